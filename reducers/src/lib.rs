@@ -1,0 +1,1 @@
+//! Events, state and every rule, with no I/O.

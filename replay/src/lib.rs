@@ -1,0 +1,1 @@
+//! Reads recorded sessions: timelines, checks and reports.

@@ -1,0 +1,1 @@
+//! Loads sessions, drives the live loop and performs effects.

@@ -1,0 +1,1 @@
+//! Snapshots, diffs and git facts of a directory.
