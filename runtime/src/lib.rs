@@ -1,1 +1,5 @@
-//! Loads sessions, drives the live loop and performs effects.
+//! Loads sessions, drives the live loop and performs effects. Every rule lives in `jar_reducers`.
+
+mod cancel;
+
+pub use cancel::Cancel;

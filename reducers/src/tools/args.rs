@@ -1,0 +1,101 @@
+//! The arguments of the tools that act on the machine.
+
+use serde::Deserialize;
+
+/// A call that the runtime performs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum HostCall {
+    Read(ReadArgs),
+    Write(WriteArgs),
+    Edit(EditArgs),
+    Bash(BashArgs),
+    Grep(GrepArgs),
+    Find(FindArgs),
+    Ls(LsArgs),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ReadArgs {
+    #[serde(alias = "file_path")]
+    pub path: String,
+    /// The first line, counted from 1.
+    pub offset: Option<u64>,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct WriteArgs {
+    #[serde(alias = "file_path")]
+    pub path: String,
+    pub content: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "EditShapes")]
+pub struct EditArgs {
+    pub path: String,
+    pub edits: Vec<Replacement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replacement {
+    #[serde(alias = "old_string")]
+    pub old_text: String,
+    #[serde(alias = "new_string")]
+    pub new_text: String,
+}
+
+/// A model that continues an imported session copies the older shape, with one replacement at the top level.
+#[derive(Deserialize)]
+struct EditShapes {
+    #[serde(alias = "file_path")]
+    path: String,
+    #[serde(default)]
+    edits: Vec<Replacement>,
+    #[serde(flatten)]
+    single: Option<Replacement>,
+}
+
+impl TryFrom<EditShapes> for EditArgs {
+    type Error = &'static str;
+
+    fn try_from(EditShapes { path, mut edits, single }: EditShapes) -> Result<Self, Self::Error> {
+        edits.extend(single);
+        if edits.is_empty() { Err("`edits` needs at least one {oldText, newText}") } else { Ok(Self { path, edits }) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct BashArgs {
+    pub command: String,
+    /// In seconds.
+    pub timeout: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GrepArgs {
+    pub pattern: String,
+    pub path: Option<String>,
+    pub glob: Option<String>,
+    pub ignore_case: Option<bool>,
+    pub literal: Option<bool>,
+    /// Lines around each match.
+    pub context: Option<u64>,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct FindArgs {
+    /// A glob.
+    pub pattern: String,
+    pub path: Option<String>,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct LsArgs {
+    pub path: Option<String>,
+    pub limit: Option<u64>,
+}
