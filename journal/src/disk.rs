@@ -1,0 +1,251 @@
+//! Every change that the journal makes to a disk goes through here, so modes and sync order have one home.
+
+use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+const DIR_MODE: u32 = 0o700;
+const FILE_MODE: u32 = 0o600;
+const TEMP_PREFIX: &str = ".jar-tmp-";
+
+/// Creates a directory and its missing parents, durably and for the owner only.
+pub(crate) fn create_dir(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if !parent(path).exists() {
+        create_dir(parent(path))?;
+    }
+    match DirBuilder::new().mode(DIR_MODE).create(path) {
+        Err(cause) if !path.is_dir() => Err(Error::io("create", path)(cause)),
+        _ => sync_dir(parent(path)),
+    }
+}
+
+pub(crate) fn sync_dir(path: &Path) -> Result<()> {
+    fs::File::open(path).and_then(|dir| dir.sync_all()).map_err(Error::io("sync", path))
+}
+
+/// Durable only after `sync_dir`.
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).map_err(Error::io("replace", to))
+}
+
+/// Removes a file if it exists. Durable only after `sync_dir`.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    optional(fs::remove_file(path)).map(drop).map_err(Error::io("remove", path))
+}
+
+/// A whole file, or `None` if there is none.
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    optional(fs::read(path)).map_err(Error::io("read", path))
+}
+
+/// The names in a directory, in no order. A missing directory is empty.
+pub(crate) fn list(dir: &Path) -> Result<Vec<String>> {
+    let entries = optional(fs::read_dir(dir)).map_err(Error::io("list", dir))?;
+    let names = entries.into_iter().flatten().map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    names.collect::<io::Result<_>>().map_err(Error::io("list", dir))
+}
+
+/// Puts `bytes` at `path`, durably and all at once.
+pub(crate) fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
+    let temp = Temp::create(parent(path))?;
+    temp.file().write_at(0, bytes)?;
+    temp.publish(path)
+}
+
+/// Removes the temporary files in `dir` whose writers have died.
+pub(crate) fn reclaim_temps(dir: &Path) -> Result<()> {
+    for name in list(dir)?.iter().filter(|name| name.starts_with(TEMP_PREFIX)) {
+        if let Some(file) = File::open(&dir.join(name))?
+            && file.try_lock(Access::Exclusive)?
+        {
+            remove(file.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Sixteen hex digits that no other file has.
+pub(crate) fn unique_name(dir: &Path) -> Result<String> {
+    let random = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()));
+    Ok(format!("{:016x}", random.map_err(Error::io("name a file in", dir))?))
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Access {
+    Shared,
+    Exclusive,
+}
+
+/// An open file that names itself in errors. All I/O is positional, so threads can share it.
+#[derive(Debug)]
+pub(crate) struct File {
+    file: fs::File,
+    path: PathBuf,
+}
+
+impl File {
+    /// Opens for reading; `None` if there is no such file.
+    pub(crate) fn open(path: &Path) -> Result<Option<Self>> {
+        optional(Self::with(OpenOptions::new().read(true), path)).map_err(Error::io("open", path))
+    }
+
+    /// Opens for reading and writing; `None` if there is no such file.
+    pub(crate) fn open_writable(path: &Path) -> Result<Option<Self>> {
+        optional(Self::with(&Self::writable(), path)).map_err(Error::io("write to", path))
+    }
+
+    /// Fails if the file exists. The name is durable only after `sync_dir`.
+    pub(crate) fn create_new(path: &Path) -> Result<Self> {
+        Self::with(Self::writable().create_new(true), path).map_err(Error::io("create", path))
+    }
+
+    pub(crate) fn open_or_create(path: &Path) -> Result<Self> {
+        Self::with(Self::writable().create(true), path).map_err(Error::io("create", path))
+    }
+
+    fn writable() -> OpenOptions {
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).mode(FILE_MODE);
+        options
+    }
+
+    fn with(options: &OpenOptions, path: &Path) -> io::Result<Self> {
+        Ok(Self { file: options.open(path)?, path: path.to_owned() })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn len(&self) -> Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    /// False once the file has been removed, or replaced by another.
+    pub(crate) fn is_still_at_path(&self) -> Result<bool> {
+        let held = self.metadata()?;
+        let named = optional(fs::metadata(&self.path)).map_err(Error::io("inspect", &self.path))?;
+        Ok(named.is_some_and(|named| (named.dev(), named.ino()) == (held.dev(), held.ino())))
+    }
+
+    fn metadata(&self) -> Result<fs::Metadata> {
+        self.file.metadata().map_err(Error::io("inspect", &self.path))
+    }
+
+    /// Exactly `len` bytes; a file that ends sooner is damaged.
+    pub(crate) fn read_at(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        match self.file.read_exact_at(&mut bytes, offset) {
+            Ok(()) => Ok(bytes),
+            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
+                Err(Error::damaged(&self.path, offset, "the file ends too soon"))
+            }
+            Err(cause) => Err(Error::io("read", &self.path)(cause)),
+        }
+    }
+
+    pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.file.write_all_at(bytes, offset).map_err(Error::io("write to", &self.path))
+    }
+
+    pub(crate) fn truncate(&self, len: u64) -> Result<()> {
+        self.file.set_len(len).map_err(Error::io("truncate", &self.path))
+    }
+
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.file.sync_data().map_err(Error::io("sync", &self.path))
+    }
+
+    /// Waits for a lock that lasts until the file is dropped or the process dies.
+    pub(crate) fn lock(&self, access: Access) -> Result<()> {
+        loop {
+            let result = match access {
+                Access::Shared => self.file.lock_shared(),
+                Access::Exclusive => self.file.lock(),
+            };
+            if !result.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Interrupted) {
+                return result.map_err(Error::io("lock", &self.path));
+            }
+        }
+    }
+
+    /// Like `lock`, but false at once if someone else is in the way.
+    pub(crate) fn try_lock(&self, access: Access) -> Result<bool> {
+        let result = match access {
+            Access::Shared => self.file.try_lock_shared(),
+            Access::Exclusive => self.file.try_lock(),
+        };
+        match result {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", &self.path)(cause)),
+        }
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // Closing is not enough: a child between fork and exec shares the lock.
+        let _ = self.file.unlock();
+    }
+}
+
+/// Waits for the lock file at `path`, creating it and its directory if need be. Dropping the result unlocks.
+pub(crate) fn lock(path: &Path, access: Access) -> Result<File> {
+    create_dir(parent(path))?;
+    let file = File::open_or_create(path)?;
+    file.lock(access)?;
+    Ok(file)
+}
+
+/// A file that has no final name yet. It is removed on drop; its lock tells `reclaim_temps` that its writer lives.
+#[derive(Debug)]
+pub(crate) struct Temp(File);
+
+impl Temp {
+    pub(crate) fn create(dir: &Path) -> Result<Self> {
+        loop {
+            let temp = Self(File::create_new(&dir.join(format!("{TEMP_PREFIX}{}", unique_name(dir)?)))?);
+            temp.0.lock(Access::Exclusive)?;
+            // It may have been reclaimed in the moment before the lock.
+            if temp.0.is_still_at_path()? {
+                return Ok(temp);
+            }
+        }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.0
+    }
+
+    /// The one way a file gets its final name: sync, rename, sync the directory.
+    pub(crate) fn publish(self, path: &Path) -> Result<()> {
+        self.0.sync()?;
+        rename(self.0.path(), path)?;
+        sync_dir(parent(path))
+    }
+}
+
+impl Drop for Temp {
+    fn drop(&mut self) {
+        // What cannot be removed now is reclaimed later.
+        let _ = remove(self.0.path());
+    }
+}

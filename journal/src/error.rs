@@ -1,0 +1,67 @@
+//! What can go wrong in a store, each with a cause and a next step.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::Hash;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("{} is damaged at byte {offset}: {what}", path.display())]
+    Damaged { path: PathBuf, offset: u64, what: String },
+    #[error("{} was written by a newer jar: {what}", path.display())]
+    Newer { path: PathBuf, what: String },
+    #[error("session {session} is in use by another jar")]
+    Leased { session: String },
+    #[error("{what} was not found")]
+    NotFound { what: String },
+    #[error("object {hash} is missing")]
+    MissingObject { hash: Hash },
+    #[error("object {hash} is not a directory listing: {what}")]
+    BadTree { hash: Hash, what: &'static str },
+    #[error("{} is not a usable bundle: {what}", path.display())]
+    BadBundle { path: PathBuf, what: String },
+    #[error("{what} of {bytes} bytes is over the limit of {limit_bytes}")]
+    TooLarge { what: &'static str, bytes: u64, limit_bytes: u64 },
+}
+
+impl Error {
+    /// What the user can do about it.
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Io { cause, .. } => io_hint(cause.kind()),
+            Self::Damaged { .. } | Self::MissingObject { .. } | Self::BadTree { .. } => {
+                "run `jar verify --all` to see what is affected, and `jar repair` to save what is readable"
+            }
+            Self::Newer { .. } => "upgrade jar",
+            Self::Leased { .. } => "close the other jar, or continue in a copy with `jar branch`",
+            Self::NotFound { .. } => "run `jar sessions --all` to see what the store holds",
+            Self::BadBundle { .. } => "copy the file again, or write it again with `jar export --format replay`",
+            Self::TooLarge { .. } => "split it, or leave it out",
+        }
+    }
+
+    /// For `map_err`: names the action ("read", "create", ...) and the file of a failed system call.
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn damaged(path: &Path, offset: u64, what: impl Into<String>) -> Self {
+        Self::Damaged { path: path.to_owned(), offset, what: what.into() }
+    }
+}
+
+fn io_hint(kind: ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            "free some disk space and try again; everything recorded so far is intact"
+        }
+        ErrorKind::ReadOnlyFilesystem => "the file system is read-only: set JAR_HOME to a writable directory",
+        ErrorKind::PermissionDenied => "check its owner and permissions, or set JAR_HOME to a writable directory",
+        _ => "check the path and the disk, then try again",
+    }
+}

@@ -1,0 +1,123 @@
+//! The objects that sessions share: large bodies, file contents and trees, each stored once.
+
+mod active;
+mod record;
+mod rewrite;
+mod sealed;
+mod view;
+mod writer;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+pub use record::MAX_OBJECT_BYTES;
+pub use rewrite::{Collector, Reclaimed};
+use view::View;
+pub use writer::PackWriter;
+
+use crate::disk::{self, Access, File};
+use crate::{Error, Hash, Objects, Result};
+
+const PIN_LOCK: &str = "pin.lock";
+
+/// A handle on a store's `packs` directory. Clones share their open files.
+#[derive(Clone)]
+pub struct Packs(Arc<Shared>);
+
+struct Shared {
+    dir: PathBuf,
+    view: RwLock<View>,
+}
+
+/// Keeps every object in the store. Hold one from before objects are stored until the event naming them is synced.
+#[derive(Debug)]
+pub struct Pin {
+    _lock: File,
+}
+
+impl Packs {
+    /// Touches nothing on disk.
+    pub fn open(store_root: impl AsRef<Path>) -> Self {
+        Self(Arc::new(Shared { dir: store_root.as_ref().join("packs"), view: RwLock::default() }))
+    }
+
+    /// The object, checked against its address.
+    pub fn get(&self, hash: &Hash) -> Result<Option<Vec<u8>>> {
+        if let Ok(Some(object)) = self.view().get(hash) {
+            return Ok(Some(object));
+        }
+        self.refresh()?;
+        self.view().get(hash)
+    }
+
+    /// Asks the indexes only. It may still be true of an object that another process has just collected.
+    pub fn contains(&self, hash: &Hash) -> Result<bool> {
+        if self.view().contains(hash) {
+            return Ok(true);
+        }
+        self.refresh()?;
+        Ok(self.view().contains(hash))
+    }
+
+    pub fn writer(&self) -> PackWriter {
+        PackWriter::new(self.clone())
+    }
+
+    pub fn pin(&self) -> Result<Pin> {
+        Ok(Pin { _lock: disk::lock(&self.dir().join(PIN_LOCK), Access::Shared)? })
+    }
+
+    /// The address of every object, sorted.
+    pub fn hashes(&self) -> Result<Vec<Hash>> {
+        self.refresh()?;
+        let mut hashes = Vec::new();
+        for (_, slots) in self.view().contents() {
+            hashes.extend(slots?.iter().map(|slot| slot.hash));
+        }
+        hashes.sort_unstable();
+        hashes.dedup();
+        Ok(hashes)
+    }
+
+    /// Reads every byte of every pack afresh, and returns the damage found.
+    pub fn check(&self) -> Result<Vec<Error>> {
+        let mut view = View::default();
+        view.refresh(self.dir())?;
+        let mut damage: Vec<_> = view.damage().collect();
+        for (file, slots) in view.contents() {
+            damage.extend(sealed::check_magic(file).err());
+            damage.extend(slots.map_or_else(|error| vec![error], |slots| sealed::check_records(file, &slots)));
+        }
+        Ok(damage)
+    }
+
+    /// Forgets what other processes have collected, and takes in what they have added.
+    pub fn refresh(&self) -> Result<()> {
+        self.view_mut().refresh(self.dir())
+    }
+
+    fn dir(&self) -> &Path {
+        &self.0.dir
+    }
+
+    fn view(&self) -> RwLockReadGuard<'_, View> {
+        self.0.view.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn view_mut(&self) -> RwLockWriteGuard<'_, View> {
+        self.0.view.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Objects for Packs {
+    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        self.get(hash)?.map(Arc::from).ok_or(Error::MissingObject { hash: *hash })
+    }
+}
+
+impl fmt::Debug for Packs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Packs").field(&self.dir()).finish()
+    }
+}

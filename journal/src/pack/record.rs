@@ -1,0 +1,105 @@
+//! One object as it lies in a pack: a checked header, then its raw or compressed bytes.
+
+use std::cell::RefCell;
+
+use crate::disk::File;
+use crate::tree::take;
+use crate::{Error, Hash, Result};
+
+/// The largest object that a store takes.
+pub const MAX_OBJECT_BYTES: usize = 1 << 30;
+pub(super) const HEADER_BYTES: usize = 49;
+const RAW: u8 = b'r';
+const ZSTD: u8 = b'z';
+const ZSTD_LEVEL: i32 = 1;
+const MIN_COMPRESSIBLE_BYTES: usize = 128;
+
+thread_local! {
+    // Making a context costs more than coding a small file.
+    static COMPRESSOR: RefCell<zstd::zstd_safe::CCtx<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::default();
+}
+
+/// Where a record lies in its file.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub(super) hash: Hash,
+    pub(super) offset: u64,
+    pub(super) len: u32,
+}
+
+pub(super) struct Header {
+    pub(super) hash: Hash,
+    compressed: bool,
+    object_len: u32,
+    stored_len: u32,
+    stored_crc: u32,
+}
+
+impl Header {
+    /// `None` unless `bytes` starts with an intact header.
+    pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut rest = bytes;
+        let [codec] = take(&mut rest).filter(|[codec]| [RAW, ZSTD].contains(codec))?;
+        let hash = Hash(take(&mut rest)?);
+        let mut number = || take(&mut rest).map(u32::from_le_bytes);
+        let (object_len, stored_len, stored_crc, crc) = (number()?, number()?, number()?, number()?);
+        let intact = crc == crc32fast::hash(&bytes[..HEADER_BYTES - 4]);
+        let header = Self { hash, compressed: codec == ZSTD, object_len, stored_len, stored_crc };
+        (intact && object_len.max(stored_len) as usize <= MAX_OBJECT_BYTES).then_some(header)
+    }
+
+    pub(super) fn record_len(&self) -> usize {
+        HEADER_BYTES + self.stored_len as usize
+    }
+
+    /// Whether `record`, which starts with this header, is whole and unaltered.
+    pub(super) fn covers(&self, record: &[u8]) -> bool {
+        record.len() == self.record_len() && crc32fast::hash(&record[HEADER_BYTES..]) == self.stored_crc
+    }
+}
+
+pub(super) fn encode(hash: &Hash, object: &[u8]) -> Vec<u8> {
+    let compressed = compress(object);
+    let stored = compressed.as_deref().unwrap_or(object);
+    let mut record = Vec::with_capacity(HEADER_BYTES + stored.len());
+    record.push(if compressed.is_some() { ZSTD } else { RAW });
+    record.extend(hash.0);
+    for number in [object.len() as u32, stored.len() as u32, crc32fast::hash(stored)] {
+        record.extend(number.to_le_bytes());
+    }
+    record.extend(crc32fast::hash(&record).to_le_bytes());
+    record.extend(stored);
+    record
+}
+
+/// `None` unless compression saves a sixteenth.
+fn compress(object: &[u8]) -> Option<Vec<u8>> {
+    if object.len() < MIN_COMPRESSIBLE_BYTES {
+        return None;
+    }
+    let mut out = Vec::with_capacity(zstd::zstd_safe::compress_bound(object.len()));
+    COMPRESSOR.with_borrow_mut(|context| context.compress(&mut out, object, ZSTD_LEVEL)).ok()?;
+    (out.len() < object.len() - object.len() / 16).then_some(out)
+}
+
+/// The object in `slot`, checked against its address.
+pub(super) fn read(file: &File, slot: &Slot) -> Result<Vec<u8>> {
+    let damaged = |what| Error::damaged(file.path(), slot.offset, format!("object {} {what}", slot.hash));
+    let mut record = file.read_at(slot.offset, slot.len as usize)?;
+    let header = Header::parse(&record).filter(|header| header.covers(&record));
+    let header = header.ok_or_else(|| damaged("fails its checksum"))?;
+    let object = if header.compressed {
+        let mut object = Vec::with_capacity(header.object_len as usize);
+        let result = DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut object, &record[HEADER_BYTES..]));
+        result.map_err(|_| damaged("does not decompress"))?;
+        object
+    } else {
+        record.drain(..HEADER_BYTES);
+        record
+    };
+    if Hash::of(&object) != slot.hash {
+        return Err(damaged("does not match its address"));
+    }
+    Ok(object)
+}

@@ -1,0 +1,120 @@
+//! Merging and collecting packs. Each publishes the new pack before it removes an old one, so a crash loses nothing.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::record::Slot;
+use super::sealed::{Builder, Sealed};
+use super::writer::SET_ASIDE_SUFFIX;
+use super::{PIN_LOCK, Packs};
+use crate::disk::{self, Access, File};
+use crate::{Hash, Result};
+
+const MERGE_LOCK: &str = "merge.lock";
+/// This many packs of one size class become one pack of the next.
+const MERGE_WIDTH: u64 = 4;
+/// Larger packs are left alone, which bounds the pause that a merge adds to a commit.
+const MERGE_LIMIT_BYTES: u64 = 64 << 20;
+
+/// What `retain` removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reclaimed {
+    pub objects: u64,
+    pub stored_bytes: u64,
+}
+
+/// The right to remove objects: while it is held, no `Pin` and no `PackWriter` is at work in any process.
+pub struct Collector {
+    packs: Packs,
+    _lock: File,
+}
+
+impl Packs {
+    /// Waits until nothing is pinned, in this process too. Work out what to keep while holding the result.
+    pub fn collector(&self) -> Result<Collector> {
+        Ok(Collector { packs: self.clone(), _lock: disk::lock(&self.dir().join(PIN_LOCK), Access::Exclusive)? })
+    }
+
+    /// `Collector::retain`, for a set that no writer can add to meanwhile.
+    pub fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
+        self.collector()?.retain(keep)
+    }
+
+    /// Keeps the number of packs logarithmic. The caller holds a pin.
+    pub(super) fn merge(&self) -> Result<()> {
+        let lock = File::open_or_create(&self.dir().join(MERGE_LOCK))?;
+        if !lock.try_lock(Access::Exclusive)? {
+            return Ok(());
+        }
+        while let Some(class) = self.crowded_size_class()? {
+            // A pack with a damaged index stays as it is, for `verify` to report.
+            let sources: Vec<_> = class.iter().filter_map(|pack| Some((&pack.file, pack.slots().ok()?))).collect();
+            if sources.len() < 2 {
+                break;
+            }
+            self.rewrite(&sources)?;
+        }
+        Ok(())
+    }
+
+    fn crowded_size_class(&self) -> Result<Option<Vec<Arc<Sealed>>>> {
+        self.refresh()?;
+        let mut classes = BTreeMap::<u32, Vec<_>>::new();
+        for pack in self.view().sealed.iter().filter(|pack| pack.len < MERGE_LIMIT_BYTES) {
+            classes.entry((pack.len >> 18).max(1).ilog(MERGE_WIDTH)).or_default().push(Arc::clone(pack));
+        }
+        Ok(classes.into_values().find(|class| class.len() as u64 >= MERGE_WIDTH))
+    }
+
+    /// Replaces the source files by one pack that holds the listed slots.
+    fn rewrite(&self, sources: &[(&File, Vec<Slot>)]) -> Result<()> {
+        let mut builder = Builder::new(self.dir());
+        let mut copies = BTreeMap::<Hash, u32>::new();
+        sources.iter().flat_map(|(_, slots)| slots).for_each(|slot| *copies.entry(slot.hash).or_default() += 1);
+        for (file, slots) in sources {
+            for slot in slots {
+                let Some(left) = copies.get_mut(&slot.hash) else { continue };
+                *left -= 1;
+                // Of several copies, keep one that is intact.
+                if *left == 0 || super::record::read(file, slot).is_ok() {
+                    builder.copy(file, slot)?;
+                    copies.remove(&slot.hash);
+                }
+            }
+        }
+        builder.finish()?;
+        sources.iter().try_for_each(|(file, _)| disk::remove(file.path()))?;
+        disk::sync_dir(self.dir())
+    }
+}
+
+impl Collector {
+    /// Erases every object that `keep` refuses. A damaged pack stops it before anything is removed.
+    pub fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
+        let packs = &self.packs;
+        disk::reclaim_temps(packs.dir())?;
+        packs.refresh()?;
+        let view = packs.view();
+        view.damage().next().map_or(Ok(()), Err)?;
+        let torn = view.active.as_ref().filter(|active| !active.is_whole()).map(|active| active.file.path());
+        let (mut sources, mut dropped, mut stored_bytes) = (Vec::new(), HashSet::new(), 0);
+        for (file, slots) in view.contents() {
+            let (kept, unwanted): (Vec<_>, Vec<_>) = slots?.into_iter().partition(|slot| keep(&slot.hash));
+            if !unwanted.is_empty() || torn == Some(file.path()) {
+                sources.push((file, kept));
+            }
+            stored_bytes += unwanted.iter().map(|slot| u64::from(slot.len)).sum::<u64>();
+            dropped.extend(unwanted.iter().map(|slot| slot.hash));
+        }
+        // All that was intact in these has been copied, and the rest may hold a part of what is being erased.
+        for name in disk::list(packs.dir())?.iter().filter(|name| name.ends_with(SET_ASIDE_SUFFIX)) {
+            disk::remove(&packs.dir().join(name))?;
+        }
+        // One at a time, so that collecting needs little spare room.
+        sources.chunks(1).try_for_each(|source| packs.rewrite(source))?;
+        drop(view);
+        packs.merge()?;
+        packs.refresh()?;
+        Ok(Reclaimed { objects: dropped.len() as u64, stored_bytes })
+    }
+}

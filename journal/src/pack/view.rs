@@ -1,0 +1,99 @@
+//! The packs that this process has open. An open pack stays readable after a merge has removed it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::active::Active;
+use super::record::{self, Slot};
+use super::sealed::{self, Sealed};
+use crate::disk::{self, File};
+use crate::{Error, Hash, Result};
+
+#[derive(Default)]
+pub(super) struct View {
+    pub(super) active: Option<Active>,
+    /// Largest first, since that is where most objects are.
+    pub(super) sealed: Vec<Arc<Sealed>>,
+    /// Packs whose footer is damaged. They must not keep the others from being read.
+    pub(super) unreadable: Vec<PathBuf>,
+    /// Whether something was taken in whose writer may have died before syncing it.
+    pub(super) needs_sync: bool,
+}
+
+impl View {
+    /// Catches up with other writers. Objects only move from the active pack to a sealed one, so that is read first.
+    pub(super) fn refresh(&mut self, dir: &Path) -> Result<()> {
+        self.refresh_active(dir)?;
+        while !self.refresh_sealed(dir)? {}
+        Ok(())
+    }
+
+    pub(super) fn refresh_active(&mut self, dir: &Path) -> Result<()> {
+        if !self.active.as_ref().map_or(Ok(false), |active| active.file.is_still_at_path())? {
+            self.active = Active::open(dir)?;
+        }
+        if let Some(active) = &mut self.active {
+            self.needs_sync |= active.scan()?;
+        }
+        Ok(())
+    }
+
+    /// False if a merge removed a pack between the listing and its opening.
+    fn refresh_sealed(&mut self, dir: &Path) -> Result<bool> {
+        let (mut packs, mut unreadable) = (Vec::new(), Vec::new());
+        for name in disk::list(dir)?.iter().filter(|name| name.ends_with(sealed::SUFFIX)) {
+            let path = dir.join(name);
+            if let Some(known) = self.sealed.iter().find(|pack| pack.file.path().as_os_str() == path.as_os_str()) {
+                packs.push(Arc::clone(known));
+                continue;
+            }
+            self.needs_sync = true;
+            match Sealed::open(&path) {
+                Ok(Some(pack)) => packs.push(Arc::new(pack)),
+                Ok(None) if !path.is_symlink() => return Ok(false),
+                Ok(None) | Err(Error::Damaged { .. }) => unreadable.push(path),
+                Err(error) => return Err(error),
+            }
+        }
+        packs.sort_by_key(|pack| std::cmp::Reverse(pack.len));
+        (self.sealed, self.unreadable) = (packs, unreadable);
+        Ok(true)
+    }
+
+    /// Every copy of an object, found lazily.
+    fn copies(&self, hash: &Hash) -> impl Iterator<Item = Result<(&File, Slot)>> {
+        let active = self.active.iter().filter_map(|active| Some(Ok((&active.file, *active.slots.get(hash)?))));
+        let sealed = self.sealed.iter().map(|pack| Ok(pack.find(hash)?.map(|slot| (&pack.file, slot))));
+        active.chain(sealed.filter_map(Result::transpose))
+    }
+
+    pub(super) fn contains(&self, hash: &Hash) -> bool {
+        self.copies(hash).any(|copy| copy.is_ok())
+    }
+
+    /// The first intact copy; failing that, the damage that was met.
+    pub(super) fn get(&self, hash: &Hash) -> Result<Option<Vec<u8>>> {
+        let mut outcome = Ok(None);
+        for copy in self.copies(hash) {
+            match copy.and_then(|(file, slot)| record::read(file, &slot)) {
+                Ok(object) => return Ok(Some(object)),
+                Err(error) => outcome = Err(error),
+            }
+        }
+        outcome
+    }
+
+    /// Each readable pack with its slots.
+    pub(super) fn contents(&self) -> impl Iterator<Item = (&File, Result<Vec<Slot>>)> {
+        let active = self.active.iter().map(|active| (&active.file, Ok(active.sorted_slots())));
+        self.sealed.iter().map(|pack| (&pack.file, pack.slots())).chain(active)
+    }
+
+    /// Why objects may be out of reach altogether.
+    pub(super) fn damage(&self) -> impl Iterator<Item = Error> {
+        let active = self.active.iter().filter_map(|active| {
+            Some(Error::damaged(active.file.path(), active.damage_offset?, "a record fails its checksum"))
+        });
+        self.unreadable.iter().filter_map(|path| Sealed::open(path).err()).chain(active)
+    }
+}
