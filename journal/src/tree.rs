@@ -106,3 +106,59 @@ fn take_entry(rest: &mut &[u8]) -> Option<TreeEntry> {
 pub(crate) fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
     rest.split_off(..N)?.try_into().ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn tree(names: &[&[u8]]) -> Tree {
+        let entry = |(name, kind): (&&[u8], _)| TreeEntry {
+            name: name.to_vec(),
+            kind,
+            mode: 0o755,
+            size: name.len() as u64,
+            hash: Hash::of(name),
+        };
+        let kinds = [EntryKind::File, EntryKind::Symlink, EntryKind::Dir].into_iter().cycle();
+        Tree { entries: names.iter().zip(kinds).map(entry).collect() }
+    }
+
+    #[test]
+    fn the_address_of_a_tree_is_frozen() {
+        let address = Hash::of(&tree(&[b"a.txt", b"link", b"src\xff"]).encode());
+        assert_eq!(address.to_string(), "cb97b722caeb2fd82ed2966912d5439c286c53aae77eba7216287b25bdd25aeb");
+    }
+
+    #[test]
+    fn names_that_could_leave_the_directory_are_refused() {
+        for name in [&b""[..], b".", b"..", b"a/b", b"/", b"a\0"] {
+            assert!(matches!(Tree::decode(&tree(&[name]).encode()), Err(Error::BadTree { .. })), "{name:?}");
+        }
+    }
+
+    #[test]
+    fn repeated_and_unsorted_names_are_refused() {
+        let (a, b) = (tree(&[b"a"]).encode(), tree(&[b"b"]).encode());
+        let join = |first: &[u8], second: &[u8]| Tree::decode(&[first, &second[MAGIC.len()..]].concat()).is_ok();
+        assert_eq!([join(&a, &b), join(&b, &a), join(&a, &a)], [true, false, false]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn each_tree_has_exactly_one_encoding(
+            names in prop::collection::btree_set(prop::collection::vec(b'0'..=0xff, 1..9), 0..6),
+            at in any::<prop::sample::Index>(),
+            byte in any::<u8>(),
+        ) {
+            let tree = tree(&names.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            let mut bytes = tree.encode();
+            prop_assert_eq!(Tree::decode(&bytes).unwrap(), tree);
+            *at.get_mut(&mut bytes) = byte;
+            prop_assert!(Tree::decode(&bytes).ok().is_none_or(|other| other.encode() == bytes));
+        }
+    }
+}

@@ -4,6 +4,8 @@ mod active;
 mod record;
 mod rewrite;
 mod sealed;
+#[cfg(test)]
+mod tests;
 mod view;
 mod writer;
 
@@ -82,8 +84,7 @@ impl Packs {
 
     /// Reads every byte of every pack afresh, and returns the damage found.
     pub fn check(&self) -> Result<Vec<Error>> {
-        let mut view = View::default();
-        view.refresh(self.dir())?;
+        let view = View::of(self.dir())?;
         let mut damage: Vec<_> = view.damage().collect();
         for (file, slots) in view.contents() {
             damage.extend(sealed::check_magic(file).err());

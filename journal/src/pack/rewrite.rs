@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::record::Slot;
+use super::record::{self, Slot};
 use super::sealed::{Builder, Sealed};
+use super::view::View;
 use super::writer::SET_ASIDE_SUFFIX;
 use super::{PIN_LOCK, Packs};
 use crate::disk::{self, Access, File};
@@ -13,6 +14,7 @@ use crate::{Hash, Result};
 const MERGE_LOCK: &str = "merge.lock";
 /// This many packs of one size class become one pack of the next.
 const MERGE_WIDTH: u64 = 4;
+const SMALLEST_CLASS_BYTES: u64 = 256 << 10;
 /// Larger packs are left alone, which bounds the pause that a merge adds to a commit.
 const MERGE_LIMIT_BYTES: u64 = 64 << 20;
 
@@ -61,7 +63,10 @@ impl Packs {
         self.refresh()?;
         let mut classes = BTreeMap::<u32, Vec<_>>::new();
         for pack in self.view().sealed.iter().filter(|pack| pack.len < MERGE_LIMIT_BYTES) {
-            classes.entry((pack.len >> 18).max(1).ilog(MERGE_WIDTH)).or_default().push(Arc::clone(pack));
+            classes
+                .entry((pack.len / SMALLEST_CLASS_BYTES).max(1).ilog(MERGE_WIDTH))
+                .or_default()
+                .push(Arc::clone(pack));
         }
         Ok(classes.into_values().find(|class| class.len() as u64 >= MERGE_WIDTH))
     }
@@ -76,7 +81,7 @@ impl Packs {
                 let Some(left) = copies.get_mut(&slot.hash) else { continue };
                 *left -= 1;
                 // Of several copies, keep one that is intact.
-                if *left == 0 || super::record::read(file, slot).is_ok() {
+                if *left == 0 || record::read(file, slot).is_ok() {
                     builder.copy(file, slot)?;
                     copies.remove(&slot.hash);
                 }
@@ -93,8 +98,7 @@ impl Collector {
     pub fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
         let packs = &self.packs;
         disk::reclaim_temps(packs.dir())?;
-        packs.refresh()?;
-        let view = packs.view();
+        let view = View::of(packs.dir())?;
         view.damage().next().map_or(Ok(()), Err)?;
         let torn = view.active.as_ref().filter(|active| !active.is_whole()).map(|active| active.file.path());
         let (mut sources, mut dropped, mut stored_bytes) = (Vec::new(), HashSet::new(), 0);
@@ -112,7 +116,6 @@ impl Collector {
         }
         // One at a time, so that collecting needs little spare room.
         sources.chunks(1).try_for_each(|source| packs.rewrite(source))?;
-        drop(view);
         packs.merge()?;
         packs.refresh()?;
         Ok(Reclaimed { objects: dropped.len() as u64, stored_bytes })

@@ -21,6 +21,12 @@ pub(super) struct View {
 }
 
 impl View {
+    pub(super) fn of(dir: &Path) -> Result<Self> {
+        let mut view = Self::default();
+        view.refresh(dir)?;
+        Ok(view)
+    }
+
     /// Catches up with other writers. Objects only move from the active pack to a sealed one, so that is read first.
     pub(super) fn refresh(&mut self, dir: &Path) -> Result<()> {
         self.refresh_active(dir)?;
@@ -28,14 +34,16 @@ impl View {
         Ok(())
     }
 
-    pub(super) fn refresh_active(&mut self, dir: &Path) -> Result<()> {
-        if !self.active.as_ref().map_or(Ok(false), |active| active.file.is_still_at_path())? {
+    /// True unless the active pack is the same file as before.
+    pub(super) fn refresh_active(&mut self, dir: &Path) -> Result<bool> {
+        let replaced = !self.active.as_ref().map_or(Ok(false), |active| active.file.is_still_at_path())?;
+        if replaced {
             self.active = Active::open(dir)?;
         }
         if let Some(active) = &mut self.active {
             self.needs_sync |= active.scan()?;
         }
-        Ok(())
+        Ok(replaced)
     }
 
     /// False if a merge removed a pack between the listing and its opening.

@@ -102,7 +102,9 @@ impl Packs {
     fn append(&self, records: &[u8]) -> Result<bool> {
         let _lock = disk::lock(&self.dir().join(APPEND_LOCK), Access::Exclusive)?;
         let path = self.dir().join(active::NAME);
-        self.view_mut().refresh_active(self.dir())?;
+        if self.view_mut().refresh_active(self.dir())? {
+            self.sync_found_objects()?;
+        }
         let state = self.view().active.as_ref().map(|active| (active.len, active.is_whole()));
         if let Some((len @ ..ACTIVE_LIMIT_BYTES, true)) = state
             && let Some(file) = File::open_writable(&path)?
