@@ -3,6 +3,8 @@
 mod body;
 pub mod message;
 pub mod models;
+pub mod plain;
+pub mod settings;
 pub mod tools;
 pub mod usage;
 

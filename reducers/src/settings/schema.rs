@@ -1,0 +1,88 @@
+//! Every setting, declared once: `name: Type = default, kind, trust;` under the line that documents it.
+//! The trust rule may be left out, and is then [`Trust::Never`].
+
+use super::spec::Trust;
+use super::table::{Leaf, Named, table};
+use super::value::{Kind, Value};
+use crate::models::Dialect;
+
+const MINUTE_MS: i64 = 60_000;
+const MIB: u64 = 1 << 20;
+
+table! {
+    /// All settings. Those outside `policy` concern this machine, and are never recorded.
+    Settings {
+        /// What rules read and sessions record. It never holds a URL, a header or a credential.
+        policy: Policy {
+            /// The model of a role, as `provider/model[:effort]`; `roles.default` is the one you talk to.
+            roles: Named<String> = Named::new(), Kind::Text;
+            /// The context window.
+            context: ContextPolicy {
+                /// The size of the context window in tokens; 0 takes the model's own.
+                window_tokens: u64 = 0, Kind::Integer(0..=100_000_000);
+            };
+            /// Failed model requests.
+            retry: RetryPolicy {
+                /// How many times a failed model request is sent again.
+                max_retries: u32 = 2, Kind::Integer(0..=100);
+                /// The longest wait before a retry.
+                max_wait_ms: u64 = 60_000, Kind::Integer(0..=60 * MINUTE_MS);
+            };
+            /// Review load and pairing.
+            pair: PairPolicy {
+                /// Review points allowed between checkpoints.
+                review_budget: u64 = 200, Kind::Integer(40..=100_000);
+                /// The share of the budget at which the load is first mentioned.
+                soft_fraction: f64 = 0.5, Kind::Float(0.01..=1.0);
+                /// The multiple of the budget at which further changes are refused.
+                block_multiple: f64 = 2.0, Kind::Float(1.0..=100.0);
+            };
+            /// The tools offered to the model.
+            tools: ToolsPolicy {
+                /// The tools that the model may call; an empty list allows all.
+                enabled: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(allows_more_tools);
+            };
+        };
+        /// The `bash` tool.
+        bash: BashSettings {
+            /// How long a command may run when the model gives no timeout.
+            timeout_seconds: u64 = 600, Kind::Integer(1..=86_400);
+        };
+        /// Connections to providers.
+        network: NetworkSettings {
+            /// How long to wait for a connection to a provider.
+            connect_timeout_ms: u64 = 15_000, Kind::Integer(1..=10 * MINUTE_MS);
+            /// How long a response may stay silent before it counts as failed.
+            idle_timeout_ms: u64 = 300_000, Kind::Integer(1..=1440 * MINUTE_MS);
+        };
+        /// Workspace snapshots.
+        snapshots: SnapshotSettings {
+            /// Larger files are not kept in snapshots, so their changes cannot be undone.
+            max_file_bytes: u64 = 32 * MIB, Kind::Integer(1..=1 << 40), Trust::IfLoosens(is_lower);
+        };
+        /// A provider of the user's own, or changes to a built-in one.
+        providers: Named<ProviderSettings> {
+            /// The API that the provider speaks.
+            dialect: Option<Dialect> = None, Kind::Choice(&["messages", "responses", "chat"]), Trust::Always;
+            /// The base URL: without `/v1` for `messages`, with it for the others.
+            url: Option<String> = None, Kind::Url, Trust::Always;
+            /// The environment variable that holds the API key.
+            key_env: Option<String> = None, Kind::Text, Trust::Always;
+            /// A shell command that prints the API key.
+            key_command: Option<String> = None, Kind::Text, Trust::Always;
+            /// An HTTP header sent with every request.
+            headers: Named<String> = Named::new(), Kind::Secret, Trust::Always;
+        };
+    }
+}
+
+impl Leaf for Dialect {}
+
+fn allows_more_tools(project: &Value, user: &Value) -> bool {
+    let (project, user) = (project.items(), user.items());
+    !user.is_empty() && (project.is_empty() || project.iter().any(|tool| !user.contains(tool)))
+}
+
+fn is_lower(project: &Value, user: &Value) -> bool {
+    matches!((project, user), (Value::Integer(project), Value::Integer(user)) if project < user)
+}
