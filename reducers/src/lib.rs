@@ -1,11 +1,36 @@
 //! Events, state, and every rule. Nothing here reads a file, a clock or a source of randomness.
+//!
+//! [`decide`] turns an input into events and effects, and [`apply`] folds an event into [`State`].
 
 mod body;
+pub mod conversation;
+mod decide;
+pub mod diff;
+pub mod environment;
+mod event;
+pub mod foreign;
 pub mod message;
 pub mod models;
+pub mod paths;
 pub mod plain;
+pub mod review_load;
+mod rules;
 pub mod settings;
+pub mod setup;
+mod state;
+mod step;
 pub mod tools;
+pub mod turn;
 pub mod usage;
+mod wording;
 
 pub use body::{Blob, Bodies, Hash, MissingBody, NewBodies, Reference, SessionPoint, Text, TreeId};
+pub use decide::decide;
+pub use event::{DecodeError, Event, Origin, PAYLOAD_VERSION, Recorded};
+pub use rules::Rule;
+pub use state::{Anomaly, Counts, State, apply};
+pub use step::{Decision, Effect};
+pub use wording::WORDING;
+
+/// Changes whenever this crate's source does. It keys checkpoints.
+pub const BUILD: &str = env!("JAR_REDUCERS_BUILD");

@@ -152,7 +152,10 @@ pub struct Outgoing {
 pub enum Message {
     User(Vec<Part>),
     /// A response and the results of its calls, in the order of the calls.
-    Assistant { blocks: Vec<Block<String>>, results: Vec<CallResult> },
+    Assistant {
+        blocks: Vec<Block<String>>,
+        results: Vec<CallResult>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

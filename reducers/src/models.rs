@@ -106,3 +106,9 @@ impl fmt::Display for Route {
         }
     }
 }
+
+/// The model that requests go to from here on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelChosen {
+    pub route: Route,
+}

@@ -65,7 +65,8 @@ impl Price {
             (self.cache_read, usage.cache_read),
             (self.cache_write, usage.cache_write),
         ];
-        let total: u128 = parts.iter().map(|(price, tokens)| u128::from(price.0) * u128::from(*tokens) / 1_000_000).sum();
+        let total: u128 =
+            parts.iter().map(|(price, tokens)| u128::from(price.0) * u128::from(*tokens) / 1_000_000).sum();
         NanoUsd(u64::try_from(total).unwrap_or(u64::MAX))
     }
 }
@@ -119,4 +120,12 @@ impl UsageState {
         self.total.add(spend);
         self.by_model.entry(model.to_string()).or_default().add(spend);
     }
+}
+
+/// Spend outside the conversation's own requests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spent {
+    pub purpose: String,
+    pub model: ModelId,
+    pub spend: Spend,
 }

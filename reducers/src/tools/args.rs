@@ -99,3 +99,22 @@ pub struct LsArgs {
     pub path: Option<String>,
     pub limit: Option<u64>,
 }
+
+impl HostCall {
+    pub fn may_write(&self) -> bool {
+        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Bash(_))
+    }
+
+    /// The one file that it changes, where that is known beforehand.
+    pub fn written_path(&self) -> Option<&str> {
+        match self {
+            Self::Write(WriteArgs { path, .. }) | Self::Edit(EditArgs { path, .. }) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// The file that it reads or changes.
+    pub fn file_path(&self) -> Option<&str> {
+        if let Self::Read(read) = self { Some(&read.path) } else { self.written_path() }
+    }
+}

@@ -1,9 +1,62 @@
-//! Tool calls.
+//! Tool calls: their events, their progress, and the rules that start them.
 
 mod args;
+mod catalog;
+mod dispatch;
 
 pub use args::*;
+pub use catalog::{NAMES, parse};
+pub(crate) use catalog::{offered, specs_json};
+pub(crate) use dispatch::{dispatch, skip, skip_waiting_calls};
 use serde::{Deserialize, Serialize};
+
+use crate::message::{Block, CallId, Image};
+use crate::review_load::Charge;
+use crate::{Blob, Text};
+
+/// The verdict on a call. For one that runs, this is the intent that is durable before it starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: CallId,
+    pub name: String,
+    pub arguments: Text,
+    pub verdict: Verdict,
+    pub charge: Option<Charge>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// It runs, beside other calls that only read.
+    Reads,
+    /// It runs alone, between two snapshots.
+    Writes,
+    /// Its name or its arguments make no sense.
+    Invalid,
+    /// The turn ended first.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub id: CallId,
+    pub name: String,
+    pub status: Status,
+    /// As the model reads it.
+    pub output: Text,
+    /// The raw output, when the model's copy was cut or was not UTF-8.
+    pub whole: Option<Blob>,
+    pub images: Vec<Image<Blob>>,
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+}
+
+impl ToolResult {
+    pub fn plain(call: &OpenCall, status: Status, output: Text) -> Self {
+        let (id, name) = (call.id.clone(), call.name.clone());
+        Self { id, name, status, output, whole: None, images: Vec::new(), exit_code: None, duration_ms: 0 }
+    }
+}
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +68,46 @@ pub enum Status {
     Interrupted,
     /// It never started.
     NotRun,
-    /// It started, and jar died before it ended.
+    /// It started, and the record ends before it does.
     Unknown,
+}
+
+/// A call that has no result yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenCall {
+    pub id: CallId,
+    pub name: String,
+    pub arguments: Text,
+    pub progress: Progress,
+    pub(crate) reply_seq: u64,
+    pub(crate) charge: Option<Charge>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Progress {
+    Waiting,
+    Snapshotting,
+    Snapshotted,
+    SnapshotFailed(Text),
+    /// Its `tool_call` event, at `seq`, is recorded.
+    Running {
+        seq: u64,
+        verdict: Verdict,
+    },
+}
+
+impl OpenCall {
+    pub(crate) fn of(reply_seq: u64, block: &Block<Text>) -> Option<Self> {
+        let Block::ToolCall { id, name, arguments, .. } = block else { return None };
+        let (id, name) = (id.clone(), name.clone());
+        Some(Self { id, name, arguments: *arguments, progress: Progress::Waiting, reply_seq, charge: None })
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.progress, Progress::Running { .. })
+    }
+
+    pub fn is_writing(&self) -> bool {
+        matches!(self.progress, Progress::Running { verdict: Verdict::Writes, .. })
+    }
 }

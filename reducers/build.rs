@@ -1,0 +1,26 @@
+//! Fingerprints this crate's source, so that a checkpoint is only ever read by the code that wrote it.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::Path;
+use std::{fs, io};
+
+fn add_directory(directory: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    let mut paths = fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    for path in paths {
+        if path.is_dir() {
+            add_directory(&path, hasher)?;
+        } else {
+            hasher.write(&fs::read(&path)?);
+        }
+    }
+    Ok(())
+}
+
+fn main() -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    add_directory(Path::new("src"), &mut hasher)?;
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=JAR_REDUCERS_BUILD={:016x}", hasher.finish());
+    Ok(())
+}

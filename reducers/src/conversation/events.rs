@@ -1,0 +1,72 @@
+//! The events that add to the context or cut it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::Image;
+use crate::{Blob, Text};
+
+/// What the user said. It waits in the inbox until a `delivered` event gives it to the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub text: Text,
+    pub images: Vec<Image<Blob>>,
+    pub timing: Timing,
+}
+
+/// When a prompt that arrives during a turn reaches the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timing {
+    /// With the next request.
+    Steer,
+    /// Once the turn is done.
+    Queue,
+}
+
+/// A prompt entered the context, which begins a turn if none is under way.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivered {
+    pub prompt_seq: u64,
+}
+
+/// The user took a waiting prompt back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Withdrawn {
+    pub prompt_seq: u64,
+}
+
+/// Text for the model that is not the user's prompt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    pub topic: Topic,
+    pub text: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Environment,
+    /// Go on with the work.
+    Continue,
+    /// A command that the user ran, with its output.
+    UserCommand,
+    /// What another agent's harness told its model.
+    Imported,
+}
+
+/// The system prompt and the tools from here on. Earlier reasoning is no longer sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PrefixSet {
+    pub system: Text,
+    /// A JSON array of [`ToolSpec`](crate::message::ToolSpec).
+    pub tools: Text,
+    pub tool_names: Vec<String>,
+}
+
+/// A summary replaced the context that entered before `keep_from_seq`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Compacted {
+    /// As the model reads it.
+    pub summary: Text,
+    pub keep_from_seq: u64,
+}

@@ -1,0 +1,140 @@
+//! Loads the context's bodies into a request that every provider accepts, whatever the history holds.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Item, Reply};
+use crate::message::{Block, CallId, CallResult, Image, Message, Outgoing, Part, Seal};
+use crate::{Blob, Bodies, Hash, MissingBody, State, wording};
+
+/// The request that `state` describes, or `None` before it has a model and a system prompt.
+pub fn outgoing(state: &State, bodies: &dyn Bodies) -> Result<Option<Outgoing>, MissingBody> {
+    let conversation = &state.conversation;
+    let (Some(route), Some(prefix)) = (&state.route, &conversation.prefix) else { return Ok(None) };
+    let blank = wording::say(state, bodies, "blank", &[])?;
+    let mut builder = Builder { bodies, messages: Vec::new(), used_ids: BTreeSet::new(), blank };
+    for entry in &conversation.entries {
+        match &entry.item {
+            Item::Prompt(prompt) => builder.user(bodies.text(prompt.text)?, &prompt.images)?,
+            Item::Notice(text) | Item::Summary(text) => builder.user(bodies.text(*text)?, &[])?,
+            Item::Reply(reply) => builder.reply(entry.seq, reply, entry.seq >= conversation.reasoning_from_seq)?,
+        }
+    }
+    let tools = serde_json::from_slice(&bodies.bytes(prefix.set.tools.hash)?)
+        .map_err(|error| MissingBody { hash: prefix.set.tools.hash, reason: format!("it is no tool list: {error}") })?;
+    let identity = [prefix.set.system.hash.0, conversation.title.map(|title| title.hash).unwrap_or_default().0];
+    Ok(Some(Outgoing {
+        route: (**route).clone(),
+        system: bodies.text(prefix.set.system)?,
+        tools,
+        messages: builder.messages,
+        cache_key: format!("{:.32}", Hash::of(&identity.concat()).to_string()),
+    }))
+}
+
+struct Builder<'a> {
+    bodies: &'a dyn Bodies,
+    messages: Vec<Message>,
+    used_ids: BTreeSet<CallId>,
+    /// Stands in for text that is empty, which providers reject.
+    blank: String,
+}
+
+impl Builder<'_> {
+    fn images(&self, images: &[Image<Blob>]) -> Result<Vec<Image<Arc<[u8]>>>, MissingBody> {
+        let load = |image: &Image<Blob>| {
+            Ok(Image { media_type: image.media_type.clone(), data: self.bodies.bytes(image.data.hash)? })
+        };
+        images.iter().map(load).collect()
+    }
+
+    fn or_blank(&self, text: String) -> String {
+        if text.trim().is_empty() { self.blank.clone() } else { text }
+    }
+
+    fn user(&mut self, text: String, images: &[Image<Blob>]) -> Result<(), MissingBody> {
+        let mut parts = vec![Part::Text(self.or_blank(text))];
+        parts.extend(self.images(images)?.into_iter().map(Part::Image));
+        match self.messages.last_mut() {
+            Some(Message::User(earlier)) => earlier.append(&mut parts),
+            _ => self.messages.push(Message::User(parts)),
+        }
+        Ok(())
+    }
+
+    fn reply(&mut self, seq: u64, reply: &Reply, mut with_reasoning: bool) -> Result<(), MissingBody> {
+        let (mut blocks, mut results) = (Vec::new(), Vec::new());
+        let mut outcomes: Vec<_> = reply.results.iter().collect();
+        for block in reply.blocks.iter().filter(|block| with_reasoning || !is_reasoning(block)).collect::<Vec<_>>() {
+            let mut block = block.try_map(|text| self.bodies.text(*text))?;
+            let keep = match &mut block {
+                Block::Text { text, .. } => !text.trim().is_empty(),
+                Block::Thinking { seal, .. } => *seal != Seal::None,
+                Block::ToolCall { id, name, arguments, .. } => {
+                    let outcome = outcomes.iter().position(|outcome| outcome.id == *id).map(|at| outcomes.remove(at));
+                    if let Some(outcome) = outcome {
+                        *id = self.unique_id(id, seq);
+                        make_sendable(name, arguments);
+                        let text = self.or_blank(self.bodies.text(outcome.output)?);
+                        let images = self.images(&outcome.images)?;
+                        results.push(CallResult { id: id.clone(), text, images, is_error: outcome.is_error });
+                    }
+                    outcome.is_some()
+                }
+            };
+            if keep {
+                blocks.push(block);
+            } else if matches!(blocks.last(), Some(Block::Thinking { seal: Seal::Item(_), .. })) {
+                // A reasoning item is valid only with the item that followed it.
+                with_reasoning = false;
+            }
+        }
+        if !with_reasoning || blocks.last().is_some_and(is_reasoning) {
+            strip_reasoning(&mut blocks);
+        }
+        if !blocks.is_empty() {
+            if self.messages.is_empty() {
+                self.user(String::new(), &[])?;
+            }
+            self.messages.push(Message::Assistant { blocks, results });
+        }
+        Ok(())
+    }
+
+    /// Some servers number their calls from zero in every response.
+    fn unique_id(&mut self, id: &CallId, seq: u64) -> CallId {
+        let mut unique = id.clone();
+        while unique.is_empty() || !self.used_ids.insert(unique.clone()) {
+            unique = format!("{unique}_{seq}").into();
+        }
+        unique
+    }
+}
+
+fn is_reasoning<T>(block: &Block<T>) -> bool {
+    matches!(block, Block::Thinking { .. })
+}
+
+/// Item ids go too, or the server looks for the reasoning that they were paired with.
+fn strip_reasoning(blocks: &mut Vec<Block<String>>) {
+    blocks.retain_mut(|block| match block {
+        Block::Thinking { .. } => false,
+        Block::Text { item, .. } | Block::ToolCall { item, .. } => {
+            *item = None;
+            true
+        }
+    });
+}
+
+/// A call that a model garbled, or that another agent named freely, must not spoil every later request.
+fn make_sendable(name: &mut String, arguments: &mut String) {
+    const MAX_NAME_BYTES: usize = 64;
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(is_legal) {
+        let legal = name.chars().map(|c| if is_legal(c) { c } else { '_' });
+        *name = legal.chain(name.is_empty().then_some('_')).take(MAX_NAME_BYTES).collect();
+    }
+    if serde_json::from_str::<serde_json::Map<_, _>>(arguments).is_err() {
+        *arguments = "{}".into();
+    }
+}

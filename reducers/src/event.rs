@@ -1,0 +1,127 @@
+//! The kinds of event, and their encoding as named MessagePack.
+
+use crate::conversation::{Compacted, Delivered, Notice, PrefixSet, Prompt, Withdrawn};
+use crate::diff::{Snapshot, SnapshotFailed, SnapshotWanted};
+use crate::environment::Environment;
+use crate::foreign::{Foreign, Imported};
+use crate::models::ModelChosen;
+use crate::setup::{Configured, Opened};
+use crate::tools::{ToolCall, ToolResult};
+use crate::turn::{
+    Interrupt, ModelFailed, ModelRequest, ModelResponse, Proceed, RetryScheduled, TimerFired, TurnEnded,
+};
+use crate::usage::Spent;
+
+/// The version of every kind's payload. A change that an older jar cannot read needs a new kind or a new version.
+pub const PAYLOAD_VERSION: u8 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("event kind `{kind}` (version {version}) was written by a newer jar")]
+    Newer { kind: String, version: u8 },
+    #[error("a `{kind}` event cannot be decoded: {source}")]
+    Malformed { kind: &'static str, source: rmp_serde::decode::Error },
+}
+
+macro_rules! events {
+    ($($kind:literal => $name:ident,)*) => {
+        /// A fact. Inputs and the decisions made from them are both events; [`Origin`] tells them apart.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Event {
+            $($name($name),)*
+            /// A kind from a newer jar that is marked as safe to carry along.
+            Unknown { kind: String, payload: Vec<u8> },
+        }
+
+        impl Event {
+            pub const KINDS: &[&str] = &[$($kind),*];
+
+            pub fn kind(&self) -> &str {
+                match self {
+                    $(Self::$name(_) => $kind,)*
+                    Self::Unknown { kind, .. } => kind,
+                }
+            }
+
+            pub fn encode(&self) -> Vec<u8> {
+                let encoded = match self {
+                    $(Self::$name(payload) => rmp_serde::to_vec_named(payload),)*
+                    Self::Unknown { payload, .. } => Ok(payload.clone()),
+                };
+                encoded.expect("payloads are plain data, which always encodes")
+            }
+
+            pub fn decode(kind: &str, version: u8, ignorable: bool, payload: &[u8]) -> Result<Self, DecodeError> {
+                match (kind, version) {
+                    $(($kind, PAYLOAD_VERSION) => rmp_serde::from_slice(payload)
+                        .map(Self::$name)
+                        .map_err(|source| DecodeError::Malformed { kind: $kind, source }),)*
+                    _ if ignorable => Ok(Self::Unknown { kind: kind.into(), payload: payload.into() }),
+                    _ => Err(DecodeError::Newer { kind: kind.into(), version }),
+                }
+            }
+        }
+
+        $(impl From<$name> for Event {
+            fn from(payload: $name) -> Self {
+                Self::$name(payload)
+            }
+        })*
+    };
+}
+
+events! {
+    "opened" => Opened,
+    "configured" => Configured,
+    "environment" => Environment,
+    "model_chosen" => ModelChosen,
+    "prompt" => Prompt,
+    "withdrawn" => Withdrawn,
+    "proceed" => Proceed,
+    "prefix_set" => PrefixSet,
+    "notice" => Notice,
+    "delivered" => Delivered,
+    "model_request" => ModelRequest,
+    "model_response" => ModelResponse,
+    "model_failed" => ModelFailed,
+    "retry_scheduled" => RetryScheduled,
+    "timer_fired" => TimerFired,
+    "snapshot_wanted" => SnapshotWanted,
+    "snapshot" => Snapshot,
+    "snapshot_failed" => SnapshotFailed,
+    "tool_call" => ToolCall,
+    "tool_result" => ToolResult,
+    "interrupt" => Interrupt,
+    "turn_ended" => TurnEnded,
+    "compacted" => Compacted,
+    "spent" => Spent,
+    "imported" => Imported,
+    "foreign" => Foreign,
+}
+
+impl Event {
+    /// Whether a jar that does not know this kind may skip it.
+    pub fn is_ignorable(&self) -> bool {
+        matches!(self, Self::Foreign(_) | Self::Unknown { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// It came from outside, and begins a step.
+    Input,
+    /// The rules derived it from the step's input.
+    Decided,
+    /// Another agent recorded it. It is folded and never judged.
+    Imported,
+}
+
+/// An event at its place in a session.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recorded {
+    /// Counted from 1 along the branch.
+    pub seq: u64,
+    pub time_ms: i64,
+    pub origin: Origin,
+    pub event: Event,
+}

@@ -1,0 +1,24 @@
+//! Events that only imports hold.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Text;
+
+/// The start of a history that another agent recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Imported {
+    pub agent: String,
+    /// The session's id in that agent.
+    pub source_id: String,
+    pub cwd: String,
+}
+
+/// A source record with no meaning in jar, kept as it was.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Foreign {
+    pub record_type: String,
+    pub line: u64,
+    /// Whether the importer knows the type.
+    pub known: bool,
+    pub record: Text,
+}

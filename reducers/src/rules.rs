@@ -1,0 +1,57 @@
+//! Named rules. A session lists those in force and a check runs only those, so new behaviour is a new name here.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! rules {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Rule {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+rules! {
+    /// Tell the model when its directory, date, branch or instructions change.
+    AnnounceEnvironment = "announce-environment",
+    /// Send a request again after a failure that may pass.
+    Retry = "retry",
+    /// Take a snapshot before each call that may write.
+    Snapshots = "snapshots",
+    /// Price each change in review points.
+    ReviewLoad = "review-load",
+}
+
+impl Rule {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.name() == name)
+    }
+
+    /// The rules of this build, as a session records them.
+    pub fn all_names() -> Vec<String> {
+        Self::ALL.iter().map(|rule| rule.name().to_owned()).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RuleSet(u128);
+
+impl RuleSet {
+    pub(crate) fn of(names: &[String]) -> Self {
+        Self(names.iter().filter_map(|name| Rule::named(name)).fold(0, |bits, rule| bits | 1 << rule as u32))
+    }
+
+    pub(crate) fn contains(self, rule: Rule) -> bool {
+        self.0 & 1 << rule as u32 != 0
+    }
+}

@@ -1,0 +1,199 @@
+//! The state of a session, and folding events into it.
+
+use std::sync::Arc;
+
+use imbl::Vector;
+use serde::{Deserialize, Serialize};
+
+use crate::Event;
+use crate::conversation::{Conversation, Item, Reply, RequestMark, Topic};
+use crate::diff::DiffState;
+use crate::environment::Environment;
+use crate::models::{ModelId, Route};
+use crate::review_load::ReviewLoad;
+use crate::rules::RuleSet;
+use crate::settings::Policy;
+use crate::setup::Setup;
+use crate::tools::{Progress, Status, ToolCall, ToolResult};
+use crate::turn::{ModelResponse, Turn, Waiting};
+use crate::usage::{Spend, Usage, UsageState};
+
+const MAX_ANOMALIES: usize = 100;
+
+/// Cheap to clone: it holds references to bodies, and shares its collections.
+///
+/// Its serialized form is only ever a checkpoint of one build, so it can change freely.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// The last event folded.
+    pub seq: u64,
+    pub time_ms: i64,
+    pub setup: Setup,
+    pub policy: Arc<Policy>,
+    pub environment: Arc<Environment>,
+    pub route: Option<Arc<Route>>,
+    /// The agent that recorded the start of this history, if that was not jar.
+    pub imported_from: Option<Arc<str>>,
+    pub conversation: Conversation,
+    pub turn: Turn,
+    pub counts: Counts,
+    pub usage: Arc<UsageState>,
+    pub diff: DiffState,
+    pub review_load: ReviewLoad,
+    pub anomalies: Vector<Anomaly>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub prompts: u64,
+    pub responses: u64,
+    pub tool_calls: u64,
+    pub tool_results: u64,
+    pub compactions: u64,
+}
+
+/// An event that made no sense where it stood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anomaly {
+    pub seq: u64,
+    pub what: String,
+}
+
+type Applied = Result<(), &'static str>;
+
+/// Folds the next event in. It never fails: what makes no sense is noted in `anomalies`.
+pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
+    state.seq += 1;
+    state.time_ms = time_ms;
+    if let Err(what) = state.fold(event)
+        && state.anomalies.len() < MAX_ANOMALIES
+    {
+        state.anomalies.push_back(Anomaly { seq: state.seq, what: what.into() });
+    }
+}
+
+impl State {
+    fn fold(&mut self, event: &Event) -> Applied {
+        let seq = self.seq;
+        match event {
+            Event::Opened(opened) => {
+                self.setup = Setup {
+                    rules: RuleSet::of(&opened.rules),
+                    wording: Some(opened.wording),
+                    encoder: opened.encoder,
+                    attended: opened.attended,
+                    limits: opened.limits,
+                    responses_before: self.counts.responses,
+                    cost_before: self.usage.total.known_cost,
+                }
+            }
+            Event::Configured(configured) => self.policy = configured.settings.clone(),
+            Event::Environment(environment) => self.environment = Arc::new(environment.clone()),
+            Event::ModelChosen(chosen) => self.route = Some(Arc::new(chosen.route.clone())),
+            Event::Prompt(prompt) => {
+                self.counts.prompts += 1;
+                self.conversation.queue(seq, prompt);
+            }
+            Event::Withdrawn(withdrawn) => drop(self.conversation.take_queued(withdrawn.prompt_seq)),
+            Event::PrefixSet(set) => self.conversation.set_prefix(seq, set, &self.environment),
+            Event::Notice(notice) => {
+                if notice.topic == Topic::Environment {
+                    self.conversation.told = self.environment.clone();
+                }
+                self.conversation.push(seq, Item::Notice(notice.text));
+            }
+            Event::Delivered(delivered) => {
+                self.turn.begin(self.time_ms);
+                self.conversation.deliver(seq, delivered)?;
+            }
+            Event::ModelRequest(request) => {
+                self.turn.begin(self.time_ms);
+                self.turn.waiting = Waiting::Response;
+                self.conversation.mark_request(RequestMark {
+                    seq,
+                    digest: request.digest,
+                    model: request.model.clone(),
+                });
+            }
+            Event::ModelResponse(response) => self.respond(response)?,
+            Event::ModelFailed(failed) => {
+                self.turn.waiting = Waiting::Nothing;
+                if failed.spend.usage != Usage::default() {
+                    self.spend(&failed.model, failed.spend);
+                }
+            }
+            Event::RetryScheduled(retry) => {
+                self.turn.retries = retry.retry;
+                let until_ms = self.time_ms.saturating_add_unsigned(retry.delay_ms);
+                self.turn.waiting = Waiting::Retry { set_seq: seq, until_ms };
+            }
+            Event::TimerFired(timer) => {
+                if matches!(self.turn.waiting, Waiting::Retry { set_seq, .. } if set_seq == timer.set_seq) {
+                    self.turn.waiting = Waiting::Nothing;
+                }
+            }
+            Event::SnapshotWanted(wanted) => {
+                self.turn.scanned |= wanted.scan;
+                self.turn.call_mut(&wanted.call).ok_or("a snapshot for no open call")?.progress =
+                    Progress::Snapshotting;
+            }
+            Event::Snapshot(snapshot) => {
+                self.diff.record(snapshot);
+                self.turn.finish_snapshot(Progress::Snapshotted);
+            }
+            Event::SnapshotFailed(failed) => {
+                self.turn.scanned = false;
+                self.turn.finish_snapshot(Progress::SnapshotFailed(failed.reason));
+            }
+            Event::ToolCall(call) => self.start_call(call)?,
+            Event::ToolResult(result) => self.finish_call(result)?,
+            Event::Interrupt(interrupt) if self.turn.is_active() => self.turn.halt = Some(interrupt.cause),
+            Event::TurnEnded(ended) => self.turn.end(ended.ending),
+            Event::Compacted(compacted) => {
+                self.counts.compactions += 1;
+                self.conversation.compact(seq, compacted);
+            }
+            Event::Spent(spent) => self.spend(&spent.model, spent.spend),
+            Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
+            Event::Interrupt(_) | Event::Proceed(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, model: &ModelId, spend: Spend) {
+        Arc::make_mut(&mut self.usage).add(model, spend);
+    }
+
+    fn respond(&mut self, response: &ModelResponse) -> Applied {
+        let had_open_calls = !self.turn.calls.is_empty();
+        self.counts.responses += 1;
+        self.spend(&response.model, response.spend);
+        self.turn.respond(self.seq, &response.blocks, response.stop);
+        let reply = Reply { blocks: response.blocks.clone(), results: Vec::new() };
+        self.conversation.push(self.seq, Item::Reply(Arc::new(reply)));
+        if had_open_calls { Err("a response arrived while calls had no result") } else { Ok(()) }
+    }
+
+    fn start_call(&mut self, call: &ToolCall) -> Applied {
+        self.counts.tool_calls += 1;
+        let open = self.turn.call_mut(&call.id).ok_or("a call that no response asked for")?;
+        open.progress = Progress::Running { seq: self.seq, verdict: call.verdict };
+        open.charge = call.charge.clone();
+        if let Some(charge) = &call.charge {
+            self.review_load.add(charge);
+        }
+        Ok(())
+    }
+
+    fn finish_call(&mut self, result: &ToolResult) -> Applied {
+        self.counts.tool_results += 1;
+        let position =
+            self.turn.calls.iter().position(|call| call.id == result.id).ok_or("a result for no open call")?;
+        let open = self.turn.calls.remove(position);
+        self.conversation.add_result(open.reply_seq, result);
+        if let (Some(charge), Status::Error | Status::NotRun) = (&open.charge, result.status) {
+            self.review_load.refund(charge);
+        }
+        Ok(())
+    }
+}

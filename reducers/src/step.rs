@@ -1,0 +1,93 @@
+//! One step in the making: the rules read its state, and add events and effects to it.
+
+use crate::conversation::{Notice, Topic};
+use crate::message::CallId;
+use crate::rules::Rule;
+use crate::tools::HostCall;
+use crate::{Bodies, Event, MissingBody, NewBodies, State, Text, apply, wording};
+
+/// Work for the driver, to start once the step is durable. Its outcome is a later input.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Send the step's `model_request`. Yields `model_response` or `model_failed`.
+    Request,
+    /// Yields `tool_result`, after a `snapshot` when the call may write.
+    RunTool { id: CallId, call: HostCall },
+    /// Yields `snapshot` or `snapshot_failed`. `path` is captured even if it is ignored.
+    Snapshot { scan: bool, path: Option<String> },
+    /// Yields `timer_fired`.
+    Timer { set_seq: u64, delay_ms: u64 },
+    /// Stop the request and the tools. Each still yields its outcome.
+    Cancel,
+}
+
+/// What the rules made of an input.
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub events: Vec<Event>,
+    pub effects: Vec<Effect>,
+    /// The bodies that `events` introduce.
+    pub bodies: NewBodies,
+}
+
+pub(crate) struct Step<'a> {
+    /// With the input and every event so far applied.
+    pub state: State,
+    bodies: &'a dyn Bodies,
+    decision: Decision,
+    /// Rules go on with empty text, and the whole step is then refused.
+    missing: Option<MissingBody>,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn new(state: State, bodies: &'a dyn Bodies) -> Self {
+        Self { state, bodies, decision: Decision::default(), missing: None }
+    }
+
+    pub(crate) fn finish(self) -> Result<Decision, MissingBody> {
+        self.missing.map_or(Ok(self.decision), Err)
+    }
+
+    pub(crate) fn follows(&self, rule: Rule) -> bool {
+        self.state.setup.rules.contains(rule)
+    }
+
+    pub(crate) fn emit(&mut self, event: impl Into<Event>) {
+        let (event, time_ms) = (event.into(), self.state.time_ms);
+        apply(&mut self.state, time_ms, &event);
+        self.decision.events.push(event);
+    }
+
+    pub(crate) fn perform(&mut self, effect: Effect) {
+        self.decision.effects.push(effect);
+    }
+
+    pub(crate) fn read(&mut self, text: Text) -> String {
+        let read = self.decision.bodies.over(self.bodies).text(text);
+        self.or_missing(read)
+    }
+
+    pub(crate) fn write(&mut self, text: &str) -> Text {
+        self.decision.bodies.add_text(text)
+    }
+
+    /// A phrase of the session's wording, with its `{placeholders}` filled.
+    pub(crate) fn say(&mut self, phrase: &str, values: &[(&str, &str)]) -> String {
+        let said = wording::say(&self.state, self.bodies, phrase, values);
+        self.or_missing(said)
+    }
+
+    /// Tells the model something in jar's own voice.
+    pub(crate) fn notify(&mut self, topic: Topic, text: &str) {
+        let text = self.say("notice", &[("text", text)]);
+        let text = self.write(&text);
+        self.emit(Notice { topic, text });
+    }
+
+    fn or_missing(&mut self, read: Result<String, MissingBody>) -> String {
+        read.unwrap_or_else(|missing| {
+            self.missing.get_or_insert(missing);
+            String::new()
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! A turn: from a prompt, through requests and tool calls, to its end.
+
+mod events;
+pub(crate) mod recover;
+pub(crate) mod retry;
+pub(crate) mod rules;
+
+pub use events::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Text;
+use crate::message::{Block, CallId, Stop};
+use crate::tools::{OpenCall, Progress};
+
+/// The work under way. All of it is at rest between turns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// When the turn began, or `None` between turns.
+    pub started_ms: Option<i64>,
+    pub waiting: Waiting,
+    /// The calls of the last response that have no result yet, in order.
+    pub calls: Vec<OpenCall>,
+    pub halt: Option<Halt>,
+    pub last_ending: Option<Ending>,
+    /// How the last response stopped.
+    pub(crate) stop: Option<Stop>,
+    pub(crate) retries: u32,
+    /// Whether the whole tree was scanned during this turn.
+    pub(crate) scanned: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Waiting {
+    #[default]
+    Nothing,
+    Response,
+    /// For the timer that the event at `set_seq` started.
+    Retry {
+        set_seq: u64,
+        until_ms: i64,
+    },
+}
+
+impl Turn {
+    pub fn is_active(&self) -> bool {
+        self.started_ms.is_some()
+    }
+
+    pub(crate) fn begin(&mut self, time_ms: i64) {
+        self.started_ms.get_or_insert(time_ms);
+    }
+
+    pub(crate) fn end(&mut self, ending: Ending) {
+        *self = Self { last_ending: Some(ending), calls: std::mem::take(&mut self.calls), ..Self::default() };
+    }
+
+    pub(crate) fn respond(&mut self, seq: u64, blocks: &[Block<Text>], stop: Stop) {
+        (self.waiting, self.stop, self.retries) = (Waiting::Nothing, Some(stop), 0);
+        self.calls = blocks.iter().filter_map(|block| OpenCall::of(seq, block)).collect();
+    }
+
+    pub(crate) fn call_mut(&mut self, id: &CallId) -> Option<&mut OpenCall> {
+        self.calls.iter_mut().find(|call| call.id == *id)
+    }
+
+    /// The call whose snapshot has just been taken, or has failed, can go on.
+    pub(crate) fn finish_snapshot(&mut self, progress: Progress) {
+        if let Some(call) = self.calls.iter_mut().find(|call| call.progress == Progress::Snapshotting) {
+            call.progress = progress;
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Closes what a crash, or the cut of a branch, left open. Nothing is ever rerun.
+
+use super::rules::end;
+use super::{Ending, ModelFailed, Waiting};
+use crate::Blob;
+use crate::message::{Block, CallId, Failure};
+use crate::setup::Opened;
+use crate::step::Step;
+use crate::tools::{self, Progress, Status, ToolResult};
+use crate::usage::Spend;
+
+pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
+    let salvaged = |call: Option<&CallId>| opened.salvaged.iter().find(|part| part.call.as_ref() == call);
+    if step.state.turn.waiting == Waiting::Response
+        && let Some(request) = step.state.conversation.last_request.clone()
+    {
+        let message = step.say("cut.response", &[]);
+        let message = step.write(&message);
+        step.emit(ModelFailed {
+            model: request.model,
+            failure: Failure::Interrupted,
+            status: None,
+            message,
+            retry_after_ms: None,
+            partial: salvaged(None).map(|part| Block::text(part.whole.unwrap_or(part.output))).into_iter().collect(),
+            spend: Spend::default(),
+        });
+    }
+    for call in step.state.turn.calls.clone() {
+        if !matches!(call.progress, Progress::Running { .. }) {
+            tools::skip(step, &call);
+            continue;
+        }
+        let part = salvaged(Some(&call.id));
+        let text = match part {
+            Some(part) => {
+                let output = step.read(part.output);
+                step.say("cut.call_with_output", &[("output", &output)])
+            }
+            None => step.say("cut.call", &[]),
+        };
+        let whole = part.and_then(|part| part.whole).map(|text| Blob { hash: text.hash, bytes: text.bytes });
+        let output = step.write(&text);
+        step.emit(ToolResult { whole, ..ToolResult::plain(&call, Status::Unknown, output) });
+    }
+    if step.state.turn.is_active() {
+        end(step, Ending::Interrupted);
+    }
+}

@@ -1,0 +1,32 @@
+//! What follows a failed request.
+
+use super::rules::end;
+use super::{Ending, ModelFailed, RetryScheduled};
+use crate::message::Failure;
+use crate::rules::Rule;
+use crate::step::{Effect, Step};
+
+const FIRST_BACKOFF_MS: u64 = 500;
+const MAX_BACKOFF_MS: u64 = 8000;
+
+pub(crate) fn after_failure(step: &mut Step, failed: &ModelFailed) {
+    if step.state.turn.halt.is_some() || !step.state.turn.is_active() {
+        return;
+    }
+    let (settings, retries) = (&step.state.policy.retry, step.state.turn.retries);
+    let may_pass = matches!(failed.failure, Failure::Unavailable | Failure::RateLimited | Failure::Broken);
+    let delay_ms = failed.retry_after_ms.unwrap_or_else(|| backoff_ms(step, retries).min(settings.max_wait_ms));
+    if step.follows(Rule::Retry) && may_pass && retries < settings.max_retries && delay_ms <= settings.max_wait_ms {
+        step.emit(RetryScheduled { retry: retries + 1, delay_ms });
+        step.perform(Effect::Timer { set_seq: step.state.seq, delay_ms });
+    } else {
+        end(step, Ending::Failed);
+    }
+}
+
+/// Up to a quarter is taken off, by the request's digest, so that clients spread out and replays stay exact.
+fn backoff_ms(step: &Step, retries: u32) -> u64 {
+    let full = (FIRST_BACKOFF_MS << retries.min(8)).min(MAX_BACKOFF_MS);
+    let jitter = step.state.conversation.last_request.as_ref().map_or(0, |request| u64::from(request.digest.0[0]));
+    full - full * jitter / (4 * 256)
+}

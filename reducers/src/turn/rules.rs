@@ -1,0 +1,100 @@
+//! What a turn does next.
+
+use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
+use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
+use crate::message::Stop;
+use crate::step::{Effect, Step};
+use crate::{environment, tools};
+
+/// Starts whatever can start. Every input ends here, so no state can be left waiting for nothing.
+pub(crate) fn advance(step: &mut Step) {
+    if !step.state.turn.is_active() || step.state.turn.waiting == Waiting::Response {
+        return;
+    }
+    if let Some(halt) = step.state.turn.halt {
+        tools::skip_waiting_calls(step);
+        if step.state.turn.calls.is_empty() {
+            end(step, if halt == Halt::Timeout { Ending::TimedOut } else { Ending::Interrupted });
+        }
+        return;
+    }
+    tools::dispatch(step);
+    if step.state.turn.waiting != Waiting::Nothing || !step.state.turn.calls.is_empty() {
+        return;
+    }
+    let steered = step.state.conversation.inbox.iter().any(|queued| queued.prompt.timing == Timing::Steer);
+    if step.state.conversation.awaits_response() || steered {
+        return request(step, Timing::Steer);
+    }
+    match step.state.turn.stop {
+        Some(Stop::Paused) => carry_on(step),
+        Some(Stop::Length) => finish(step, Ending::Truncated),
+        Some(Stop::Refusal) => finish(step, Ending::Refused),
+        _ => finish(step, Ending::Done),
+    }
+}
+
+/// Begins a turn with the prompts that wait, or else with the work that was left.
+pub(crate) fn begin(step: &mut Step) {
+    if step.state.conversation.inbox.is_empty() { carry_on(step) } else { request(step, Timing::Queue) }
+}
+
+pub(crate) fn end(step: &mut Step, ending: Ending) {
+    step.emit(TurnEnded { ending });
+}
+
+fn finish(step: &mut Step, ending: Ending) {
+    end(step, ending);
+    if !step.state.conversation.inbox.is_empty() {
+        begin(step);
+    }
+}
+
+fn carry_on(step: &mut Step) {
+    if !step.state.conversation.awaits_response() {
+        let text = step.say("continue", &[]);
+        step.notify(Topic::Continue, &text);
+    }
+    request(step, Timing::Steer);
+}
+
+/// Sends a request, with the waiting prompts that are due: all that steer, and the first queued one for `Queue`.
+fn request(step: &mut Step, due: Timing) {
+    if let Some(limit) = limit_reached(step) {
+        return end(step, limit);
+    }
+    let Some(route) = step.state.route.clone() else { return end(step, Ending::NoModel) };
+    if !step.state.turn.is_active() || step.state.conversation.prefix.is_none() {
+        set_prefix(step);
+    }
+    environment::announce_changes(step);
+    for (position, queued) in step.state.conversation.inbox.clone().iter().enumerate() {
+        if queued.prompt.timing == Timing::Steer || (due == Timing::Queue && position == 0) {
+            step.emit(Delivered { prompt_seq: queued.seq });
+        }
+    }
+    let digest = next_digest(&step.state, &route);
+    step.emit(ModelRequest { model: route.model.clone(), encoder: step.state.setup.encoder, digest, sent: None });
+    step.perform(Effect::Request);
+}
+
+fn limit_reached(step: &Step) -> Option<Ending> {
+    let (state, setup) = (&step.state, &step.state.setup);
+    let spent = state.usage.total.known_cost.0 - setup.cost_before.0;
+    if setup.limits.max_turns.is_some_and(|max| state.counts.responses - setup.responses_before >= max) {
+        Some(Ending::MaxTurns)
+    } else {
+        setup.limits.max_cost_nano_usd.is_some_and(|max| spent >= max.0).then_some(Ending::MaxCost)
+    }
+}
+
+/// The recorded prefix stays, even across upgrades, until the list of tools changes.
+fn set_prefix(step: &mut Step) {
+    let tool_names = tools::offered(&step.state);
+    if step.state.conversation.prefix.as_ref().is_some_and(|prefix| prefix.set.tool_names == tool_names) {
+        return;
+    }
+    let (system, tools) = (environment::system_prompt(step), tools::specs_json(step, &tool_names));
+    let (system, tools) = (step.write(&system), step.write(&tools));
+    step.emit(PrefixSet { system, tools, tool_names });
+}

@@ -1,0 +1,63 @@
+//! Every word that jar itself says to a model. A session records the whole table, and its rules read that copy.
+//!
+//! A phrase is a line `=== name` followed by its text.
+
+use memchr::memmem;
+
+use crate::{Bodies, MissingBody, State};
+
+/// The wording of this build.
+pub const WORDING: &str = concat!("\n", include_str!("session.txt"), include_str!("tools.txt"));
+
+const HEADING: &str = "\n=== ";
+
+fn find<'a>(table: &'a [u8], phrase: &str) -> Option<&'a str> {
+    let heading = format!("{HEADING}{phrase}\n");
+    let rest = &table[memmem::find(table, heading.as_bytes())? + heading.len()..];
+    let end = memmem::find(rest, HEADING.as_bytes()).unwrap_or(rest.len());
+    str::from_utf8(&rest[..end]).ok().map(str::trim_end)
+}
+
+pub(crate) fn say(
+    state: &State,
+    bodies: &dyn Bodies,
+    phrase: &str,
+    values: &[(&str, &str)],
+) -> Result<String, MissingBody> {
+    let recorded = state.setup.wording.map(|wording| bodies.bytes(wording.hash)).transpose()?;
+    let template =
+        recorded.as_deref().and_then(|table| find(table, phrase)).or_else(|| find(WORDING.as_bytes(), phrase));
+    debug_assert!(template.is_some(), "no phrase is named `{phrase}`");
+    Ok(fill(template.unwrap_or(phrase), values))
+}
+
+/// In one pass, so that braces in a value stay as they are.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let mut pieces = template.split('{');
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let known = piece.split_once('}').and_then(|(name, rest)| Some((values.iter().find(|v| v.0 == name)?.1, rest)));
+        let (value, rest) = known.unwrap_or(("{", piece));
+        filled.extend([value, rest]);
+    }
+    filled
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_never_read_as_placeholders() {
+        assert_eq!(fill("{a} {b} {\"c\"}", &[("a", "{b}"), ("b", "x")]), "{b} x {\"c\"}");
+    }
+
+    #[test]
+    fn every_tool_has_a_description_and_an_object_schema() {
+        for name in crate::tools::NAMES {
+            assert!(find(WORDING.as_bytes(), &format!("tool.{name}")).is_some(), "{name}");
+            let schema = find(WORDING.as_bytes(), &format!("tool.{name}.parameters")).unwrap();
+            assert_eq!(serde_json::from_str::<serde_json::Value>(schema).unwrap()["type"], "object");
+        }
+    }
+}
