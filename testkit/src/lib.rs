@@ -1,1 +1,28 @@
-//! A strict loopback model server for tests and benchmarks.
+//! A strict loopback model server, and a sandbox for the built binary, for tests and benchmarks.
+//!
+//! This crate depends on no other crate of jar, so that it cannot share a mistake with the code it judges.
+//! Its helpers panic where the product would return an error.
+
+mod dialect;
+mod http;
+mod process;
+mod rejection;
+mod reply;
+mod request;
+mod sandbox;
+mod seal;
+mod server;
+mod stream;
+mod support;
+mod validate;
+
+pub use dialect::Dialect;
+pub use process::{Output, Running};
+pub use rejection::Rejection;
+pub use reply::{Reply, Usage};
+pub use request::{Call, Image, Message, ParsedRequest, Role, ToolResult};
+pub use rustix::process::Signal;
+pub use sandbox::Sandbox;
+pub use server::{API_KEY, ModelServer, Received};
+pub use support::{ClosedPort, corpus, skip, tiny_png, wait_until};
+pub use validate::validate;

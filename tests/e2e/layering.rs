@@ -1,0 +1,157 @@
+//! The architecture's rules: which crate may use which, and what `reducers` may never touch.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+/// Each crate, and the crates of this workspace that it may depend on.
+const LAYERS: &[(&str, &[&str])] = &[
+    ("journal", &[]),
+    ("reducers", &[]),
+    ("workspace", &["journal"]),
+    ("runtime", &["journal", "reducers", "workspace"]),
+    ("replay", &["journal", "reducers", "workspace", "runtime"]),
+    ("interop", &["journal", "reducers", "workspace", "runtime"]),
+    ("tui", &["reducers"]),
+    ("testkit", &[]),
+];
+
+/// Libraries that only compute. Add one after checking that it reads no file, clock or random source.
+const PURE_LIBRARIES: &[&str] =
+    &["base64", "blake3", "imbl", "memchr", "rmp-serde", "rmpv", "serde", "serde_bytes", "serde_json", "thiserror"];
+
+const IMPURE_STD_MODULES: &[&str] = &["env", "fs", "io", "net", "os", "process", "thread"];
+
+/// Names that mean output, a clock, randomness, concurrency or hash-order iteration wherever they appear.
+const IMPURE_NAMES: &str = "print println eprint eprintln dbg Instant SystemTime UNIX_EPOCH RandomState DefaultHasher \
+    async await thread_local mpsc Mutex RwLock HashMap HashSet hashmap hashset hash_map hash_set";
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn manifest(directory: &str) -> Table {
+    fs::read_to_string(root().join(directory).join("Cargo.toml")).unwrap().parse().unwrap()
+}
+
+/// The packages that a manifest lists in `section`, for any target and under their real names.
+fn dependencies(manifest: &Table, section: &str) -> Vec<String> {
+    let targets = manifest.get("target").and_then(Value::as_table).into_iter().flat_map(Table::values);
+    let tables = targets.map(|target| target.get(section)).chain([manifest.get(section)]);
+    let entries = tables.flatten().filter_map(Value::as_table).flatten();
+    entries.map(|(name, entry)| entry.get("package").and_then(Value::as_str).unwrap_or(name).to_owned()).collect()
+}
+
+#[test]
+fn crates_depend_only_on_the_layers_below() {
+    let workspace = manifest(".");
+    for member in workspace["workspace"]["members"].as_array().unwrap().iter().filter_map(Value::as_str) {
+        let Some((_, allowed)) = LAYERS.iter().find(|(name, _)| *name == member) else {
+            panic!("give the crate `{member}` a row in LAYERS");
+        };
+        for section in ["dependencies", "build-dependencies", "dev-dependencies"] {
+            for used in dependencies(&manifest(member), section).iter().filter_map(|name| name.strip_prefix("jar-")) {
+                let is_test_support = section == "dev-dependencies" && used == "testkit";
+                assert!(is_test_support || allowed.contains(&used), "`{member}` may not have `{used}` in {section}");
+            }
+        }
+    }
+    let shipped = dependencies(&workspace, "dependencies");
+    assert!(!shipped.iter().any(|name| name == "jar-testkit"), "the binary may not ship `testkit`");
+}
+
+#[test]
+fn reducers_use_only_pure_libraries() {
+    let mut libraries = dependencies(&manifest("reducers"), "dependencies");
+    libraries.retain(|name| !PURE_LIBRARIES.contains(&name.as_str()));
+    assert!(libraries.is_empty(), "not known to be pure: {libraries:?}");
+}
+
+#[test]
+fn reducers_are_pure() {
+    let sources = rust_files(&root().join("reducers/src"));
+    assert!(!sources.is_empty());
+    let mut faults = Vec::new();
+    for path in sources {
+        let source = fs::read_to_string(&path).unwrap();
+        faults.extend(impurities(&source).iter().map(|name| format!("{}: {name}", path.display())));
+    }
+    assert!(faults.is_empty(), "`reducers` must stay pure:\n{}", faults.join("\n"));
+}
+
+#[test]
+fn the_purity_check_reads_code_and_not_prose() {
+    let cases: &[(&str, &[&str])] = &[
+        ("use std::collections::{BTreeMap, HashMap};", &["HashMap"]),
+        ("use std::{\n    fmt::{self, Write},\n    fs,\n};", &["fs"]),
+        ("async fn f() { std::thread::sleep(std::time::Instant::now()) }", &["async", "thread", "Instant"]),
+        ("use std::time::Duration; let env = process.net;", &[]),
+        ("// HashMap\nlet s = \"await \\\" std::fs\"; /* async */", &[]),
+        ("let s = r#\"a \" HashMap\"#; let q = '\"'; fn f<'a>(_: &'a HashSet) {}", &["HashSet"]),
+    ];
+    for (source, expected) in cases {
+        assert_eq!(impurities(source), *expected, "in {source}");
+    }
+}
+
+fn rust_files(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| rust_files(&entry.unwrap().path())).collect(),
+        Err(_) if path.extension().is_some_and(|extension| extension == "rs") => vec![path.to_owned()],
+        Err(_) => Vec::new(),
+    }
+}
+
+fn impurities(source: &str) -> Vec<&str> {
+    let tokens = tokens(source);
+    let mut found = Vec::new();
+    let mut in_std_group = false;
+    for (index, token) in tokens.iter().enumerate() {
+        let follows_std = tokens[..index].ends_with(&["std", ":", ":"]);
+        in_std_group = (in_std_group && *token != ";") || (follows_std && *token == "{");
+        let is_impure_module = (follows_std || in_std_group) && IMPURE_STD_MODULES.contains(token);
+        if is_impure_module || IMPURE_NAMES.split_whitespace().any(|name| name == *token) {
+            found.push(*token);
+        }
+    }
+    found
+}
+
+/// Splits source into words and punctuation. A comment or a literal is one token, so its words match nothing.
+fn tokens(mut source: &str) -> Vec<&str> {
+    let mut tokens = Vec::new();
+    while !source.trim_start().is_empty() {
+        source = source.trim_start();
+        let token;
+        (token, source) = source.split_at(token_bytes(source));
+        tokens.push(token);
+    }
+    tokens
+}
+
+fn token_bytes(source: &str) -> usize {
+    let through = |from: usize, end: &str| source[from..].find(end).map_or(source.len(), |at| from + at + end.len());
+    let word_bytes = source.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(source.len());
+    let (word, after_word) = source.split_at(word_bytes);
+    let hashes = after_word.len() - after_word.trim_start_matches('#').len();
+    if matches!(word, "r" | "br") && after_word[hashes..].starts_with('"') {
+        return through(word_bytes + hashes + 1, &format!("\"{}", "#".repeat(hashes)));
+    }
+    match source.as_bytes() {
+        [b'/', b'/', ..] => through(2, "\n"),
+        [b'/', b'*', ..] => through(2, "*/"),
+        [b'\'', b'\\', _, ..] => through(3, "'"),
+        [b'\'', _, b'\'', ..] => 3,
+        [b'"', rest @ ..] => {
+            let mut escaped = false;
+            let closes = |byte: &u8| {
+                let was_escaped = escaped;
+                escaped = !was_escaped && *byte == b'\\';
+                !was_escaped && *byte == b'"'
+            };
+            rest.iter().position(closes).map_or(source.len(), |at| at + 2)
+        }
+        _ => word_bytes.max(source.ceil_char_boundary(1)),
+    }
+}
