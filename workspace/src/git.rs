@@ -1,0 +1,82 @@
+//! Finding a repository and reading its HEAD.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) const DOT_GIT: &str = ".git";
+
+/// What is checked out. Outside a repository, or in one that cannot be read, both are `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitFacts {
+    /// The commit, in hex. `None` on an unborn branch.
+    pub head: Option<String>,
+    /// The branch's short name. `None` when HEAD is detached.
+    pub branch: Option<String>,
+}
+
+impl GitFacts {
+    /// Reads the facts of the worktree whose top is `root`.
+    pub fn read(root: &Path) -> Self {
+        let Some(dirs) = GitDirs::of(root) else { return Self::default() };
+        let from_gix = if dirs.common.join("reftable").is_dir() { None } else { Self::from_gix(&dirs) };
+        from_gix.unwrap_or_else(|| Self::from_program(&dirs))
+    }
+
+    fn from_gix(dirs: &GitDirs) -> Option<Self> {
+        let repository = gix::open_opts(&dirs.private, gix::open::Options::isolated()).ok()?;
+        let head = repository.head().ok()?;
+        Some(Self {
+            head: head.id().map(|id| id.detach().to_string()),
+            branch: head.referent_name().map(|name| branch_name(&name.as_bstr().to_string())),
+        })
+    }
+
+    /// gix cannot read reftable, so the git program is asked, if there is one.
+    fn from_program(dirs: &GitDirs) -> Self {
+        let ask = |args: &[&str]| {
+            let mut git = Command::new("git");
+            git.arg("--git-dir").arg(&dirs.private).args(args).stdin(Stdio::null());
+            let output = git.output().ok().filter(|output| output.status.success())?;
+            Some(String::from_utf8_lossy(output.stdout.trim_ascii_end()).into_owned())
+        };
+        Self {
+            head: ask(&["rev-parse", "--quiet", "--verify", "HEAD"]),
+            branch: ask(&["symbolic-ref", "--quiet", "HEAD"]).map(|name| branch_name(&name)),
+        }
+    }
+}
+
+fn branch_name(reference: &str) -> String {
+    reference.strip_prefix("refs/heads/").unwrap_or(reference).to_owned()
+}
+
+/// Where a worktree keeps its git data. Finding this reads no configuration, so every repository format works.
+pub(crate) struct GitDirs {
+    /// Holds this worktree's HEAD and index.
+    pub(crate) private: PathBuf,
+    /// Shared by all worktrees of the repository.
+    pub(crate) common: PathBuf,
+}
+
+impl GitDirs {
+    /// `None` unless `top` is the top of a worktree.
+    pub(crate) fn of(top: &Path) -> Option<Self> {
+        let dot_git = top.join(DOT_GIT);
+        let private = if dot_git.is_dir() { dot_git } else { top.join(read_pointer(&dot_git, b"gitdir: ")?) };
+        if !private.join("HEAD").is_file() {
+            return None;
+        }
+        let common = private.join(read_pointer(&private.join("commondir"), b"").unwrap_or_default());
+        Some(Self { private: private.canonicalize().ok()?, common: common.canonicalize().ok()? })
+    }
+}
+
+fn read_pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
+    let text = file.is_file().then(|| fs::read(file).ok())??;
+    Some(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii_end()).into())
+}

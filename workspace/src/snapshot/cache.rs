@@ -1,0 +1,58 @@
+//! The stat cache: the last scan, kept on disk so that the next process need not read unchanged files.
+//!
+//! It is disposable. A torn or concurrent write fails the checksum, so it needs no lock, sync or temporary file.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use jar_journal::Hash;
+
+use super::node::Dir;
+
+const FORMAT: &str = "jar stat cache 1";
+/// A stale cache costs only the rereading of what changed, so it is rewritten once that outweighs writing it.
+const MIN_SAVED_COST_BYTES: u64 = 256 << 10;
+
+pub(super) struct StatCache {
+    dir: PathBuf,
+    file: PathBuf,
+    checksum_key: [u8; 32],
+    unsaved_cost_bytes: u64,
+}
+
+impl StatCache {
+    pub(super) fn new(dir: &Path, root: &Path, secrets: &[Vec<u8>]) -> Self {
+        // An entry also vouches that its file holds no secret, so other secrets must void the cache.
+        let mut secrets: Vec<_> = secrets.iter().map(|secret| Hash::of(secret).0).collect();
+        secrets.sort_unstable();
+        Self {
+            dir: dir.to_owned(),
+            file: dir.join(format!("{}.stat", Hash::of(root.as_os_str().as_encoded_bytes()))),
+            checksum_key: blake3::derive_key(FORMAT, secrets.as_flattened()),
+            unsaved_cost_bytes: 0,
+        }
+    }
+
+    pub(super) fn load(&self) -> Option<Dir> {
+        let bytes = fs::read(&self.file).ok()?;
+        let (checksum, body) = bytes.split_first_chunk::<32>()?;
+        (blake3::keyed_hash(&self.checksum_key, body) == *checksum).then(|| rmp_serde::from_slice(body).ok())?
+    }
+
+    pub(super) fn save_if_worthwhile(&mut self, tree: &Dir, cost_bytes: u64) {
+        self.unsaved_cost_bytes += cost_bytes;
+        if self.unsaved_cost_bytes >= MIN_SAVED_COST_BYTES && self.save(tree).is_ok() {
+            self.unsaved_cost_bytes = 0;
+        }
+    }
+
+    fn save(&self, tree: &Dir) -> io::Result<()> {
+        let body = rmp_serde::to_vec(tree).map_err(io::Error::other)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&self.file)?;
+        file.write_all(blake3::keyed_hash(&self.checksum_key, &body).as_bytes())?;
+        file.write_all(&body)
+    }
+}

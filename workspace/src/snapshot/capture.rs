@@ -1,0 +1,133 @@
+//! The second half of a scan: reading and storing the files that changed.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use jar_journal::{MAX_OBJECT_BYTES, PackWriter, Packs};
+use memchr::memmem::Finder;
+use rayon::prelude::*;
+use rustix::fs::{Mode, OFlags};
+
+use super::Options;
+use super::gaps::{Gap, Gaps, SkipReason};
+use super::node::{Dir, Leaf, Node, Stat};
+use super::walk::{Found, Listing, is_gone};
+use crate::{RelPath, Result};
+
+/// Local servers take keys like `ollama` or `dummy`, which ordinary files contain.
+const MIN_SECRET_BYTES: usize = 8;
+/// Opening a file costs about as much as reading this much of it.
+const OPEN_COST_BYTES: u64 = 4096;
+
+pub(super) struct Capture {
+    root: PathBuf,
+    packs: Packs,
+    writer: PackWriter,
+    max_file_bytes: u64,
+    secrets: Vec<Finder<'static>>,
+    started_ns: i64,
+    gaps: Mutex<Gaps>,
+    cost_bytes: AtomicU64,
+}
+
+impl Capture {
+    /// Notes the time, so it must be made before the files are looked at.
+    pub(super) fn new(root: &Path, packs: &Packs, options: &Options) -> Self {
+        let secrets = options.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self {
+            root: root.to_owned(),
+            packs: packs.clone(),
+            writer: packs.writer(),
+            max_file_bytes: options.max_file_bytes.min(MAX_OBJECT_BYTES as u64),
+            secrets: secrets.map(|secret| Finder::new(secret).into_owned()).collect(),
+            started_ns: now.as_nanos().try_into().unwrap_or(0),
+            gaps: Mutex::default(),
+            cost_bytes: AtomicU64::new(0),
+        }
+    }
+
+    /// `known` is the same directory in an earlier scan.
+    pub(super) fn directory(&self, path: &RelPath, listing: Listing, known: Option<&Dir>) -> Result<Dir> {
+        if let Some(gap) = listing.gap {
+            self.gaps().insert(path.clone(), gap);
+        }
+        let capture = |(name, found): (Vec<u8>, Found)| {
+            let node = self.entry(&path.join(&name), found, known.and_then(|dir| dir.get(&name))).transpose()?;
+            Some(node.map(|node| (name.into(), node)))
+        };
+        let entries = listing.entries.into_par_iter().filter_map(capture).collect::<Result<Vec<_>>>()?;
+        let mut dir = Dir { entries: entries.into_iter().collect(), hash: None };
+        if !dir.entries.is_empty() {
+            dir.store(&self.writer)?;
+        }
+        Ok(dir)
+    }
+
+    pub(super) fn entry(&self, path: &RelPath, found: Found, known: Option<&Node>) -> Result<Option<Node>> {
+        match (found, known) {
+            (Found::Gap(gap), _) => Ok(self.leave_out(path, gap)),
+            (Found::Dir(listing), _) => Ok(self.directory(path, listing, known.and_then(Node::as_dir))?.into_node()),
+            (Found::Leaf(stat), Some(Node::Leaf(leaf)))
+                if leaf.settled == Some(stat) && self.packs.contains(&leaf.hash)? =>
+            {
+                Ok(Some(Node::Leaf(*leaf)))
+            }
+            (Found::Leaf(stat), _) => self.store_file(path, stat),
+        }
+    }
+
+    fn store_file(&self, path: &RelPath, stat: Stat) -> Result<Option<Node>> {
+        let reason = match self.read(&self.root.join(path.as_path()), stat) {
+            Err(error) if is_gone(&error) => return Ok(None),
+            Err(_) => SkipReason::Unreadable,
+            Ok(content) if content.len() as u64 > self.max_file_bytes => SkipReason::TooLarge,
+            Ok(content) if self.secrets.iter().any(|secret| secret.find(&content).is_some()) => SkipReason::Secret,
+            Ok(content) => {
+                let size = content.len() as u64;
+                self.cost_bytes.fetch_add(OPEN_COST_BYTES + size, Relaxed);
+                return Ok(Some(Node::Leaf(Leaf::new(self.writer.put(&content)?, size, stat, self.started_ns))));
+            }
+        };
+        Ok(self.leave_out(path, Gap::Skipped(reason)))
+    }
+
+    /// The file may have grown, or become a link or a pipe, since `stat`: the read is bounded and never waits.
+    fn read(&self, file: &Path, stat: Stat) -> io::Result<Vec<u8>> {
+        if stat.is_symlink {
+            return Ok(fs::read_link(file)?.into_os_string().into_vec());
+        }
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        let file = File::from(rustix::fs::open(file, flags, Mode::empty())?);
+        let mut content = Vec::with_capacity(stat.size as usize + 1);
+        file.take(self.max_file_bytes + 1).read_to_end(&mut content)?;
+        Ok(content)
+    }
+
+    fn leave_out(&self, path: &RelPath, gap: Gap) -> Option<Node> {
+        self.gaps().insert(path.clone(), gap);
+        None
+    }
+
+    fn gaps(&self) -> MutexGuard<'_, Gaps> {
+        self.gaps.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn take_gaps(&self) -> Gaps {
+        std::mem::take(&mut self.gaps())
+    }
+
+    /// The work that an up-to-date stat cache would have saved.
+    pub(super) fn cost_bytes(&self) -> u64 {
+        self.cost_bytes.load(Relaxed)
+    }
+
+    pub(super) fn into_writer(self) -> PackWriter {
+        self.writer
+    }
+}

@@ -1,0 +1,115 @@
+//! Git's view of which files count: ignore patterns, and the index that overrides them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use gix::glob::pattern::Case;
+use gix::ignore::Search;
+use gix::ignore::search::Ignore;
+
+use crate::RelPath;
+use crate::git::GitDirs;
+
+pub(super) const IGNORE_FILE: &str = ".gitignore";
+const MAX_IGNORE_FILE_BYTES: u64 = 16 << 20;
+
+/// The root, or a repository nested in it. As in git, the patterns of one do not reach into another.
+pub(super) struct Scope {
+    top: RelPath,
+    excludes: Search,
+    case: Case,
+    index_file: Option<PathBuf>,
+    object_hash: gix::hash::Kind,
+    /// Read only once something is ignored.
+    index: OnceLock<Option<gix::index::File>>,
+}
+
+impl Scope {
+    pub(super) fn open(top: RelPath, git: Option<GitDirs>, global_ignores: bool) -> Self {
+        let options = if global_ignores { gix::open::Options::default() } else { gix::open::Options::isolated() };
+        let repository = git.as_ref().and_then(|git| gix::open_opts(&git.private, options).ok());
+        let config = repository.as_ref().map(gix::Repository::config_snapshot);
+        let configured = config.as_ref().and_then(|config| config.trusted_path("core.excludesFile").ok()?);
+        let user_file = configured.or_else(|| global_ignores.then(default_excludes_file)?);
+        let ignores_case = config.and_then(|config| config.boolean("core.ignoreCase")).unwrap_or(false);
+        let files = git.iter().flat_map(|git| user_file.clone().into_iter().chain([git.common.join("info/exclude")]));
+        Self {
+            top,
+            excludes: read_patterns(files),
+            case: if ignores_case { Case::Fold } else { Case::Sensitive },
+            index_file: git.map(|git| git.private.join("index")),
+            object_hash: repository.as_ref().map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash),
+            index: OnceLock::new(),
+        }
+    }
+
+    /// The names in `dir` that are tracked, or have something tracked below them.
+    pub(super) fn tracked_names(&self, dir: &RelPath) -> impl Iterator<Item = &[u8]> {
+        let prefix = [dir.below(&self.top), b"/"].concat();
+        let rests = self.tracked_from(prefix).map(|(rest, _)| rest);
+        rests.filter_map(|rest| rest.split(|&byte| byte == b'/').next())
+    }
+
+    pub(super) fn tracks_file(&self, path: &RelPath) -> bool {
+        self.tracked_mode(path).is_some()
+    }
+
+    pub(super) fn tracks_submodule(&self, path: &RelPath) -> bool {
+        self.tracked_mode(path).is_some_and(|mode| mode.is_submodule())
+    }
+
+    fn tracked_mode(&self, path: &RelPath) -> Option<gix::index::entry::Mode> {
+        let (rest, mode) = self.tracked_from(path.below(&self.top).to_vec()).next()?;
+        rest.is_empty().then_some(mode)
+    }
+
+    /// The index entries that start with `prefix`, each with the rest of its path.
+    fn tracked_from(&self, prefix: Vec<u8>) -> impl Iterator<Item = (&[u8], gix::index::entry::Mode)> {
+        let read = || gix::index::File::at(self.index_file.clone()?, self.object_hash, true, Default::default()).ok();
+        let index = self.index.get_or_init(read).as_ref();
+        let entries = index.map_or(&[][..], |index| {
+            &index.entries()[index.entries().partition_point(|entry| entry.path(index) < &prefix[..])..]
+        });
+        entries.iter().map_while(move |entry| Some((entry.path(index?).strip_prefix(&prefix[..])?, entry.mode)))
+    }
+}
+
+/// One directory's `.gitignore`, and those above it in the same scope.
+pub(super) struct Rules<'a> {
+    dir: &'a RelPath,
+    patterns: Search,
+    outer: Option<&'a Rules<'a>>,
+}
+
+impl<'a> Rules<'a> {
+    pub(super) fn read(file: &Path, dir: &'a RelPath, outer: Option<&'a Self>) -> Self {
+        Self { dir, patterns: read_patterns([file.to_owned()]), outer }
+    }
+}
+
+/// The nearest pattern that matches decides.
+pub(super) fn is_ignored(scope: &Scope, rules: Option<&Rules>, path: &RelPath, is_dir: bool) -> bool {
+    let mut sources = (std::iter::successors(rules, |rules| rules.outer).map(|rules| (&rules.patterns, rules.dir)))
+        .chain([(&scope.excludes, &scope.top)]);
+    let nearest = sources.find_map(|(patterns, dir)| {
+        patterns.pattern_matching_relative_path(path.below(dir).into(), Some(is_dir), scope.case)
+    });
+    nearest.is_some_and(|found| !found.pattern.is_negative())
+}
+
+/// Later files win. One that cannot be read ignores nothing, as in git.
+fn read_patterns(files: impl IntoIterator<Item = PathBuf>) -> Search {
+    let mut search = Search::default();
+    for file in files {
+        if file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_IGNORE_FILE_BYTES) {
+            let _ = fs::read(&file).and_then(|bytes| search.add_patterns_buffer(&bytes, file, None, Ignore::default()));
+        }
+    }
+    search
+}
+
+fn default_excludes_file() -> Option<PathBuf> {
+    let configured = std::env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    Some(configured.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git/ignore"))
+}

@@ -1,0 +1,1 @@
+//! Tests on real temporary directories and repositories.

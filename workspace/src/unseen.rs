@@ -1,0 +1,44 @@
+//! What a snapshot did not look at.
+
+use std::collections::BTreeSet;
+
+use jar_journal::{Hash, Objects};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, RelPath, Result};
+
+/// The paths that were on disk but not in a snapshot's tree, because they were ignored or skipped.
+///
+/// A file missing from a tree did not exist, unless this covers it. The list is stored beside the tree, so that a
+/// tree's hash depends on captured content alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unseen {
+    /// Files, and directories with all that is below them.
+    pub(crate) present: BTreeSet<RelPath>,
+    /// Paths below those directories that were looked for and not found.
+    pub(crate) absent: BTreeSet<RelPath>,
+}
+
+impl Unseen {
+    /// Loads [`crate::Snapshot::unseen`].
+    pub fn load(objects: &dyn Objects, hash: Option<Hash>) -> Result<Self> {
+        let Some(hash) = hash else { return Ok(Self::default()) };
+        rmp_serde::from_slice(&objects.object(&hash)?).map_err(|_| Error::Malformed(hash))
+    }
+
+    /// Whether a file may have been at `path` although the tree has none.
+    pub fn covers(&self, path: &RelPath) -> bool {
+        !self.absent.contains(path) && path.ancestors().any(|above| self.present.contains(&above))
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        rmp_serde::to_vec_named(self).expect("sets of strings always encode")
+    }
+}
+
+/// For a caller that has only a snapshot's skipped paths.
+impl FromIterator<RelPath> for Unseen {
+    fn from_iter<I: IntoIterator<Item = RelPath>>(paths: I) -> Self {
+        Self { present: paths.into_iter().collect(), absent: BTreeSet::new() }
+    }
+}
