@@ -1,5 +1,6 @@
 //! Loads sessions, drives the live loop and performs effects. Every rule lives in `jar_reducers`.
 
 mod cancel;
+pub mod providers;
 
 pub use cancel::Cancel;

@@ -1,0 +1,108 @@
+//! The windows, limits and prices of hosted models, from `known_models.tsv`.
+
+use jar_reducers::models::{Effort, ModelFacts, ThinkingStyle};
+use jar_reducers::usage::{NanoUsd, Price};
+
+const TABLE: &str = include_str!("known_models.tsv");
+
+struct Row {
+    facts: ModelFacts,
+    /// In rising order. Empty for a model that does not reason.
+    efforts: Vec<Effort>,
+}
+
+/// What is assumed of a model that the table lacks.
+pub fn default_facts() -> ModelFacts {
+    ModelFacts {
+        window_tokens: 128_000,
+        max_output_tokens: 8_192,
+        thinking: ThinkingStyle::Budget,
+        images: true,
+        price: None,
+    }
+}
+
+/// The facts of a model of `anthropic`, `openai` or `openai-chat`, with or without a date after its name.
+pub fn facts(provider: &str, model: &str) -> Option<ModelFacts> {
+    find(provider, model).map(|row| row.facts)
+}
+
+/// The effort to put in a route: `wanted` if the model takes it or is unknown, else the next one up, else its
+/// highest. `None` for a model that takes no effort.
+pub fn nearest_effort(provider: &str, model: &str, wanted: Effort) -> Option<Effort> {
+    let Some(Row { efforts, .. }) = find(provider, model) else { return Some(wanted) };
+    efforts.iter().find(|effort| **effort >= wanted).or(efforts.last()).copied()
+}
+
+fn find(provider: &str, model: &str) -> Option<Row> {
+    let provider = if provider == "openai-chat" { "openai" } else { provider };
+    let named = |name: &str| {
+        let key = format!("\n{provider}\t{name}\t");
+        parse_row(TABLE.split_once(&key)?.1.lines().next()?)
+    };
+    named(model).or_else(|| named(without_date(model)?))
+}
+
+fn without_date(model: &str) -> Option<&str> {
+    ["-00000000", "-0000-00-00"].into_iter().find_map(|shape| {
+        let (name, date) = model.split_at_checked(model.len().checked_sub(shape.len())?)?;
+        date.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).eq(shape.chars()).then_some(name)
+    })
+}
+
+/// Reads the columns after the model's name.
+fn parse_row(row: &str) -> Option<Row> {
+    let columns: Vec<&str> = row.split('\t').collect();
+    let [window, max_output, thinking, images, efforts, input, output, cache_read, cache_write] = columns[..] else {
+        return None;
+    };
+    let usd = |column: &str| column.parse().ok().map(NanoUsd::from_usd);
+    let facts = ModelFacts {
+        window_tokens: window.parse().ok()?,
+        max_output_tokens: max_output.parse().ok()?,
+        thinking: if thinking == "adaptive" { ThinkingStyle::Adaptive } else { ThinkingStyle::Budget },
+        images: images == "yes",
+        price: Some(Price {
+            input: usd(input)?,
+            output: usd(output)?,
+            cache_read: usd(cache_read)?,
+            cache_write: usd(cache_write)?,
+        }),
+    };
+    let efforts =
+        efforts.split(',').filter(|name| *name != "-").map(|name| name.parse().ok()).collect::<Option<_>>()?;
+    Some(Row { facts, efforts })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_can_be_found() {
+        for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
+            let columns: Vec<&str> = line.split('\t').collect();
+            let row = find(columns[0], columns[1]).expect(line);
+            assert!(row.facts.max_output_tokens < row.facts.window_tokens && row.efforts.is_sorted(), "{line}");
+        }
+    }
+
+    #[test]
+    fn only_a_date_may_follow_a_name() {
+        let haiku = facts("anthropic", "claude-haiku-4-5-20251001").unwrap();
+        assert_eq!((haiku.window_tokens, haiku.price.unwrap().cache_read), (200_000, NanoUsd(100_000_000)));
+        assert_eq!(facts("openai-chat", "gpt-4o-2024-08-06").unwrap().max_output_tokens, 16_384);
+        for (provider, model) in [("openai", "gpt-4o-audio"), ("openai", "gpt-4"), ("local", "gpt-4o"), ("", "ééééé")]
+        {
+            assert_eq!(facts(provider, model), None);
+        }
+    }
+
+    #[test]
+    fn an_effort_moves_to_one_that_the_model_takes() {
+        assert_eq!(nearest_effort("openai", "gpt-5", Effort::Off), Some(Effort::Minimal));
+        assert_eq!(nearest_effort("openai", "gpt-5", Effort::Max), Some(Effort::High));
+        assert_eq!(nearest_effort("openai", "gpt-4o", Effort::High), None);
+        assert_eq!(nearest_effort("openai", "unknown", Effort::Max), Some(Effort::Max));
+    }
+}

@@ -1,0 +1,45 @@
+//! Clients for Anthropic Messages, OpenAI Responses and OpenAI Chat Completions.
+//!
+//! [`encode`] is pure, so that any request can be rebuilt. [`send`] makes one attempt and reports what happened:
+//! whether to try again is a rule, and lives in the reducers.
+
+mod client;
+mod decode;
+mod encode;
+mod endpoint;
+mod errors;
+mod json;
+mod known_models;
+mod limits;
+
+use jar_reducers::message::{Block, Stop};
+use jar_reducers::usage::Usage;
+
+pub use client::{list_models, send};
+pub use encode::{ENCODER_VERSION, encode};
+pub use endpoint::Endpoint;
+pub use errors::RequestError;
+pub use known_models::{default_facts, facts, nearest_effort};
+pub use limits::RateLimit;
+
+/// A piece of a response, as it arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delta<'a> {
+    Text(&'a str),
+    Thinking(&'a str),
+    /// The next fragment of a call's arguments. It may be empty when the call begins.
+    Call {
+        name: &'a str,
+        arguments: &'a str,
+    },
+}
+
+/// All that came of one request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reply {
+    /// After a failure, what had arrived by then.
+    pub blocks: Vec<Block<String>>,
+    pub usage: Usage,
+    pub limits: Vec<RateLimit>,
+    pub end: Result<Stop, RequestError>,
+}
