@@ -18,8 +18,8 @@ const LAYERS: &[(&str, &[&str])] = &[
 ];
 
 /// Libraries that only compute. Add one after checking that it reads no file, clock or random source.
-const PURE_LIBRARIES: &[&str] =
-    &["base64", "blake3", "imbl", "memchr", "rmp-serde", "rmpv", "serde", "serde_bytes", "serde_json", "thiserror"];
+const PURE_LIBRARIES: &str =
+    "base64 blake3 imbl memchr rmp-serde rmpv serde serde_bytes serde_json strsim thiserror unicode-width";
 
 const IMPURE_STD_MODULES: &[&str] = &["env", "fs", "io", "net", "os", "process", "thread"];
 
@@ -64,7 +64,7 @@ fn crates_depend_only_on_the_layers_below() {
 #[test]
 fn reducers_use_only_pure_libraries() {
     let mut libraries = dependencies(&manifest("reducers"), "dependencies");
-    libraries.retain(|name| !PURE_LIBRARIES.contains(&name.as_str()));
+    libraries.retain(|name| !PURE_LIBRARIES.split_whitespace().any(|pure| pure == name));
     assert!(libraries.is_empty(), "not known to be pure: {libraries:?}");
 }
 

@@ -39,22 +39,24 @@ fn dialect_by_headers(request: &Request) -> Dialect {
 
 fn list_models(mut socket: &TcpStream, request: &Request) -> io::Result<()> {
     let dialect = dialect_by_headers(request);
-    let listing = match (check_credentials(dialect, request), dialect) {
-        (Err(rejection), _) => {
-            return http::write_json(&mut socket, rejection.status, &[], &rejection.envelope(dialect));
-        }
-        (Ok(()), Dialect::Messages) => json!({
-            "data": [{"type": "model", "id": "scripted", "display_name": "Scripted", "created_at": "1970-01-01T00:00:01Z"}],
-            "has_more": false, "first_id": "scripted", "last_id": "scripted",
-        }),
-        (Ok(()), _) => {
-            json!({"object": "list", "data": [{"object": "model", "id": "scripted", "created": 1, "owned_by": "tests"}]})
-        }
+    if let Err(rejection) = check_credentials(dialect, request) {
+        return refuse(socket, dialect, &rejection, &[]);
+    }
+    let id = "scripted";
+    let listing = if dialect == Dialect::Messages {
+        let model = json!({"type": "model", "id": id, "display_name": id, "created_at": "1970-01-01T00:00:01Z"});
+        json!({"data": [model], "has_more": false, "first_id": id, "last_id": id})
+    } else {
+        json!({"object": "list", "data": [{"object": "model", "id": id, "created": 1, "owned_by": "tests"}]})
     };
     http::write_json(&mut socket, 200, &[], &listing)
 }
 
-fn complete(mut socket: &TcpStream, shared: &Shared, request: Request) -> io::Result<()> {
+fn refuse(mut socket: &TcpStream, dialect: Dialect, error: &Rejection, headers: &[(String, String)]) -> io::Result<()> {
+    http::write_json(&mut socket, error.status, headers, &error.envelope(dialect))
+}
+
+fn complete(socket: &TcpStream, shared: &Shared, request: Request) -> io::Result<()> {
     let routed = Dialect::ALL.into_iter().find(|dialect| request.method == "POST" && request.path == dialect.path());
     let dialect = routed.unwrap_or_else(|| dialect_by_headers(&request));
     let window_tokens = shared.state().window_tokens;
@@ -73,7 +75,7 @@ fn complete(mut socket: &TcpStream, shared: &Shared, request: Request) -> io::Re
             let respond = || shared.responder.lock().unwrap_or_else(PoisonError::into_inner)(&parsed);
             play(socket, shared, &queued.unwrap_or_else(respond), &parsed)
         }
-        Err(rejection) => http::write_json(&mut socket, rejection.status, &[], &rejection.envelope(dialect)),
+        Err(rejection) => refuse(socket, dialect, &rejection, &[]),
     }
 }
 
@@ -116,7 +118,7 @@ fn check_credentials(dialect: Dialect, request: &Request) -> Result<(), Rejectio
 fn play(mut socket: &TcpStream, shared: &Shared, reply: &Reply, request: &ParsedRequest) -> io::Result<()> {
     match &reply.fault {
         Some(Fault::Http(error)) => {
-            return http::write_json(&mut socket, error.status, &reply.headers, &error.envelope(request.dialect));
+            return refuse(socket, request.dialect, error, &reply.headers);
         }
         Some(Fault::HangsBeforeHeaders) => hang(socket, shared)?,
         _ => {}

@@ -1,6 +1,8 @@
 //! The loopback server, as a test sees it.
 
 mod connection;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};

@@ -101,7 +101,9 @@ impl Item {
     }
 
     fn call(&self, stream: &mut Stream, call_id: &str, name: &str, arguments: &str) -> Value {
-        let blank = json!({"type": "function_call", "status": "in_progress", "call_id": call_id, "name": name, "arguments": ""});
+        let blank = json!({
+            "type": "function_call", "status": "in_progress", "call_id": call_id, "name": name, "arguments": "",
+        });
         let mut item = self.add(stream, blank);
         stream.arguments(arguments, |stream, delta| {
             self.emit(stream, "function_call_arguments.delta", json!({"delta": delta}));

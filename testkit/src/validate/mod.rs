@@ -9,6 +9,8 @@ mod messages;
 mod node;
 mod pairing;
 mod responses;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 
