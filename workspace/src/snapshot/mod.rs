@@ -111,7 +111,7 @@ impl Snapshotter {
         let (dirs, files): (Vec<_>, Vec<_>) = (paths.iter().flat_map(|path| self.touched_by(path.as_ref())))
             .partition(|path| fs::symlink_metadata(self.root.join(path.as_path())).is_ok_and(|found| found.is_dir()));
         self.pinned.extend(files.iter().cloned());
-        if !self.is_current || !dirs.is_empty() || !self.is_stored(&self.tree)? {
+        if !self.is_current || !dirs.is_empty() || !self.root.is_dir() || !self.is_stored(&self.tree)? {
             return self.scan();
         }
 
