@@ -98,9 +98,10 @@ fn judge(dialect: Dialect, request: &Request, window_tokens: Option<u64>) -> Res
 
 fn check_credentials(dialect: Dialect, request: &Request) -> Result<(), Rejection> {
     let header = |name| http::header(&request.headers, name);
+    let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
     let (key_header, key) = match dialect {
-        Dialect::Messages => ("x-api-key", header("x-api-key")),
-        _ => ("authorization", header("authorization").and_then(|value| value.strip_prefix("Bearer "))),
+        Dialect::Messages => ("x-api-key", header("x-api-key").or(bearer)),
+        _ => ("authorization", bearer),
     };
     match key {
         None => return Err(Rejection::new(401, format!("{key_header} header is required"))),

@@ -180,6 +180,13 @@ fn bad_headers_and_paths_are_rejected_and_use_up_no_reply() {
 }
 
 #[test]
+fn messages_also_takes_its_key_as_a_bearer_token() {
+    let server = ModelServer::start([Reply::text("a")]);
+    let headers = credentials(Messages).replace("x-api-key:", "authorization: Bearer");
+    assert_eq!(receive(post_with(&server, Messages, &headers)).status, 200);
+}
+
+#[test]
 fn the_window_holds_exactly_its_size() {
     for dialect in Dialect::ALL {
         let server = ModelServer::with(|request| Reply::text(request.last_user_text()));
