@@ -34,6 +34,26 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).map_err(Error::io("replace", to))
 }
 
+/// Like `rename`, but false if `to` exists.
+pub(crate) fn rename_new(from: &Path, to: &Path) -> Result<bool> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        Ok(()) => Ok(true),
+        Err(_) if to.exists() => Ok(false),
+        // Some file systems lack the flag.
+        Err(_) => rename(from, to).map(|()| true),
+    }
+}
+
+/// Closes a directory to all but its owner, if it exists.
+pub(crate) fn restrict_dir(path: &Path) -> Result<()> {
+    if fs::metadata(path).is_ok_and(|dir| dir.mode() & 0o077 != 0) {
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(DIR_MODE);
+        fs::set_permissions(path, mode).map_err(Error::io("restrict", path))?;
+    }
+    Ok(())
+}
+
 /// Removes a file if it exists. Durable only after `sync_dir`.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     optional(fs::remove_file(path)).map(drop).map_err(Error::io("remove", path))

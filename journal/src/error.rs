@@ -17,6 +17,14 @@ pub enum Error {
     Newer { path: PathBuf, what: String },
     #[error("session {session} is in use by another jar")]
     Leased { session: String },
+    #[error("session {session} already exists")]
+    Exists { session: String },
+    #[error("{} was {what} while in use; {rescue}", path.display())]
+    LogLost { path: PathBuf, what: &'static str, rescue: String },
+    #[error("session {session} stopped recording after an earlier failure")]
+    Stopped { session: String },
+    #[error("a body was offered as {hash}, which is not its hash")]
+    WrongHash { hash: Hash },
     #[error("{what} was not found")]
     NotFound { what: String },
     #[error("object {hash} is missing")]
@@ -39,6 +47,10 @@ impl Error {
             }
             Self::Newer { .. } => "upgrade jar",
             Self::Leased { .. } => "close the other jar, or continue in a copy with `jar branch`",
+            Self::Exists { .. } | Self::LogLost { .. } | Self::Stopped { .. } => {
+                "check the session with `jar verify`, then continue it with `jar run --resume`"
+            }
+            Self::WrongHash { .. } => "this is a bug in jar: please report it",
             Self::NotFound { .. } => "run `jar sessions --all` to see what the store holds",
             Self::BadBundle { .. } => "copy the file again, or write it again with `jar export --format replay`",
             Self::TooLarge { .. } => "split it, or leave it out",
@@ -48,6 +60,10 @@ impl Error {
     /// For `map_err`: names the action ("read", "create", ...) and the file of a failed system call.
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn too_large(what: &'static str, bytes: usize, limit_bytes: usize) -> Self {
+        Self::TooLarge { what, bytes: bytes as u64, limit_bytes: limit_bytes as u64 }
     }
 
     pub(crate) fn damaged(path: &Path, offset: u64, what: impl Into<String>) -> Self {

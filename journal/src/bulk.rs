@@ -1,0 +1,117 @@
+//! Writing many events at once, for imports. Nothing is visible before `finish`, and then all of it is.
+
+use std::collections::HashSet;
+
+use crate::batcher::Batcher;
+use crate::disk::{self, Temp};
+use crate::frame::Tip;
+use crate::log_file::LogFile;
+use crate::writer::{PACKED_BODY_BYTES, expect_hash};
+use crate::{Error, Hash, Header, PackWriter, Pin, Record, Result, SessionId, Store};
+
+pub struct BulkWriter {
+    store: Store,
+    id: SessionId,
+    temp: Temp,
+    batcher: Batcher,
+    packs: PackWriter,
+    /// The log being extended, leased until it is replaced.
+    extended: Option<LogFile>,
+    stopped: bool,
+    _store_lock: Pin,
+}
+
+impl Store {
+    /// Starts a new log. A parent named in `header` must be finished before this one is read.
+    pub fn create_bulk(&self, header: &Header) -> Result<BulkWriter> {
+        if self.log_path(header.id).exists() {
+            return Err(Error::Exists { session: header.id.to_string() });
+        }
+        let bytes = header.encode()?;
+        let batcher = Batcher::new(Tip::before(header), bytes.len() as u64, HashSet::new());
+        let writer = BulkWriter::new(self, header.id, batcher, None)?;
+        writer.temp.file().write_at(0, &bytes)?;
+        Ok(writer)
+    }
+
+    /// Continues an existing log under its lease, for a source that has grown.
+    pub fn extend_bulk(&self, id: SessionId) -> Result<BulkWriter> {
+        let mut log = LogFile::lease(self, id)?;
+        let own = self.open_log(id)?.through_end()?;
+        log.set_aside_torn_tail(&own)?;
+        let own = own.with_source(own.source.with_len(own.end()));
+        let writer = BulkWriter::new(self, id, Batcher::new(own.tip(), own.end(), own.body_keys()?), Some(log))?;
+        own.source.copy(0..own.end(), writer.temp.file())?;
+        Ok(writer)
+    }
+
+    /// Removes what killed imports and repacks left behind. It lists every session, so it is not done on start-up.
+    pub fn reclaim_unfinished_logs(&self) -> Result<()> {
+        disk::reclaim_temps(&self.sessions_dir())
+    }
+}
+
+impl BulkWriter {
+    fn new(store: &Store, id: SessionId, batcher: Batcher, extended: Option<LogFile>) -> Result<Self> {
+        store.prepare()?;
+        let (_store_lock, temp) = (store.lock_shared()?, Temp::create(&store.sessions_dir())?);
+        let packs = store.packs().writer();
+        Ok(Self { store: store.clone(), id, temp, batcher, packs, extended, stopped: false, _store_lock })
+    }
+
+    pub fn id(&self) -> SessionId {
+        self.id
+    }
+
+    /// The number of events, and the address of the last.
+    pub fn head(&self) -> (u64, Option<Hash>) {
+        (self.batcher.tip().seq, self.batcher.tip().address)
+    }
+
+    /// Like [`crate::Writer::append`], but nothing is durable yet.
+    pub fn append(&mut self, records: &[Record], bodies: &[(Hash, impl AsRef<[u8]>)]) -> Result<Vec<Hash>> {
+        self.check_running()?;
+        if records.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.stopped = true;
+        let mut sink = |offset, bytes: &[u8]| self.temp.file().write_at(offset, bytes);
+        let mut addresses = Vec::with_capacity(records.len());
+        for (index, record) in records.iter().enumerate() {
+            addresses.push(self.batcher.push_record(record.flags, &record.encode()?, &mut sink)?);
+            // Bodies go with the first record, so that a branch cut anywhere after it has them.
+            for (hash, body) in bodies.iter().filter(|_| index == 0) {
+                place_body(&mut self.batcher, &self.packs, hash, body.as_ref())?;
+            }
+        }
+        self.stopped = false;
+        Ok(addresses)
+    }
+
+    /// Syncs the packs and then the log, and publishes it. Returns the head.
+    pub fn finish(self) -> Result<(u64, Option<Hash>)> {
+        self.check_running()?;
+        let head = self.head();
+        self.batcher.finish(&mut |offset, bytes| self.temp.file().write_at(offset, bytes))?;
+        self.packs.commit()?;
+        match &self.extended {
+            Some(log) => log.check_in_place().and_then(|()| self.temp.publish(&self.store.log_path(self.id)))?,
+            None => drop(LogFile::publish_new(&self.store, self.id, self.temp)?),
+        }
+        Ok(head)
+    }
+
+    fn check_running(&self) -> Result<()> {
+        if self.stopped { Err(Error::Stopped { session: self.id.to_string() }) } else { Ok(()) }
+    }
+}
+
+fn place_body(batcher: &mut Batcher, packs: &PackWriter, hash: &Hash, body: &[u8]) -> Result<()> {
+    if body.len() >= PACKED_BODY_BYTES {
+        expect_hash(hash, packs.put(body)?)?;
+    } else if !batcher.holds(hash) {
+        expect_hash(hash, Hash::of(body))?;
+        batcher.push_body(hash, body);
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! Folded states, cached so that a resume reads only the tail of a log. Any of them can be lost or damaged freely.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::body_index::Hint;
+use crate::disk::{self, Temp};
+use crate::history::{locate_known, search};
+use crate::segment::Segment;
+use crate::{Hash, History, Result, SessionId, Store, locked};
+
+const MIN_EVENTS_BETWEEN: u64 = 256;
+const SUFFIX: &str = ".checkpoint";
+
+/// The state after event `seq`, as it was saved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    pub seq: u64,
+    pub state: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    build: &'a str,
+    seq: u64,
+    event: Hash,
+    hints: Vec<(Hash, SessionId, Hint)>,
+    #[serde(with = "serde_bytes")]
+    state: &'a [u8],
+}
+
+/// The newest checkpoint that was saved or loaded.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Weight {
+    seq: u64,
+    log_bytes_covered: u64,
+    state_bytes: u64,
+}
+
+impl Store {
+    pub fn checkpoint_dir(&self, id: SessionId) -> PathBuf {
+        self.cache_dir().join("checkpoints").join(id.as_str())
+    }
+}
+
+impl History {
+    /// Caches `state` as the fold through `seq`. `bodies` are those that a resume will want: their places are noted.
+    ///
+    /// A cache that cannot be written is skipped.
+    pub fn save_checkpoint(&self, build: &str, seq: u64, state: &[u8], bodies: &[Hash]) {
+        let (Some(store), Some(segment)) = (&self.0.store, self.segment_of(seq)) else { return };
+        // Noted even if saving fails, or a full disk would have it tried again after every step.
+        self.note_checkpoint(&segment, seq, state);
+        let save = || {
+            let stored = Stored { build, seq, event: self.address(seq)?, hints: self.hints(store, bodies)?, state };
+            let dir = store.checkpoint_dir(segment.header.id);
+            write(&dir, &stored).and_then(|()| thin_out(&dir, build))
+        };
+        let _ = save();
+    }
+
+    /// The latest usable checkpoint of this build on this chain, an ancestor's included.
+    pub fn checkpoint_at_or_before(&self, build: &str, seq: u64) -> Option<Checkpoint> {
+        let store = self.0.store.as_ref()?;
+        self.segments().iter().rev().find_map(|segment| {
+            let dir = store.checkpoint_dir(segment.header.id);
+            let saved = saved_seqs(&disk::list(&dir).ok()?, build);
+            let mut usable = saved.into_iter().filter(|saved| *saved <= seq && segment.seqs().contains(saved));
+            usable.find_map(|saved| self.load(segment, &dir.join(file_name(build, saved)), build, saved))
+        })
+    }
+
+    fn load(&self, segment: &Segment, path: &Path, build: &str, seq: u64) -> Option<Checkpoint> {
+        let bytes = disk::read(path).ok()??;
+        let (covered, checksum) = bytes.split_last_chunk()?;
+        if crc32fast::hash(covered).to_le_bytes() != *checksum {
+            return None;
+        }
+        let stored: Stored<'_> = rmp_serde::from_slice(covered).ok()?;
+        if (stored.build, stored.seq, Some(stored.event)) != (build, seq, segment.address(seq).ok()?) {
+            return None;
+        }
+        for holder in self.segments().iter() {
+            let mut index = locked(&holder.bodies);
+            let own = stored.hints.iter().filter(|(_, session, _)| *session == holder.header.id);
+            own.for_each(|(hash, _, hint)| index.insert_hint(hash, *hint));
+        }
+        self.note_checkpoint(segment, seq, stored.state);
+        Some(Checkpoint { seq, state: stored.state.to_vec() })
+    }
+
+    fn hints(&self, store: &Store, bodies: &[Hash]) -> Result<Vec<(Hash, SessionId, Hint)>> {
+        let segments = self.segments();
+        let mut hints = Vec::new();
+        for hash in bodies {
+            let place = match locate_known(&segments, hash) {
+                None if !store.packs().contains(hash)? => search(&segments, hash)?,
+                known => known,
+            };
+            if let Some((segment, offset)) = place {
+                hints.push((*hash, segment.header.id, segment.hint(offset)?));
+            }
+        }
+        Ok(hints)
+    }
+
+    fn note_checkpoint(&self, segment: &Segment, seq: u64, state: &[u8]) {
+        let segments = self.segments();
+        let earlier = segments.iter().take_while(|earlier| earlier.header.id != segment.header.id);
+        let log_bytes_covered =
+            earlier.map(Segment::end).sum::<u64>() + segment.seek(seq).map_or(0, |frame| frame.end());
+        let mut last = locked(&self.0.last_checkpoint);
+        if seq >= last.seq {
+            *last = Weight { seq, log_bytes_covered, state_bytes: state.len() as u64 };
+        }
+    }
+
+    pub(crate) fn checkpoint_due(&self) -> bool {
+        let last = *locked(&self.0.last_checkpoint);
+        let log_bytes: u64 = self.segments().iter().map(Segment::end).sum();
+        self.head().0 >= last.seq + MIN_EVENTS_BETWEEN && log_bytes >= last.log_bytes_covered + last.state_bytes
+    }
+}
+
+fn file_name(build: &str, seq: u64) -> String {
+    format!("{seq}{}", build_suffix(build))
+}
+
+fn build_suffix(build: &str) -> String {
+    format!("-{:.16}{SUFFIX}", Hash::of(build.as_bytes()).to_string())
+}
+
+/// Newest first.
+fn saved_seqs(names: &[String], build: &str) -> Vec<u64> {
+    let suffix = build_suffix(build);
+    let mut seqs: Vec<u64> = names.iter().filter_map(|name| name.strip_suffix(&suffix)?.parse().ok()).collect();
+    seqs.sort_unstable_by_key(|seq| Reverse(*seq));
+    seqs
+}
+
+fn write(dir: &Path, stored: &Stored<'_>) -> Result<()> {
+    let mut bytes = rmp_serde::to_vec(stored).expect("a checkpoint holds only strings, bytes and numbers");
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    disk::create_dir(dir)?;
+    let temp = Temp::create(dir)?;
+    temp.file().write_at(0, &bytes)?;
+    disk::rename(temp.file().path(), &dir.join(file_name(stored.build, stored.seq)))
+}
+
+/// Keeps this build's newest, and its oldest at each doubling of the distance from it.
+fn thin_out(dir: &Path, build: &str) -> Result<()> {
+    let names = disk::list(dir)?;
+    let mut seqs = saved_seqs(&names, build);
+    let newest = seqs.first().copied().unwrap_or(0);
+    seqs.reverse();
+    seqs.dedup_by_key(|seq| (newest - *seq).checked_ilog2());
+    let kept: Vec<_> = seqs.into_iter().map(|seq| file_name(build, seq)).collect();
+    for name in names.iter().filter(|name| name.ends_with(SUFFIX) && !kept.contains(name)) {
+        disk::remove(&dir.join(name))?;
+    }
+    disk::reclaim_temps(dir)
+}

@@ -1,0 +1,287 @@
+//! Reading a session with its ancestors. Readers take no file lock and can follow a live log.
+
+use std::ops::{Bound, ControlFlow, RangeBounds, RangeInclusive};
+use std::sync::{Arc, Mutex};
+
+use crate::checkpoint::Weight;
+use crate::frame::Frame;
+use crate::segment::Segment;
+use crate::source::Source;
+use crate::{Error, Hash, Header, Objects, Point, Record, RecordRef, Result, SessionId, Store, locked};
+
+/// The chain of events that ends at a session's head. Clones share their view and caches.
+#[derive(Clone)]
+pub struct History(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    header: Header,
+    /// `None` for a bundle, which has no caches and does not grow.
+    pub(crate) store: Option<Store>,
+    packed: Arc<dyn Objects>,
+    /// Oldest first. A new session's own is absent until its log exists.
+    segments: Mutex<Arc<Vec<Segment>>>,
+    pub(crate) last_checkpoint: Mutex<Weight>,
+}
+
+impl Store {
+    /// Fails if the log's header or last frame is damaged. Other damage is reported by whatever reads it.
+    pub fn history(&self, id: SessionId) -> Result<History> {
+        // A writer may cut a torn tail off while it is being examined.
+        let open = || self.open_log(id)?.through_end();
+        let own = open().or_else(|_| open())?;
+        self.history_of(Header::clone(&own.header), Some(own))
+    }
+
+    /// The history with the session's own log read only as far as `seq`, whatever state it is in after that.
+    pub fn history_through(&self, id: SessionId, seq: u64) -> Result<History> {
+        let own = self.open_log(id)?.through(seq)?;
+        self.history_of(Header::clone(&own.header), Some(own))
+    }
+
+    pub(crate) fn history_of(&self, header: Header, own: Option<Segment>) -> Result<History> {
+        let mut segments = ancestors(&header, |id| self.open_log(id))?;
+        segments.extend(own);
+        Ok(History::new(header, segments, Arc::new(self.packs().clone()), Some(self.clone())))
+    }
+}
+
+/// The logs that `header` continues, oldest first, each cut where its child leaves it.
+fn ancestors(header: &Header, mut open: impl FnMut(SessionId) -> Result<Segment>) -> Result<Vec<Segment>> {
+    let mut segments: Vec<Segment> = Vec::new();
+    let mut next = header.parent;
+    while let Some(cut) = next {
+        let segment = open(cut.session)?;
+        if cut.session == header.id || segments.iter().any(|seen| seen.header.id == cut.session) {
+            return Err(segment.source.damaged(0, "the session is its own ancestor"));
+        }
+        let segment = segment.through(cut.seq)?;
+        next = match segment.header.parent {
+            Some(parent) if cut.seq <= parent.seq => Some(Point { session: parent.session, ..cut }),
+            parent if segment.last.is_some() && segment.last_address == Some(cut.hash) => parent,
+            _ => {
+                let what = format!("its event {} is not the one that session {} continues", cut.seq, header.id);
+                return Err(segment.source.damaged(segment.start, &what));
+            }
+        };
+        segments.push(segment);
+    }
+    segments.reverse();
+    Ok(segments)
+}
+
+impl History {
+    fn new(header: Header, segments: Vec<Segment>, packed: Arc<dyn Objects>, store: Option<Store>) -> Self {
+        let segments = Mutex::new(Arc::new(segments));
+        Self(Arc::new(Shared { header, store, packed, segments, last_checkpoint: Mutex::default() }))
+    }
+
+    /// A history outside any store. `ancestor_logs` are found by id; `packed` has the objects that no log holds.
+    #[allow(dead_code, reason = "the entry point for bundles")]
+    pub(crate) fn from_sources(own: Source, ancestor_logs: &[Source], packed: Arc<dyn Objects>) -> Result<Self> {
+        let own = Segment::open(own)?.through_end()?;
+        let logs = ancestor_logs.iter().cloned().map(Segment::open).collect::<Result<Vec<_>>>()?;
+        let mut segments = ancestors(&own.header, |id| {
+            let log = logs.iter().find(|log| log.header.id == id).cloned();
+            log.ok_or_else(|| own.source.damaged(0, &format!("its ancestor {id} is missing")))
+        })?;
+        let header = Header::clone(&own.header);
+        segments.push(own);
+        Ok(Self::new(header, segments, packed, None))
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.0.header
+    }
+
+    pub fn id(&self) -> SessionId {
+        self.0.header.id
+    }
+
+    /// The number of events, and the address of the last.
+    pub fn head(&self) -> (u64, Option<Hash>) {
+        match self.own() {
+            Some(own) => (own.last_seq, own.last_address),
+            None => self.header().base(),
+        }
+    }
+
+    /// The time of the session's last own event, or else of its creation.
+    pub fn updated_ms(&self) -> i64 {
+        self.own().map_or(self.header().created_ms, |own| own.tip().time_ms)
+    }
+
+    /// The bytes after the last whole frame: a write in progress, or one that a crash cut short.
+    pub fn torn_bytes(&self) -> u64 {
+        self.own().map_or(0, |own| own.source.len().saturating_sub(own.end()))
+    }
+
+    /// Each log of the chain with the events that it contributes, oldest first.
+    pub fn lineage(&self) -> Vec<(Header, RangeInclusive<u64>)> {
+        self.segments().iter().map(|segment| (Header::clone(&segment.header), segment.seqs())).collect()
+    }
+
+    /// Takes in what has been appended since. True if the head moved.
+    pub fn refresh(&self) -> Result<bool> {
+        let Some(store) = &self.0.store else { return Ok(false) };
+        let before = self.head();
+        let own = match self.own() {
+            Some(own) if own.source.file().is_still_at_path()? => {
+                own.with_source(Source::whole(own.source.file().clone())?)
+            }
+            None if !store.log_path(self.id()).exists() => return Ok(false),
+            _ => store.open_log(self.id())?,
+        };
+        self.set_own(own.through_end()?);
+        Ok(self.head() != before)
+    }
+
+    /// Visits the events in `seqs` that exist, in order. Checksums are checked; nothing is hashed, no body decoded.
+    pub fn scan(
+        &self,
+        seqs: impl RangeBounds<u64>,
+        mut visit: impl FnMut(u64, RecordRef<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.scan_segments(inclusive(seqs), false, |seq, _, record| visit(seq, record))
+    }
+
+    /// Like [`Self::scan`], with each event's address. A frame's addresses are verified before any is shown.
+    pub fn scan_addressed(
+        &self,
+        seqs: impl RangeBounds<u64>,
+        mut visit: impl FnMut(u64, Hash, RecordRef<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.scan_segments(inclusive(seqs), true, |seq, address, record| {
+            visit(seq, address.expect("a hashed scan addresses every record"), record)
+        })
+    }
+
+    fn scan_segments(
+        &self,
+        seqs: RangeInclusive<u64>,
+        hashed: bool,
+        mut visit: impl FnMut(u64, Option<Hash>, RecordRef<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        for segment in self.segments().iter() {
+            if segment.scan(seqs.clone(), hashed, &mut visit)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn record(&self, seq: u64) -> Result<Record> {
+        let mut found = None;
+        self.scan(seq..=seq, |_, record| {
+            found = Some(record.to_record());
+            ControlFlow::Break(())
+        })?;
+        found.ok_or_else(|| self.no_such_event(seq))
+    }
+
+    pub fn address(&self, seq: u64) -> Result<Hash> {
+        let address = self.segment_of(seq).map(|segment| segment.address(seq)).transpose()?;
+        address.flatten().ok_or_else(|| self.no_such_event(seq))
+    }
+
+    /// The event `seq` of this session, as a branch's parent or a record's reference.
+    pub fn point(&self, seq: u64) -> Result<Point> {
+        Ok(Point { session: self.id(), seq, hash: self.address(seq)? })
+    }
+
+    /// The body of the first title record: the session's own if it has one, else its nearest ancestor's.
+    pub fn title(&self) -> Result<Option<String>> {
+        for segment in self.segments().iter().rev() {
+            let Some(seq) = segment.tip().title_seq.filter(|seq| segment.seqs().contains(seq)) else { continue };
+            let mut title = None;
+            self.scan(seq..=seq, |_, record| {
+                title = record.title();
+                ControlFlow::Break(())
+            })?;
+            return title.map(|hash| Ok(String::from_utf8_lossy(&self.object(&hash)?).into_owned())).transpose();
+        }
+        Ok(None)
+    }
+
+    /// Checks every checksum, address and in-log body of the chain. Objects in packs are not visited.
+    pub fn verify_frames(&self) -> Result<()> {
+        self.segments().iter().try_for_each(Segment::verify)
+    }
+
+    fn no_such_event(&self, seq: u64) -> Error {
+        Error::NotFound { what: format!("event {seq} of session {}, which has {} events,", self.id(), self.head().0) }
+    }
+
+    pub(crate) fn segments(&self) -> Arc<Vec<Segment>> {
+        locked(&self.0.segments).clone()
+    }
+
+    pub(crate) fn segment_of(&self, seq: u64) -> Option<Segment> {
+        self.segments().iter().find(|segment| segment.seqs().contains(&seq)).cloned()
+    }
+
+    pub(crate) fn own(&self) -> Option<Segment> {
+        self.segments().last().filter(|segment| segment.header.id == self.id()).cloned()
+    }
+
+    pub(crate) fn set_own(&self, own: Segment) {
+        let mut segments = locked(&self.0.segments);
+        let segments = Arc::make_mut(&mut segments);
+        segments.pop_if(|last| last.header.id == self.id());
+        segments.push(own);
+    }
+
+    /// Takes in a frame that this process has just appended to `own`.
+    pub(crate) fn appended(&self, own: &Segment, frame: Frame) {
+        self.set_own(own.with_source(own.source.with_len(frame.end())).ending_with(Some(frame)));
+    }
+}
+
+/// Bodies and trees, wherever they lie, each checked against its hash.
+impl Objects for History {
+    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        let segments = self.segments();
+        if let Some((segment, offset)) = locate_known(&segments, hash) {
+            return segment.read_body(offset, hash);
+        }
+        match self.0.packed.object(hash) {
+            Ok(object) => Ok(object),
+            // Damaged packs must not hide a body that is in the log.
+            Err(error) => {
+                search(&segments, hash)?.map_or(Err(error), |(segment, offset)| segment.read_body(offset, hash))
+            }
+        }
+    }
+}
+
+pub(crate) fn locate_known<'a>(segments: &'a [Segment], hash: &Hash) -> Option<(&'a Segment, u64)> {
+    segments.iter().rev().find_map(|segment| Some((segment, segment.locate_known(hash)?)))
+}
+
+pub(crate) fn search<'a>(segments: &'a [Segment], hash: &Hash) -> Result<Option<(&'a Segment, u64)>> {
+    for segment in segments.iter().rev() {
+        if let Some(offset) = segment.search(hash)? {
+            return Ok(Some((segment, offset)));
+        }
+    }
+    Ok(None)
+}
+
+fn inclusive(seqs: impl RangeBounds<u64>) -> RangeInclusive<u64> {
+    let first = match seqs.start_bound() {
+        Bound::Included(&seq) => seq,
+        Bound::Excluded(&seq) => seq.saturating_add(1),
+        Bound::Unbounded => 1,
+    };
+    let last = match seqs.end_bound() {
+        Bound::Included(&seq) => seq,
+        Bound::Excluded(&seq) => seq.saturating_sub(1),
+        Bound::Unbounded => u64::MAX,
+    };
+    first..=last
+}
+
+impl std::fmt::Debug for History {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "History({}@{})", self.id(), self.head().0)
+    }
+}
