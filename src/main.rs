@@ -1,1 +1,32 @@
-fn main() {}
+//! The `jar` command: argument parsing and printing only.
+
+mod cli;
+mod commands;
+mod context;
+mod failure;
+mod jdk;
+mod output;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use cli::Cli;
+use context::Context;
+use output::Output;
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    let own_args = args.get(1..).unwrap_or_default();
+    let (output, outcome) = if jdk::is_for_archiver(own_args) {
+        (Output::new(clap::ColorChoice::Auto), Err(jdk::hand_over(own_args)))
+    } else {
+        let Cli { globals, command } = Cli::parse_or_exit(args);
+        let output = Output::new(globals.color);
+        (output, Context::new(globals, output).and_then(|context| command.run(&context)))
+    };
+    let exit = outcome.unwrap_or_else(|failure| {
+        output.failure(&failure);
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}

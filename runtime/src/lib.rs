@@ -1,6 +1,7 @@
 //! Loads sessions, drives the live loop and performs effects. Every rule lives in `jar_reducers`.
 
 mod cancel;
+pub mod config;
 pub mod providers;
 
 pub use cancel::Cancel;

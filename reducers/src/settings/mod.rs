@@ -74,6 +74,15 @@ impl Assignment {
         self.spec
     }
 
+    /// Whether a project needs trust to set this on top of the `user`'s own settings.
+    pub fn needs_trust(&self, user: &Settings) -> bool {
+        match self.spec.trust {
+            Trust::Never => false,
+            Trust::Always => true,
+            Trust::IfLoosens(loosens) => user.get(&self.key).is_none_or(|own| loosens(&self.value, &own)),
+        }
+    }
+
     /// The value for listings, without the credentials in it.
     pub fn shown(&self) -> Value {
         const HIDDEN: &str = "(hidden)";

@@ -21,16 +21,6 @@ pub enum Trust {
     IfLoosens(fn(&Value, &Value) -> bool),
 }
 
-impl Trust {
-    pub fn is_needed(self, project: &Value, user: Option<&Value>) -> bool {
-        match self {
-            Self::Never => false,
-            Self::Always => true,
-            Self::IfLoosens(loosens) => user.is_none_or(|user| loosens(project, user)),
-        }
-    }
-}
-
 /// The part of a declaration that follows the default.
 pub(super) struct Rule {
     pub doc: &'static str,

@@ -97,8 +97,11 @@ fn quoted_names_may_hold_dots_and_listings_hide_passwords() {
 
 #[test]
 fn only_a_wider_tool_list_needs_trust() {
-    let trust = Spec::of(&Key::parse("tools.enabled")).unwrap().trust;
-    let needed = |project, user| trust.is_needed(&Kind::List.parse(project).unwrap(), Kind::List.parse(user).as_ref());
+    let needed = |project, own| {
+        let mut user = Settings::default();
+        user.policy.set("tools.enabled", own).unwrap();
+        Assignment::typed("tools.enabled", project).unwrap().needs_trust(&user)
+    };
     assert!(!needed("read", "") && !needed("read", "read,bash"));
     assert!(needed("", "read") && needed("read,bash", "read"));
 }

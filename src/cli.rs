@@ -1,0 +1,83 @@
+//! The command line's frame. Each command's own arguments are in its file under `commands`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ColorChoice, CommandFactory, FromArgMatches, Parser};
+
+use crate::commands::Command;
+
+const GLOBAL_HEADING: &str = "Options for every command";
+const SET: &str = "set";
+
+const EXAMPLES: &str = "\
+Examples:
+  jar demo                                      see it work, with no key and no network
+  jar config set roles.default PROVIDER/MODEL   choose a model
+  jar run \"fix the failing test\"                one headless run
+  jar replay 1                                  what happened in the newest session
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 the store is damaged or cannot be written.";
+
+/// A terminal coding agent with a flight recorder
+#[derive(Debug, Parser)]
+#[command(name = "jar", bin_name = "jar", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = GLOBAL_HEADING)]
+pub(crate) struct Globals {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    pub directory: Option<PathBuf>,
+    /// The model for this run: provider/model[:effort] or @role[:effort]
+    #[arg(long, global = true, value_name = "SPEC")]
+    pub model: Option<String>,
+    /// When to use colour; auto means on a terminal, unless NO_COLOR is set
+    #[arg(long, global = true, value_name = "WHEN", default_value_t = ColorChoice::Auto)]
+    pub color: ColorChoice,
+    #[arg(skip)]
+    pub overrides: Vec<String>,
+}
+
+impl Cli {
+    pub(crate) fn definition() -> clap::Command {
+        with_set_option(Self::command())
+    }
+
+    pub(crate) fn parse_or_exit(args: Vec<OsString>) -> Self {
+        let matches = Self::definition().get_matches_from(args);
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
+        cli.globals.overrides = levels.filter_map(|level| level.get_many(SET)).flatten().cloned().collect();
+        cli
+    }
+}
+
+/// Each level has its own `--set`: of a global option, clap keeps only the values given at the deepest one.
+fn with_set_option(command: clap::Command) -> clap::Command {
+    let option = Arg::new(SET).long(SET).value_name("KEY=VALUE").action(ArgAction::Append);
+    let option = option.help("Change a setting for this run; may be repeated").help_heading(GLOBAL_HEADING);
+    command.arg(option).mut_subcommands(with_set_option)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_is_consistent() {
+        Cli::definition().debug_assert();
+    }
+
+    #[test]
+    fn set_is_gathered_in_order_from_before_and_after_the_command() {
+        let args = "jar --set a=1 config --set b=2 list --set c=3".split(' ').map(OsString::from).collect();
+        assert_eq!(Cli::parse_or_exit(args).globals.overrides, ["a=1", "b=2", "c=3"]);
+    }
+}

@@ -1,0 +1,53 @@
+//! `jar trust`
+
+use jar_runtime::config;
+
+use super::config::cell;
+use crate::context::Context;
+use crate::failure::{Exit, Outcome};
+use crate::output::{BOLD, PLAIN};
+
+const EXAMPLES: &str = "\
+Project settings that name a program, a URL or a credential, or that loosen one of your guards, are ignored
+until you trust them, and again after each change to them.
+
+Examples:
+  jar trust --show     see what this project asks for
+  jar trust            accept it
+  jar trust --revoke   take that back";
+
+/// Let this project's guarded settings apply
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Only list the settings that need trust
+    #[arg(long, visible_alias = "dry-run", conflicts_with = "revoke")]
+    show: bool,
+    /// Stop trusting this project
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let (output, root) = (context.output, context.project_root());
+    if args.revoke {
+        let state = if config::revoke_trust(&context.home, root)? { "is no longer" } else { "was not" };
+        output.note(format!("{} {state} trusted", root.display()));
+        return Ok(Exit::Done);
+    }
+    let loaded = config::load(&context.home, root, &[])?;
+    loaded.warnings.iter().for_each(|warning| output.warn(warning));
+    let rows: Vec<_> = loaded.guarded.iter().map(|setting| [setting.key().to_string(), cell(setting)]).collect();
+    output.table([BOLD, PLAIN], &rows)?;
+    if rows.is_empty() {
+        output.note(format!("no setting of {} needs trust", root.display()));
+    } else if args.show && !loaded.untrusted.is_empty() {
+        output.note("these settings are ignored until you run `jar trust`");
+    } else {
+        if !args.show {
+            config::trust(&context.home, root, &loaded.guarded)?;
+        }
+        output.note(format!("these settings are trusted in {} until one of them changes", root.display()));
+    }
+    Ok(Exit::Done)
+}

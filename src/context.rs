@@ -1,0 +1,70 @@
+//! What every command starts from. Anything that costs a file read is loaded on first use.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use jar_reducers::settings::Assignment;
+use jar_runtime::config::{self, ConfigError, Home, Loaded};
+
+use crate::cli::Globals;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+pub(crate) struct Context {
+    pub cwd: PathBuf,
+    pub home: Home,
+    pub output: Output,
+    /// `--model`.
+    pub model: Option<String>,
+    /// Each `--set`, as `KEY=VALUE`, known to be valid.
+    pub overrides: Vec<String>,
+    settings: OnceCell<Loaded>,
+}
+
+impl Context {
+    pub(crate) fn new(Globals { directory, model, overrides, .. }: Globals, output: Output) -> Outcome<Self> {
+        // Before `-C`, so that a relative JAR_HOME means what it did in the user's shell.
+        let home = Home::locate()?;
+        let cwd = enter(directory.as_deref())?;
+        for typed in &overrides {
+            Assignment::parse(typed).map_err(ConfigError::from)?;
+        }
+        Ok(Self { cwd, home, output, model, overrides, settings: OnceCell::new() })
+    }
+
+    /// The top of the checkout, or else the working directory.
+    pub(crate) fn project_root(&self) -> &Path {
+        self.cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.cwd)
+    }
+
+    /// The settings in force. The first call prints their warnings.
+    pub(crate) fn settings(&self) -> Outcome<&Loaded> {
+        if let Some(loaded) = self.settings.get() {
+            return Ok(loaded);
+        }
+        let loaded = self.settings_of(self.project_root())?;
+        Ok(self.settings.get_or_init(|| loaded))
+    }
+
+    /// The settings of any project, with their warnings printed.
+    pub(crate) fn settings_of(&self, project_root: &Path) -> Outcome<Loaded> {
+        let loaded = config::load(&self.home, project_root, &self.overrides)?;
+        loaded.warnings.iter().chain(&loaded.trust_warning()).for_each(|warning| self.output.warn(warning));
+        Ok(loaded)
+    }
+}
+
+fn enter(directory: Option<&Path>) -> Outcome<PathBuf> {
+    let entered = directory.map_or(Ok(()), std::env::set_current_dir).and_then(|()| std::env::current_dir());
+    entered.map_err(|error| {
+        let name = directory.map_or("the current directory".into(), Path::to_string_lossy);
+        Failure::new(Exit::Usage, format!("cannot work in {name}: {error}")).hint("name a directory with `-C DIR`")
+    })
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        let exit = if matches!(error, ConfigError::Write { .. }) { Exit::Store } else { Exit::Usage };
+        Self::new(exit, &error).hint(error.hint())
+    }
+}
