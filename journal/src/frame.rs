@@ -13,7 +13,7 @@ use crate::source::Window;
 use crate::{Error, Hash, Result};
 
 pub(crate) const MAGIC: &[u8; 4] = b"\xf5jfr";
-pub(crate) const HEAD_BYTES: usize = 136;
+pub(crate) const HEAD_BYTES: usize = 132;
 pub(crate) const TRAILER_BYTES: usize = 8;
 const TABLE_ENTRY_BYTES: usize = 36;
 /// Also bounds what a crafted frame can make a reader allocate.
