@@ -24,9 +24,18 @@ const MIN_SECRET_BYTES: usize = 8;
 /// Opening a file costs about as much as reading this much of it.
 const OPEN_COST_BYTES: u64 = 4096;
 
+/// Whether the objects that an earlier scan names are known to be in the store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trust {
+    /// This process stored or found each one, and the root is still there: `gc` keeps all that a kept tree reaches.
+    Stored,
+    Unchecked,
+}
+
 pub(super) struct Capture {
     root: PathBuf,
     packs: Packs,
+    trust: Trust,
     writer: PackWriter,
     max_file_bytes: u64,
     secrets: Vec<Finder<'static>>,
@@ -37,12 +46,13 @@ pub(super) struct Capture {
 
 impl Capture {
     /// Notes the time, so it must be made before the files are looked at.
-    pub(super) fn new(root: &Path, packs: &Packs, options: &Options) -> Self {
+    pub(super) fn new(root: &Path, packs: &Packs, options: &Options, trust: Trust) -> Self {
         let secrets = options.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             root: root.to_owned(),
             packs: packs.clone(),
+            trust,
             writer: packs.writer(),
             max_file_bytes: options.max_file_bytes.min(MAX_OBJECT_BYTES as u64),
             secrets: secrets.map(|secret| Finder::new(secret).into_owned()).collect(),
@@ -73,13 +83,13 @@ impl Capture {
         match (found, known) {
             (Found::Gap(gap), _) => Ok(self.leave_out(path, gap)),
             (Found::Dir(listing), _) => Ok(self.directory(path, listing, known.and_then(Node::as_dir))?.into_node()),
-            (Found::Leaf(stat), Some(Node::Leaf(leaf)))
-                if leaf.settled == Some(stat) && self.packs.contains(&leaf.hash)? =>
-            {
-                Ok(Some(Node::Leaf(*leaf)))
-            }
+            (Found::Leaf(stat), Some(Node::Leaf(leaf))) if self.is_reusable(leaf, stat)? => Ok(Some(Node::Leaf(*leaf))),
             (Found::Leaf(stat), _) => self.store_file(path, stat),
         }
+    }
+
+    fn is_reusable(&self, leaf: &Leaf, stat: Stat) -> Result<bool> {
+        Ok(leaf.settled == Some(stat) && (self.trust == Trust::Stored || self.packs.contains(&leaf.hash)?))
     }
 
     fn store_file(&self, path: &RelPath, stat: Stat) -> Result<Option<Node>> {

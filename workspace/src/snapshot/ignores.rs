@@ -91,7 +91,8 @@ impl<'a> Rules<'a> {
 /// The nearest pattern that matches decides.
 pub(super) fn is_ignored(scope: &Scope, rules: Option<&Rules>, path: &RelPath, is_dir: bool) -> bool {
     let mut sources = (std::iter::successors(rules, |rules| rules.outer).map(|rules| (&rules.patterns, rules.dir)))
-        .chain([(&scope.excludes, &scope.top)]);
+        .chain([(&scope.excludes, &scope.top)])
+        .filter(|(search, _)| search.patterns.iter().any(|list| !list.patterns.is_empty()));
     let nearest = sources.find_map(|(patterns, dir)| {
         patterns.pattern_matching_relative_path(path.below(dir).into(), Some(is_dir), scope.case)
     });

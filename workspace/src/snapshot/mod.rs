@@ -18,7 +18,7 @@ use crate::git::DOT_GIT;
 use crate::path::follow_links;
 use crate::{Error, GitFacts, RelPath, Result, Unseen};
 use cache::StatCache;
-use capture::Capture;
+use capture::{Capture, Trust};
 use gaps::Gaps;
 pub use gaps::{SkipReason, Skipped};
 use node::Dir;
@@ -86,9 +86,11 @@ impl Snapshotter {
     /// Looks at the whole directory, and reads the files that changed.
     pub fn scan(&mut self) -> Result<Snapshot> {
         let _pin = self.pin()?;
-        let capture = Capture::new(&self.root, &self.packs, &self.options);
-        let listing = self.walk().list().map_err(Error::directory(&self.root))?;
-        let persisted = if self.is_current { None } else { self.cache.load() };
+        let trust = if self.is_current { Trust::Stored } else { Trust::Unchecked };
+        let capture = Capture::new(&self.root, &self.packs, &self.options, trust);
+        let load_cache = || if self.is_current { None } else { self.cache.load() };
+        let (listing, persisted) = rayon::join(|| self.walk().list(), load_cache);
+        let listing = listing.map_err(Error::directory(&self.root))?;
         let known = persisted.as_ref().unwrap_or(&self.tree);
         let known = self.is_stored(known)?.then_some(known);
         let tree = capture.directory(&RelPath::default(), listing, known)?;
@@ -116,7 +118,7 @@ impl Snapshotter {
         }
 
         self.is_current = false;
-        let capture = Capture::new(&self.root, &self.packs, &self.options);
+        let capture = Capture::new(&self.root, &self.packs, &self.options, Trust::Stored);
         for path in &files {
             let found = self.walk().file(path);
             let node = found.map(|found| capture.entry(path, found, None)).transpose()?.flatten();
