@@ -12,6 +12,8 @@ mod hash;
 mod header;
 mod history;
 mod log_file;
+#[cfg(test)]
+mod log_tests;
 mod pack;
 mod record;
 mod recovery;

@@ -123,10 +123,13 @@ impl Segment {
         Ok(None)
     }
 
+    /// Steps over damage that lies wholly before `seq`.
     fn walk_to(&self, mut offset: u64, seq: u64) -> Result<Frame> {
         let mut window = Window::new(&self.source, SEARCH_BYTES as usize / 4);
         while offset < self.source.len() {
-            let frame = Frame::read(&mut window, offset)?;
+            let frame = Frame::read(&mut window, offset).or_else(|damage| {
+                self.first_head_within(offset, self.source.len())?.filter(|next| next.first_seq <= seq).ok_or(damage)
+            })?;
             if frame.holds(seq) {
                 return Ok(frame);
             }
