@@ -1,0 +1,120 @@
+//! Opening and replacing files without surprises.
+
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, XattrFlags};
+
+const MAX_SYMLINK_HOPS: usize = 40;
+const MAX_XATTR_BYTES: usize = 64 << 10;
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
+}
+
+/// Opens a file for reading, and refuses anything that could block or never end.
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+    // Checked first because merely opening a pipe or a device has effects, and again in case it was swapped.
+    require_regular(&fs::metadata(path)?)?;
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    require_regular(&file.metadata()?)?;
+    Ok(file)
+}
+
+fn require_regular(metadata: &Metadata) -> io::Result<()> {
+    let kind = match metadata.file_type() {
+        kind if kind.is_file() => return Ok(()),
+        kind if kind.is_dir() => return Err(io::Error::new(ErrorKind::IsADirectory, "it is a directory")),
+        kind if kind.is_fifo() => "named pipe",
+        kind if kind.is_socket() => "socket",
+        _ => "device",
+    };
+    Err(io::Error::other(format!("it is a {kind}, not a regular file")))
+}
+
+/// Gives the file that `path` leads to new contents, durably, creating it and its directories as needed.
+///
+/// This is atomic, except where a new inode cannot stand in for the old one.
+pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let path = follow_symlinks(path)?;
+    let old = match fs::metadata(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return swap_in(&path, contents, None),
+        old => old?,
+    };
+    require_regular(&old)?;
+    if old.permissions().readonly() {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    rustix::fs::access(&path, Access::WRITE_OK)?;
+    if old.nlink() > 1 {
+        return overwrite(&path, contents);
+    }
+    match swap_in(&path, contents, Some(&old)) {
+        // Another user's file, a closed directory, or a file that is a mount point.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EBUSY | libc::EROFS | libc::EINVAL)) => {
+            overwrite(&path, contents)
+        }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => overwrite(&path, contents),
+        result => result,
+    }
+}
+
+/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
+fn follow_symlinks(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_SYMLINK_HOPS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
+}
+
+fn swap_in(path: &Path, contents: &[u8], old: Option<&Metadata>) -> io::Result<()> {
+    let directory = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    fs::create_dir_all(directory)?;
+    let first_mode = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
+    let mut temporary = tempfile::Builder::new().prefix(".jar-").permissions(first_mode).tempfile_in(directory)?;
+    let file = temporary.as_file_mut();
+    file.write_all(contents)?;
+    if let Some(old) = old {
+        let new = file.metadata()?;
+        if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
+            fchown(&*file, Some(old.uid()), Some(old.gid()))?;
+        }
+        copy_attributes(path, file);
+        file.set_permissions(old.permissions())?;
+    }
+    file.sync_all()?;
+    temporary.persist(path)?;
+    // The file is in place by now, and some file systems cannot sync a directory.
+    let _ = File::open(directory).and_then(|directory| directory.sync_all());
+    Ok(())
+}
+
+/// Carries over ACLs and labels, as far as the file system and our rights allow.
+fn copy_attributes(from: &Path, to: &File) {
+    let (mut names, mut value) = (vec![0u8; MAX_XATTR_BYTES], vec![0u8; MAX_XATTR_BYTES]);
+    let names_length = rustix::fs::listxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..names_length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        if let Ok(length) = rustix::fs::getxattr(from, name, &mut value[..]) {
+            let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
+        }
+    }
+}
+
+/// Grows the file before touching its old bytes, so that a full disk leaves it as it was.
+fn overwrite(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let file = OpenOptions::new().write(true).open(path)?;
+    let old_length = file.metadata()?.len();
+    let (front, growth) = contents.split_at(contents.len().min(old_length as usize));
+    if let Err(error) = file.write_all_at(growth, old_length) {
+        file.set_len(old_length)?;
+        return Err(error);
+    }
+    file.write_all_at(front, 0)?;
+    file.set_len(contents.len() as u64)?;
+    file.sync_all()
+}

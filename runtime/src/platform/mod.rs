@@ -1,0 +1,10 @@
+//! Everything that depends on the operating system. Linux has the full behaviour; other Unix systems have the rest.
+
+mod files;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "other_unix.rs")]
+mod os;
+pub mod process;
+mod supervisor;
+
+pub(crate) use files::{is_executable, open_regular, replace_file};

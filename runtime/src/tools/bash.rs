@@ -1,0 +1,125 @@
+//! `bash`: a shell command that can wait for nobody.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use jar_reducers::tools::{BashArgs, Status};
+
+use super::output::Collector;
+use super::{Context, Outcome, ToolResult};
+use crate::platform::process::End;
+use crate::platform::{self, process};
+
+/// Keeps programs from paging, prompting, colouring or opening an editor.
+const NON_INTERACTIVE_ENV: [(&str, &str); 12] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    // Accepts the message that git has prepared, so that `git rebase --continue` works.
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+];
+
+pub(super) fn run(args: &BashArgs, context: &Context, on_output: &mut dyn FnMut(&str)) -> ToolResult {
+    let timeout = timeout(args.timeout, context.default_timeout)?;
+    let (mut output, mut characters) = (Collector::default(), WholeCharacters::default());
+    let end = process::stream(shell_command(&args.command, context), timeout, &context.cancel, &mut |bytes| {
+        if !output.is_full() {
+            characters.push(bytes, on_output);
+        }
+        output.push(bytes);
+    })
+    .map_err(|error| cannot_start(&error, context))?;
+    characters.finish(on_output);
+    let outcome = output.finish("(no output)");
+    let (status, exit_code, note) = match end {
+        End::Exited(0) => return Ok(Outcome { exit_code: Some(0), ..outcome }),
+        End::Exited(code) => (Status::Error, Some(code), format!("Exit code {code}.")),
+        End::Signalled(signal) => (Status::Error, Some(128 + signal), format!("Killed by signal {signal}.")),
+        End::Cancelled => (Status::Interrupted, None, "Interrupted.".into()),
+        End::TimedOut => {
+            let seconds = timeout.as_secs_f64();
+            let advice = "Pass a larger `timeout`, or run it in the background with its output in a file.";
+            (Status::TimedOut, None, format!("Timed out after {seconds} s and was stopped. {advice}"))
+        }
+    };
+    Ok(Outcome { status, exit_code, ..outcome }.noting(note))
+}
+
+fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, String> {
+    match seconds {
+        None | Some(0.0) => Ok(default),
+        Some(seconds) if seconds > 0.0 => Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+        Some(seconds) => Err(format!("Not run: `timeout` must be a positive number of seconds, not {seconds}.")),
+    }
+}
+
+fn shell_command(line: &str, context: &Context) -> Command {
+    let mut command = Command::new(shell());
+    command.args(["-c", "--", line]).current_dir(&context.cwd).env("PWD", &context.cwd).envs(NON_INTERACTIVE_ENV);
+    for name in &context.hidden_env {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Relative entries of PATH are passed over, so that a project cannot supply the shell.
+fn shell() -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let directories = std::env::split_paths(&path).filter(|directory| directory.is_absolute()).chain(["/bin".into()]);
+    directories
+        .map(|directory| directory.join("bash"))
+        .find(|bash| platform::is_executable(bash))
+        .unwrap_or("/bin/sh".into())
+}
+
+fn cannot_start(error: &std::io::Error, context: &Context) -> String {
+    match error.kind() {
+        _ if !context.cwd.is_dir() => {
+            format!(
+                "Not run: the working directory {} is gone. Writing a file in it creates it.",
+                context.cwd.display()
+            )
+        }
+        std::io::ErrorKind::ArgumentListTooLong => {
+            "Not run: the command is too long. Save it as a script with `write`, and run that.".into()
+        }
+        _ => format!("Cannot run the command: {error}."),
+    }
+}
+
+/// Turns chunks of bytes into text, holding back a character that a chunk splits.
+struct WholeCharacters(encoding_rs::Decoder);
+
+impl Default for WholeCharacters {
+    fn default() -> Self {
+        Self(encoding_rs::UTF_8.new_decoder_without_bom_handling())
+    }
+}
+
+impl WholeCharacters {
+    fn push(&mut self, bytes: &[u8], on_text: &mut dyn FnMut(&str)) {
+        self.decode(bytes, false, on_text);
+    }
+
+    fn finish(mut self, on_text: &mut dyn FnMut(&str)) {
+        self.decode(&[], true, on_text);
+    }
+
+    fn decode(&mut self, bytes: &[u8], is_last: bool, on_text: &mut dyn FnMut(&str)) {
+        // With this much room, the decoder takes all of its input.
+        let mut text = String::with_capacity(self.0.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.0.decode_to_string(bytes, &mut text, is_last);
+        if !text.is_empty() {
+            on_text(&text);
+        }
+    }
+}

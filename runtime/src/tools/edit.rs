@@ -1,0 +1,180 @@
+//! `edit`: exact replacements that leave every other byte of a file as it was.
+
+use std::io;
+use std::ops::Range;
+
+use jar_reducers::tools::{EditArgs, Replacement};
+use memchr::memmem;
+
+use super::output::{count_newlines, excerpt};
+use super::text::{BOM, Format, Sampled};
+use super::{Context, Outcome, ToolResult, cannot, resolve, write};
+use crate::platform;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_LISTED_MATCHES: usize = 10;
+const MAX_QUOTED_BYTES: usize = 300;
+
+pub(super) fn run(args: &EditArgs, context: &Context) -> ToolResult {
+    let failed = |error: io::Error| cannot("edit", &args.path, &error);
+    let path = resolve(context, &args.path);
+    let _lock = write::lock_files();
+    let bytes = Sampled::open(&path).and_then(|file| file.into_bytes(MAX_FILE_BYTES)).map_err(failed)?;
+    let (format, text) = Format::detect(&bytes, false)
+        .and_then(|format| Some((format, format.decode(&bytes)?)))
+        .ok_or_else(|| format!("Cannot edit {}: it is a binary file. Change it with `bash`.", args.path))?;
+    let original = Original::new(&text);
+    let changes = original.locate_all(&args.edits).map_err(|why| format!("{} is unchanged.\n{why}", args.path))?;
+    let edited = original.apply(&changes);
+    if edited == text {
+        return Err(format!("No change to {}: newText is the same as oldText, line ends aside.", args.path));
+    }
+    format.encode(&edited).and_then(|bytes| platform::replace_file(&path, &bytes)).map_err(failed)?;
+    let lines = original.name_lines(changes.iter().map(|change| change.range.start));
+    Ok(Outcome::ok(format!("Edited {} at {lines}.", args.path)))
+}
+
+/// One replacement, placed in the text with LF line ends.
+struct Change {
+    index: usize,
+    range: Range<usize>,
+    new: Vec<u8>,
+}
+
+/// A text, and the form with LF line ends that the model has seen.
+struct Original<'a> {
+    raw: &'a [u8],
+    lf: Vec<u8>,
+    /// The offsets in `lf` of the line ends that are CRLF in `raw`.
+    crlf_offsets: Vec<usize>,
+}
+
+impl<'a> Original<'a> {
+    fn new(raw: &'a [u8]) -> Self {
+        let (mut lf, mut crlf_offsets, mut copied) = (Vec::with_capacity(raw.len()), Vec::new(), 0);
+        for at in memmem::find_iter(raw, "\r\n") {
+            lf.extend_from_slice(&raw[copied..at]);
+            crlf_offsets.push(lf.len());
+            copied = at + 1;
+        }
+        lf.extend_from_slice(&raw[copied..]);
+        Self { raw, lf, crlf_offsets }
+    }
+
+    /// The changes in the order of the text, or every reason why they cannot be made.
+    fn locate_all(&self, edits: &[Replacement]) -> Result<Vec<Change>, String> {
+        let (mut changes, mut faults) = (Vec::new(), Vec::new());
+        for (index, edit) in edits.iter().enumerate() {
+            match self.locate(index, edit) {
+                Ok(change) => changes.push(change),
+                Err(fault) => faults.push(format!("edits[{index}]: {fault}")),
+            }
+        }
+        changes.sort_by_key(|change| change.range.start);
+        for [first, second] in changes.array_windows().filter(|[a, b]| a.range.end > b.range.start) {
+            let (first, line, second) = (first.index, self.name_lines([second.range.start]), second.index);
+            faults.push(format!("edits[{first}] and edits[{second}] overlap at {line}. Merge them into one."));
+        }
+        if faults.is_empty() { Ok(changes) } else { Err(faults.join("\n")) }
+    }
+
+    fn locate(&self, index: usize, edit: &Replacement) -> Result<Change, String> {
+        let [old, new] = [&edit.old_text, &edit.new_text].map(|text| text.replace("\r\n", "\n"));
+        // A mark that the model copied from the start of the file is not part of the text.
+        let has_stray_bom = old.starts_with(BOM) && memmem::find(&self.lf, old.as_bytes()).is_none();
+        let [old, new] = [&old, &new].map(|text| text.strip_prefix(BOM).filter(|_| has_stray_bom).unwrap_or(text));
+        if old.is_empty() {
+            return Err("oldText is empty. Quote the text next to the change, or use `write` for a whole file.".into());
+        }
+        let finder = memmem::Finder::new(old);
+        let next_match = |&after: &usize| Some(after + 1 + finder.find(&self.lf[after + 1..])?);
+        let starts: Vec<_> =
+            std::iter::successors(finder.find(&self.lf), next_match).take(MAX_LISTED_MATCHES).collect();
+        let change =
+            |start: usize, old: &str, new: &str| Change { index, range: start..start + old.len(), new: new.into() };
+        match (&starts[..], old.strip_suffix('\n')) {
+            (&[start], _) => Ok(change(start, old, new)),
+            // The model assumed a final newline that this file lacks, and will go on lacking.
+            ([], Some(old)) if !old.is_empty() && !old.ends_with('\n') && self.lf.ends_with(old.as_bytes()) => {
+                Ok(change(self.lf.len() - old.len(), old, new.strip_suffix('\n').unwrap_or(new)))
+            }
+            ([], _) => Err(format!("oldText was not found. {}", self.closest_line_hint(old))),
+            _ => Err(format!(
+                "oldText matches more than once, at {}{}. Include more of the text around it.",
+                self.name_lines(starts.iter().copied()),
+                if starts.len() == MAX_LISTED_MATCHES { " and perhaps more" } else { "" }
+            )),
+        }
+    }
+
+    /// Quotes the line most like the first line of `old` that the text lacks.
+    fn closest_line_hint(&self, old: &str) -> String {
+        let lines = || self.lf.split(|&byte| byte == b'\n');
+        let quoted = || old.lines().map(str::as_bytes).filter(|line| !line.trim_ascii().is_empty());
+        let wanted = quoted().find(|line| memmem::find(&self.lf, line).is_none()).or_else(|| quoted().next());
+        let wanted = byte_pairs(wanted.unwrap_or_default());
+        let scored =
+            lines().zip(1..).map(|(line, number)| (likeness_percent(&wanted, &byte_pairs(line)), number, line));
+        match scored.min_by_key(|&(percent, ..)| 100 - percent).filter(|&(percent, ..)| percent >= 30) {
+            Some((_, number, line)) => format!(
+                "It must match exactly, white space included. The closest is line {number}:\n{}",
+                excerpt(line, 0, MAX_QUOTED_BYTES)
+            ),
+            None => "No line is like it. Read the file again.".into(),
+        }
+    }
+
+    fn name_lines(&self, offsets: impl IntoIterator<Item = usize>) -> String {
+        let mut lines: Vec<_> =
+            offsets.into_iter().map(|at| (count_newlines(&self.lf[..at]) + 1).to_string()).collect();
+        lines.dedup();
+        format!("{} {}", if lines.len() == 1 { "line" } else { "lines" }, lines.join(", "))
+    }
+
+    fn apply(&self, changes: &[Change]) -> Vec<u8> {
+        let raw_offset = |at: usize| at + self.crlf_offsets.partition_point(|&crlf| crlf < at);
+        let (mut edited, mut copied) = (Vec::with_capacity(self.raw.len()), 0);
+        for change in changes {
+            let (range, new) = self.narrow(change);
+            edited.extend_from_slice(&self.raw[copied..raw_offset(range.start)]);
+            // New lines end like the lines that they replace, and any further ones like the last of those.
+            let mut replaced_ends = memchr::memchr_iter(b'\n', &self.lf[range.clone()]).map(|at| range.start + at);
+            let mut model_end = self.line_end_near(change.range.start.max(range.start.saturating_sub(1)));
+            for &byte in new {
+                if byte == b'\n' {
+                    model_end = replaced_ends.next().or(model_end);
+                    edited.extend(model_end.and_then(|at| self.crlf_offsets.binary_search(&at).ok()).map(|_| b'\r'));
+                }
+                edited.push(byte);
+            }
+            copied = raw_offset(range.end);
+        }
+        edited.extend_from_slice(&self.raw[copied..]);
+        edited
+    }
+
+    /// Leaves out what the old and new texts share at either end: it was only quoted to place the change.
+    fn narrow<'c>(&self, change: &'c Change) -> (Range<usize>, &'c [u8]) {
+        let (old, new) = (&self.lf[change.range.clone()], &change.new[..]);
+        let front = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        let back = old[front..].iter().rev().zip(new[front..].iter().rev()).take_while(|(a, b)| a == b).count();
+        (change.range.start + front..change.range.end - back, &new[front..new.len() - back])
+    }
+
+    fn line_end_near(&self, at: usize) -> Option<usize> {
+        memchr::memchr(b'\n', &self.lf[at..]).map(|found| at + found).or_else(|| memchr::memrchr(b'\n', &self.lf))
+    }
+}
+
+/// The distinct pairs of adjacent bytes in the beginning of a line, sorted.
+fn byte_pairs(line: &[u8]) -> Vec<[u8; 2]> {
+    let mut pairs: Vec<_> = line.trim_ascii().array_windows().take(MAX_QUOTED_BYTES).copied().collect();
+    pairs.sort_unstable();
+    pairs.dedup();
+    pairs
+}
+
+/// The Dice coefficient of two sorted sets.
+fn likeness_percent(a: &[[u8; 2]], b: &[[u8; 2]]) -> usize {
+    200 * a.iter().filter(|pair| b.binary_search(pair).is_ok()).count() / (a.len() + b.len()).max(1)
+}

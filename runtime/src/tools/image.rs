@@ -1,0 +1,132 @@
+//! Images for the model. One that a provider rejects would fail every later request, so it is refused here.
+
+use std::io;
+
+use jar_reducers::message::Image;
+
+use super::Outcome;
+use super::text::Sampled;
+
+/// 5 MB once it is in base64.
+const MAX_IMAGE_BYTES: u64 = 3_750_000;
+const MAX_SIDE_PIXELS: usize = 8000;
+const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Png,
+    Jpeg,
+    Gif,
+    Webp,
+}
+
+impl Kind {
+    pub(super) fn detect(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            _ if bytes.starts_with(PNG_SIGNATURE) => Some(Self::Png),
+            [0xFF, 0xD8, 0xFF, ..] => Some(Self::Jpeg),
+            // The other two signatures are plain letters, with which a text could begin.
+            _ if !bytes.contains(&0) => None,
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some(Self::Gif),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some(Self::Webp),
+            _ => None,
+        }
+    }
+
+    fn media_type(self) -> &'static str {
+        match self {
+            Self::Png => "image/png",
+            Self::Jpeg => "image/jpeg",
+            Self::Gif => "image/gif",
+            Self::Webp => "image/webp",
+        }
+    }
+
+    /// Checks the container from start to end, without decoding pixels.
+    fn is_intact(self, bytes: &[u8]) -> bool {
+        match self {
+            Self::Png => png_has_pixels(bytes),
+            Self::Jpeg => jpeg_has_pixels(bytes),
+            Self::Gif => gif_has_pixels(bytes),
+            Self::Webp => webp_has_pixels(bytes),
+        }
+        .unwrap_or(false)
+    }
+}
+
+pub(super) fn read(path: &str, kind: Kind, file: Sampled) -> io::Result<Outcome> {
+    let too_large = |why: String| io::Error::other(format!("{why}. Make a smaller copy and read that"));
+    if file.size_bytes > MAX_IMAGE_BYTES {
+        return Err(too_large(format!("the image has {} bytes and models take {MAX_IMAGE_BYTES}", file.size_bytes)));
+    }
+    let data = file.into_bytes(MAX_IMAGE_BYTES)?;
+    let media_type = kind.media_type();
+    let imagesize::ImageSize { width, height } = imagesize::blob_size(&data)
+        .ok()
+        .filter(|size| size.width.min(size.height) > 0 && kind.is_intact(&data))
+        .ok_or_else(|| io::Error::other(format!("it is a corrupt or incomplete {media_type}. Create it again")))?;
+    if width.max(height) > MAX_SIDE_PIXELS {
+        return Err(too_large(format!(
+            "the image has {width}x{height} pixels and models take {MAX_SIDE_PIXELS} a side"
+        )));
+    }
+    let text = format!("Image {path} ({media_type}, {width}x{height})");
+    Ok(Outcome { images: vec![Image { media_type: media_type.into(), data }], ..Outcome::ok(text) })
+}
+
+// Each of these gives `None` where the container breaks off or is malformed.
+
+fn png_has_pixels(bytes: &[u8]) -> Option<bool> {
+    let mut rest = bytes.strip_prefix(PNG_SIGNATURE)?;
+    let mut has_pixels = false;
+    loop {
+        let length = u32::from_be_bytes(*rest.first_chunk()?) as usize;
+        let (chunk, after) = rest[4..].split_at_checked(length.checked_add(4)?)?;
+        if crc32fast::hash(chunk) != u32::from_be_bytes(*after.first_chunk()?) {
+            return None;
+        }
+        if chunk.starts_with(b"IEND") {
+            return Some(has_pixels);
+        }
+        has_pixels |= chunk.starts_with(b"IDAT");
+        rest = &after[4..];
+    }
+}
+
+fn jpeg_has_pixels(bytes: &[u8]) -> Option<bool> {
+    const START_OF_SCAN: u8 = 0xDA;
+    const END_OF_IMAGE: &[u8] = b"\xFF\xD9";
+    let mut rest = bytes.get(2..)?;
+    loop {
+        rest = match *rest {
+            [0xFF, 0xFF, ..] => &rest[1..],
+            [0xFF, START_OF_SCAN, ..] => return Some(memchr::memmem::rfind(rest, END_OF_IMAGE).is_some()),
+            [0xFF, _, high, low, ..] => rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..)?,
+            _ => return None,
+        };
+    }
+}
+
+fn gif_has_pixels(bytes: &[u8]) -> Option<bool> {
+    let palette_bytes = |flags: u8| if flags & 0x80 == 0 { 0 } else { 6usize << (flags & 7) };
+    let mut at = 13 + palette_bytes(*bytes.get(10)?);
+    let mut has_pixels = false;
+    loop {
+        has_pixels |= bytes.get(at) == Some(&b',');
+        at += match bytes.get(at)? {
+            b';' => return Some(has_pixels),
+            b'!' => 2,
+            b',' => 11 + palette_bytes(*bytes.get(at + 9)?),
+            _ => return None,
+        };
+        while *bytes.get(at)? > 0 {
+            at += 1 + usize::from(bytes[at]);
+        }
+        at += 1;
+    }
+}
+
+fn webp_has_pixels(bytes: &[u8]) -> Option<bool> {
+    let length = u32::from_le_bytes(*bytes.get(4..)?.first_chunk()?) as usize;
+    Some(bytes.get(8..)?.get(..length)?.starts_with(b"WEBPVP8"))
+}

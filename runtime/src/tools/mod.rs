@@ -1,0 +1,118 @@
+//! The tools that act on the machine. docs/tools.md describes their behaviour and limits.
+
+mod bash;
+mod edit;
+mod grep;
+mod image;
+mod list;
+mod output;
+mod read;
+#[cfg(test)]
+mod tests;
+pub(crate) mod text;
+mod walk;
+mod write;
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jar_reducers::message::Image;
+use jar_reducers::tools::{HostCall, Status};
+pub use output::{MAX_WHOLE_BYTES, cut_output};
+
+use crate::Cancel;
+
+/// Where and how a call runs.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub cwd: PathBuf,
+    /// What `~` stands for.
+    pub home: Option<PathBuf>,
+    /// Variables removed from a command's environment.
+    pub hidden_env: Vec<String>,
+    pub default_timeout: Duration,
+    pub cancel: Cancel,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub status: Status,
+    /// What the model sees. Never blank.
+    pub text: String,
+    /// The raw output, when `text` was cut or was not valid UTF-8. At most [`MAX_WHOLE_BYTES`].
+    pub whole: Option<Vec<u8>>,
+    pub images: Vec<Image<Vec<u8>>>,
+    pub exit_code: Option<i32>,
+}
+
+impl Outcome {
+    fn new(status: Status, text: impl Into<String>) -> Self {
+        Self { status, text: text.into(), whole: None, images: Vec::new(), exit_code: None }
+    }
+
+    fn ok(text: impl Into<String>) -> Self {
+        Self::new(Status::Ok, text)
+    }
+
+    /// Adds a remark of jar's own below the text.
+    fn noting(mut self, note: impl std::fmt::Display) -> Self {
+        if !self.text.is_empty() {
+            self.text.push_str(if self.text.ends_with('\n') { "\n" } else { "\n\n" });
+        }
+        self.text.push_str(&format!("[{note}]"));
+        self
+    }
+}
+
+/// An error is a message for the model, with the cause and what to do instead.
+type ToolResult = Result<Outcome, String>;
+
+/// Performs a call, blocking until it ends. `on_output` receives a command's output as it is written.
+pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) -> Outcome {
+    if context.cancel.is_cancelled() {
+        return Outcome::new(Status::NotRun, "Interrupted before it started.");
+    }
+    let result = match call {
+        HostCall::Read(args) => read::run(args, context),
+        HostCall::Write(args) => write::run(args, context),
+        HostCall::Edit(args) => edit::run(args, context),
+        HostCall::Bash(args) => bash::run(args, context, on_output),
+        HostCall::Grep(args) => grep::run(args, context),
+        HostCall::Find(args) => list::find(args, context),
+        HostCall::Ls(args) => list::ls(args, context),
+    };
+    result.unwrap_or_else(|message| {
+        let status = if context.cancel.is_cancelled() { Status::Interrupted } else { Status::Error };
+        Outcome::new(status, cut_output(message.as_bytes()))
+    })
+}
+
+/// The file that a model means by `path`. A leading `@` marks a mention, unless something really has that name.
+pub fn resolve(context: &Context, path: &str) -> PathBuf {
+    let first_name = path.split('/').next().unwrap_or_default();
+    let is_literal = || context.cwd.join(first_name).symlink_metadata().is_ok();
+    let path = Path::new(path.strip_prefix('@').filter(|_| !is_literal()).unwrap_or(path));
+    let full = match (path.strip_prefix("~"), &context.home) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => context.cwd.join(path),
+    };
+    full.components().collect()
+}
+
+/// Words a failed file operation.
+fn cannot(verb: &str, path: &str, error: &io::Error) -> String {
+    let advice = match error.kind() {
+        ErrorKind::NotFound => " Check the path with `ls` or `find`.",
+        ErrorKind::IsADirectory => " Name a file in it; `ls` lists them.",
+        ErrorKind::NotADirectory => " A part of the path is a file.",
+        ErrorKind::PermissionDenied => " Ask the user before changing its permissions.",
+        _ => "",
+    };
+    format!("Cannot {verb} {path}: {error}.{advice}")
+}
+
+/// A count that a model asked for. Models send 0 to mean that they have no preference.
+fn limit_or(limit: Option<u64>, default: u64) -> u64 {
+    limit.filter(|&limit| limit > 0).unwrap_or(default)
+}

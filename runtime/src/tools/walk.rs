@@ -1,0 +1,111 @@
+//! The walk that `grep`, `find` and `ls` share: in name order, with dotfiles, without `.git` and ignored files.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{DirEntry, WalkBuilder};
+use jar_reducers::tools::Status;
+
+use super::{Context, Outcome, cannot, resolve};
+
+pub(super) struct Walk<'a> {
+    pub(super) root: PathBuf,
+    context: &'a Context,
+    unreadable_count: u64,
+    first_unreadable: Option<String>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(path: Option<&str>, context: &'a Context) -> Result<Self, String> {
+        let path = path.unwrap_or(".");
+        let root = resolve(context, path);
+        root.metadata().map_err(|error| cannot("open", path, &error))?;
+        Ok(Self { root, context, unreadable_count: 0, first_unreadable: None })
+    }
+
+    /// Everything below the root, or the root itself if it is a file. Ends early when cancelled.
+    pub(super) fn entries(
+        &self,
+        max_depth: Option<usize>,
+    ) -> impl Iterator<Item = Result<DirEntry, ignore::Error>> + use<> {
+        // Inside a repository, the ignore files above it do not apply.
+        let is_in_repository = self.root.ancestors().any(|directory| directory.join(".git").exists());
+        let cancel = self.context.cancel.clone();
+        WalkBuilder::new(&self.root)
+            .hidden(false)
+            .require_git(is_in_repository)
+            .git_global(self.context.home.is_some())
+            .current_dir(&self.context.cwd)
+            .max_depth(max_depth)
+            .filter_entry(|entry| entry.file_name() != ".git")
+            .sort_by_file_name(Ord::cmp)
+            .build()
+            .take_while(move |_| !cancel.is_cancelled())
+            .filter(|entry| match entry {
+                Ok(entry) => entry.depth() > 0 || !entry.path().is_dir(),
+                // The other errors are bad lines in ignore files, which git passes over too.
+                Err(error) => error.is_io(),
+            })
+    }
+
+    pub(super) fn report_unreadable(&mut self, why: impl ToString) {
+        self.unreadable_count += 1;
+        self.first_unreadable.get_or_insert_with(|| why.to_string());
+    }
+
+    /// A path as the other tools take it.
+    pub(super) fn relative<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(&self.context.cwd).unwrap_or(path)
+    }
+
+    pub(super) fn matches(&self, glob: &Glob, path: &Path) -> bool {
+        let is_match = if glob.has_directories {
+            let forms = [path.strip_prefix(&self.root).unwrap_or(path), self.relative(path), path];
+            forms.iter().any(|form| glob.matcher.is_match(form))
+        } else {
+            path.file_name().is_some_and(|name| glob.matcher.is_match(name))
+        };
+        is_match != glob.is_negated
+    }
+
+    /// Says why the results may be incomplete.
+    pub(super) fn finish(self, mut outcome: Outcome, exceeded_limit: Option<u64>) -> Outcome {
+        if let Some(limit) = exceeded_limit {
+            outcome = outcome.noting(format_args!("Stopped at {limit} results. Narrow the search, or raise `limit`."));
+        }
+        if let Some(first) = self.first_unreadable {
+            outcome = outcome.noting(format_args!("Could not read {} path(s), first {first}", self.unreadable_count));
+        }
+        if self.context.cancel.is_cancelled() {
+            outcome = Outcome { status: Status::Interrupted, ..outcome }.noting("Interrupted.");
+        }
+        outcome
+    }
+}
+
+/// Without a slash it matches names at any depth, and with one it matches paths. A leading `!` negates it.
+pub(super) struct Glob {
+    matcher: GlobMatcher,
+    has_directories: bool,
+    is_negated: bool,
+}
+
+impl Glob {
+    pub(super) fn new(pattern: &str) -> Result<Self, String> {
+        let positive = pattern.strip_prefix('!').unwrap_or(pattern).trim_end_matches('/');
+        let glob = GlobBuilder::new(positive.trim_start_matches("./")).literal_separator(true).build();
+        let glob =
+            glob.map_err(|error| format!("Invalid glob {pattern:?}: {}. An example: src/**/*.rs", error.kind()))?;
+        Ok(Self {
+            matcher: glob.compile_matcher(),
+            has_directories: positive.contains('/'),
+            is_negated: pattern.starts_with('!'),
+        })
+    }
+}
+
+/// A path on one line, whatever characters its names hold.
+pub(super) fn show(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.contains(char::is_control) { format!("{text:?}") } else { text.into_owned() }
+}
