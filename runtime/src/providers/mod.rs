@@ -11,6 +11,8 @@ mod errors;
 mod json;
 mod known_models;
 mod limits;
+#[cfg(test)]
+mod tests;
 
 use jar_reducers::message::{Block, Stop};
 use jar_reducers::usage::Usage;

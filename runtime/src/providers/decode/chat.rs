@@ -144,11 +144,13 @@ impl Chat {
 }
 
 /// Some servers give every call the same index or none, and others repeat the id and name in each fragment. So a
-/// fragment with a name starts another call if its id is new, or if it opens an object after a complete one.
+/// named fragment starts another call if its id is new, or if it has none and opens an object after a complete one.
 fn starts_another(open: &Block<String>, id: Option<&str>, more: &str) -> bool {
     let Block::ToolCall { id: open_id, arguments, .. } = open else { return true };
-    let has_new_id = !open_id.is_empty() && id.is_some_and(|id| id != &**open_id);
-    has_new_id || (more.starts_with('{') && serde_json::from_str::<&RawValue>(arguments).is_ok())
+    match id {
+        Some(id) => !open_id.is_empty() && id != &**open_id,
+        None => more.starts_with('{') && serde_json::from_str::<&RawValue>(arguments).is_ok(),
+    }
 }
 
 fn present(text: Option<String>) -> Option<String> {
