@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::net::IpAddr;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jar_reducers::message::{Failure, Stop};
@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::decode::{Reader, not_this_api};
 use super::endpoint::shown;
-use super::limits::rate_limits;
+use super::limits::{header_text, rate_limits};
 use super::{Delta, Endpoint, RateLimit, Reply, RequestError, json};
 use crate::Cancel;
 
@@ -100,13 +100,20 @@ async fn open(
     body: Option<Vec<u8>>,
 ) -> Result<Response, RequestError> {
     let place = shown(&url);
-    let client = client(Transport::to(&url, endpoint.connect_timeout))?;
+    let transport = Transport::to(&url, endpoint.connect_timeout);
+    let client = client(transport)?;
     let request = match body {
         Some(body) => client.request(Method::POST, url).body(body),
         None => client.request(Method::GET, url),
     };
     let cause = match timeout(endpoint.idle_timeout, request.headers(endpoint.header_map(dialect)?).send()).await {
-        Ok(Ok(response)) => return Ok(response),
+        Ok(Ok(response)) => {
+            // llama.cpp offers to keep a connection, then closes it just after a stream, under the next request.
+            if header_text(response.headers(), "server") == Some("llama.cpp") {
+                clients().retain(|(known, _)| *known != transport);
+            }
+            return Ok(response);
+        }
         Ok(Err(error)) => root_cause(error),
         Err(_) => format!("nothing came for {:?}", endpoint.idle_timeout),
     };
@@ -201,9 +208,13 @@ fn is_this_machine(url: &Url) -> bool {
     }
 }
 
-fn client(transport: Transport) -> Result<Client, RequestError> {
+fn clients() -> MutexGuard<'static, Vec<(Transport, Client)>> {
     static CLIENTS: Mutex<Vec<(Transport, Client)>> = Mutex::new(Vec::new());
-    let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    CLIENTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn client(transport: Transport) -> Result<Client, RequestError> {
+    let mut clients = clients();
     if let Some((_, client)) = clients.iter().find(|(known, _)| *known == transport) {
         return Ok(client.clone());
     }

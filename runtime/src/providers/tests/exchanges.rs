@@ -193,22 +193,30 @@ fn unusable_settings_fail_before_anything_is_sent() {
     assert!(server.received().is_empty());
 }
 
-#[test]
-fn a_connection_serves_a_second_request() {
+/// Which connection, counted from 0, served each of two requests to a server of this name.
+fn connections_used(server_name: &'static str, connect_timeout: Duration) -> [String; 2] {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = endpoint(format!("http://{}", listener.local_addr().unwrap()), Dialect::Chat);
-    // Only the first connection is ever accepted.
+    // A timeout that no other test uses gives this one its own pool.
+    let endpoint =
+        Endpoint { connect_timeout, ..endpoint(format!("http://{}", listener.local_addr().unwrap()), Dialect::Chat) };
     std::thread::spawn(move || {
-        let (mut socket, _) = listener.accept().unwrap();
-        let lines = BufReader::new(socket.try_clone().unwrap()).lines().map_while(Result::ok);
-        for _end_of_head in lines.filter(String::is_empty) {
-            let body = r#"{"choices":[{"message":{"content":"Hi"}}]}"#;
-            socket
-                .write_all(format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
-                .unwrap();
+        for (number, mut socket) in listener.incoming().flatten().take(2).enumerate() {
+            let body = format!(r#"{{"choices":[{{"message":{{"content":"{number}"}}}}]}}"#);
+            let response =
+                format!("HTTP/1.1 200 OK\r\nserver: {server_name}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+            let lines = BufReader::new(socket.try_clone().unwrap()).lines().map_while(Result::ok);
+            std::thread::spawn(move || {
+                lines.filter(String::is_empty).try_for_each(|_| socket.write_all(response.as_bytes()))
+            });
         }
     });
-    for _ in 0..2 {
-        assert_eq!(send(&endpoint, Dialect::Chat, Vec::new(), &Cancel::default(), &mut |_| {}).end, Ok(Stop::Done));
-    }
+    [(); 2].map(|()| {
+        contents(&send(&endpoint, Dialect::Chat, Vec::new(), &Cancel::default(), &mut |_| {}).blocks).concat()
+    })
+}
+
+#[test]
+fn a_connection_is_used_again_unless_its_server_is_known_to_drop_it() {
+    assert_eq!(connections_used("gateway", Duration::from_secs(31)), ["0", "0"]);
+    assert_eq!(connections_used("llama.cpp", Duration::from_secs(32)), ["0", "1"]);
 }
