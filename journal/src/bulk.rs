@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::batcher::Batcher;
+use crate::catalog::Marker;
 use crate::disk::{self, Temp};
 use crate::frame::Tip;
 use crate::log_file::LogFile;
@@ -17,6 +18,7 @@ pub struct BulkWriter {
     packs: PackWriter,
     /// The log being extended, leased until it is replaced.
     extended: Option<LogFile>,
+    marker: Marker,
     stopped: bool,
     _store_lock: Pin,
 }
@@ -54,9 +56,10 @@ impl Store {
 impl BulkWriter {
     fn new(store: &Store, id: SessionId, batcher: Batcher, extended: Option<LogFile>) -> Result<Self> {
         store.prepare()?;
+        let marker = Marker::place(store, id)?;
         let (_store_lock, temp) = (store.lock_shared()?, Temp::create(&store.sessions_dir())?);
         let packs = store.packs().writer();
-        Ok(Self { store: store.clone(), id, temp, batcher, packs, extended, stopped: false, _store_lock })
+        Ok(Self { store: store.clone(), id, temp, batcher, packs, extended, marker, stopped: false, _store_lock })
     }
 
     pub fn id(&self) -> SessionId {
@@ -89,7 +92,7 @@ impl BulkWriter {
     }
 
     /// Syncs the packs and then the log, and publishes it. Returns the head.
-    pub fn finish(self) -> Result<(u64, Option<Hash>)> {
+    pub fn finish(mut self) -> Result<(u64, Option<Hash>)> {
         self.check_running()?;
         let head = self.head();
         self.batcher.finish(&mut |offset, bytes| self.temp.file().write_at(offset, bytes))?;
@@ -98,6 +101,7 @@ impl BulkWriter {
             Some(log) => log.check_in_place().and_then(|()| self.temp.publish(&self.store.log_path(self.id)))?,
             None => drop(LogFile::publish_new(&self.store, self.id, self.temp)?),
         }
+        self.marker.published();
         Ok(head)
     }
 

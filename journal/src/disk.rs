@@ -64,6 +64,12 @@ pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path)).map_err(Error::io("read", path))
 }
 
+/// When a file or directory last changed, since 1970; `None` if there is none.
+pub(crate) fn modified_ns(path: &Path) -> Result<Option<i64>> {
+    let metadata = optional(fs::metadata(path)).map_err(Error::io("inspect", path))?;
+    Ok(metadata.map(|metadata| metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec())))
+}
+
 /// The names in a directory, in no order. A missing directory is empty.
 pub(crate) fn list(dir: &Path) -> Result<Vec<String>> {
     let entries = optional(fs::read_dir(dir)).map_err(Error::io("list", dir))?;
@@ -134,6 +140,18 @@ impl File {
     /// Fails if the file exists. The name is durable only after `sync_dir`.
     pub(crate) fn create_new(path: &Path) -> Result<Self> {
         Self::with(Self::writable().create_new(true), path).map_err(Error::io("create", path))
+    }
+
+    /// A new file, named by `prefix` and random digits, whose lock shows that its maker is alive.
+    pub(crate) fn create_locked(dir: &Path, prefix: &str) -> Result<Self> {
+        loop {
+            let file = Self::create_new(&dir.join(format!("{prefix}{}", unique_name(dir)?)))?;
+            file.lock(Access::Exclusive)?;
+            // It may have been taken for abandoned in the moment before the lock.
+            if file.is_still_at_path()? {
+                return Ok(file);
+            }
+        }
     }
 
     pub(crate) fn open_or_create(path: &Path) -> Result<Self> {
@@ -241,14 +259,7 @@ pub(crate) struct Temp(File);
 
 impl Temp {
     pub(crate) fn create(dir: &Path) -> Result<Self> {
-        loop {
-            let temp = Self(File::create_new(&dir.join(format!("{TEMP_PREFIX}{}", unique_name(dir)?)))?);
-            temp.0.lock(Access::Exclusive)?;
-            // It may have been reclaimed in the moment before the lock.
-            if temp.0.is_still_at_path()? {
-                return Ok(temp);
-            }
-        }
+        File::create_locked(dir, TEMP_PREFIX).map(Self)
     }
 
     pub(crate) fn file(&self) -> &File {

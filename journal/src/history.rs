@@ -1,13 +1,13 @@
 //! Reading a session with its ancestors. Readers take no file lock and can follow a live log.
 
 use std::ops::{Bound, ControlFlow, RangeBounds, RangeInclusive};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::checkpoint::Weight;
 use crate::frame::Frame;
 use crate::segment::Segment;
 use crate::source::Source;
-use crate::{Error, Hash, Header, Objects, Point, Record, RecordRef, Result, SessionId, Store, locked};
+use crate::{Error, Hash, Header, Manifest, Objects, Point, Record, RecordRef, Result, SessionId, Store, locked};
 
 /// The chain of events that ends at a session's head. Clones share their view and caches.
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub(crate) struct Shared {
     header: Header,
     /// `None` for a bundle, which has no caches and does not grow.
     pub(crate) store: Option<Store>,
+    pub(crate) manifest: OnceLock<Manifest>,
     packed: Arc<dyn Objects>,
     /// Oldest first. A new session's own is absent until its log exists.
     segments: Mutex<Arc<Vec<Segment>>>,
@@ -72,11 +73,17 @@ fn ancestors(header: &Header, mut open: impl FnMut(SessionId) -> Result<Segment>
 impl History {
     fn new(header: Header, segments: Vec<Segment>, packed: Arc<dyn Objects>, store: Option<Store>) -> Self {
         let segments = Mutex::new(Arc::new(segments));
-        Self(Arc::new(Shared { header, store, packed, segments, last_checkpoint: Mutex::default() }))
+        Self(Arc::new(Shared {
+            header,
+            store,
+            manifest: OnceLock::new(),
+            packed,
+            segments,
+            last_checkpoint: Mutex::default(),
+        }))
     }
 
     /// A history outside any store. `ancestor_logs` are found by id; `packed` has the objects that no log holds.
-    #[allow(dead_code, reason = "the entry point for bundles")]
     pub(crate) fn from_sources(own: Source, ancestor_logs: &[Source], packed: Arc<dyn Objects>) -> Result<Self> {
         let own = Segment::open(own)?.through_end()?;
         let logs = ancestor_logs.iter().cloned().map(Segment::open).collect::<Result<Vec<_>>>()?;

@@ -1,8 +1,11 @@
 //! Bytes on disk: logs, bodies, packs, leases and caches.
 
 mod batcher;
+mod block;
 mod body_index;
 mod bulk;
+mod bundle;
+mod catalog;
 mod checkpoint;
 mod disk;
 mod error;
@@ -14,7 +17,9 @@ mod history;
 mod log_file;
 #[cfg(test)]
 mod log_tests;
+mod marks;
 mod pack;
+mod reach;
 mod record;
 mod recovery;
 mod repack;
@@ -23,20 +28,25 @@ mod session_id;
 mod source;
 mod store;
 mod tree;
+mod verify;
 mod writer;
 
 pub use bulk::BulkWriter;
+pub use bundle::{MAX_BUNDLE_BYTES, Manifest, Snapshots, open_bundle, write_bundle};
+pub use catalog::{Catalog, CatalogRow};
 pub use checkpoint::Checkpoint;
 pub use error::{Error, Result};
 pub use hash::Hash;
 pub use header::Header;
 pub use history::History;
+pub use marks::{Marks, Place};
 pub use pack::{Collector, MAX_OBJECT_BYTES, PackWriter, Packs, Pin, Reclaimed};
 pub use record::{Flags, Point, Record, RecordRef, Ref};
 pub use recovery::Recovered;
 pub use session_id::{InvalidSessionId, SessionId};
 pub use store::{Store, Summary};
 pub use tree::{EntryKind, Objects, Tree, TreeEntry};
+pub use verify::{Problem, Report, Verifier, verify};
 pub use writer::Writer;
 
 /// What these locks guard stays valid if a holder panics.

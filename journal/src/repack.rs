@@ -63,7 +63,6 @@ impl Segment {
     /// Writes this log as far as `last_seq`, with the bodies that `inline` supplies for its records' references.
     ///
     /// The bytes go to `sink` in order, and do not depend on how the log is framed. Returns their number.
-    #[allow(dead_code, reason = "the entry point for bundles")]
     pub(crate) fn export(
         &self,
         last_seq: u64,

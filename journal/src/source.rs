@@ -24,6 +24,11 @@ impl Source {
         Ok(Self { range: 0..file.len()?, file })
     }
 
+    /// `None` if there is no such file.
+    pub(crate) fn open(path: &Path) -> Result<Option<Self>> {
+        File::open(path)?.map(|file| Self::whole(Arc::new(file))).transpose()
+    }
+
     pub(crate) fn with_len(&self, len: u64) -> Self {
         Self::new(self.file.clone(), self.range.start..self.range.start + len)
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::fields::Fields;
 use crate::{Error, Hash, Result};
 
 const MAGIC: &[u8] = b"jartree1";
@@ -71,9 +72,9 @@ impl Tree {
     /// Accepts only what `encode` writes, and only names that stay inside their directory.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let bad = |what| Error::BadTree { hash: Hash::of(bytes), what };
-        let mut rest = bytes.strip_prefix(MAGIC).ok_or_else(|| bad("it does not start like one"))?;
+        let mut rest = bytes.strip_prefix(MAGIC).map(Fields).ok_or_else(|| bad("it does not start like one"))?;
         let mut entries: Vec<TreeEntry> = Vec::new();
-        while !rest.is_empty() {
+        while !rest.0.is_empty() {
             let entry = take_entry(&mut rest).ok_or_else(|| bad("an entry is malformed"))?;
             if matches!(&entry.name[..], b"" | b"." | b"..") || memchr::memchr2(b'/', 0, &entry.name).is_some() {
                 return Err(bad("an entry's name is not a plain file name"));
@@ -87,24 +88,17 @@ impl Tree {
     }
 }
 
-fn take_entry(rest: &mut &[u8]) -> Option<TreeEntry> {
-    let kind = match take(rest)? {
-        [b'f'] => EntryKind::File,
-        [b'l'] => EntryKind::Symlink,
-        [b'd'] => EntryKind::Dir,
+fn take_entry(fields: &mut Fields<'_>) -> Option<TreeEntry> {
+    let kind = match fields.u8()? {
+        b'f' => EntryKind::File,
+        b'l' => EntryKind::Symlink,
+        b'd' => EntryKind::Dir,
         _ => return None,
     };
-    let mode = u32::from(u16::from_le_bytes(take(rest)?));
-    let size = u64::from_le_bytes(take(rest)?);
-    let hash = Hash(take(rest)?);
-    let name_len = u32::from_le_bytes(take(rest)?) as usize;
-    let name = rest.split_off(..name_len)?.to_vec();
+    let mode = u32::from(u16::from_le_bytes(fields.array()?));
+    let (size, hash, name_len) = (fields.u64()?, fields.hash()?, fields.u32()?);
+    let name = fields.bytes(name_len as usize)?.to_vec();
     (mode <= PERMISSION_BITS).then_some(TreeEntry { name, kind, mode, size, hash })
-}
-
-/// Removes the next fixed-width field from the front of `rest`.
-pub(crate) fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
-    rest.split_off(..N)?.try_into().ok()
 }
 
 #[cfg(test)]

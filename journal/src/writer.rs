@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::catalog::Marker;
 use crate::disk::Temp;
 use crate::frame::{Draft, Frame, Tip};
 use crate::log_file::LogFile;
@@ -17,6 +18,7 @@ pub struct Writer {
     history: History,
     /// `None` until a new session's first append.
     log: Option<LogFile>,
+    marker: Option<Marker>,
     recovered: Option<Recovered>,
     stopped: bool,
 }
@@ -28,7 +30,7 @@ impl Store {
             return Err(Error::Exists { session: header.id.to_string() });
         }
         let history = self.history_of(header, None)?;
-        Ok(Writer { store: self.clone(), history, log: None, recovered: None, stopped: false })
+        Ok(Writer { store: self.clone(), history, log: None, marker: None, recovered: None, stopped: false })
     }
 
     /// Like [`Self::create`], but the log is on disk at once, with no events of its own.
@@ -45,10 +47,9 @@ impl Store {
         let own = self.open_log(id)?.through_end()?;
         let history =
             self.history_of(Header::clone(&own.header), Some(own.with_source(own.source.with_len(own.end()))))?;
+        let marker = Some(Marker::place(self, id)?);
         let recovered = log.set_aside_torn_tail(&own)?;
-        let mut writer = Writer { store: self.clone(), history, log: None, recovered, stopped: false };
-        writer.opened(log);
-        Ok(writer)
+        Ok(Writer { store: self.clone(), history, log: Some(log), marker, recovered, stopped: false })
     }
 }
 
@@ -145,17 +146,14 @@ impl Writer {
 
     fn publish(&mut self, bytes: &[u8]) -> Result<()> {
         self.store.prepare()?;
+        let marker = self.marker.insert(Marker::place(&self.store, self.history.id())?);
         let temp = Temp::create(&self.store.sessions_dir())?;
         temp.file().write_at(0, bytes)?;
-        let log = LogFile::publish_new(&self.store, self.id(), temp)?;
+        let log = LogFile::publish_new(&self.store, self.history.id(), temp)?;
+        marker.published();
         self.history.set_own(self.store.open_log(self.id())?);
-        self.opened(log);
-        Ok(())
-    }
-
-    /// The log exists and is leased from here on.
-    fn opened(&mut self, log: LogFile) {
         self.log = Some(log);
+        Ok(())
     }
 
     #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The objects that sessions share: large bodies, file contents and trees, each stored once.
 
 mod active;
+mod embedded;
 mod record;
 mod rewrite;
 mod sealed;
@@ -13,6 +14,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+pub(crate) use embedded::EmbeddedPack;
 pub use record::MAX_OBJECT_BYTES;
 pub use rewrite::{Collector, Reclaimed};
 use view::View;

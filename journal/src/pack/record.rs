@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::disk::File;
-use crate::tree::take;
+use crate::fields::Fields;
 use crate::{Error, Hash, Result};
 
 /// The largest object that a store takes.
@@ -39,11 +39,9 @@ pub(super) struct Header {
 impl Header {
     /// `None` unless `bytes` starts with an intact header.
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut rest = bytes;
-        let [codec] = take(&mut rest).filter(|[codec]| [RAW, ZSTD].contains(codec))?;
-        let hash = Hash(take(&mut rest)?);
-        let mut number = || take(&mut rest).map(u32::from_le_bytes);
-        let (object_len, stored_len, stored_crc, crc) = (number()?, number()?, number()?, number()?);
+        let mut fields = Fields(bytes);
+        let (codec, hash) = (fields.u8().filter(|codec| [RAW, ZSTD].contains(codec))?, fields.hash()?);
+        let (object_len, stored_len, stored_crc, crc) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
         let intact = crc == crc32fast::hash(&bytes[..HEADER_BYTES - 4]);
         let header = Self { hash, compressed: codec == ZSTD, object_len, stored_len, stored_crc };
         (intact && object_len.max(stored_len) as usize <= MAX_OBJECT_BYTES).then_some(header)

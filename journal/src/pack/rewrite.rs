@@ -50,7 +50,7 @@ impl Packs {
         }
         while let Some(class) = self.crowded_size_class()? {
             // A pack with a damaged index stays as it is, for `verify` to report.
-            let sources: Vec<_> = class.iter().filter_map(|pack| Some((&pack.file, pack.slots().ok()?))).collect();
+            let sources: Vec<_> = class.iter().filter_map(|pack| Some((&*pack.file, pack.slots().ok()?))).collect();
             if sources.len() < 2 {
                 break;
             }

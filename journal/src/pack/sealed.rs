@@ -1,10 +1,13 @@
 //! Immutable packs: records, then a sorted index in checksummed buckets, so that a lookup is one small read.
 
 use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use super::record::{self, Slot};
 use crate::disk::{self, File, Temp};
-use crate::tree::take;
+use crate::fields::Fields;
 use crate::{Error, Hash, Result};
 
 pub(super) const MAGIC: &[u8; 8] = b"jarpack1";
@@ -16,7 +19,7 @@ const SLOTS_PER_BUCKET: usize = 16;
 const WRITE_CHUNK_BYTES: usize = 256 << 10;
 
 pub(super) struct Sealed {
-    pub(super) file: File,
+    pub(super) file: Arc<File>,
     pub(super) len: u64,
     index_offset: u64,
     buckets: Vec<Bucket>,
@@ -33,16 +36,19 @@ impl Sealed {
     pub(super) fn open(path: &Path) -> Result<Option<Self>> {
         let Some(file) = File::open(path)? else { return Ok(None) };
         let len = file.len()?;
+        Self::ending_at(Arc::new(file), len).map(Some)
+    }
+
+    pub(super) fn ending_at(file: Arc<File>, len: u64) -> Result<Self> {
         let footer_offset = len.saturating_sub(FOOTER_BYTES as u64);
-        let damaged = || Error::damaged(path, footer_offset, "the pack's footer fails its checksum");
+        let damaged = || Error::damaged(file.path(), footer_offset, "the pack's footer fails its checksum");
         let footer = file.read_at(footer_offset, FOOTER_BYTES)?;
         let (index_offset, bucket_count, crc) = parse_footer(&footer).ok_or_else(damaged)?;
         let table_bytes = bucket_count as usize * BUCKET_BYTES;
         let table_offset = footer_offset.checked_sub(table_bytes as u64).ok_or_else(damaged)?;
         let checked = file.read_at(table_offset, table_bytes + FOOTER_BYTES - 4)?;
-        let mut table = &checked[..table_bytes];
-        let mut number = || take(&mut table).map(u32::from_le_bytes);
-        let buckets: Vec<_> = std::iter::from_fn(|| Some(Bucket { end: number()?, crc: number()? })).collect();
+        let mut table = Fields(&checked[..table_bytes]);
+        let buckets: Vec<_> = std::iter::from_fn(|| Some(Bucket { end: table.u32()?, crc: table.u32()? })).collect();
         let index_bytes = u64::from(buckets.last().ok_or_else(damaged)?.end) * SLOT_BYTES as u64;
         if crc32fast::hash(&checked) != crc
             || index_offset.checked_add(index_bytes) != Some(table_offset)
@@ -50,22 +56,32 @@ impl Sealed {
         {
             return Err(damaged());
         }
-        Ok(Some(Self { file, len, index_offset, buckets }))
+        Ok(Self { file, len, index_offset, buckets })
     }
 
     pub(super) fn find(&self, hash: &Hash) -> Result<Option<Slot>> {
         let bucket = self.bucket(bucket_of(hash, self.buckets.len()))?;
-        Ok(bucket.chunks_exact(SLOT_BYTES).find(|slot| slot.starts_with(&hash.0)).and_then(parse_slot))
+        Ok(bucket
+            .chunks_exact(SLOT_BYTES)
+            .find(|slot| slot.starts_with(&hash.0))
+            .and_then(|slot| self.parse_slot(slot)))
     }
 
     /// Every slot, in file order.
     pub(super) fn slots(&self) -> Result<Vec<Slot>> {
         let mut slots = Vec::new();
         for number in 0..self.buckets.len() {
-            slots.extend(self.bucket(number)?.chunks_exact(SLOT_BYTES).filter_map(parse_slot));
+            slots.extend(self.bucket(number)?.chunks_exact(SLOT_BYTES).filter_map(|slot| self.parse_slot(slot)));
         }
         slots.sort_unstable_by_key(|slot| slot.offset);
         Ok(slots)
+    }
+
+    /// `None` for one that points outside the records, which only a crafted pack has.
+    fn parse_slot(&self, bytes: &[u8]) -> Option<Slot> {
+        let mut fields = Fields(bytes);
+        let slot = Slot { hash: fields.hash()?, offset: fields.u64()?, len: fields.u32()? };
+        (slot.offset.checked_add(slot.len.into())? <= self.index_offset).then_some(slot)
     }
 
     fn bucket(&self, number: usize) -> Result<Vec<u8>> {
@@ -87,14 +103,9 @@ pub(super) fn check_magic(file: &File) -> Result<()> {
     Ok(())
 }
 
-fn parse_footer(mut rest: &[u8]) -> Option<(u64, u32, u32)> {
-    let index_offset = u64::from_le_bytes(take(&mut rest)?);
-    Some((index_offset, u32::from_le_bytes(take(&mut rest)?), u32::from_le_bytes(take(&mut rest)?)))
-}
-
-fn parse_slot(mut rest: &[u8]) -> Option<Slot> {
-    let hash = Hash(take(&mut rest)?);
-    Some(Slot { hash, offset: u64::from_le_bytes(take(&mut rest)?), len: u32::from_le_bytes(take(&mut rest)?) })
+fn parse_footer(bytes: &[u8]) -> Option<(u64, u32, u32)> {
+    let mut fields = Fields(bytes);
+    Some((fields.u64()?, fields.u32()?, fields.u32()?))
 }
 
 /// Rises with the hash, so the buckets laid end to end are sorted.
@@ -115,6 +126,12 @@ pub(super) struct Builder {
 impl Builder {
     pub(super) fn new(dir: &Path) -> Self {
         Self { dir: dir.into(), temp: None, written: 0, buffer: MAGIC.to_vec(), slots: Vec::new() }
+    }
+
+    /// A pack that starts at `offset` of a larger file, with no magic of its own.
+    pub(super) fn within(temp: Temp, offset: u64) -> Self {
+        let dir = disk::parent(temp.file().path()).into();
+        Self { dir, temp: Some(temp), written: offset, buffer: Vec::new(), slots: Vec::new() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -139,19 +156,24 @@ impl Builder {
     }
 
     /// Publishes the pack, unless it is empty.
-    pub(super) fn finish(mut self) -> Result<()> {
+    pub(super) fn finish(self) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
+        let path = self.dir.join(disk::unique_name(&self.dir)? + SUFFIX);
+        self.finish_in_place()?.0.publish(&path)
+    }
+
+    /// Returns the file, still without a name, and its length.
+    pub(super) fn finish_in_place(mut self) -> Result<(Temp, u64)> {
         self.append_index();
         self.flush()?;
-        let path = self.dir.join(disk::unique_name(&self.dir)? + SUFFIX);
-        self.temp.map_or(Ok(()), |temp| temp.publish(&path))
+        Ok((self.temp.expect("flushing opens the file"), self.written))
     }
 
     fn append_index(&mut self) {
         let index_offset = self.len();
-        let bucket_count = self.slots.len().div_ceil(SLOTS_PER_BUCKET);
+        let bucket_count = self.slots.len().div_ceil(SLOTS_PER_BUCKET).max(1);
         self.slots.sort_unstable_by_key(|slot| slot.hash);
         let mut slots = self.slots.iter().peekable();
         let mut table = Vec::new();
@@ -189,6 +211,5 @@ impl Builder {
 
 /// Every damaged record among `slots`.
 pub(super) fn check_records(file: &File, slots: &[Slot]) -> Vec<Error> {
-    use rayon::prelude::*;
     slots.par_iter().filter_map(|slot| record::read(file, slot).err()).collect()
 }

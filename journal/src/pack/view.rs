@@ -71,7 +71,7 @@ impl View {
     /// Every copy of an object, found lazily.
     fn copies(&self, hash: &Hash) -> impl Iterator<Item = Result<(&File, Slot)>> {
         let active = self.active.iter().filter_map(|active| Some(Ok((&active.file, *active.slots.get(hash)?))));
-        let sealed = self.sealed.iter().map(|pack| Ok(pack.find(hash)?.map(|slot| (&pack.file, slot))));
+        let sealed = self.sealed.iter().map(|pack| Ok(pack.find(hash)?.map(|slot| (&*pack.file, slot))));
         active.chain(sealed.filter_map(Result::transpose))
     }
 
@@ -94,7 +94,7 @@ impl View {
     /// Each readable pack with its slots.
     pub(super) fn contents(&self) -> impl Iterator<Item = (&File, Result<Vec<Slot>>)> {
         let active = self.active.iter().map(|active| (&active.file, Ok(active.sorted_slots())));
-        self.sealed.iter().map(|pack| (&pack.file, pack.slots())).chain(active)
+        self.sealed.iter().map(|pack| (&*pack.file, pack.slots())).chain(active)
     }
 
     /// Why objects may be out of reach altogether.

@@ -35,8 +35,7 @@ impl PackWriter {
 
     pub fn put(&self, object: &[u8]) -> Result<Hash> {
         if object.len() > MAX_OBJECT_BYTES {
-            let (bytes, limit_bytes) = (object.len() as u64, MAX_OBJECT_BYTES as u64);
-            return Err(Error::TooLarge { what: "an object", bytes, limit_bytes });
+            return Err(Error::too_large("an object", object.len(), MAX_OBJECT_BYTES));
         }
         let hash = Hash::of(object);
         if self.claim(hash)? && !self.packs.view().contains(&hash) {

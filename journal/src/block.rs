@@ -1,0 +1,43 @@
+//! A MessagePack value between its length and a checksum: the unit of marks, the catalog and a bundle's manifest.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Result;
+use crate::fields::Fields;
+use crate::source::Source;
+
+const FIELD_BYTES: usize = 4;
+const MAX_VALUE_BYTES: u32 = 64 << 20;
+
+/// With field names, so that later builds can add fields.
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    wrap(rmp_serde::to_vec_named(value))
+}
+
+/// Without field names, for caches.
+pub(crate) fn encode_compact(value: &impl Serialize) -> Vec<u8> {
+    wrap(rmp_serde::to_vec(value))
+}
+
+fn wrap(value: Result<Vec<u8>, rmp_serde::encode::Error>) -> Vec<u8> {
+    let value = value.expect("blocks hold only strings, bytes and numbers");
+    let mut block = [&(value.len() as u32).to_le_bytes(), value.as_slice()].concat();
+    block.extend(crc32fast::hash(&block).to_le_bytes());
+    block
+}
+
+/// The value at `offset`, and the offset after it.
+pub(crate) fn read<T: DeserializeOwned>(source: &Source, offset: u64) -> Result<(T, u64)> {
+    let damaged = || source.damaged(offset, "it fails its checksum");
+    let len = Fields(&source.read(offset, FIELD_BYTES)?).u32().map(|len| len.min(MAX_VALUE_BYTES) as usize);
+    let len = len.map(|len| len + 2 * FIELD_BYTES).filter(|&len| offset + len as u64 <= source.len());
+    let block = source.read(offset, len.ok_or_else(damaged)?)?;
+    let (covered, checksum) = block.split_at(block.len() - FIELD_BYTES);
+    if crc32fast::hash(covered).to_le_bytes() != checksum {
+        return Err(damaged());
+    }
+    let value =
+        rmp_serde::from_slice(&covered[FIELD_BYTES..]).map_err(|_| source.damaged(offset, "it is malformed"))?;
+    Ok((value, offset + block.len() as u64))
+}

@@ -1,0 +1,77 @@
+//! Taking a bundle into a store. Its chain becomes one log: addresses do not depend on which log holds an event.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::open_bundle;
+use super::read::blame;
+use crate::record::NO_PARENT;
+use crate::{BulkWriter, Error, Header, History, Marks, Objects, RecordRef, Result, SessionId, Store};
+
+impl Store {
+    /// Makes the bundle a session of `project`, under its own id if that is free.
+    ///
+    /// Importing it into that project again gives the same session, and adds any snapshots that were lacking.
+    pub fn import_bundle(&self, path: &Path, project: &str, cwd: &Path) -> Result<SessionId> {
+        let bundle = open_bundle(path)?;
+        let (events, head) = bundle.head();
+        let source = format!("bundle:{}@{events}:{}", bundle.id(), head.unwrap_or(NO_PARENT));
+        let mut header = Header::new(bundle.id(), bundle.header().created_ms, project, cwd);
+        header.source = Some(source.clone());
+        let _store_lock = self.lock_shared()?;
+        self.import_snapshots(&bundle).map_err(|error| blame(path, error))?;
+        loop {
+            match self.import_events(&bundle, &header) {
+                Ok(()) => return Ok(header.id),
+                Err(Error::Exists { .. }) if self.holds(&bundle, &header) => break,
+                Err(Error::Exists { .. }) => {
+                    header.id = SessionId::derive(format!("{} {source} {project}", header.id).as_bytes());
+                }
+                Err(error) => return Err(blame(path, error)),
+            }
+        }
+        let omitted_through = bundle.snapshots_omitted_through()?;
+        self.update_marks(header.id, |marks| {
+            marks.removed = false;
+            marks.snapshots_omitted_through = marks.snapshots_omitted_through.min(omitted_through);
+        })?;
+        Ok(header.id)
+    }
+
+    /// Whether the session that has the header's id is this import, perhaps continued, or else the original.
+    fn holds(&self, bundle: &History, header: &Header) -> bool {
+        self.catalog_row(header.id).is_some_and(|row| {
+            row.damage.is_none()
+                && row.project == header.project
+                && (row.source == header.source || self.history(row.id).is_ok_and(|held| held.head() == bundle.head()))
+        })
+    }
+
+    fn import_snapshots(&self, bundle: &History) -> Result<()> {
+        let packs = self.packs().writer();
+        for hash in bundle.snapshot_objects(bundle.head().0)? {
+            packs.put(&bundle.object(&hash)?)?;
+        }
+        packs.commit()
+    }
+
+    fn import_events(&self, bundle: &History, header: &Header) -> Result<()> {
+        let mut writer = self.create_bulk(header)?;
+        let (mut copied, mut outcome) = (HashSet::new(), Ok(()));
+        let mut copy = |writer: &mut BulkWriter, record: RecordRef<'_>| {
+            let new = record.bodies().filter(|hash| copied.insert(*hash));
+            let bodies = new.map(|hash| Ok((hash, bundle.object(&hash)?))).collect::<Result<Vec<_>>>()?;
+            writer.append(&[record.to_record()], &bodies).map(drop)
+        };
+        bundle.scan_addressed(.., |_, _, record| {
+            outcome = copy(&mut writer, record);
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        outcome?;
+        // Before the log, so that a crash cannot leave it looking damaged.
+        let snapshots_omitted_through = bundle.snapshots_omitted_through()?;
+        self.write_marks(header.id, |marks| *marks = Marks { snapshots_omitted_through, ..Marks::default() })?;
+        writer.finish().map(drop)
+    }
+}

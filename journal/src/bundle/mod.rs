@@ -1,0 +1,53 @@
+//! `.replay` files: a branch with its ancestors, bodies and snapshots, readable without a store.
+//!
+//! A preamble, the logs, a pack, a manifest, and the blake3 of all that.
+
+mod import;
+mod read;
+mod write;
+
+use std::ops::Range;
+
+pub use read::open_bundle;
+use serde::{Deserialize, Serialize};
+pub use write::write_bundle;
+
+use crate::disk::File;
+use crate::{Hash, Result, SessionId};
+
+const MAGIC: &[u8; 8] = b"jarbndl\n";
+const FORMAT: u32 = 1;
+/// Magic, format, the file's length and the manifest's offset. No later format may change these or the checksum.
+const PREAMBLE_BYTES: u64 = 28;
+const CHECKSUM_BYTES: u64 = 32;
+pub const MAX_BUNDLE_BYTES: u64 = 8 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Snapshots {
+    Full,
+    None,
+}
+
+/// What a bundle holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub session: SessionId,
+    pub events: u64,
+    pub head: Option<Hash>,
+    pub snapshots: Snapshots,
+    /// The snapshots of the events up to this one may be absent. A full bundle has 0, unless its source lacked some.
+    pub snapshots_omitted_through: u64,
+    /// Oldest first. The pack runs from the last log to the manifest.
+    logs: Vec<Range<u64>>,
+}
+
+/// The hash of the first `len` bytes.
+fn checksum(file: &File, len: u64) -> Result<Hash> {
+    const PIECE_BYTES: u64 = 256 << 10;
+    let mut hasher = blake3::Hasher::new();
+    for offset in (0..len).step_by(PIECE_BYTES as usize) {
+        hasher.update(&file.read_at(offset, PIECE_BYTES.min(len - offset) as usize)?);
+    }
+    Ok(Hash(*hasher.finalize().as_bytes()))
+}

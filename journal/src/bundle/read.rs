@@ -1,0 +1,88 @@
+//! Opening a bundle. It may come from anyone, so nothing in it is believed before it is checked.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{CHECKSUM_BYTES, FORMAT, MAGIC, MAX_BUNDLE_BYTES, Manifest, PREAMBLE_BYTES, checksum};
+use crate::fields::Fields;
+use crate::pack::EmbeddedPack;
+use crate::source::Source;
+use crate::{Error, History, Result, block};
+
+const MAX_LOGS: usize = 4096;
+
+/// The history in a bundle, once the whole file has passed its checksum.
+pub fn open_bundle(path: &Path) -> Result<History> {
+    // Opening a pipe would wait for a writer.
+    if path.exists() && !path.is_file() {
+        return Err(refusal(path, "it is not a regular file"));
+    }
+    let source = Source::open(path)?.ok_or_else(|| refusal(path, "there is no such file"))?;
+    check_whole(&source)
+        .and_then(|manifest_offset| assemble(&source, manifest_offset))
+        .map_err(|error| blame(path, error))
+}
+
+/// Whatever is wrong inside a bundle is the bundle's fault, not a store's.
+pub(super) fn blame(path: &Path, error: Error) -> Error {
+    match error {
+        Error::Damaged { path: damaged, offset, what } if damaged == path => {
+            refusal(path, format!("at byte {offset}, {what}"))
+        }
+        Error::MissingObject { .. } | Error::BadTree { .. } => refusal(path, error.to_string()),
+        other => other,
+    }
+}
+
+fn refusal(path: &Path, what: impl Into<String>) -> Error {
+    Error::BadBundle { path: path.to_owned(), what: what.into() }
+}
+
+/// Returns the manifest's offset.
+fn check_whole(source: &Source) -> Result<u64> {
+    let (path, len) = (source.path(), source.len());
+    let preamble = source.read(0, len.min(PREAMBLE_BYTES) as usize)?;
+    let mut fields = Fields(preamble.strip_prefix(MAGIC).ok_or_else(|| refusal(path, "it does not start like one"))?);
+    if len > MAX_BUNDLE_BYTES {
+        return Err(refusal(path, format!("it is too large: {len} bytes, where the limit is {MAX_BUNDLE_BYTES}")));
+    }
+    let (Some(format), Some(written_len), Some(manifest_offset)) = (fields.u32(), fields.u64(), fields.u64()) else {
+        return Err(refusal(path, "it is truncated"));
+    };
+    if len != written_len || len < PREAMBLE_BYTES + CHECKSUM_BYTES {
+        let what = if len > written_len { "too long" } else { "truncated" };
+        return Err(refusal(path, format!("it is {what}: {len} bytes, where it was written with {written_len}")));
+    }
+    let end = len - CHECKSUM_BYTES;
+    if source.read(end, CHECKSUM_BYTES as usize)? != checksum(source.file(), end)?.0 {
+        return Err(refusal(path, "it has been altered: its checksum does not match"));
+    }
+    if format > FORMAT {
+        return Err(Error::Newer { path: path.to_owned(), what: format!("its bundle format is {format}") });
+    }
+    Ok(manifest_offset)
+}
+
+fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
+    let (manifest, _): (Manifest, _) = block::read(source, manifest_offset)?;
+    let mismatch = || source.damaged(manifest_offset, "the manifest does not match the contents");
+    if manifest.logs.len() > MAX_LOGS || manifest.logs.iter().any(|log| log.is_empty() || log.end > manifest_offset) {
+        return Err(mismatch());
+    }
+    let mut logs: Vec<_> = manifest.logs.iter().map(|log| Source::new(source.file().clone(), log.clone())).collect();
+    let own = logs.pop().ok_or_else(mismatch)?;
+    let pack = EmbeddedPack::open(source.file().clone(), manifest_offset)?;
+    let history = History::from_sources(own, &logs, Arc::new(pack))?;
+    if (history.id(), history.head(), history.torn_bytes()) != (manifest.session, (manifest.events, manifest.head), 0) {
+        return Err(mismatch());
+    }
+    history.0.manifest.get_or_init(|| manifest);
+    Ok(history)
+}
+
+impl History {
+    /// `None` unless this history was read from a bundle.
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.0.manifest.get()
+    }
+}

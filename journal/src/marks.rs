@@ -1,0 +1,78 @@
+//! What may change about a session after the fact. Marks lie beside the log, outside its chain.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Marker;
+use crate::disk::{self, Access};
+use crate::header::path_bytes;
+use crate::source::Source;
+use crate::store::no_such_session;
+use crate::{Error, Result, SessionId, Store, block};
+
+const LOCK: &str = "marks.lock";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Marks {
+    pub name: Option<String>,
+    pub archived: bool,
+    pub removed: bool,
+    /// Overrides the header's project and directory, after a project has moved.
+    pub moved_to: Option<Place>,
+    /// The session came in a bundle that lacked the snapshots of the events up to this one.
+    pub snapshots_omitted_through: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub project: String,
+    #[serde(with = "path_bytes")]
+    pub cwd: PathBuf,
+}
+
+impl Store {
+    pub fn marks_path(&self, id: SessionId) -> PathBuf {
+        self.log_path(id).with_extension("marks")
+    }
+
+    /// The defaults, if the session was never marked.
+    pub fn marks(&self, id: SessionId) -> Result<Marks> {
+        let Some(source) = Source::open(&self.marks_path(id))? else { return Ok(Marks::default()) };
+        match block::read(&source, 0)? {
+            (marks, end) if end == source.len() => Ok(marks),
+            (_, end) => Err(source.damaged(end, "there are bytes after the marks")),
+        }
+    }
+
+    /// Changes the marks durably, and returns them. It needs no lease. Damaged marks are set aside and begun anew.
+    pub fn update_marks(&self, id: SessionId, change: impl FnOnce(&mut Marks)) -> Result<Marks> {
+        if !self.log_path(id).exists() {
+            return Err(no_such_session(id));
+        }
+        let mut marker = Marker::place(self, id)?;
+        let marks = self.write_marks(id, change)?;
+        marker.published();
+        Ok(marks)
+    }
+
+    /// The caller holds a `Marker`.
+    pub(crate) fn write_marks(&self, id: SessionId, change: impl FnOnce(&mut Marks)) -> Result<Marks> {
+        let _lock = disk::lock(&self.root().join(LOCK), Access::Exclusive)?;
+        let path = self.marks_path(id);
+        let before = match self.marks(id) {
+            Err(Error::Damaged { .. }) => {
+                disk::rename(&path, &path.with_extension("marks.damaged"))?;
+                Marks::default()
+            }
+            other => other?,
+        };
+        let mut marks = before.clone();
+        change(&mut marks);
+        if marks != before {
+            disk::publish(&path, &block::encode(&marks))?;
+        }
+        Ok(marks)
+    }
+}
