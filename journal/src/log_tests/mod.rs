@@ -1,10 +1,13 @@
 //! Tests of session logs, through the store's interface and the bytes on disk.
 
 mod branches;
+mod bundles;
+mod catalog;
 mod checkpoints;
 mod faults;
 mod format;
 mod rewriting;
+mod verifying;
 
 use std::fs;
 use std::ops::{ControlFlow, RangeInclusive};
