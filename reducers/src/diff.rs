@@ -4,7 +4,7 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use crate::message::CallId;
-use crate::{Text, TreeId};
+use crate::{Blob, Text, TreeId};
 
 /// A call that may write waits for a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct SnapshotWanted {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub tree: TreeId,
+    /// The list of paths that were on disk and are not in `tree`.
+    pub unseen: Option<Blob>,
     /// The directory that `tree` describes.
     pub root: String,
     pub git_head: Option<String>,
@@ -66,21 +68,37 @@ pub struct SnapshotFailed {
     pub reason: Text,
 }
 
+/// The files at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capture {
+    pub tree: TreeId,
+    pub unseen: Option<Blob>,
+}
+
+impl Snapshot {
+    pub fn capture(&self) -> Capture {
+        Capture { tree: self.tree, unseen: self.unseen }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DiffState {
-    /// The latest snapshot.
-    pub tree: Option<TreeId>,
+    pub latest: Option<Capture>,
     /// The first snapshot.
-    pub start: Option<TreeId>,
-    /// From `start` to `tree`, by path.
+    pub start: Option<Capture>,
+    /// From `start` to `latest`, by path.
     pub files: OrdMap<String, FileChange>,
     pub skipped: std::sync::Arc<Vec<Skipped>>,
 }
 
 impl DiffState {
+    pub fn tree(&self) -> Option<TreeId> {
+        self.latest.map(|capture| capture.tree)
+    }
+
     pub(crate) fn record(&mut self, snapshot: &Snapshot) {
-        self.tree = Some(snapshot.tree);
-        self.start.get_or_insert(snapshot.tree);
+        self.latest = Some(snapshot.capture());
+        self.start.get_or_insert(snapshot.capture());
         for change in &snapshot.changes {
             self.files.remove(&change.path);
         }

@@ -46,6 +46,8 @@ pub struct Salvaged {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Configured {
     pub settings: Arc<Policy>,
+    /// The tools chosen for this session, in place of `tools.enabled`.
+    pub tools: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -30,6 +30,7 @@ pub struct State {
     pub time_ms: i64,
     pub setup: Setup,
     pub policy: Arc<Policy>,
+    pub chosen_tools: Option<Arc<[String]>>,
     pub environment: Arc<Environment>,
     pub route: Option<Arc<Route>>,
     /// The agent that recorded the start of this history, if that was not jar.
@@ -87,7 +88,10 @@ impl State {
                     cost_before: self.usage.total.known_cost,
                 }
             }
-            Event::Configured(configured) => self.policy = configured.settings.clone(),
+            Event::Configured(configured) => {
+                self.policy = configured.settings.clone();
+                self.chosen_tools = configured.tools.as_deref().map(Into::into);
+            }
             Event::Environment(environment) => self.environment = Arc::new(environment.clone()),
             Event::ModelChosen(chosen) => self.route = Some(Arc::new(chosen.route.clone())),
             Event::Prompt(prompt) => {

@@ -1,10 +1,21 @@
 //! Loads sessions, drives the live loop and performs effects. Every rule lives in `jar_reducers`.
 
 mod cancel;
-pub mod instructions;
-pub mod platform;
-pub mod tools;
 pub mod config;
+mod error;
+mod host;
+pub mod instructions;
+pub mod live;
+mod models;
+pub mod platform;
 pub mod providers;
+mod secrets;
+pub mod session;
+pub mod tools;
 
 pub use cancel::Cancel;
+pub use error::{Error, Result};
+pub use host::{Host, now_ms};
+pub use models::ModelClient;
+pub use secrets::Secrets;
+pub use session::Session;

@@ -121,6 +121,10 @@ impl Conversation {
         (prefix + self.entry_bytes).div_ceil(BYTES_PER_TOKEN)
     }
 
+    pub fn last_request_seq(&self) -> Option<u64> {
+        self.last_request.as_ref().map(|request| request.seq)
+    }
+
     /// Whether the model owes a response to what stands last.
     pub fn awaits_response(&self) -> bool {
         self.entries.last().is_some_and(|entry| match &entry.item {

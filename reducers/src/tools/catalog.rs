@@ -11,7 +11,7 @@ use crate::step::Step;
 pub const NAMES: &[&str] = &["read", "write", "edit", "bash", "grep", "find", "ls"];
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
-    let enabled = &state.policy.tools.enabled;
+    let enabled = state.chosen_tools.as_deref().unwrap_or(&state.policy.tools.enabled);
     let is_enabled = |name: &&&str| enabled.is_empty() || enabled.iter().any(|listed| listed == *name);
     NAMES.iter().filter(is_enabled).map(|name| name.to_string()).collect()
 }

@@ -103,6 +103,11 @@ impl OpenCall {
         Some(Self { id, name, arguments: *arguments, progress: Progress::Waiting, reply_seq, charge: None })
     }
 
+    /// Its `tool_call` event.
+    pub fn started_seq(&self) -> Option<u64> {
+        if let Progress::Running { seq, .. } = self.progress { Some(seq) } else { None }
+    }
+
     pub fn is_running(&self) -> bool {
         matches!(self.progress, Progress::Running { .. })
     }

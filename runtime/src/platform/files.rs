@@ -14,6 +14,14 @@ pub(crate) fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
 }
 
+/// Creates a file, and its directories, for their owner alone.
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
+    if let Some(directory) = path.parent() {
+        std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700).create(directory)?;
+    }
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
 /// Opens a file for reading, and refuses anything that could block or never end.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     // Checked first because merely opening a pipe or a device has effects, and again in case it was swapped.

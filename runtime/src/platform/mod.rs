@@ -7,4 +7,4 @@ mod os;
 pub mod process;
 mod supervisor;
 
-pub(crate) use files::{is_executable, open_regular, replace_file};
+pub(crate) use files::{create_private, is_executable, open_regular, replace_file};

@@ -1,0 +1,46 @@
+//! What can go wrong in loading or driving a session.
+
+use jar_journal::SessionId;
+use jar_reducers::{DecodeError, MissingBody};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Journal(#[from] jar_journal::Error),
+    #[error(transparent)]
+    Workspace(#[from] jar_workspace::Error),
+    #[error(transparent)]
+    MissingBody(#[from] MissingBody),
+    #[error("event {seq} of session {session}: {source}")]
+    Undecodable { session: SessionId, seq: u64, source: DecodeError },
+    /// The user asked for something that cannot be meant.
+    #[error("{cause}")]
+    Usage { cause: String, hint: String },
+    /// What was asked for makes sense, and cannot be done.
+    #[error("{cause}")]
+    Failed { cause: String, hint: String },
+}
+
+impl Error {
+    pub fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage { cause: cause.into(), hint: hint.into() }
+    }
+
+    pub fn failed(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Failed { cause: cause.into(), hint: hint.into() }
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> &str {
+        match self {
+            Self::Journal(error) => error.hint(),
+            Self::Workspace(jar_workspace::Error::Store(error)) => error.hint(),
+            Self::Workspace(_) => "fix that, and try again",
+            Self::Undecodable { source: DecodeError::Newer { .. }, .. } => "upgrade jar",
+            Self::MissingBody(_) | Self::Undecodable { .. } => "run `jar verify --all` to see what is affected",
+            Self::Usage { hint, .. } | Self::Failed { hint, .. } => hint,
+        }
+    }
+}

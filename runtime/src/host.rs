@@ -1,0 +1,44 @@
+//! The machine as a live session sees it: a directory, settings, a store and a way to reach models.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jar_journal::Store;
+use jar_workspace::Project;
+
+use crate::Secrets;
+use crate::config::{Home, Loaded};
+use crate::models::{HttpModels, ModelClient};
+
+#[derive(Clone)]
+pub struct Host {
+    pub home: Home,
+    pub store: Store,
+    pub project: Project,
+    pub cwd: PathBuf,
+    pub config: Arc<Loaded>,
+    pub models: Arc<dyn ModelClient>,
+    pub secrets: Secrets,
+}
+
+impl Host {
+    pub fn new(home: Home, project: Project, cwd: PathBuf, config: Loaded) -> Self {
+        let secrets = Secrets::default();
+        config.secrets().iter().for_each(|secret| secrets.add(secret));
+        let models = Arc::new(HttpModels::new(config.settings.clone(), secrets.clone()));
+        let store = Store::open(home.store_dir());
+        Self { home, store, project, cwd, config: Arc::new(config), models, secrets }
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.project.root
+    }
+}
+
+pub(crate) fn user_home() -> Option<PathBuf> {
+    std::env::home_dir()
+}
+
+pub fn now_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

@@ -1,0 +1,125 @@
+//! Performs effects. Each runs on its own thread, and its outcome comes back as inputs.
+
+use std::time::{Duration, Instant};
+
+use jar_reducers::State;
+use jar_reducers::diff::Author;
+use jar_reducers::message::CallId;
+use jar_reducers::models::Route;
+use jar_reducers::tools::{HostCall, ToolResult};
+use jar_reducers::turn::{ModelFailed, ModelResponse};
+use jar_reducers::usage::Spend;
+
+use super::snapshots::{Camera, Scope};
+use super::spool::Spools;
+use super::{Handle, Inputs, Message, Streamed};
+use crate::host::user_home;
+use crate::instructions::{self, InstructionFile};
+use crate::providers::Delta;
+use crate::{Cancel, Host, Result, tools};
+
+/// What an effect hands back.
+pub(super) struct Finished {
+    pub inputs: Inputs,
+    /// The spool that `inputs` make redundant.
+    pub spool_seq: Option<u64>,
+    /// Instruction files above a file that the call touched.
+    pub instructions: Vec<InstructionFile>,
+}
+
+/// All that an effect's thread needs.
+#[derive(Clone)]
+pub(super) struct Performer {
+    pub host: Host,
+    pub camera: Camera,
+    pub spools: Spools,
+    pub handle: Handle,
+    pub cancel: Cancel,
+}
+
+impl Performer {
+    pub(super) fn spawn(&self, work: impl FnOnce(&Self) -> Result<Finished> + Send + 'static) {
+        let performer = self.clone();
+        std::thread::spawn(move || {
+            // Without an outcome the session would wait for ever.
+            let finished = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&performer)));
+            let hint = "this is a bug in jar: please report it; the session can be resumed";
+            let finished =
+                finished.unwrap_or_else(|_| Err(crate::Error::failed("an effect stopped unexpectedly", hint)));
+            performer.handle.post(Message::Finished(finished));
+        });
+    }
+
+    pub(super) fn request(&self, seq: u64, route: &Route, body: Vec<u8>) -> Finished {
+        let (started, mut spool) = (Instant::now(), self.spools.start(seq, &self.host.secrets));
+        let reply = self.host.models.send(&route.model, body, &self.cancel, &mut |delta| {
+            self.handle.post(Message::Streamed(match delta {
+                Delta::Text(text) => Streamed::Text(spool.add(text)),
+                Delta::Thinking(text) => Streamed::Thinking(text.into()),
+                Delta::Call { name, arguments } => Streamed::Call { name: name.into(), arguments: arguments.into() },
+            }));
+        });
+        let cost_nano_usd = route.facts.price.map(|price| price.of(reply.usage));
+        let spend = Spend { usage: reply.usage, cost_nano_usd, duration_ms: elapsed_ms(started) };
+        let (mut inputs, model) = (self.handle.inputs(), route.model.clone());
+        let blocks = reply.blocks.iter().map(|block| block.map(|text| inputs.text(text))).collect();
+        match reply.end {
+            Ok(stop) => inputs.push(ModelResponse { model, blocks, stop, spend }),
+            Err(error) => {
+                let (failure, status, retry_after_ms) = (error.failure, error.status, error.retry_after_ms);
+                let message = inputs.text(&error.message);
+                inputs.push(ModelFailed { model, failure, status, message, retry_after_ms, partial: blocks, spend });
+            }
+        }
+        Finished { inputs, spool_seq: Some(seq), instructions: Vec::new() }
+    }
+
+    pub(super) fn snapshot(&self, state: &State, scan: bool, path: Option<&str>) -> Result<Finished> {
+        let path = path.map(|path| tools::resolve(&self.tool_context(), path));
+        let mut inputs = self.handle.inputs();
+        self.camera.shoot(&state.diff, Scope { scan, path: path.as_deref() }, Author::Outside, &mut inputs)?;
+        Ok(Finished { inputs, spool_seq: None, instructions: Vec::new() })
+    }
+
+    /// `state` has just folded the call's `tool_call` event.
+    pub(super) fn tool(&self, state: &State, id: CallId, call: &HostCall) -> Result<Finished> {
+        let open = state.turn.calls.iter().find(|open| open.id == id).expect("a call is open until its result");
+        let seq = open.started_seq().unwrap_or(state.seq);
+        let (started, context, mut spool) =
+            (Instant::now(), self.tool_context(), self.spools.start(seq, &self.host.secrets));
+        let outcome = tools::run(call, &context, &mut |piece| {
+            if !spool.is_full() {
+                self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
+            }
+        });
+        let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
+        let path = call.file_path().map(|path| tools::resolve(&context, path));
+        if open.is_writing() {
+            let scope = Scope { scan: path.is_none(), path: path.as_deref() };
+            self.camera.shoot(&state.diff, scope, Author::Call(id), &mut inputs)?;
+        }
+        let result = ToolResult {
+            whole: outcome.whole.map(|bytes| inputs.raw_output(bytes)),
+            images: inputs.images(outcome.images),
+            exit_code: outcome.exit_code,
+            duration_ms,
+            ..ToolResult::plain(open, outcome.status, inputs.text(&outcome.text))
+        };
+        let instructions = path.map(|path| instructions::nested(self.host.root(), &path)).unwrap_or_default();
+        Ok(Finished { inputs: inputs.with(result), spool_seq: Some(seq), instructions })
+    }
+
+    fn tool_context(&self) -> tools::Context {
+        tools::Context {
+            cwd: self.host.cwd.clone(),
+            home: user_home(),
+            hidden_env: self.host.config.key_variables(),
+            default_timeout: Duration::from_secs(self.host.config.settings.bash.timeout_seconds),
+            cancel: self.cancel.clone(),
+        }
+    }
+}
+
+fn elapsed_ms(started: Instant) -> u64 {
+    started.elapsed().as_millis().try_into().unwrap_or(u64::MAX)
+}

@@ -1,0 +1,57 @@
+//! Inputs on their way to the journal, with their bodies.
+
+use jar_journal::Pin;
+use jar_reducers::conversation::{Prompt, Timing};
+use jar_reducers::message::Image;
+use jar_reducers::{Blob, Event, NewBodies, Text};
+
+use crate::Secrets;
+
+/// Inputs that become durable together. Their text can only enter through here, which removes API keys.
+pub struct Inputs {
+    pub(super) events: Vec<Event>,
+    pub(super) bodies: NewBodies,
+    secrets: Secrets,
+    /// Keeps `gc` away from snapshot objects until the event that names them is synced.
+    pub(crate) pin: Option<Pin>,
+}
+
+impl Inputs {
+    pub fn new(secrets: &Secrets) -> Self {
+        Self { events: Vec::new(), bodies: NewBodies::default(), secrets: secrets.clone(), pin: None }
+    }
+
+    pub fn push(&mut self, event: impl Into<Event>) {
+        self.events.push(event.into());
+    }
+
+    pub fn with(mut self, event: impl Into<Event>) -> Self {
+        self.push(event);
+        self
+    }
+
+    pub fn text(&mut self, text: &str) -> Text {
+        self.bodies.add_text(&self.secrets.scrub(text))
+    }
+
+    pub(crate) fn raw_output(&mut self, bytes: Vec<u8>) -> Blob {
+        self.bodies.add_blob(&self.secrets.scrub_bytes(bytes))
+    }
+
+    pub(crate) fn images(&mut self, images: Vec<Image<Vec<u8>>>) -> Vec<Image<Blob>> {
+        let store =
+            |image: Image<Vec<u8>>| Image { media_type: image.media_type, data: self.bodies.add_blob(&image.data) };
+        images.into_iter().map(store).collect()
+    }
+
+    pub fn prompt(mut self, text: &str, images: Vec<Image<Vec<u8>>>, timing: Timing) -> Self {
+        let prompt = Prompt { text: self.text(text), images: self.images(images), timing };
+        self.with(prompt)
+    }
+
+    pub fn append(&mut self, mut later: Self) {
+        self.events.append(&mut later.events);
+        self.bodies.merge(later.bodies);
+        self.pin = self.pin.take().or(later.pin);
+    }
+}

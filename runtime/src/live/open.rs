@@ -1,0 +1,117 @@
+//! Taking a session: new, resumed or branched. Each begins with the same inputs.
+
+use std::sync::Arc;
+
+use jar_journal::{Header, SessionId, Writer};
+use jar_reducers::models::{ModelChosen, Route};
+use jar_reducers::setup::{Configured, Limits, Opened};
+use jar_reducers::{Rule, State, WORDING};
+
+use super::{Inputs, Live, Update, spool, surroundings};
+use crate::{Error, Host, Result, Session, now_ms, providers};
+
+pub enum Start {
+    New,
+    Resume(SessionId),
+    /// A new session that continues this one after event `seq`.
+    Branch {
+        from: Session,
+        seq: u64,
+    },
+}
+
+/// What the user chose for this run. A resumed session keeps its own model and tools unless they are named here.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub model: Option<String>,
+    /// An empty list offers every tool.
+    pub tools: Option<Vec<String>>,
+    pub limits: Limits,
+    pub attended: bool,
+}
+
+impl Live {
+    /// Takes the lease and journals how the session now stands, together with `first`.
+    pub fn open(host: Host, start: Start, choices: &Choices, first: Inputs) -> Result<Self> {
+        let writer = take_lease(&host, start)?;
+        let state = Session::from(writer.history().clone()).state_at(writer.head().0)?;
+        let route = choose_route(&host, &state, choices)?;
+        let mut live = Self::new(host, writer, state);
+        if let Some(torn) = live.writer.recovered() {
+            let (bytes, path) = (torn.bytes, torn.saved_to.display());
+            let warning = format!("the log ended in a torn write of {bytes} bytes, which is set aside in {path}");
+            live.updates.push_back(Update::Warning(warning));
+        }
+        let mut inputs = live.opening_inputs(choices, route);
+        inputs.append(first);
+        let salvaged: Vec<_> = spool::open_work(&live.state).collect();
+        live.submit(inputs)?;
+        salvaged.into_iter().for_each(|(_, seq)| live.performer.spools.discard(seq));
+        Ok(live)
+    }
+
+    fn opening_inputs(&mut self, choices: &Choices, route: Route) -> Inputs {
+        let mut inputs = self.performer.handle.inputs();
+        let opened = Opened {
+            jar_version: env!("CARGO_PKG_VERSION").into(),
+            rules: Rule::all_names(),
+            wording: inputs.bodies.add_text(WORDING),
+            encoder: providers::ENCODER_VERSION,
+            attended: choices.attended,
+            limits: choices.limits,
+            salvaged: self.performer.spools.salvage(&self.state, &mut inputs),
+        };
+        inputs.push(opened);
+        let settings = Arc::new(self.host().config.settings.policy.clone());
+        let recorded_tools = self.state.chosen_tools.as_deref().map(<[String]>::to_vec);
+        let tools = choices.tools.clone().or(recorded_tools.clone());
+        if self.state.route.is_none() || settings != self.state.policy || tools != recorded_tools {
+            inputs.push(Configured { settings, tools });
+        }
+        if self.state.route.as_deref() != Some(&route) {
+            inputs.push(ModelChosen { route });
+        }
+        self.observe_environment(&mut inputs);
+        inputs
+    }
+
+    /// Adds an `environment` input if the directory, date, branch or instructions have changed.
+    pub fn observe_environment(&mut self, inputs: &mut Inputs) {
+        let mut warnings = Vec::new();
+        let environment = surroundings::observe(self.host(), &self.state.environment, inputs, &mut warnings);
+        if environment != *self.state.environment {
+            inputs.push(environment);
+            self.updates.extend(warnings.into_iter().map(Update::Warning));
+        }
+    }
+}
+
+fn take_lease(host: &Host, start: Start) -> Result<Writer> {
+    let header = Header::new(SessionId::random(), now_ms(), host.project.key(), &host.cwd);
+    Ok(match start {
+        Start::New => host.store.create(header)?,
+        Start::Resume(id) => host.store.resume(id)?,
+        Start::Branch { from, seq } => {
+            host.store.create(Header { parent: Some(from.history().point(seq)?), ..header })?
+        }
+    })
+}
+
+fn choose_route(host: &Host, state: &State, choices: &Choices) -> Result<Route> {
+    let configured = host.config.settings.policy.roles.get("default");
+    let newly_configured = configured.filter(|_| configured != state.policy.roles.get("default"));
+    let recorded = state.route.as_ref().map(ToString::to_string);
+    let Some(spec) = choices.model.as_ref().or(newly_configured).or(recorded.as_ref()).or(configured) else {
+        return Err(Error::usage(
+            "no model is configured",
+            "hosted: set ANTHROPIC_API_KEY or OPENAI_API_KEY, then `jar config set roles.default anthropic/MODEL` (or openai/MODEL)\n\
+             local: set OPENAI_BASE_URL and pass `--model openai-chat/MODEL`; with neither, try `jar demo`",
+        ));
+    };
+    let route = host.models.route(spec)?;
+    if choices.limits.max_cost_nano_usd.is_some() && route.facts.price.is_none() {
+        let cause = format!("--max-cost cannot hold, as the price of {} is unknown", route.model);
+        return Err(Error::usage(cause, "bound the run with --max-turns or --timeout"));
+    }
+    Ok(route)
+}

@@ -1,0 +1,174 @@
+//! From a model's name to its route, and from a route to an endpoint with a key.
+
+use std::collections::HashMap;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use jar_reducers::message::Failure;
+use jar_reducers::models::{Dialect, ModelId, Route};
+use jar_reducers::settings::{ProviderSettings, Settings};
+
+use crate::platform::process::{self, End};
+use crate::providers::{self, Delta, Endpoint, Reply, RequestError};
+use crate::{Cancel, Error, Result, Secrets};
+
+const KEY_COMMAND_DEADLINE: Duration = Duration::from_secs(30);
+/// Short-lived tokens are fetched again after this long.
+const KEY_LIFETIME: Duration = Duration::from_secs(300);
+
+/// Sends requests. The demo puts a script here.
+pub trait ModelClient: Send + Sync {
+    /// The route of `provider/model[:effort]`, if it can be reached.
+    fn route(&self, spec: &str) -> Result<Route>;
+
+    fn send(&self, model: &ModelId, body: Vec<u8>, cancel: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply;
+}
+
+struct BuiltIn {
+    name: &'static str,
+    dialect: Dialect,
+    url: &'static str,
+    url_variable: &'static str,
+    key_variable: &'static str,
+}
+
+const BUILT_IN: [BuiltIn; 3] = [
+    BuiltIn {
+        name: "anthropic",
+        dialect: Dialect::Messages,
+        url: "https://api.anthropic.com",
+        url_variable: "ANTHROPIC_BASE_URL",
+        key_variable: "ANTHROPIC_API_KEY",
+    },
+    openai("openai", Dialect::Responses),
+    openai("openai-chat", Dialect::Chat),
+];
+
+const fn openai(name: &'static str, dialect: Dialect) -> BuiltIn {
+    let url = "https://api.openai.com/v1";
+    BuiltIn { name, dialect, url, url_variable: "OPENAI_BASE_URL", key_variable: "OPENAI_API_KEY" }
+}
+
+/// A built-in provider with the user's changes, or one of their own.
+struct Provider {
+    dialect: Dialect,
+    url: String,
+    key_variable: Option<String>,
+    /// The vendor's own servers need a key; a local one may not.
+    needs_key: bool,
+    declared: ProviderSettings,
+}
+
+pub(crate) struct HttpModels {
+    settings: Settings,
+    secrets: Secrets,
+    fetched_keys: Mutex<HashMap<String, (Instant, String)>>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl HttpModels {
+    pub(crate) fn new(settings: Settings, secrets: Secrets) -> Self {
+        Self { settings, secrets, fetched_keys: Mutex::default() }
+    }
+
+    fn provider(&self, name: &str) -> Result<Provider> {
+        let built_in = BUILT_IN.iter().find(|provider| provider.name == name);
+        let declared = self.settings.providers.get(name).cloned().unwrap_or_default();
+        let own_url = declared.url.clone().or_else(|| variable(built_in?.url_variable));
+        let Some(url) = own_url.clone().or(built_in.map(|provider| provider.url.into())) else {
+            let hint =
+                format!("use anthropic, openai or openai-chat, or declare it: jar config set providers.{name}.url URL");
+            return Err(Error::usage(format!("there is no provider named `{name}`"), hint));
+        };
+        Ok(Provider {
+            dialect: declared.dialect.or(built_in.map(|provider| provider.dialect)).unwrap_or(Dialect::Chat),
+            url,
+            key_variable: declared.key_env.clone().or(built_in.map(|provider| provider.key_variable.into())),
+            needs_key: own_url.is_none() || declared.key_env.is_some(),
+            declared,
+        })
+    }
+
+    fn endpoint(&self, name: &str, cancel: &Cancel) -> Result<Endpoint> {
+        let provider = self.provider(name)?;
+        let key = match &provider.declared.key_command {
+            Some(command) => Some(self.fetch_key(name, command, cancel)?),
+            None => provider.key_variable.as_deref().and_then(variable),
+        };
+        Ok(Endpoint {
+            base_url: provider.url,
+            key,
+            headers: provider.declared.headers.into_iter().collect(),
+            connect_timeout: Duration::from_millis(self.settings.network.connect_timeout_ms),
+            idle_timeout: Duration::from_millis(self.settings.network.idle_timeout_ms),
+        })
+    }
+
+    fn fetch_key(&self, provider: &str, command: &str, cancel: &Cancel) -> Result<String> {
+        let mut fetched = self.fetched_keys.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, key)) = fetched.get(provider).filter(|(at, _)| at.elapsed() < KEY_LIFETIME) {
+            return Ok(key.clone());
+        }
+        let key = run_key_command(command, cancel).map_err(|cause| {
+            Error::failed(format!("the key command of `{provider}` {cause}"), "run it by hand to see why")
+        })?;
+        self.secrets.add(&key);
+        fetched.insert(provider.to_owned(), (Instant::now(), key.clone()));
+        Ok(key)
+    }
+}
+
+impl ModelClient for HttpModels {
+    fn route(&self, spec: &str) -> Result<Route> {
+        // Local models have colons in their names, so only a known effort counts as one.
+        let with_effort = spec.rsplit_once(':').and_then(|(model, effort)| Some((model, Some(effort.parse().ok()?))));
+        let (model, effort) = with_effort.unwrap_or((spec, None));
+        let Some((name, model)) = model.split_once('/').filter(|(_, model)| !model.is_empty()) else {
+            return Err(Error::usage(format!("`{spec}` is not a model"), "write it as provider/model[:effort]"));
+        };
+        let provider = self.provider(name)?;
+        if let Some(key_variable) = &provider.key_variable
+            && provider.needs_key
+            && provider.declared.key_command.is_none()
+            && variable(key_variable).is_none()
+        {
+            return Err(Error::usage(format!("`{spec}` needs an API key"), format!("set {key_variable}")));
+        }
+        Ok(Route {
+            model: ModelId { provider: name.into(), name: model.into(), dialect: provider.dialect },
+            effort: effort.and_then(|effort| providers::nearest_effort(name, model, effort)),
+            facts: providers::facts(name, model).unwrap_or_else(providers::default_facts),
+        })
+    }
+
+    fn send(&self, model: &ModelId, body: Vec<u8>, cancel: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply {
+        match self.endpoint(&model.provider, cancel) {
+            Ok(endpoint) => providers::send(&endpoint, model.dialect, body, cancel, on_delta),
+            Err(error) => {
+                let message = format!("{error}; {}", error.hint());
+                let error =
+                    RequestError { failure: Failure::Unauthorized, status: None, message, retry_after_ms: None };
+                Reply { blocks: Vec::new(), usage: Default::default(), limits: Vec::new(), end: Err(error) }
+            }
+        }
+    }
+}
+
+/// The error never quotes the command's output, which may be a key.
+fn run_key_command(line: &str, cancel: &Cancel) -> Result<String, String> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]);
+    let ran =
+        process::capture(command, KEY_COMMAND_DEADLINE, cancel).map_err(|error| format!("cannot start: {error}"))?;
+    match (ran.end, String::from_utf8_lossy(&ran.stdout).trim()) {
+        (End::Exited(0), "") => Err("printed nothing".into()),
+        (End::Exited(0), key) => Ok(key.to_owned()),
+        (End::Exited(code), _) => Err(format!("exited with code {code}")),
+        (End::TimedOut, _) => Err(format!("did not end within {} s", KEY_COMMAND_DEADLINE.as_secs())),
+        (End::Signalled(_) | End::Cancelled, _) => Err("was stopped".into()),
+    }
+}

@@ -1,0 +1,59 @@
+//! Between the reducers' events and the journal's records. The two crates do not know each other.
+
+use std::sync::Arc;
+
+use jar_journal::{Flags, Hash, Point, Record, RecordRef, Ref};
+use jar_reducers::{Blob, DecodeError, Event, NewBodies, Origin, PAYLOAD_VERSION, Recorded, Reference, Text, TreeId};
+
+/// A reducers' hash as the journal's.
+pub fn stored(hash: jar_reducers::Hash) -> Hash {
+    Hash(hash.0)
+}
+
+/// A journal's tree address as events hold it.
+pub fn tree_id(hash: Hash) -> TreeId {
+    TreeId(jar_reducers::Hash(hash.0))
+}
+
+pub fn to_record(time_ms: i64, origin: Origin, event: &Event) -> Record {
+    let payload = event.encode();
+    let flags = Flags::NONE
+        .with(Flags::STEP, origin != Origin::Decided)
+        .with(Flags::IMPORTED, origin == Origin::Imported)
+        .with(Flags::IGNORABLE, event.is_ignorable())
+        .with(Flags::TITLE, matches!(event, Event::Prompt(_)));
+    Record { time_ms, kind: event.kind().into(), version: PAYLOAD_VERSION, flags, refs: refs_in(&payload), payload }
+}
+
+pub fn from_record(seq: u64, record: &RecordRef<'_>) -> Result<Recorded, DecodeError> {
+    let event = Event::decode(record.kind, record.version, record.flags.contains(Flags::IGNORABLE), record.payload)?;
+    let origin = match (record.flags.contains(Flags::IMPORTED), record.flags.contains(Flags::STEP)) {
+        (true, _) => Origin::Imported,
+        (false, true) => Origin::Input,
+        (false, false) => Origin::Decided,
+    };
+    Ok(Recorded { seq, time_ms: record.time_ms, origin, event })
+}
+
+/// Those of `bodies` that `records` refer to.
+pub fn referenced_bodies(records: &[Record], bodies: &NewBodies) -> Vec<(Hash, Arc<[u8]>)> {
+    let mut hashes = body_hashes(records.iter().flat_map(|record| &record.refs));
+    let mut seen = std::collections::HashSet::new();
+    hashes.retain(|hash| seen.insert(*hash));
+    hashes.into_iter().filter_map(|hash| Some((hash, bodies.get(jar_reducers::Hash(hash.0))?.clone()))).collect()
+}
+
+pub(super) fn body_hashes<'a>(refs: impl IntoIterator<Item = &'a Ref>) -> Vec<Hash> {
+    refs.into_iter().filter_map(|found| if let Ref::Body(hash) = found { Some(*hash) } else { None }).collect()
+}
+
+pub(super) fn refs_in(payload: &[u8]) -> Vec<Ref> {
+    let typed = |reference| match reference {
+        Reference::Text(Text { hash, .. }) | Reference::Blob(Blob { hash, .. }) => Some(Ref::Body(stored(hash))),
+        Reference::Tree(tree) => Some(Ref::Tree(stored(tree.0))),
+        Reference::Session(point) => {
+            Some(Ref::Session(Point { session: point.session.parse().ok()?, seq: point.seq, hash: stored(point.hash) }))
+        }
+    };
+    Reference::all_in(payload).into_iter().filter_map(typed).collect()
+}

@@ -1,0 +1,136 @@
+//! A recorded session, read: its events, its bodies, and its state at any point.
+
+pub mod codec;
+
+use std::ops::{ControlFlow, RangeBounds};
+use std::sync::Arc;
+
+use jar_journal::{History, Objects, SessionId, Store};
+use jar_reducers::conversation::outgoing;
+use jar_reducers::{BUILD, Bodies, Event, Hash, MissingBody, Recorded, State, apply};
+
+use crate::{Error, Result, providers};
+
+/// Reading takes no lock and changes nothing. Clones share their caches.
+#[derive(Clone)]
+pub struct Session {
+    history: History,
+}
+
+/// A model request, rebuilt from the journal.
+pub struct RebuiltRequest {
+    pub seq: u64,
+    pub bytes: Vec<u8>,
+    /// Whether `bytes` has the hash that was recorded when the request was sent.
+    pub is_as_sent: bool,
+}
+
+impl From<History> for Session {
+    fn from(history: History) -> Self {
+        Self { history }
+    }
+}
+
+impl Session {
+    pub fn open(store: &Store, id: SessionId) -> Result<Self> {
+        Ok(store.history(id)?.into())
+    }
+
+    pub fn id(&self) -> SessionId {
+        self.history.id()
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The last event.
+    pub fn head_seq(&self) -> u64 {
+        self.history.head().0
+    }
+
+    /// Visits the events in `seqs` in order.
+    pub fn scan(&self, seqs: impl RangeBounds<u64>, mut visit: impl FnMut(Recorded) -> ControlFlow<()>) -> Result<()> {
+        let mut outcome = Ok(());
+        self.history.scan(seqs, |seq, record| match codec::from_record(seq, &record) {
+            Ok(recorded) => visit(recorded),
+            Err(source) => {
+                outcome = Err(Error::Undecodable { session: self.id(), seq, source });
+                ControlFlow::Break(())
+            }
+        })?;
+        outcome
+    }
+
+    pub fn events(&self, seqs: impl RangeBounds<u64>) -> Result<Vec<Recorded>> {
+        let mut events = Vec::new();
+        self.scan(seqs, |recorded| {
+            events.push(recorded);
+            ControlFlow::Continue(())
+        })?;
+        Ok(events)
+    }
+
+    /// The latest event at or before `seq` for which `pick` gives something. It reads backwards, a page at a time.
+    pub fn find_back<T>(&self, seq: u64, mut pick: impl FnMut(Recorded) -> Option<T>) -> Result<Option<T>> {
+        let (mut last, mut page_events) = (seq, 16);
+        while last > 0 {
+            let before = last.saturating_sub(page_events);
+            if let Some(found) = self.events(before + 1..=last)?.into_iter().rev().find_map(&mut pick) {
+                return Ok(Some(found));
+            }
+            (last, page_events) = (before, (page_events * 2).min(4096));
+        }
+        Ok(None)
+    }
+
+    /// The nearest checkpoint, and the events after it.
+    pub fn state_at(&self, seq: u64) -> Result<State> {
+        let checkpoint = self.history.checkpoint_at_or_before(BUILD, seq);
+        let state = checkpoint.and_then(|checkpoint| rmp_serde::from_slice(&checkpoint.state).ok());
+        self.fold(state.unwrap_or_default(), seq)
+    }
+
+    /// Carries `state` forward through event `seq`.
+    pub fn fold(&self, mut state: State, seq: u64) -> Result<State> {
+        self.scan(state.seq + 1..=seq, |recorded| {
+            apply(&mut state, recorded.time_ms, &recorded.event);
+            ControlFlow::Continue(())
+        })?;
+        Ok(state)
+    }
+
+    /// Caches `state`, with the places of the bodies that it refers to.
+    pub fn save_checkpoint(&self, state: &State) {
+        if let Ok(bytes) = rmp_serde::to_vec(state) {
+            self.history.save_checkpoint(BUILD, state.seq, &bytes, &codec::body_hashes(&codec::refs_in(&bytes)));
+        }
+    }
+
+    /// The last conversation request at or before `seq`.
+    pub fn request_at(&self, seq: u64) -> Result<Option<RebuiltRequest>> {
+        let request = self.find_back(seq, |recorded| match recorded.event {
+            Event::ModelRequest(request) => Some((recorded.seq, request)),
+            _ => None,
+        })?;
+        let Some((seq, request)) = request else { return Ok(None) };
+        if request.encoder > providers::ENCODER_VERSION {
+            return Err(Error::failed(format!("request {seq} was written by a newer jar"), "upgrade jar"));
+        }
+        Ok(encode_request(&self.state_at(seq)?, self)?.map(|bytes| {
+            let is_as_sent = request.sent == Some(Hash::of(&bytes));
+            RebuiltRequest { seq, bytes, is_as_sent }
+        }))
+    }
+}
+
+/// The bytes of the request whose `model_request` event `state` has just folded.
+pub fn encode_request(state: &State, bodies: &dyn Bodies) -> Result<Option<Vec<u8>>, MissingBody> {
+    Ok(outgoing(state, bodies)?.map(|request| providers::encode(&request)))
+}
+
+impl Bodies for Session {
+    fn bytes(&self, hash: Hash) -> Result<Arc<[u8]>, MissingBody> {
+        self.history.object(&codec::stored(hash)).map_err(|error| MissingBody { hash, reason: error.to_string() })
+    }
+}
