@@ -85,3 +85,74 @@ fn read(path: &Path, confined_to: Option<&Path>) -> io::Result<String> {
     file.into_text(format, &Cancel::default()).take(2 * MAX_FILE_BYTES as u64 + 2).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn tree(files: &[(&str, &[u8])]) -> tempfile::TempDir {
+        let top = tempfile::tempdir().unwrap();
+        for (name, contents) in files {
+            let path = top.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, contents).unwrap();
+        }
+        top
+    }
+
+    fn found(top: &tempfile::TempDir, cwd: &str) -> Vec<InstructionFile> {
+        discover(&top.path().join("global"), &top.path().join("p"), &top.path().join(cwd))
+    }
+
+    fn texts(files: Vec<InstructionFile>) -> Vec<String> {
+        files.into_iter().map(|file| file.text).collect()
+    }
+
+    #[test]
+    fn files_come_outermost_first_and_claude_md_is_a_fallback() {
+        let top = tree(&[
+            ("AGENTS.md", b"above"),
+            ("global/AGENTS.md", b"global"),
+            ("p/AGENTS.md", b"root"),
+            ("p/CLAUDE.md", b"shadowed"),
+            ("p/a/CLAUDE.md", b"a"),
+            ("p/a/b/AGENTS.md", b"b"),
+            ("p/blank/AGENTS.md", b" \n"),
+        ]);
+        assert_eq!(texts(found(&top, "p/a")), ["global", "root", "a"]);
+        let touching = |path: &str| texts(nested(&top.path().join("p"), &top.path().join(path)));
+        assert_eq!(touching("p/a/b/new/file"), ["a", "b"]);
+        for path in ["p/file", "p/blank/file", "p/a/../../global/file"] {
+            assert_eq!(touching(path), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn saved_forms_read_like_a_clean_file() {
+        for form in [&b"\xEF\xBB\xBF\xC3\xA9\r\n"[..], b"\xFF\xFE\xE9\0\r\0\n\0", b"\xE9\n"] {
+            assert_eq!(texts(found(&tree(&[("p/AGENTS.md", form)]), "p")), ["é\n"]);
+        }
+    }
+
+    #[test]
+    fn a_large_file_is_cut_with_a_note() {
+        let file = found(&tree(&[("p/AGENTS.md", "€".repeat(100_000).as_bytes())]), "p").remove(0);
+        assert!(file.text.len() < MAX_FILE_BYTES + 50 && file.text.ends_with("€\n[This file was cut at 64 KiB.]"));
+        assert!(file.problem.unwrap().ends_with("AGENTS.md was cut at 64 KiB"));
+    }
+
+    #[test]
+    fn only_the_global_file_may_lead_out_of_the_project() {
+        let top =
+            tree(&[("mine", b"private"), ("global/x", b""), ("p/a/rules", b"shared"), ("p/a/b/AGENTS.md/x", b"")]);
+        for (link, target) in [("global", "../mine"), ("p", "../mine"), ("p/a", "rules")] {
+            symlink(target, top.path().join(link).join("AGENTS.md")).unwrap();
+        }
+        let outside = "[This file was not loaded: it is a symlink to a file outside the project.]";
+        let unreadable = "[This file was not loaded: it is a directory.]";
+        assert_eq!(texts(found(&top, "p/a/b")), ["private", outside, "shared", unreadable]);
+    }
+}
