@@ -19,6 +19,8 @@ pub mod settings;
 pub mod setup;
 mod state;
 mod step;
+#[cfg(test)]
+mod tests;
 pub mod tools;
 pub mod turn;
 pub mod usage;

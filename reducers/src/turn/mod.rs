@@ -59,8 +59,9 @@ impl Turn {
         self.calls = blocks.iter().filter_map(|block| OpenCall::of(seq, block)).collect();
     }
 
+    /// The first call of that id that has not started. Were ids repeated, any other would be dispatched for ever.
     pub(crate) fn call_mut(&mut self, id: &CallId) -> Option<&mut OpenCall> {
-        self.calls.iter_mut().find(|call| call.id == *id)
+        self.calls.iter_mut().find(|call| call.id == *id && !call.is_running())
     }
 
     /// The call whose snapshot has just been taken, or has failed, can go on.

@@ -1,0 +1,305 @@
+//! The loop in memory. A test feeds inputs and answers the effects, in any order; every step is held to `invariants`.
+
+use std::sync::Arc;
+
+use super::inputs::{Reply, route, snapshot};
+use super::invariants;
+use crate::conversation::{Prompt, Timing, outgoing};
+use crate::diff::{Author, SnapshotFailed};
+use crate::environment::Environment;
+use crate::message::{Block, Failure, Message, Outgoing, Part};
+use crate::models::{ModelChosen, ModelId};
+use crate::setup::{Configured, Limits, Opened};
+use crate::tools::{Status, ToolResult};
+use crate::turn::{Ending, Halt, Interrupt, ModelFailed, ModelResponse, TimerFired};
+use crate::usage::Spend;
+use crate::{Bodies, Effect, Event, NewBodies, Origin, Recorded, Rule, State, Text, WORDING, apply, decide};
+
+const STEP_MS: i64 = 10;
+
+#[derive(Clone, Default)]
+pub(super) struct Driver {
+    pub state: State,
+    pub bodies: NewBodies,
+    pub log: Vec<Recorded>,
+    /// Effects that have started and have not yielded their outcome.
+    pub outstanding: Vec<Effect>,
+    /// Every request sent, with the event that sent it.
+    pub requests: Vec<(u64, Outgoing)>,
+    pub cancels: usize,
+}
+
+impl Driver {
+    /// A session in `/p` with every rule, default settings and a model.
+    pub(super) fn new() -> Self {
+        let mut driver = Self::default();
+        driver.open(|_| {});
+        driver.choose_model("first");
+        driver.change_environment(|environment| {
+            *environment = Environment { cwd: "/p".into(), date: "2026-01-01".into(), ..Environment::default() };
+        });
+        driver
+    }
+
+    /// A session whose first request is outstanding.
+    pub(super) fn prompted() -> Self {
+        let mut driver = Self::new();
+        driver.prompt("go");
+        driver
+    }
+
+    /// A session whose first request got `reply`.
+    pub(super) fn answered(reply: Reply) -> Self {
+        let mut driver = Self::prompted();
+        driver.respond(reply);
+        driver
+    }
+
+    /// What a crash or a branch after event `seq` leaves. It must be opened before any other input.
+    pub(super) fn cut_at(&self, seq: u64) -> Self {
+        let log = self.log[..seq as usize].to_vec();
+        let requests = self.requests.iter().filter(|(sent_seq, _)| *sent_seq <= seq).cloned().collect();
+        Self { state: fold(State::default(), &log), bodies: self.bodies.clone(), log, requests, ..Self::default() }
+    }
+
+    /// Runs one step, and returns the kinds of the events decided.
+    pub(super) fn feed(&mut self, input: impl Into<Event>) -> Vec<String> {
+        let (input, time_ms) = (input.into(), self.state.time_ms + STEP_MS);
+        let decision = decide(&self.state, time_ms, &input, &self.bodies).unwrap();
+        let kinds = decision.events.iter().map(|event| event.kind().to_owned()).collect();
+        self.bodies.merge(decision.bodies);
+        self.record(time_ms, Origin::Input, input);
+        decision.events.into_iter().for_each(|event| self.record(time_ms, Origin::Decided, event));
+        for effect in decision.effects {
+            if effect == Effect::Cancel {
+                self.cancels += 1;
+                self.outstanding.retain(|effect| !matches!(effect, Effect::Timer { .. }));
+            } else {
+                self.outstanding.push(effect);
+            }
+        }
+        invariants::after_step(self);
+        kinds
+    }
+
+    fn record(&mut self, time_ms: i64, origin: Origin, event: Event) {
+        apply(&mut self.state, time_ms, &event);
+        if matches!(event, Event::ModelRequest(_)) {
+            let request = outgoing(&self.state, &self.bodies).unwrap().expect("a request has a model and a prefix");
+            invariants::of_request(&request);
+            self.requests.push((self.state.seq, request));
+        }
+        self.log.push(Recorded { seq: self.state.seq, time_ms, origin, event });
+    }
+}
+
+/// Inputs from the user and the machine.
+impl Driver {
+    /// A new process takes the session. The last one's effects died with it.
+    pub(super) fn open(&mut self, adjust: impl FnOnce(&mut Opened)) -> Vec<String> {
+        let mut opened = Opened {
+            jar_version: "0".into(),
+            rules: Rule::all_names(),
+            wording: self.bodies.add_text(WORDING),
+            encoder: 1,
+            attended: false,
+            limits: Limits::default(),
+            salvaged: Vec::new(),
+        };
+        adjust(&mut opened);
+        self.outstanding.clear();
+        self.feed(opened)
+    }
+
+    pub(super) fn open_without(&mut self, rule: Rule) {
+        self.open(|opened| opened.rules.retain(|name| name != rule.name()));
+    }
+
+    pub(super) fn set(&mut self, key: &str, value: &str) {
+        let mut settings = self.state.policy.clone();
+        Arc::make_mut(&mut settings).set(key, value).unwrap();
+        self.feed(Configured { settings, tools: None });
+    }
+
+    pub(super) fn choose_model(&mut self, name: &str) {
+        self.feed(ModelChosen { route: route(name) });
+    }
+
+    pub(super) fn change_environment(&mut self, change: impl FnOnce(&mut Environment)) {
+        let mut environment = (*self.state.environment).clone();
+        change(&mut environment);
+        self.feed(environment);
+    }
+
+    pub(super) fn prompt(&mut self, text: &str) -> Vec<String> {
+        self.prompt_with(text, Timing::Queue)
+    }
+
+    pub(super) fn prompt_with(&mut self, text: &str, timing: Timing) -> Vec<String> {
+        let text = self.bodies.add_text(text);
+        self.feed(Prompt { text, images: Vec::new(), timing })
+    }
+
+    pub(super) fn interrupt(&mut self, cause: Halt) -> Vec<String> {
+        self.feed(Interrupt { cause })
+    }
+}
+
+/// Outcomes of effects. Each panics unless its effect is outstanding.
+impl Driver {
+    #[track_caller]
+    fn take(&mut self, is_wanted: impl Fn(&Effect) -> bool) -> Effect {
+        let Some(position) = self.outstanding.iter().position(is_wanted) else {
+            panic!("that effect is not among {:?}", self.outstanding)
+        };
+        self.outstanding.remove(position)
+    }
+
+    #[track_caller]
+    fn take_request(&mut self) -> ModelId {
+        self.take(|effect| *effect == Effect::Request);
+        self.request().route.model.clone()
+    }
+
+    #[track_caller]
+    pub(super) fn respond(&mut self, Reply { blocks, stop, spend }: Reply) -> Vec<String> {
+        let model = self.take_request();
+        let blocks = blocks.iter().map(|block| block.map(|text| self.bodies.add_text(text))).collect();
+        self.feed(ModelResponse { model, blocks, stop, spend })
+    }
+
+    #[track_caller]
+    pub(super) fn fail(&mut self, failure: Failure, retry_after_ms: Option<u64>) -> Vec<String> {
+        let (model, message) = (self.take_request(), self.bodies.add_text("it failed"));
+        let (partial, spend) = (vec![Block::text(self.bodies.add_text("half an ans"))], Spend::default());
+        self.feed(ModelFailed { model, failure, status: None, message, retry_after_ms, partial, spend })
+    }
+
+    /// Returns how long the timer ran.
+    #[track_caller]
+    pub(super) fn fire_timer(&mut self) -> u64 {
+        let timer = self.take(|effect| matches!(effect, Effect::Timer { .. }));
+        let Effect::Timer { set_seq, delay_ms } = timer else { unreachable!() };
+        self.feed(TimerFired { set_seq });
+        delay_ms
+    }
+
+    #[track_caller]
+    pub(super) fn finish_snapshot(&mut self) -> Vec<String> {
+        self.take(|effect| matches!(effect, Effect::Snapshot { .. }));
+        self.feed(snapshot(Author::Outside))
+    }
+
+    #[track_caller]
+    pub(super) fn fail_snapshot(&mut self, reason: &str) -> Vec<String> {
+        self.take(|effect| matches!(effect, Effect::Snapshot { .. }));
+        let reason = self.bodies.add_text(reason);
+        self.feed(SnapshotFailed { reason })
+    }
+
+    #[track_caller]
+    pub(super) fn finish_tool(&mut self, wanted: &str, status: Status, output: &str) -> Vec<String> {
+        let effect = self.take(|effect| matches!(effect, Effect::RunTool { id, .. } if **id == *wanted));
+        let Effect::RunTool { id, call } = &effect else { unreachable!() };
+        if call.may_write() {
+            self.outstanding.push(effect.clone());
+            self.feed(snapshot(Author::Call(id.clone())));
+            self.take(|outstanding| *outstanding == effect);
+        }
+        let open = self.state.turn.calls.iter().find(|open| open.id == *id).expect("a running call is open");
+        let result = ToolResult::plain(open, status, self.bodies.add_text(output));
+        self.feed(result)
+    }
+
+    /// Lets every effect succeed, oldest first, until a request finds `script` used up or nothing is outstanding.
+    pub(super) fn play(&mut self, script: impl IntoIterator<Item = Reply>) {
+        let mut script = script.into_iter();
+        while let Some(effect) = self.outstanding.first().cloned() {
+            match effect {
+                Effect::Request => {
+                    let Some(reply) = script.next() else { return };
+                    self.respond(reply);
+                }
+                Effect::RunTool { id, .. } => _ = self.finish_tool(&id, Status::Ok, &format!("output of {id}")),
+                Effect::Snapshot { .. } => _ = self.finish_snapshot(),
+                Effect::Timer { .. } => _ = self.fire_timer(),
+                Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
+            }
+        }
+        assert!(script.next().is_none(), "the turn ended before its script did");
+    }
+
+    /// A prompt, and the replies to it.
+    pub(super) fn turn(&mut self, prompt: &str, script: impl IntoIterator<Item = Reply>) {
+        self.prompt(prompt);
+        self.play(script);
+    }
+}
+
+/// What tests look at.
+impl Driver {
+    #[track_caller]
+    pub(super) fn request(&self) -> &Outgoing {
+        &self.requests.last().expect("no request was sent").1
+    }
+
+    /// The last request, with a line for each part.
+    pub(super) fn transcript(&self) -> Vec<String> {
+        transcript(self.request())
+    }
+
+    pub(super) fn running(&self) -> Vec<&str> {
+        let ids = self.outstanding.iter().filter_map(|effect| match effect {
+            Effect::RunTool { id, .. } => Some(&**id),
+            _ => None,
+        });
+        ids.collect()
+    }
+
+    pub(super) fn results(&self) -> Vec<&ToolResult> {
+        let results = self.log.iter().filter_map(|recorded| match &recorded.event {
+            Event::ToolResult(result) => Some(result),
+            _ => None,
+        });
+        results.collect()
+    }
+
+    pub(super) fn statuses(&self) -> Vec<Status> {
+        self.results().iter().map(|result| result.status).collect()
+    }
+
+    /// How the last turn ended, or `None` while one is under way.
+    pub(super) fn ending(&self) -> Option<Ending> {
+        self.state.turn.last_ending.filter(|_| !self.state.turn.is_active())
+    }
+
+    pub(super) fn text(&self, text: Text) -> String {
+        self.bodies.text(text).unwrap()
+    }
+}
+
+pub(super) fn fold<'a>(mut state: State, events: impl IntoIterator<Item = &'a Recorded>) -> State {
+    events.into_iter().for_each(|recorded| apply(&mut state, recorded.time_ms, &recorded.event));
+    state
+}
+
+pub(super) fn transcript(request: &Outgoing) -> Vec<String> {
+    let mut lines = Vec::new();
+    for message in &request.messages {
+        match message {
+            Message::User(parts) => lines.extend(parts.iter().map(|part| match part {
+                Part::Text(text) => format!("user: {text}"),
+                Part::Image(image) => format!("image: {}", image.media_type),
+            })),
+            Message::Assistant { blocks, results } => {
+                lines.extend(blocks.iter().map(|block| match block {
+                    Block::Text { text, .. } => format!("model: {text}"),
+                    Block::Thinking { text, .. } => format!("thinking: {text}"),
+                    Block::ToolCall { name, arguments, .. } => format!("call: {name} {arguments}"),
+                }));
+                lines.extend(results.iter().map(|result| format!("result: {}", result.text)));
+            }
+        }
+    }
+    lines
+}

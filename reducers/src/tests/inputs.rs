@@ -1,0 +1,96 @@
+//! Scripted replies and other inputs, with plain defaults.
+
+use serde_json::{Value, json};
+
+use crate::diff::{Author, Snapshot};
+use crate::message::{Block, Seal, Stop};
+use crate::models::{Dialect, ModelFacts, ModelId, Route, ThinkingStyle};
+use crate::usage::{NanoUsd, Spend};
+use crate::{Hash, TreeId};
+
+/// A model's response. Calls are numbered from zero in each, as some servers do: `c0`, `c1`, …
+#[derive(Clone, Debug)]
+pub(super) struct Reply {
+    pub blocks: Vec<Block<String>>,
+    pub stop: Stop,
+    pub spend: Spend,
+}
+
+impl Reply {
+    pub(super) fn with(mut self, block: Block<String>) -> Self {
+        self.blocks.push(block);
+        self
+    }
+
+    pub(super) fn text(self, text: &str) -> Self {
+        self.with(Block::text(text.into()))
+    }
+
+    pub(super) fn call(self, name: &str, arguments: Value) -> Self {
+        self.raw_call(name, &arguments.to_string())
+    }
+
+    pub(super) fn raw_call(self, name: &str, arguments: &str) -> Self {
+        let id = format!("c{}", self.blocks.iter().filter(|block| matches!(block, Block::ToolCall { .. })).count());
+        let call = Block::ToolCall { id: id.into(), name: name.into(), arguments: arguments.into(), item: None };
+        self.with(call).stopping(Stop::ToolUse)
+    }
+
+    pub(super) fn read(self, path: &str) -> Self {
+        self.call("read", json!({"path": path}))
+    }
+
+    pub(super) fn write(self, path: &str, content: &str) -> Self {
+        self.call("write", json!({"path": path, "content": content}))
+    }
+
+    pub(super) fn bash(self, command: &str) -> Self {
+        self.call("bash", json!({"command": command}))
+    }
+
+    pub(super) fn stopping(self, stop: Stop) -> Self {
+        Self { stop, ..self }
+    }
+
+    pub(super) fn costing(mut self, nano_usd: u64) -> Self {
+        self.spend.cost_nano_usd = Some(NanoUsd(nano_usd));
+        self
+    }
+}
+
+pub(super) fn reply() -> Reply {
+    Reply { blocks: Vec::new(), stop: Stop::Done, spend: Spend::default() }
+}
+
+pub(super) fn says(text: &str) -> Reply {
+    reply().text(text)
+}
+
+/// A reply that begins with signed reasoning.
+pub(super) fn thinks() -> Reply {
+    reply().with(Block::Thinking { text: "hm".into(), seal: Seal::Signature("signature".into()) })
+}
+
+pub(super) fn route(name: &str) -> Route {
+    let thinking = ThinkingStyle::Budget;
+    Route {
+        model: ModelId { provider: "scripted".into(), name: name.into(), dialect: Dialect::Messages },
+        effort: None,
+        facts: ModelFacts { window_tokens: 200_000, max_output_tokens: 8000, thinking, images: true, price: None },
+    }
+}
+
+/// A snapshot in which nothing changed.
+pub(super) fn snapshot(by: Author) -> Snapshot {
+    Snapshot {
+        tree: TreeId(Hash::of(b"tree")),
+        unseen: None,
+        root: "/p".into(),
+        git_head: None,
+        git_branch: None,
+        by,
+        changes: Vec::new(),
+        since_start: Vec::new(),
+        skipped: None,
+    }
+}

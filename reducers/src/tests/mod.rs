@@ -1,0 +1,13 @@
+//! The rules, driven in memory: examples by topic, then properties of random sessions.
+
+mod context;
+mod dispatch;
+mod driver;
+mod inputs;
+mod invariants;
+mod properties;
+mod random;
+mod recovery;
+mod retries;
+mod review_load;
+mod turns;

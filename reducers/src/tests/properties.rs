@@ -1,0 +1,146 @@
+//! Properties of random sessions, beyond the `invariants` that the driver checks at every step.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use super::driver::{Driver, fold, transcript};
+use super::inputs::says;
+use super::invariants;
+use super::random::{Dice, session};
+use crate::conversation::outgoing;
+use crate::{DecodeError, Event, Origin, PAYLOAD_VERSION, Recorded, Reference, State, decide};
+
+const SEEDS: u64 = 60;
+const MOVES: usize = 100;
+
+static SESSIONS: LazyLock<Vec<Driver>> = LazyLock::new(|| {
+    let generate = |seed| std::panic::catch_unwind(|| session(seed, MOVES)).unwrap_or_else(|_| panic!("seed {seed}"));
+    (0..SEEDS).map(generate).collect()
+});
+
+fn sessions() -> impl Iterator<Item = (u64, &'static Driver)> {
+    (0..).zip(SESSIONS.iter())
+}
+
+fn events() -> impl Iterator<Item = &'static Event> {
+    SESSIONS.iter().flat_map(|driver| &driver.log).map(|recorded| &recorded.event)
+}
+
+#[test]
+fn the_generator_reaches_every_kind_of_event() {
+    let seen: BTreeSet<_> = events().map(Event::kind).collect();
+    let unseen: Vec<_> = Event::KINDS.iter().filter(|kind| !seen.contains(**kind)).collect();
+    assert!(unseen.is_empty(), "add moves to random.rs that lead to {unseen:?}");
+}
+
+#[test]
+fn every_session_comes_to_rest_with_each_call_answered_once() {
+    for (seed, driver) in sessions() {
+        let mut driver = driver.clone();
+        for _ in 0..MOVES {
+            driver.play([]);
+            if driver.state.turn.is_active() {
+                driver.respond(says("done"));
+            }
+        }
+        assert!(!driver.state.turn.is_active(), "seed {seed}");
+        assert!(driver.state.counts.tool_calls == driver.state.counts.tool_results, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_request_only_extends_the_last_unless_an_event_says_otherwise() {
+    for (seed, driver) in sessions() {
+        for pair in driver.requests.windows(2) {
+            let [(from_seq, earlier), (to_seq, later)] = pair else { unreachable!() };
+            let between = &driver.log[*from_seq as usize..*to_seq as usize];
+            let rewrites = |recorded: &Recorded| matches!(recorded.event, Event::PrefixSet(_) | Event::Compacted(_));
+            if earlier.route.model != later.route.model || between.iter().any(rewrites) {
+                assert!(!transcript(later).iter().any(|line| line.starts_with("thinking:")), "seed {seed} @{to_seq}");
+            } else {
+                assert_eq!((&earlier.system, &earlier.tools), (&later.system, &later.tools), "seed {seed} @{to_seq}");
+                assert!(transcript(later).starts_with(&transcript(earlier)), "seed {seed} @{to_seq}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_event_survives_encoding_and_its_bodies_are_stored() {
+    for (seed, driver) in sessions() {
+        for Recorded { event, seq, .. } in &driver.log {
+            let payload = event.encode();
+            assert_eq!(&Event::decode(event.kind(), PAYLOAD_VERSION, event.is_ignorable(), &payload).unwrap(), event);
+            for reference in Reference::all_in(&payload) {
+                if let Reference::Text(text) = reference {
+                    assert_eq!(driver.text(text).len(), text.bytes as usize, "seed {seed} @{seq}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_payload_cut_short_is_an_error() {
+    for event in events().step_by(20) {
+        let payload = event.encode();
+        let decoded = Event::decode(event.kind(), PAYLOAD_VERSION, false, &payload[..payload.len() - 1]);
+        assert!(matches!(decoded, Err(DecodeError::Malformed { .. })), "{event:?}");
+    }
+}
+
+#[test]
+fn an_unknown_kind_is_carried_only_when_it_is_ignorable() {
+    assert_eq!(Event::decode("future", 1, true, b"\x80").unwrap().encode(), b"\x80");
+    assert!(matches!(Event::decode("future", 1, false, b"\x80"), Err(DecodeError::Newer { .. })));
+    assert!(matches!(Event::decode("prompt", PAYLOAD_VERSION + 1, false, b"\x80"), Err(DecodeError::Newer { .. })));
+}
+
+#[test]
+fn a_checkpoint_and_its_tail_equal_a_full_fold() {
+    for (seed, driver) in sessions() {
+        let mut dice = Dice::seeded(seed);
+        for _ in 0..4 {
+            let (head, tail) = driver.log.split_at(dice.below(driver.log.len()));
+            let checkpoint = rmp_serde::to_vec(&fold(State::default(), head)).unwrap();
+            assert_eq!(fold(rmp_serde::from_slice(&checkpoint).unwrap(), tail), driver.state, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn recorded_inputs_lead_to_the_recorded_decisions() {
+    for (seed, driver) in sessions() {
+        let mut state = State::default();
+        let mut steps = driver.log.chunk_by(|_, next| next.origin == Origin::Decided).peekable();
+        while let Some(step) = steps.next() {
+            let decided = decide(&state, step[0].time_ms, &step[0].event, &driver.bodies).unwrap().events;
+            let recorded: Vec<_> = step[1..].iter().map(|recorded| recorded.event.clone()).collect();
+            let may_be_cut = steps.peek().is_some_and(|next| matches!(next[0].event, Event::Opened(_)));
+            let agrees = if may_be_cut { decided.starts_with(&recorded) } else { decided == recorded };
+            assert!(agrees, "seed {seed} @{}", step[0].seq);
+            state = fold(state, step);
+        }
+    }
+}
+
+#[test]
+fn events_in_any_order_fold_and_can_be_resumed() {
+    let mut anomalies = 0;
+    for (seed, driver) in sessions() {
+        let mut dice = Dice::seeded(seed);
+        let shuffled: Vec<_> = driver.log.iter().map(|_| dice.pick(&driver.log)).collect();
+        let state = fold(State::default(), &shuffled);
+        assert_eq!(state.seq, shuffled.len() as u64);
+        anomalies += state.anomalies.len();
+        outgoing(&state, &driver.bodies).unwrap();
+
+        let state = State { anomalies: Default::default(), ..state };
+        let mut resumed = Driver { state, bodies: driver.bodies.clone(), ..Driver::default() };
+        resumed.open(|_| {});
+        resumed.choose_model("first");
+        resumed.prompt("go on");
+        invariants::of_request(resumed.request());
+    }
+    assert!(anomalies > 0);
+}

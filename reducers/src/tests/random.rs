@@ -1,0 +1,170 @@
+//! Random sessions. A new input is a row of `MOVES`, and a new effect is an arm of `answer_effect`.
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use serde_json::json;
+
+use super::driver::Driver;
+use super::inputs::{Reply, reply};
+use crate::conversation::{Compacted, Prompt, Timing, Withdrawn};
+use crate::environment::Instructions;
+use crate::foreign::{Foreign, Imported};
+use crate::message::{Block, Failure, Image, Seal, Stop};
+use crate::setup::Limits;
+use crate::tools::Status;
+use crate::turn::{Halt, Proceed, TimerFired};
+use crate::usage::{NanoUsd, Spend, Spent};
+use crate::{Effect, Hash, Rule};
+
+const TEXTS: &[&str] = &["", " \n", "fix it", "naïve ☃", "{text}", "two\nlines"];
+const PATHS: &[&str] = &["a.py", "./a.py", "src/b.py", "/elsewhere/c.py"];
+
+type Move = fn(&mut Driver, &mut Dice);
+
+/// Each with its weight.
+const MOVES: &[(usize, Move)] = &[
+    (60, answer_effect),
+    (10, prompt),
+    (3, |driver, dice| _ = driver.interrupt(dice.pick(&[Halt::User, Halt::Timeout]))),
+    (2, |driver, _| _ = driver.feed(Proceed {})),
+    (2, |driver, dice| driver.choose_model(dice.pick(&["first", "second"]))),
+    (2, change_setting),
+    (2, change_environment),
+    (2, crash_and_resume),
+    (1, withdraw),
+    (1, compact),
+    (1, bystander),
+];
+
+pub(super) struct Dice(TestRng);
+
+impl Dice {
+    pub(super) fn seeded(seed: u64) -> Self {
+        Self(TestRng::from_seed(RngAlgorithm::ChaCha, &Hash::of(&seed.to_le_bytes()).0))
+    }
+
+    pub(super) fn below(&mut self, limit: usize) -> usize {
+        self.0.next_u32() as usize % limit
+    }
+
+    pub(super) fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
+    }
+
+    fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == 0
+    }
+}
+
+/// The session that `seed` stands for, stopped wherever `moves` random moves leave it.
+pub(super) fn session(seed: u64, moves: usize) -> Driver {
+    let (mut driver, mut dice) = (Driver::new(), Dice::seeded(seed));
+    let weighted: Vec<Move> = MOVES.iter().flat_map(|(weight, make)| std::iter::repeat_n(*make, *weight)).collect();
+    for _ in 0..moves {
+        dice.pick(&weighted)(&mut driver, &mut dice);
+    }
+    driver
+}
+
+fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
+    if driver.outstanding.is_empty() {
+        return prompt(driver, dice);
+    }
+    match dice.pick(&driver.outstanding) {
+        Effect::Request if dice.one_in(5) => {
+            let failure = dice.pick(&[Failure::Unavailable, Failure::Broken, Failure::Overflow, Failure::Interrupted]);
+            driver.fail(failure, dice.pick(&[None, None, Some(0), Some(u64::MAX)]));
+        }
+        Effect::Request => _ = driver.respond(response(dice)),
+        Effect::RunTool { id, .. } => {
+            let status = dice.pick(&[Status::Ok, Status::Ok, Status::Error, Status::TimedOut, Status::Interrupted]);
+            driver.finish_tool(&id, status, dice.pick(TEXTS));
+        }
+        Effect::Snapshot { .. } if dice.one_in(6) => _ = driver.fail_snapshot("the disk is full"),
+        Effect::Snapshot { .. } => _ = driver.finish_snapshot(),
+        Effect::Timer { .. } => _ = driver.fire_timer(),
+        Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
+    }
+}
+
+fn response(dice: &mut Dice) -> Reply {
+    let response = (0..dice.below(5)).fold(reply(), |response, _| add_block(response, dice));
+    let stop = dice.pick(&[response.stop, response.stop, response.stop, Stop::Length, Stop::Refusal, Stop::Paused]);
+    response.stopping(stop).costing(dice.pick(&[0, 10, 1000]))
+}
+
+fn add_block(response: Reply, dice: &mut Dice) -> Reply {
+    let (text, path) = (dice.pick(TEXTS), dice.pick(PATHS));
+    match dice.below(10) {
+        0 | 1 => response.text(text),
+        2 | 3 => {
+            let seals = [Seal::None, Seal::Signature("s".into()), Seal::Item("{}".into()), Seal::Field("f".into())];
+            response.with(Block::Thinking { text: text.into(), seal: dice.pick(&seals) })
+        }
+        4 | 5 => response.read(path),
+        6 => response.write(path, text),
+        7 => response.call("edit", json!({"path": path, "edits": [{"oldText": "a", "newText": text}]})),
+        8 => response.bash("make"),
+        _ => response.raw_call(dice.pick(&["ls", "bash", "no such tool", ""]), dice.pick(&["", "[]", "{\"pa", "{}"])),
+    }
+}
+
+fn prompt(driver: &mut Driver, dice: &mut Dice) {
+    let image = Image { media_type: "image/png".into(), data: driver.bodies.add_blob(b"\x89PNG") };
+    let (text, images) = (driver.bodies.add_text(dice.pick(TEXTS)), Vec::from_iter(dice.one_in(5).then_some(image)));
+    driver.feed(Prompt { text, images, timing: dice.pick(&[Timing::Steer, Timing::Queue]) });
+}
+
+fn withdraw(driver: &mut Driver, _: &mut Dice) {
+    let prompt_seq = driver.state.conversation.inbox.first().map_or(0, |queued| queued.seq);
+    driver.feed(Withdrawn { prompt_seq });
+}
+
+fn change_setting(driver: &mut Driver, dice: &mut Dice) {
+    let (key, value) = dice.pick(&[
+        ("retry.max_retries", "0"),
+        ("retry.max_retries", "3"),
+        ("retry.max_wait_ms", "100"),
+        ("tools.enabled", "read"),
+        ("tools.enabled", "read,write,edit,bash"),
+    ]);
+    driver.set(key, value);
+}
+
+fn change_environment(driver: &mut Driver, dice: &mut Dice) {
+    let file = Instructions { path: "AGENTS.md".into(), text: driver.bodies.add_text(dice.pick(TEXTS)) };
+    driver.change_environment(|environment| {
+        environment.git_branch = dice.pick(&[None, Some("main".into())]);
+        environment.instructions = Vec::from_iter(dice.one_in(2).then_some(file));
+    });
+}
+
+/// Loses up to three events, as a branch that cuts inside a step does.
+fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
+    *driver = driver.cut_at((driver.state.seq - dice.below(4) as u64).max(3));
+    driver.open(|opened| {
+        let max_cost_nano_usd = dice.one_in(6).then_some(NanoUsd(2000));
+        opened.limits = Limits { max_turns: dice.one_in(6).then_some(4), max_cost_nano_usd };
+        opened.rules = Rule::all_names().into_iter().filter(|_| !dice.one_in(8)).collect();
+    });
+}
+
+fn compact(driver: &mut Driver, dice: &mut Dice) {
+    if !driver.state.turn.is_active() {
+        let keep_from_seq = dice.below(driver.log.len()) as u64 + 1;
+        let summary = driver.bodies.add_text(dice.pick(TEXTS));
+        driver.feed(Compacted { summary, keep_from_seq });
+    }
+}
+
+/// Inputs that must not move a turn on.
+fn bystander(driver: &mut Driver, dice: &mut Dice) {
+    let (record, model) = (driver.bodies.add_text("{}"), super::inputs::route("other").model);
+    let decided = match dice.below(4) {
+        0 => driver.feed(TimerFired { set_seq: 1 }),
+        1 => driver.feed(Spent { purpose: "title".into(), model, spend: Spend::default() }),
+        2 => driver.feed(Imported { agent: "pi".into(), source_id: "id".into(), cwd: "/p".into() }),
+        _ => driver.feed(Foreign { record_type: "label".into(), line: 1, known: false, record }),
+    };
+    assert!(decided.is_empty(), "{decided:?}");
+}

@@ -1,0 +1,53 @@
+//! Opening a session that a crash or a branch left in mid-turn.
+
+use super::driver::Driver;
+use super::inputs::{reply, says, thinks};
+use crate::Event;
+use crate::message::{Block, Failure};
+use crate::setup::Salvaged;
+use crate::tools::Status;
+use crate::turn::{Ending, Proceed};
+
+#[test]
+fn every_cut_of_a_session_resumes_with_a_valid_request_and_reruns_nothing() {
+    let mut whole = Driver::new();
+    let first_seq = whole.state.seq;
+    whole.prompt("go");
+    whole.fail(Failure::Broken, None);
+    whole.prompt("queued");
+    whole.play([thinks().read("a").read("b").bash("make").raw_call("ls", "{").write("c", ""), says("1"), says("2")]);
+    for seq in first_seq..=whole.state.seq {
+        let mut driver = whole.cut_at(seq);
+        driver.open(|_| {});
+        assert!(driver.outstanding.is_empty(), "@{seq}");
+        assert_eq!(driver.state.counts.tool_results, if driver.state.counts.responses > 0 { 5 } else { 0 }, "@{seq}");
+        assert!(driver.clone().open(|_| {}).is_empty(), "@{seq}");
+        driver.feed(Proceed {});
+        assert_eq!(driver.requests.last().unwrap().0, driver.state.seq, "@{seq}");
+    }
+}
+
+#[test]
+fn the_cut_call_is_unknown_with_its_output_and_later_calls_are_not_run() {
+    let mut driver = Driver::answered(reply().read("a").bash("make").bash("make install"));
+    driver.finish_tool("c0", Status::Ok, "a");
+    driver.finish_snapshot();
+    let output = driver.bodies.add_text("compiling");
+    driver.open(|opened| opened.salvaged = vec![Salvaged { call: Some("c1".into()), output, whole: None }]);
+    assert_eq!(driver.statuses(), [Status::Ok, Status::Unknown, Status::NotRun]);
+    let told = driver.text(driver.results()[1].output);
+    assert!(told.starts_with("Outcome unknown") && told.ends_with("compiling"), "{told}");
+    assert_eq!(driver.ending(), Some(Ending::Interrupted));
+}
+
+#[test]
+fn a_cut_response_is_kept_in_the_record_and_out_of_the_context() {
+    let mut driver = Driver::prompted();
+    let output = driver.bodies.add_text("I was sayi");
+    let decided = driver.open(|opened| opened.salvaged = vec![Salvaged { call: None, output, whole: None }]);
+    assert_eq!(decided, ["model_failed", "turn_ended"]);
+    let failed = &driver.log[driver.log.len() - 2].event;
+    assert!(matches!(failed, Event::ModelFailed(failed) if failed.partial == [Block::text(output)]), "{failed:?}");
+    driver.feed(Proceed {});
+    assert_eq!(driver.transcript(), ["user: go"]);
+}

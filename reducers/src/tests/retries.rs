@@ -1,0 +1,79 @@
+//! What follows a failed request.
+
+use super::driver::Driver;
+use super::inputs::reply;
+use crate::Rule;
+use crate::message::Failure;
+use crate::turn::{Ending, Halt, TimerFired};
+
+#[test]
+fn only_failures_that_may_pass_are_retried() {
+    for failure in [Failure::Unavailable, Failure::RateLimited, Failure::Broken] {
+        assert_eq!(Driver::prompted().fail(failure, None), ["retry_scheduled"]);
+    }
+    for failure in [Failure::Unauthorized, Failure::Rejected] {
+        let mut driver = Driver::prompted();
+        driver.fail(failure, Some(1));
+        assert_eq!(driver.ending(), Some(Ending::Failed));
+    }
+}
+
+#[test]
+fn waits_double_up_to_a_ceiling_until_the_retries_run_out() {
+    let mut driver = Driver::prompted();
+    driver.set("retry.max_retries", "6");
+    for full_ms in [500, 1000, 2000, 4000, 8000, 8000] {
+        driver.fail(Failure::Broken, None);
+        let waited_ms = driver.fire_timer();
+        assert!((full_ms * 3 / 4..=full_ms).contains(&waited_ms), "{waited_ms} of {full_ms}");
+        assert_eq!(driver.transcript(), ["user: go"], "partial output stays out of the context");
+    }
+    driver.fail(Failure::Broken, None);
+    assert_eq!(driver.ending(), Some(Ending::Failed));
+}
+
+#[test]
+fn the_servers_wait_is_obeyed_up_to_the_setting() {
+    let mut driver = Driver::prompted();
+    driver.fail(Failure::RateLimited, Some(60_000));
+    assert_eq!(driver.fire_timer(), 60_000);
+    driver.fail(Failure::RateLimited, Some(60_001));
+    assert_eq!(driver.ending(), Some(Ending::Failed));
+}
+
+#[test]
+fn a_response_restores_the_allowance() {
+    let mut driver = Driver::prompted();
+    driver.set("retry.max_retries", "1");
+    for _ in 0..3 {
+        assert_eq!(driver.fail(Failure::Unavailable, None), ["retry_scheduled"]);
+        driver.play([reply().read("a")]);
+    }
+}
+
+#[test]
+fn another_timer_does_not_end_the_wait() {
+    let mut driver = Driver::prompted();
+    driver.fail(Failure::Unavailable, None);
+    assert!(driver.feed(TimerFired { set_seq: 1 }).is_empty());
+}
+
+#[test]
+fn an_interrupt_ends_the_wait_and_forbids_a_retry() {
+    let mut waiting = Driver::prompted();
+    waiting.fail(Failure::Unavailable, None);
+    assert_eq!(waiting.interrupt(Halt::User), ["turn_ended"]);
+
+    let mut streaming = Driver::prompted();
+    streaming.interrupt(Halt::User);
+    streaming.fail(Failure::Broken, None);
+    assert_eq!(streaming.ending(), Some(Ending::Interrupted));
+}
+
+#[test]
+fn without_the_retry_rule_the_first_failure_is_final() {
+    let mut driver = Driver::new();
+    driver.open_without(Rule::Retry);
+    driver.prompt("go");
+    assert_eq!(driver.fail(Failure::Unavailable, None), ["turn_ended"]);
+}
