@@ -5,6 +5,7 @@
 mod body;
 pub mod conversation;
 mod decide;
+pub mod describe;
 pub mod diff;
 pub mod environment;
 mod event;

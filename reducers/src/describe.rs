@@ -1,0 +1,181 @@
+//! Events in words for people: one printable line each, shared by the timeline, progress output and the TUI.
+
+use crate::diff::{Author, FileChange, FileStatus, Snapshot};
+use crate::message::{Block, Failure};
+use crate::plain::one_line;
+use crate::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict};
+use crate::turn::{Ending, Halt, ModelFailed, ModelResponse};
+use crate::{Bodies, Event, MissingBody, Text};
+
+const MAX_COLUMNS: usize = 160;
+const MAX_FILES_NAMED: usize = 4;
+
+/// What happened, or `None` for an event that is only bookkeeping.
+pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, MissingBody> {
+    let line = match event {
+        Event::Opened(opened) => format!("opened by jar {}", opened.jar_version),
+        Event::Imported(imported) => format!("imported from {} session {}", imported.agent, imported.source_id),
+        Event::ModelChosen(chosen) => format!("using {}", chosen.route),
+        Event::Prompt(prompt) => format!("user: {}{}", bodies.text(prompt.text)?, images(prompt.images.len())),
+        Event::Withdrawn(withdrawn) => format!("user took back the prompt at {}", withdrawn.prompt_seq),
+        Event::Proceed(_) => "user asked to carry on".into(),
+        Event::Notice(notice) => format!("notice: {}", bodies.text(notice.text)?),
+        Event::ModelResponse(response) => format!("model: {}", said(response, bodies)?),
+        Event::ModelFailed(failed) => failed_request(failed, bodies)?,
+        Event::RetryScheduled(retry) => format!("retry {} in {}", retry.retry, duration(retry.delay_ms)),
+        Event::Snapshot(snapshot) => return Ok(changes(snapshot).map(|line| one_line(&line, MAX_COLUMNS))),
+        Event::SnapshotFailed(failed) => format!("snapshot failed: {}", bodies.text(failed.reason)?),
+        Event::ToolCall(started) => verdict(started, bodies)?,
+        Event::ToolResult(result) => outcome(result, bodies)?,
+        Event::Interrupt(interrupt) if interrupt.cause == Halt::Timeout => "time ran out".into(),
+        Event::Interrupt(_) => "user interrupted".into(),
+        Event::TurnEnded(ended) => format!("turn ended: {}", ending(ended.ending)),
+        Event::Compacted(compacted) => format!("context compacted: {}", bodies.text(compacted.summary)?),
+        Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
+        Event::Configured(_)
+        | Event::Environment(_)
+        | Event::PrefixSet(_)
+        | Event::Delivered(_)
+        | Event::ModelRequest(_)
+        | Event::TimerFired(_)
+        | Event::SnapshotWanted(_)
+        | Event::Spent(_)
+        | Event::Foreign(_) => return Ok(None),
+    };
+    Ok(Some(one_line(&line, MAX_COLUMNS)))
+}
+
+/// A tool's name and what it acts on, as in `bash cargo test`. Arguments that jar cannot read are shown as they are.
+pub fn call(name: &str, arguments: &str) -> String {
+    let within = |pattern: String, path: Option<String>| path.map_or(pattern.clone(), |p| format!("{pattern} in {p}"));
+    let subject = match tools::parse(name, arguments) {
+        Ok(HostCall::Read(read)) => read.offset.map_or(read.path.clone(), |line| format!("{}:{line}", read.path)),
+        Ok(HostCall::Write(write)) => write.path,
+        Ok(HostCall::Edit(edit)) => edit.path,
+        Ok(HostCall::Bash(bash)) => bash.command,
+        Ok(HostCall::Grep(grep)) => within(grep.pattern, grep.path),
+        Ok(HostCall::Find(find)) => within(find.pattern, find.path),
+        Ok(HostCall::Ls(ls)) => ls.path.unwrap_or_else(|| ".".into()),
+        Err(_) => arguments.into(),
+    };
+    one_line(&format!("{name} {subject}"), MAX_COLUMNS)
+}
+
+pub fn ending(ending: Ending) -> &'static str {
+    match ending {
+        Ending::Done => "done",
+        Ending::Truncated => "the answer hit the model's output limit",
+        Ending::Refused => "the model refused",
+        Ending::Failed => "the model request failed",
+        Ending::NoModel => "no model is configured",
+        Ending::Interrupted => "interrupted",
+        Ending::TimedOut => "the time limit was reached",
+        Ending::MaxTurns => "the turn limit was reached",
+        Ending::MaxCost => "the cost limit was reached",
+    }
+}
+
+/// `1 event`, `2 events`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(ms: u64) -> String {
+    match ms {
+        ..1000 => format!("{ms} ms"),
+        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        _ => format!("{} min {} s", ms / 60_000, ms % 60_000 / 1000),
+    }
+}
+
+/// What a response says to the user, without its reasoning and its calls. It is not yet printable.
+pub fn spoken(blocks: &[Block<Text>], bodies: &dyn Bodies) -> Result<String, MissingBody> {
+    let texts = blocks.iter().filter_map(|block| match block {
+        Block::Text { text, .. } => Some(bodies.text(*text)),
+        _ => None,
+    });
+    Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n").trim().to_owned())
+}
+
+fn said(response: &ModelResponse, bodies: &dyn Bodies) -> Result<String, MissingBody> {
+    let text = spoken(&response.blocks, bodies)?;
+    Ok(match response.blocks.iter().filter(|block| matches!(block, Block::ToolCall { .. })).count() {
+        _ if !text.is_empty() => text,
+        0 => "(no text)".into(),
+        calls => format!("({})", count(calls as u64, "tool call")),
+    })
+}
+
+fn images(number: usize) -> String {
+    if number == 0 { String::new() } else { format!(" ({})", count(number as u64, "image")) }
+}
+
+fn failed_request(failed: &ModelFailed, bodies: &dyn Bodies) -> Result<String, MissingBody> {
+    let how = if failed.failure == Failure::Interrupted { "interrupted" } else { "failed" };
+    let status = failed.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    Ok(format!("request {how}{status}: {}", bodies.text(failed.message)?))
+}
+
+fn verdict(started: &ToolCall, bodies: &dyn Bodies) -> Result<String, MissingBody> {
+    let label = match started.verdict {
+        Verdict::Reads | Verdict::Writes => "call",
+        Verdict::Invalid => "invalid call",
+        Verdict::Skipped => "skipped call",
+    };
+    Ok(format!("{label}: {}", call(&started.name, &bodies.text(started.arguments)?)))
+}
+
+fn outcome(result: &ToolResult, bodies: &dyn Bodies) -> Result<String, MissingBody> {
+    let status = match (result.status, result.exit_code) {
+        (Status::Ok, _) => "ok".into(),
+        (Status::Error, Some(code)) => format!("failed with exit {code}"),
+        (Status::Error, None) => "failed".into(),
+        (Status::TimedOut, _) => "timed out".into(),
+        (Status::Interrupted, _) => "interrupted".into(),
+        (Status::NotRun, _) => "not run".into(),
+        (Status::Unknown, _) => "outcome unknown".to_owned(),
+    };
+    let took = if result.duration_ms < 1000 { String::new() } else { format!(" ({})", duration(result.duration_ms)) };
+    let output = bodies.text(result.output)?;
+    let colon = if output.trim().is_empty() { "" } else { ": " };
+    Ok(format!("{} {status}{took}{}{colon}{output}", result.name, images(result.images.len())))
+}
+
+fn changes(snapshot: &Snapshot) -> Option<String> {
+    let mut files: Vec<_> = snapshot.changes.iter().take(MAX_FILES_NAMED).map(change).collect();
+    if snapshot.changes.len() > MAX_FILES_NAMED {
+        files.push(format!("and {} more", snapshot.changes.len() - MAX_FILES_NAMED));
+    }
+    let label = if snapshot.by == Author::Outside { "changed outside" } else { "changed" };
+    (!files.is_empty()).then(|| format!("{label}: {}", files.join(", ")))
+}
+
+fn change(file: &FileChange) -> String {
+    let FileChange { path, added, removed, .. } = file;
+    match (file.status, file.binary) {
+        (FileStatus::Deleted, _) => format!("{path} (deleted)"),
+        (FileStatus::Added, true) => format!("{path} (new, binary)"),
+        (FileStatus::Added, false) => format!("{path} (new, +{added})"),
+        (FileStatus::Modified, true) => format!("{path} (binary)"),
+        (FileStatus::Modified, false) => format!("{path} (+{added} -{removed})"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_its_name_and_subject() {
+        assert_eq!(call("bash", r#"{"command":"cargo\n test"}"#), "bash cargo test");
+        assert_eq!(call("read", r#"{"path":"a.py","offset":7}"#), "read a.py:7");
+        assert_eq!(call("grep", r#"{"pattern":"fn","path":"src"}"#), "grep fn in src");
+        assert_eq!(call("edit", "{\"path\x1b[2J"), r#"edit {"path\x1b[2J"#);
+        assert_eq!(call("fetch", r#"{"url":"x"}"#), r#"fetch {"url":"x"}"#);
+    }
+
+    #[test]
+    fn durations_take_the_unit_that_suits_them() {
+        assert_eq!([999, 1000, 59_999, 61_000].map(duration), ["999 ms", "1.0 s", "59.9 s", "1 min 1 s"]);
+    }
+}
