@@ -15,6 +15,8 @@ pub enum Error {
     MissingBody(#[from] MissingBody),
     #[error("event {seq} of session {session}: {source}")]
     Undecodable { session: SessionId, seq: u64, source: DecodeError },
+    #[error("{what} was written by a newer jar")]
+    Newer { what: String },
     /// The user asked for something that cannot be meant.
     #[error("{cause}")]
     Usage { cause: String, hint: String },
@@ -38,7 +40,7 @@ impl Error {
             Self::Journal(error) => error.hint(),
             Self::Workspace(jar_workspace::Error::Store(error)) => error.hint(),
             Self::Workspace(_) => "fix that, and try again",
-            Self::Undecodable { source: DecodeError::Newer { .. }, .. } => "upgrade jar",
+            Self::Newer { .. } | Self::Undecodable { source: DecodeError::Newer { .. }, .. } => "upgrade jar",
             Self::MissingBody(_) | Self::Undecodable { .. } => "run `jar verify --all` to see what is affected",
             Self::Usage { hint, .. } | Self::Failed { hint, .. } => hint,
         }

@@ -115,7 +115,7 @@ impl Session {
         })?;
         let Some((seq, request)) = request else { return Ok(None) };
         if request.encoder > providers::ENCODER_VERSION {
-            return Err(Error::failed(format!("request {seq} was written by a newer jar"), "upgrade jar"));
+            return Err(Error::Newer { what: format!("request {seq} of session {}", self.id()) });
         }
         Ok(encode_request(&self.state_at(seq)?, self)?.map(|bytes| {
             let is_as_sent = request.sent == Some(Hash::of(&bytes));
