@@ -1,1 +1,15 @@
-//! Reads recorded sessions: timelines, checks and reports.
+//! Reads recorded sessions: events and state as JSON, the timeline, and the check. Nothing here runs a tool or a model.
+
+mod check;
+mod events;
+pub mod state;
+#[cfg(test)]
+mod tests;
+mod time;
+mod timeline;
+
+pub use check::{Checked, Decide, Divergence, Verdict, check};
+pub use events::{event_json, events_json};
+pub use state::state_json;
+pub use time::rfc3339;
+pub use timeline::timeline;

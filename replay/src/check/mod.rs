@@ -1,0 +1,189 @@
+//! Would this build decide the same? One pass that runs the rules on every input, with no model and no tools.
+
+mod compare;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+pub use compare::Divergence;
+use jar_reducers::describe::count;
+use jar_reducers::settings::{Assignment, Policy};
+use jar_reducers::setup::Opened;
+use jar_reducers::{Bodies, Decision, Event, Hash, MissingBody, NewBodies, Origin, Recorded, Rule, State, apply};
+use jar_runtime::library::Located;
+use jar_runtime::providers::ENCODER_VERSION;
+use jar_runtime::session::{Session, encode_request};
+use jar_runtime::{Error, Result};
+
+use crate::events::scan_verified;
+
+/// The rules under check: [`jar_reducers::decide`], or a variation of it.
+pub type Decide<'a> = &'a (dyn Fn(&State, i64, &Event, &dyn Bodies) -> Result<Decision, MissingBody> + Sync);
+
+#[derive(Debug)]
+pub enum Verdict {
+    Same(Checked),
+    Diverged(Divergence),
+}
+
+/// What a check that passed has covered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Checked {
+    pub inputs: u64,
+    pub decisions: u64,
+    /// Folded, and never judged.
+    pub imported: u64,
+    /// The request that was rebuilt and matched the hash of the bytes sent.
+    pub request_seq: Option<u64>,
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { inputs, decisions, imported, request_seq } = *self;
+        let mut parts = Vec::new();
+        if inputs > 0 || imported == 0 {
+            parts.push(format!("{} derived again from {}", count(decisions, "decision"), count(inputs, "input")));
+        }
+        parts.extend(request_seq.map(|seq| format!("request {seq} rebuilt as sent")));
+        parts.extend((imported > 0).then(|| format!("{} only folded, not judged", count(imported, "imported event"))));
+        write!(f, "{}: {}", count(inputs + decisions + imported, "event"), parts.join("; "))
+    }
+}
+
+/// Checks the events up to a point. `overrides` replace the recorded values of their settings throughout.
+pub fn check(point: &Located, overrides: &[Assignment], decide: Decide<'_>) -> Result<Verdict> {
+    let mut checker = Checker::new(&point.session, overrides, decide)?;
+    let mut divergence = None;
+    scan_verified(&point.session, point.seq, |recorded, _, payload| {
+        divergence = checker.take(recorded, payload)?;
+        Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    // An export can end at any event, so a bundle that ends with work under way may end inside a step.
+    let may_be_cut = !point.at_head || (point.is_bundle && checker.has_work_under_way());
+    if divergence.is_none() && !may_be_cut {
+        divergence = checker.close_step()?;
+    }
+    divergence.map_or_else(|| checker.finish(), |divergence| Ok(Verdict::Diverged(divergence)))
+}
+
+struct Checker<'a> {
+    session: &'a Session,
+    overrides: &'a [Assignment],
+    decide: Decide<'a>,
+    /// The events after which a branch begins. It may cut a step short.
+    cuts: Vec<u64>,
+    /// Folded from the recorded events, never from the derived ones.
+    state: State,
+    step: OpenStep,
+    /// The state at the last request, and the hash of what was sent.
+    last_request: Option<(State, Hash)>,
+    checked: Checked,
+}
+
+/// What the rules derived from the last input, and the record has yet to show.
+#[derive(Default)]
+struct OpenStep {
+    input: Option<Recorded>,
+    derived: VecDeque<Event>,
+    bodies: NewBodies,
+}
+
+impl<'a> Checker<'a> {
+    fn new(session: &'a Session, overrides: &'a [Assignment], decide: Decide<'a>) -> Result<Self> {
+        let ancestors = session.history().lineage().into_iter().filter(|(header, _)| header.id != session.id());
+        let cuts = ancestors.map(|(_, seqs)| *seqs.end()).collect();
+        let mut state = State::default();
+        overrule(&mut state.policy, overrides)?;
+        let (step, checked) = Default::default();
+        Ok(Self { session, overrides, decide, cuts, state, step, last_request: None, checked })
+    }
+
+    fn take(&mut self, mut recorded: Recorded, payload: &[u8]) -> Result<Option<Divergence>> {
+        let divergence = match recorded.origin {
+            Origin::Decided => self.compare(&recorded, payload)?,
+            Origin::Input | Origin::Imported => self.close_step()?,
+        };
+        if divergence.is_some() {
+            return Ok(divergence);
+        }
+        if let Event::Configured(configured) = &mut recorded.event {
+            overrule(&mut configured.settings, self.overrides)?;
+            // A list from `--tools` would hide the setting.
+            configured.tools.take_if(|_| self.overrides.iter().any(|set| set.key().to_string() == "tools.enabled"));
+        }
+        match recorded.origin {
+            Origin::Input => self.open_step(&recorded)?,
+            Origin::Decided => self.checked.decisions += 1,
+            Origin::Imported => self.checked.imported += 1,
+        }
+        apply(&mut self.state, recorded.time_ms, &recorded.event);
+        if let (Origin::Decided, Event::ModelRequest(request)) = (recorded.origin, &recorded.event) {
+            self.last_request = request.sent.map(|sent| (self.state.clone(), sent));
+        }
+        Ok(None)
+    }
+
+    fn open_step(&mut self, input: &Recorded) -> Result<()> {
+        if let Event::Opened(opened) = &input.event {
+            self.refuse_newer(input.seq, opened)?;
+        }
+        let Decision { events, bodies, .. } = (self.decide)(&self.state, input.time_ms, &input.event, self.session)?;
+        self.step = OpenStep { input: Some(input.clone()), derived: events.into(), bodies };
+        self.checked.inputs += 1;
+        Ok(())
+    }
+
+    fn compare(&mut self, recorded: &Recorded, payload: &[u8]) -> Result<Option<Divergence>> {
+        let derived = self.step.derived.pop_front();
+        if derived.as_ref().is_some_and(|derived| compare::agrees(&recorded.event, payload, derived)) {
+            return Ok(None);
+        }
+        self.diverge(Some((&recorded.event, payload)), derived.as_ref()).map(Some)
+    }
+
+    fn close_step(&mut self) -> Result<Option<Divergence>> {
+        if let Some(derived) = self.step.derived.front().filter(|_| !self.cuts.contains(&self.state.seq)) {
+            return self.diverge(None, Some(derived)).map(Some);
+        }
+        self.step = OpenStep::default();
+        Ok(None)
+    }
+
+    fn has_work_under_way(&self) -> bool {
+        let asked_to_go_on = matches!(self.step.input, Some(Recorded { event: Event::Proceed(_), .. }));
+        self.state.turn.is_active() || !self.state.conversation.inbox.is_empty() || asked_to_go_on
+    }
+
+    fn diverge(&self, recorded: Option<(&Event, &[u8])>, derived: Option<&Event>) -> Result<Divergence> {
+        let bodies = self.step.bodies.over(self.session);
+        Ok(Divergence::of_events(self.state.seq + 1, self.step.input.as_ref(), recorded, derived, &bodies)?)
+    }
+
+    fn refuse_newer(&self, seq: u64, opened: &Opened) -> Result<()> {
+        let what = match opened.rules.iter().find(|name| Rule::named(name).is_none()) {
+            Some(name) => format!("the rule `{name}`"),
+            None if opened.encoder > ENCODER_VERSION => format!("request encoder {}", opened.encoder),
+            None => return Ok(()),
+        };
+        Err(Error::Newer { what: format!("event {seq} of session {}, which names {what},", self.session.id()) })
+    }
+
+    /// Digests vouch for what each request held. Encoding one costs the whole context, so only the last is encoded.
+    fn finish(self) -> Result<Verdict> {
+        let Some((state, sent)) = &self.last_request else { return Ok(Verdict::Same(self.checked)) };
+        Ok(match encode_request(state, self.session)?.map(|bytes| Hash::of(&bytes)) {
+            Some(rebuilt) if rebuilt == *sent => {
+                Verdict::Same(Checked { request_seq: Some(state.seq), ..self.checked })
+            }
+            rebuilt => Verdict::Diverged(Divergence::of_request(state.seq, *sent, rebuilt)),
+        })
+    }
+}
+
+fn overrule(policy: &mut Arc<Policy>, overrides: &[Assignment]) -> Result<()> {
+    overrides.iter().try_for_each(|assignment| Arc::make_mut(policy).assign(assignment)).map_err(|error| {
+        Error::usage(error.to_string(), "leave it out: `--check` takes only the settings of a `configured` event")
+    })
+}

@@ -1,0 +1,167 @@
+//! The state as scripts see it. These types are the promise; the reducers' own [`State`] can change freely.
+
+mod hash;
+
+use jar_journal::SessionId;
+use jar_reducers::diff::{FileStatus, Skipped};
+use jar_reducers::review_load::Tier;
+use jar_reducers::usage::NanoUsd;
+use jar_reducers::{Anomaly, Hash, State};
+use serde::{Serialize, Serializer};
+
+/// What `jar replay --state` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct StateJson {
+    pub session: SessionId,
+    pub seq: u64,
+    pub state_hash: String,
+    pub tree: Option<String>,
+    pub counts: Counts,
+    pub usage: Usage,
+    pub plan: Plan,
+    pub tasks: Vec<Task>,
+    pub goal: Option<Goal>,
+    pub review_load: ReviewLoad,
+    pub context: Context,
+    pub diff: Diff,
+    /// Always null: no rule opens a card.
+    card: (),
+    pub anomalies: Vec<Anomaly>,
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Counts {
+    pub prompts: u64,
+    pub responses: u64,
+    pub tool_calls: u64,
+    pub tool_results: u64,
+    pub compactions: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    #[serde(rename = "cost_usd", serialize_with = "as_dollars")]
+    pub cost: Option<NanoUsd>,
+}
+
+/// Shown as its text and hashed as its original hash, which a redaction keeps.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Body {
+    pub text: String,
+    #[serde(skip)]
+    pub hash: Hash,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Plan {
+    pub status: PlanStatus,
+    pub text: Option<Body>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanStatus {
+    #[default]
+    None,
+    Drafting,
+    Submitted,
+    Approved,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Task {
+    pub id: String,
+    pub content: Body,
+    pub status: TaskStatus,
+    pub subtasks: Vec<Task>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Goal {
+    pub text: Body,
+    pub status: GoalStatus,
+    pub round: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GoalStatus {
+    Implementing,
+    Auditing,
+    Paused,
+    Complete,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ReviewLoad {
+    pub points: u64,
+    pub tier: Tier,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Context {
+    pub estimated_tokens: u64,
+    pub folded_results: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Diff {
+    /// Sorted by path.
+    pub files: Vec<ChangedFile>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ChangedFile {
+    pub path: String,
+    pub status: FileStatus,
+    pub added: u64,
+    pub removed: u64,
+}
+
+pub fn state_json(session: SessionId, state: &State) -> StateJson {
+    let jar_reducers::Counts { prompts, responses, tool_calls, tool_results, compactions } = state.counts;
+    let jar_reducers::usage::Usage { input, output, cache_read, cache_write } = state.usage.total.usage;
+    let files = state.diff.files.values().map(|file| ChangedFile {
+        path: file.path.clone(),
+        status: file.status,
+        added: file.added,
+        removed: file.removed,
+    });
+    let unhashed = StateJson {
+        session,
+        seq: state.seq,
+        state_hash: String::new(),
+        tree: state.diff.tree().map(|tree| tree.0.to_string()),
+        counts: Counts { prompts, responses, tool_calls, tool_results, compactions },
+        usage: Usage { input, output, cache_read, cache_write, cost: state.usage.total.cost() },
+        plan: Plan::default(),
+        tasks: Vec::new(),
+        goal: None,
+        review_load: ReviewLoad { points: state.review_load.points, tier: state.review_load.tier(&state.policy) },
+        context: Context { estimated_tokens: state.conversation.estimated_tokens(), folded_results: 0 },
+        diff: Diff { files: files.collect(), skipped: state.diff.skipped.to_vec() },
+        card: (),
+        anomalies: state.anomalies.iter().cloned().collect(),
+        model: state.route.as_ref().map(ToString::to_string),
+    };
+    StateJson { state_hash: hash::state_hash(&unhashed).to_string(), ..unhashed }
+}
+
+fn as_dollars<S: Serializer>(cost: &Option<NanoUsd>, serializer: S) -> Result<S::Ok, S::Error> {
+    cost.map(NanoUsd::usd).serialize(serializer)
+}

@@ -1,0 +1,138 @@
+use jar_journal::{Snapshots, open_bundle, write_bundle};
+use jar_reducers::settings::Assignment;
+use jar_reducers::{Bodies, Decision};
+use jar_runtime::library::Located;
+use rmpv::Value as Packed;
+
+use super::*;
+use crate::events::unpack;
+use crate::{Checked, Decide, Divergence, Verdict, check};
+
+fn verdict(recorder: &Recorder, overrides: &[&str], decide: Decide<'_>) -> jar_runtime::Result<Verdict> {
+    let overrides: Vec<_> = overrides.iter().map(|typed| Assignment::parse(typed).unwrap()).collect();
+    check(&point(recorder.session(), None, false), &overrides, decide)
+}
+
+fn point(session: Session, seq: Option<u64>, is_bundle: bool) -> Located {
+    Located { seq: seq.unwrap_or(session.head_seq()), session, at_head: seq.is_none(), by_number: false, is_bundle }
+}
+
+fn passes(recorder: &Recorder) -> Checked {
+    match verdict(recorder, &[], &decide).unwrap() {
+        Verdict::Same(checked) => checked,
+        Verdict::Diverged(divergence) => panic!("{divergence}"),
+    }
+}
+
+fn diverges(recorder: &Recorder, overrides: &[&str], alter: fn(&mut Decision)) -> Divergence {
+    let altered = |state: &State, time_ms, input: &Event, bodies: &dyn Bodies| {
+        let mut decision = decide(state, time_ms, input, bodies)?;
+        alter(&mut decision);
+        Ok(decision)
+    };
+    match verdict(recorder, overrides, &altered).unwrap() {
+        Verdict::Diverged(divergence) => divergence,
+        Verdict::Same(checked) => panic!("it passed: {checked}"),
+    }
+}
+
+/// Gives the field `name` of every `kind` record a new value, or takes it out.
+fn rewrite(records: &mut [Record], kind: &str, name: &str, value: Option<Packed>) {
+    for record in records.iter_mut().filter(|record| record.kind == kind) {
+        let Packed::Map(mut fields) = unpack(&record.payload) else { panic!("a payload is a map") };
+        fields.retain(|(key, _)| key.as_str() != Some(name));
+        fields.extend(value.clone().map(|value| (name.into(), value)));
+        record.payload.clear();
+        rmpv::encode::write_value(&mut record.payload, &Packed::Map(fields)).unwrap();
+    }
+}
+
+#[test]
+fn a_recording_passes_at_every_point() {
+    let recorder = Recorder::one_turn(untouched);
+    assert_eq!(passes(&recorder), Checked { inputs: 9, decisions: 7, imported: 0, request_seq: Some(14) });
+    for seq in 1..16 {
+        let path = recorder.home.path().join("cut.replay");
+        write_bundle(recorder.session().history(), seq, Snapshots::None, &path).unwrap();
+        for cut in [point(recorder.session(), Some(seq), false), point(open_bundle(&path).unwrap().into(), None, true)]
+        {
+            assert!(matches!(check(&cut, &[], &decide), Ok(Verdict::Same(_))), "at {seq}");
+        }
+    }
+}
+
+#[test]
+fn an_altered_rule_fails_at_its_first_event() {
+    let recorder = Recorder::one_turn(untouched);
+    let divergence = diverges(&recorder, &[], |decision| {
+        if let [Event::ToolCall(call)] = &mut decision.events[..] {
+            call.charge.as_mut().unwrap().points += 1;
+        }
+    });
+    assert_eq!(divergence.seq, recorder.seq_of("tool_call"));
+    let shown = divergence.to_string();
+    assert!(shown.contains("recorded: tool_call (call: write a.py)"), "{shown}");
+    assert!(shown.contains("-charge.points: 41\n  +charge.points: 42"), "{shown}");
+}
+
+#[test]
+fn a_missing_or_an_extra_event_is_a_divergence() {
+    let recorder = Recorder::one_turn(untouched);
+    let fewer = diverges(&recorder, &[], |decision| decision.events.retain(|event| event.kind() != "turn_ended"));
+    assert_eq!(fewer.seq, 16);
+    assert!(fewer.to_string().contains("derived:  nothing more"), "{fewer}");
+    let more = diverges(&recorder, &[], |decision| decision.events.extend(decision.events.last().cloned()));
+    assert_eq!(more.seq, recorder.seq_of("model_response"));
+    let short = Recorder::one_turn(|records| records.retain(|record| record.kind != "turn_ended"));
+    assert_eq!(diverges(&short, &[], |_| {}).seq, 16);
+}
+
+#[test]
+fn an_override_asks_what_other_settings_would_have_decided() {
+    let recorder = Recorder::one_turn(untouched);
+    let divergence = diverges(&recorder, &["tools.enabled=read"], |_| {});
+    assert_eq!(divergence.seq, recorder.seq_of("prefix_set"));
+    assert!(matches!(verdict(&recorder, &["retry.max_retries=9"], &decide), Ok(Verdict::Same(_))));
+    assert!(matches!(verdict(&recorder, &["bash.timeout_seconds=9"], &decide), Err(jar_runtime::Error::Usage { .. })));
+}
+
+#[test]
+fn a_field_that_was_not_recorded_is_not_judged() {
+    assert_eq!(passes(&Recorder::one_turn(|records| rewrite(records, "tool_call", "charge", None))).decisions, 7);
+    let as_null = Recorder::one_turn(|records| rewrite(records, "tool_call", "charge", Some(Packed::Nil)));
+    assert_eq!(diverges(&as_null, &[], |_| {}).seq, as_null.seq_of("tool_call"));
+}
+
+#[test]
+fn the_last_request_must_rebuild_to_the_bytes_sent() {
+    let recorder = Recorder::one_turn(|records| rewrite(records, "model_request", "sent", Some(vec![7; 32].into())));
+    assert_eq!(diverges(&recorder, &[], |_| {}).seq, 14);
+}
+
+#[test]
+fn branches_may_cut_inside_a_step() {
+    let mut recorder = Recorder::one_turn(untouched);
+    for kind in ["delivered", "prefix_set"] {
+        recorder.branch_at(recorder.seq_of(kind));
+        assert_eq!(passes(&recorder).request_seq, None);
+        recorder.open(Rule::all_names());
+        recorder.prompt("again");
+        assert_eq!(passes(&recorder).request_seq, Some(recorder.state.seq));
+    }
+}
+
+#[test]
+fn imported_events_are_only_folded() {
+    let mut recorder = Recorder::new(untouched);
+    let prompt = Prompt { text: recorder.bodies.add_text("hello"), images: Vec::new(), timing: Timing::Queue };
+    recorder.write([(Origin::Imported, prompt.into())]);
+    assert_eq!(passes(&recorder).to_string(), "1 event: 1 imported event only folded, not judged");
+}
+
+#[test]
+fn an_unknown_rule_needs_a_newer_jar() {
+    let mut recorder = Recorder::new(untouched);
+    recorder.open(vec!["telepathy".into()]);
+    let error = verdict(&recorder, &[], &decide).unwrap_err().to_string();
+    assert!(error.contains("`telepathy`") && error.contains("newer jar"), "{error}");
+}

@@ -1,0 +1,154 @@
+//! Sessions recorded by the real rules into a real store, with a scripted model and scripted tools.
+
+mod checks;
+mod views;
+
+use std::ops::ControlFlow;
+
+use jar_journal::{Header, Record, SessionId, Store, Writer};
+use jar_reducers::conversation::{Prompt, Timing};
+use jar_reducers::diff::{Author, FileChange, FileStatus, Snapshot};
+use jar_reducers::message::{Block, Stop};
+use jar_reducers::models::{Dialect, ModelChosen, ModelId, Route};
+use jar_reducers::setup::{Configured, Limits, Opened};
+use jar_reducers::tools::{Status, ToolResult};
+use jar_reducers::turn::ModelResponse;
+use jar_reducers::usage::{NanoUsd, Spend, Usage};
+use jar_reducers::{Event, Hash, NewBodies, Origin, Rule, State, TreeId, WORDING, apply, decide};
+use jar_runtime::providers::{ENCODER_VERSION, default_facts};
+use jar_runtime::session::{Session, codec, encode_request};
+use tempfile::TempDir;
+
+const START_MS: i64 = 1_700_000_000_000;
+
+struct Recorder {
+    home: TempDir,
+    writer: Writer,
+    state: State,
+    bodies: NewBodies,
+    /// Changes a step's records before they are written.
+    tamper: fn(&mut Vec<Record>),
+}
+
+fn header(seed: &[u8]) -> Header {
+    Header::new(SessionId::derive(seed), START_MS, "project", "/project")
+}
+
+fn model() -> ModelId {
+    ModelId { provider: "scripted".into(), name: "model".into(), dialect: Dialect::Chat }
+}
+
+impl Recorder {
+    fn new(tamper: fn(&mut Vec<Record>)) -> Self {
+        let home = TempDir::new().unwrap();
+        let writer = Store::open(home.path()).create(header(b"trunk")).unwrap();
+        Self { home, writer, state: State::default(), bodies: NewBodies::default(), tamper }
+    }
+
+    /// A turn that writes a file.
+    fn one_turn(tamper: fn(&mut Vec<Record>)) -> Self {
+        let mut recorder = Self::new(tamper);
+        recorder.open(Rule::all_names());
+        recorder.input(Configured { settings: Default::default(), tools: None });
+        recorder.input(ModelChosen { route: Route { model: model(), effort: None, facts: default_facts() } });
+        recorder.prompt("make a.py\nand \x1b[2Jstop");
+        let arguments = recorder.bodies.add_text(r#"{"path":"a.py","content":"x\n"}"#);
+        recorder
+            .respond(Block::ToolCall { id: "c1".into(), name: "write".into(), arguments, item: None }, Stop::ToolUse);
+        recorder.snapshot(Author::Outside, Vec::new());
+        let file = FileChange { path: "a.py".into(), status: FileStatus::Added, added: 1, removed: 0, binary: false };
+        recorder.snapshot(Author::Call("c1".into()), vec![file]);
+        let (output, whole) = (recorder.bodies.add_text("Wrote a.py"), Some(recorder.bodies.add_blob(b"\xff\x00")));
+        recorder.input(ToolResult { whole, ..ToolResult::plain(&recorder.state.turn.calls[0], Status::Ok, output) });
+        let text = recorder.bodies.add_text("Done.");
+        recorder.respond(Block::text(text), Stop::Done);
+        recorder
+    }
+
+    fn session(&self) -> Session {
+        Session::open(&Store::open(self.home.path()), self.writer.id()).unwrap()
+    }
+
+    fn seq_of(&self, kind: &str) -> u64 {
+        self.session().events(..).unwrap().iter().find(|recorded| recorded.event.kind() == kind).unwrap().seq
+    }
+
+    fn branch_at(&mut self, seq: u64) {
+        let (trunk, store) = (self.session(), Store::open(self.home.path()));
+        let parent = Some(trunk.history().point(seq).unwrap());
+        self.writer = store.branch(Header { parent, ..header(trunk.id().as_bytes()) }).unwrap();
+        self.state = trunk.state_at(seq).unwrap();
+    }
+
+    fn open(&mut self, rules: Vec<String>) {
+        let wording = self.bodies.add_text(WORDING);
+        self.input(Opened {
+            jar_version: "1.0".into(),
+            rules,
+            wording,
+            encoder: ENCODER_VERSION,
+            attended: false,
+            limits: Limits::default(),
+            salvaged: Vec::new(),
+        });
+    }
+
+    fn prompt(&mut self, text: &str) {
+        let text = self.bodies.add_text(text);
+        self.input(Prompt { text, images: Vec::new(), timing: Timing::Queue });
+    }
+
+    fn respond(&mut self, block: Block<jar_reducers::Text>, stop: Stop) {
+        let usage = Usage { input: 10, output: 2, ..Usage::default() };
+        let spend = Spend { usage, cost_nano_usd: Some(NanoUsd(250_000_000)), duration_ms: 5 };
+        self.input(ModelResponse { model: model(), blocks: vec![block], stop, spend });
+    }
+
+    fn snapshot(&mut self, by: Author, changes: Vec<FileChange>) {
+        let (tree, root, since_start) = (TreeId(Hash([changes.len() as u8; 32])), "/project".into(), changes.clone());
+        self.input(Snapshot {
+            tree,
+            unseen: None,
+            root,
+            git_head: None,
+            git_branch: None,
+            by,
+            changes,
+            since_start,
+            skipped: None,
+        });
+    }
+
+    fn input(&mut self, input: impl Into<Event>) {
+        let input = input.into();
+        let decision = decide(&self.state, self.now_ms(), &input, &self.bodies).unwrap();
+        self.bodies.merge(decision.bodies);
+        self.write(
+            [(Origin::Input, input)].into_iter().chain(decision.events.into_iter().map(|e| (Origin::Decided, e))),
+        );
+    }
+
+    fn write(&mut self, events: impl IntoIterator<Item = (Origin, Event)>) {
+        let (time_ms, mut records) = (self.now_ms(), Vec::new());
+        for (origin, mut event) in events {
+            apply(&mut self.state, time_ms, &event);
+            if let Event::ModelRequest(request) = &mut event {
+                request.sent = encode_request(&self.state, &self.bodies).unwrap().map(|bytes| Hash::of(&bytes));
+            }
+            records.push(codec::to_record(time_ms, origin, &event));
+        }
+        (self.tamper)(&mut records);
+        self.writer.append(&records, &codec::referenced_bodies(&records, &self.bodies)).unwrap();
+    }
+
+    fn now_ms(&self) -> i64 {
+        START_MS + 1000 * self.state.seq as i64
+    }
+}
+
+fn untouched(_: &mut Vec<Record>) {}
+
+fn keep<T>(all: &mut Vec<T>, item: T) -> ControlFlow<()> {
+    all.push(item);
+    ControlFlow::Continue(())
+}
