@@ -3,8 +3,11 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use jar_journal::Store;
 use jar_reducers::settings::Assignment;
+use jar_runtime::Library;
 use jar_runtime::config::{self, ConfigError, Home, Loaded};
+use jar_workspace::Project;
 
 use crate::cli::Globals;
 use crate::failure::{Exit, Failure, Outcome};
@@ -35,6 +38,12 @@ impl Context {
     /// The top of the checkout, or else the working directory.
     pub(crate) fn project_root(&self) -> &Path {
         self.cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.cwd)
+    }
+
+    /// The store's sessions as seen from here. Nothing is created.
+    pub(crate) fn library(&self) -> Outcome<Library> {
+        let project = Project::discover(&self.cwd).map_err(jar_runtime::Error::from)?;
+        Ok(Library::new(Store::open(self.home.store_dir()), project, self.cwd.clone()))
     }
 
     /// The settings in force. The first call prints their warnings.

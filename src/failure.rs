@@ -31,3 +31,31 @@ impl Failure {
         self
     }
 }
+
+impl From<jar_journal::Error> for Failure {
+    fn from(error: jar_journal::Error) -> Self {
+        use jar_journal::Error;
+        let exit = match error {
+            Error::NotFound { .. } => Exit::Usage,
+            Error::BadBundle { .. } | Error::TooLarge { .. } => Exit::Failed,
+            _ => Exit::Store,
+        };
+        Self::new(exit, &error).hint(error.hint())
+    }
+}
+
+impl From<jar_runtime::Error> for Failure {
+    fn from(error: jar_runtime::Error) -> Self {
+        use jar_runtime::Error;
+        let exit = match error {
+            Error::Journal(error) | Error::Workspace(jar_workspace::Error::Store(error)) => return error.into(),
+            Error::Usage { .. } => Exit::Usage,
+            Error::MissingBody(_)
+            | Error::Undecodable { .. }
+            | Error::Newer { .. }
+            | Error::Workspace(jar_workspace::Error::Malformed(_)) => Exit::Store,
+            _ => Exit::Failed,
+        };
+        Self::new(exit, &error).hint(error.hint())
+    }
+}

@@ -2,13 +2,21 @@
 
 mod completions;
 mod config;
+mod export;
+mod replay;
+mod sessions;
 mod trust;
+mod verify;
 
 use crate::context::Context;
 use crate::failure::Outcome;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Sessions(sessions::Args),
+    Replay(replay::Args),
+    Verify(verify::Args),
+    Export(export::Args),
     Config(config::Args),
     Trust(trust::Args),
     Completions(completions::Args),
@@ -17,6 +25,10 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Outcome {
         match self {
+            Self::Sessions(args) => sessions::run(context, args),
+            Self::Replay(args) => replay::run(context, args),
+            Self::Verify(args) => verify::run(context, args),
+            Self::Export(args) => export::run(context, args),
             Self::Config(args) => config::run(context, args),
             Self::Trust(args) => trust::run(context, args),
             Self::Completions(args) => completions::run(context, args),

@@ -1,0 +1,130 @@
+//! `jar replay`
+
+mod check;
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+
+use jar_reducers::describe::count;
+use jar_runtime::Error;
+use jar_runtime::library::{Library, Located};
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+const EXAMPLES: &str = "\
+REF is SESSION[@SEQ]. SESSION is a number from `jar sessions`, an id or its start, a name, or a .replay file.
+SEQ is an event's number in the timeline.
+
+Examples:
+  jar replay 1                       the timeline of the newest session
+  jar replay 1@12 --request          what the model was sent at that point
+  jar replay fixtures/ --check       would this build decide the same?
+  jar replay 1 --check --set retry.max_retries=0";
+
+/// Show what happened in a session, or check it against this build
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// A session; with --check, any number of sessions, bundles and directories of bundles
+    #[arg(value_name = "REF", default_value = "1")]
+    references: Vec<String>,
+    /// Print the events as JSON Lines
+    #[arg(long, group = "view")]
+    events: bool,
+    /// Print the state as JSON
+    #[arg(long, group = "view")]
+    state: bool,
+    /// Print the exact body of the last model request
+    #[arg(long, group = "view")]
+    request: bool,
+    /// Derive every decision again, with no model and no tools, and report the first that differs
+    #[arg(long, group = "view")]
+    check: bool,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let (library, output) = (context.library()?, context.output);
+    if args.check {
+        return check::run(context, &library, &args.references);
+    }
+    let [reference] = args.references.as_slice() else {
+        return Err(Failure::new(Exit::Usage, "only `--check` takes several sessions").hint("name one session"));
+    };
+    let (located, damage) = open(&library, reference, args.state || args.request, output)?;
+    let Located { session, seq, .. } = &located;
+    if args.state {
+        output.json(&jar_replay::state_json(session.id(), &session.state_at(*seq)?))?;
+    } else if args.request {
+        print_request(output, &located)?;
+    } else if args.events {
+        print_each(output, |print| jar_replay::events_json(session, *seq, |event| print(&event)))?;
+    } else {
+        print_each(output, |print| jar_replay::timeline(session, *seq, |text| print(&text)))?;
+    }
+    damage.map_or(Ok(Exit::Done), |damage| Err(damage.into()))
+}
+
+/// Also returns the damage that kept it from the point asked for, unless the view `needs_point` and fails at once.
+fn open(library: &Library, reference: &str, needs_point: bool, output: Output) -> Outcome<(Located, Option<Error>)> {
+    let found = library.find(reference)?;
+    match library.open_readable(&found)? {
+        (located, None) => {
+            warn_of_torn_tail(output, &located);
+            Ok((located, None))
+        }
+        (located, Some(damage)) if found.seq.is_some() => {
+            output.warn(format!("{damage}; that lies after event {}", located.seq));
+            Ok((located, None))
+        }
+        (Located { session, seq, .. }, Some(damage)) if needs_point => {
+            Err(Failure::from(damage).hint(format!("the last point before the damage is {}@{seq}", session.id())))
+        }
+        partial => Ok(partial),
+    }
+}
+
+pub(super) fn warn_of_torn_tail(output: Output, Located { session, .. }: &Located) {
+    if let bytes @ 1.. = session.history().torn_bytes() {
+        output.warn(torn_tail(session.id(), bytes));
+    }
+}
+
+pub(super) fn torn_tail(session: impl Display, bytes: u64) -> String {
+    format!(
+        "the log of session {session} has a torn tail: {} of a write that is under way or was cut short; \
+         the events before it are unaffected, and resuming sets it aside",
+        count(bytes, "byte")
+    )
+}
+
+/// Prints the lines that `produce` gives as they come. Those before an error are out before it is reported.
+fn print_each(
+    output: Output,
+    produce: impl FnOnce(&mut dyn FnMut(&dyn Display) -> ControlFlow<()>) -> Result<(), Error>,
+) -> Outcome<()> {
+    let mut produced = Ok(());
+    output.results(|out| {
+        let mut written = Ok(());
+        produced = produce(&mut |line| {
+            written = writeln!(out, "{line}");
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        written
+    })?;
+    Ok(produced?)
+}
+
+fn print_request(output: Output, Located { session, seq, .. }: &Located) -> Outcome<()> {
+    let id = session.id();
+    match session.request_at(*seq)? {
+        Some(request) if request.is_as_sent => output.results(|out| out.write_all(&request.bytes)),
+        Some(request) => {
+            let cause = format!("request {} of session {id} does not rebuild to the bytes that were sent", request.seq);
+            Err(Failure::new(Exit::Failed, cause).hint("`jar verify` checks its bytes, and `--check` its decisions"))
+        }
+        None => Err(Failure::new(Exit::Failed, format!("jar sent no model request in session {id} up to event {seq}"))
+            .hint("pick a later event; an imported session has requests only once it has been resumed")),
+    }
+}

@@ -1,0 +1,124 @@
+//! `jar sessions`
+
+use std::borrow::Cow;
+
+use jar_journal::{SessionId, Store};
+use jar_reducers::describe::count;
+use jar_reducers::plain::one_line;
+use jar_runtime::library::Listed;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::failure::{Exit, Outcome};
+use crate::output::{BOLD, DIM, PLAIN};
+
+const TABLE_ROWS: usize = 20;
+const TITLE_COLUMNS: usize = 60;
+
+const EXAMPLES: &str = "\
+The number on the left names a session in other commands: 1 is the newest.
+
+Examples:
+  jar sessions                    this project's newest sessions
+  jar sessions --all              those of every project
+  jar sessions --limit 1 --json   the newest, for a script";
+
+/// List recent sessions, newest first
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Include other projects, archived sessions and workers
+    #[arg(long)]
+    all: bool,
+    /// List at most N [default: 20, or no limit with --all or --json]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// Print one JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct SessionJson<'a> {
+    id: SessionId,
+    number: Option<u64>,
+    name: Option<&'a str>,
+    title: Option<&'a str>,
+    cwd: Cow<'a, str>,
+    created: String,
+    updated: String,
+    events: u64,
+    parent: Option<SessionId>,
+    parent_seq: Option<u64>,
+    owner: Option<SessionId>,
+    archived: bool,
+    damage: Option<&'a str>,
+    log: String,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let (library, output) = (context.library()?, context.output);
+    let limit = args.limit.unwrap_or(if args.all || args.json { usize::MAX } else { TABLE_ROWS });
+    let mut wanted = library.all()?.filter(|listed| args.all || !matches!(listed, Ok(Listed { number: None, .. })));
+    let sessions = wanted.by_ref().take(limit).collect::<Result<Vec<_>, _>>()?;
+    if args.json {
+        output.json(&sessions.iter().map(|listed| to_json(listed, &library.store)).collect::<Vec<_>>())?;
+    } else {
+        let zone = TimeZone::system();
+        let rows: Vec<_> = sessions.iter().map(|listed| table_row(listed, &zone)).collect();
+        output.table([BOLD, PLAIN, DIM, DIM, PLAIN], &rows)?;
+    }
+    for row in sessions.iter().map(|listed| &listed.row) {
+        if let Some(damage) = &row.damage {
+            output.warn(format!("{damage}; `jar verify {}` says more", row.id));
+        }
+    }
+    match (args.json || args.limit.is_some(), sessions.is_empty()) {
+        (false, true) if args.all => output.note("no sessions yet: `jar run PROMPT` starts one"),
+        (false, true) => output.note("no sessions in this project: `jar run PROMPT` starts one, `--all` lists others"),
+        (false, false) if wanted.next().is_some() => output.note("there are older sessions: `--limit N` lists more"),
+        _ => {}
+    }
+    Ok(Exit::Done)
+}
+
+fn to_json<'a>(Listed { row, number, .. }: &'a Listed, store: &Store) -> SessionJson<'a> {
+    SessionJson {
+        id: row.id,
+        number: *number,
+        name: row.name.as_deref(),
+        title: row.title.as_deref(),
+        cwd: row.cwd.to_string_lossy(),
+        created: jar_replay::rfc3339(row.created_ms),
+        updated: jar_replay::rfc3339(row.updated_ms),
+        events: row.events,
+        parent: row.parent.map(|point| point.session),
+        parent_seq: row.parent.map(|point| point.seq),
+        owner: row.owner,
+        archived: row.archived,
+        damage: row.damage.as_deref(),
+        log: store.log_path(row.id).to_string_lossy().into_owned(),
+    }
+}
+
+fn table_row(Listed { row, number, in_project }: &Listed, zone: &TimeZone) -> [String; 5] {
+    let local = |time: Timestamp| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string();
+    let about = [
+        row.name.as_ref().map(|name| format!("[{name}]")),
+        Some(one_line(row.title.as_deref().unwrap_or("(no prompt)"), TITLE_COLUMNS)),
+        row.parent.map(|point| format!("(branch of {}@{})", point.session, point.seq)),
+        row.owner.map(|owner| format!("(worker of {owner})")),
+        row.archived.then(|| "(archived)".into()),
+        row.damage.is_some().then(|| "(damaged)".into()),
+        (!in_project).then(|| format!("(in {})", row.cwd.display())),
+    ];
+    [
+        number.map_or("-".into(), |number| number.to_string()),
+        row.id.to_string(),
+        Timestamp::from_millisecond(row.updated_ms).map(local).unwrap_or_default(),
+        count(row.events, "event"),
+        one_line(&about.into_iter().flatten().collect::<Vec<_>>().join(" "), usize::MAX),
+    ]
+}

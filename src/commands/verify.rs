@@ -1,0 +1,118 @@
+//! `jar verify`
+
+use std::collections::BTreeSet;
+
+use jar_journal::{Problem, Report, SessionId, Verifier};
+use jar_reducers::describe::count;
+use jar_runtime::library::{Found, Library, Target};
+
+use super::replay::torn_tail;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+const MAX_PROBLEMS_SHOWN: usize = 20;
+
+const EXAMPLES: &str = "\
+Examples:
+  jar verify              every session of this project
+  jar verify 1            the newest session
+  jar verify fix.replay   a bundle
+  jar verify --all        the whole store";
+
+/// Check that recorded events, bodies and snapshots are intact
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// A session or a bundle [default: every session of this project]
+    #[arg(value_name = "REF")]
+    reference: Option<String>,
+    /// Verify every session of the store, and every pack
+    #[arg(long)]
+    all: bool,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let (library, output) = (context.library()?, context.output);
+    let named = args.reference.map(|reference| library.find(&reference)).transpose()?;
+    let mut ids = BTreeSet::new();
+    match named {
+        Some(found @ Found { target: Target::Bundle(_), .. }) => verify_bundle(output, &library, &found)?,
+        Some(Found { target: Target::Stored(id), .. }) => ids.extend([id]),
+        None if args.all => {}
+        None => ids = of_project(output, &library)?,
+    }
+    if args.all {
+        ids.extend(library.store.session_ids()?);
+    }
+    let (mut verifier, mut problems) = (Verifier::default(), Vec::new());
+    for id in ids {
+        problems.extend(print_report(output, &Target::Stored(id), verifier.session(&library.store, id))?);
+    }
+    if args.all {
+        let in_packs = library.store.verify_packs();
+        output.line(format!("packs: {}", if in_packs.is_empty() { "ok" } else { "failed" }))?;
+        problems.extend(in_packs);
+    }
+    conclude(Exit::Store, &problems).map(|()| Exit::Done)
+}
+
+fn verify_bundle(output: Output, library: &Library, found: &Found) -> Outcome<()> {
+    let report = jar_journal::verify(library.open(found)?.session.history());
+    conclude(Exit::Failed, &print_report(output, &found.target, report)?)
+}
+
+fn of_project(output: Output, library: &Library) -> Outcome<BTreeSet<SessionId>> {
+    let mut ids = BTreeSet::new();
+    for listed in library.all()? {
+        let listed = listed?;
+        ids.extend(listed.in_project.then_some(listed.row.id));
+    }
+    if ids.is_empty() {
+        output.note("no sessions in this project: `jar verify --all` checks the whole store");
+    }
+    Ok(ids)
+}
+
+/// Returns the report's problems.
+fn print_report(output: Output, target: &Target, report: Report) -> Outcome<Vec<Problem>> {
+    let Report { events, bodies, files, omitted_snapshots, torn_bytes, problems, .. } = report;
+    let mut parts = match problems.len() as u64 {
+        0 => vec![
+            "ok".into(),
+            count(events, "event"),
+            format!("{bodies} {}", if bodies == 1 { "body" } else { "bodies" }),
+        ],
+        number => vec!["failed".into(), count(number, "problem")],
+    };
+    parts.extend((files > 0).then(|| count(files, "snapshot file")));
+    parts.extend(
+        (omitted_snapshots > 0).then(|| format!("{} left out by an export", count(omitted_snapshots, "snapshot"))),
+    );
+    parts.extend((torn_bytes > 0).then(|| "a torn tail".into()));
+    output.line(format!("{target}: {}", parts.join(", ")))?;
+    if torn_bytes > 0 {
+        output.warn(torn_tail(target, torn_bytes));
+    }
+    Ok(problems)
+}
+
+fn conclude(exit: Exit, problems: &[Problem]) -> Outcome<()> {
+    if problems.is_empty() {
+        return Ok(());
+    }
+    let mut lines = vec![format!("found {}", count(problems.len() as u64, "problem"))];
+    lines.extend(problems.iter().take(MAX_PROBLEMS_SHOWN).map(ToString::to_string));
+    if problems.len() > MAX_PROBLEMS_SHOWN {
+        lines.push(format!("and {} more; `jar verify REF` shows one session's", problems.len() - MAX_PROBLEMS_SHOWN));
+    }
+    let next_steps: BTreeSet<_> = problems.iter().map(next_step).collect();
+    Err(next_steps.into_iter().fold(Failure::new(exit, lines.join("\n  ")), Failure::hint))
+}
+
+fn next_step(problem: &Problem) -> &'static str {
+    match problem.error {
+        jar_journal::Error::Io { .. } | jar_journal::Error::Newer { .. } => problem.error.hint(),
+        _ => "restore the file from a backup if you have one; `jar replay REF` still shows what precedes the damage",
+    }
+}
