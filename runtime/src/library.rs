@@ -96,7 +96,8 @@ impl Library {
         let (mut longest, mut readable, mut unreadable) = (None, 0, u64::from(u32::MAX));
         while unreadable - readable > 1 {
             let seq = readable.midpoint(unreadable);
-            match self.store.history_through(id, seq) {
+            // Opening reads only the heads of frames.
+            match self.store.history_through(id, seq).and_then(|history| history.record(seq).map(|_| history)) {
                 Ok(history) => (longest, readable) = (Some(history), seq),
                 Err(_) => unreadable = seq,
             }

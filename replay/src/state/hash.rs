@@ -110,7 +110,13 @@ mod tests {
     #[test]
     fn the_layout_is_frozen() {
         let empty = state_json(SessionId::derive(b"a"), &State::default()).state_hash;
-        assert_eq!([empty, state_hash(&full()).to_string()], ["FROZEN_EMPTY", "FROZEN_FULL"]);
+        assert_eq!(
+            [empty, state_hash(&full()).to_string()],
+            [
+                "74d6e312d2259470b67fd098a8ebe54cb98d59f33a39cbc46e49950b15a64430",
+                "0ec36136067c455c3b3e0ffe85f25243497656dbc220167a0ec5bf9276cf157e"
+            ]
+        );
     }
 
     #[test]
