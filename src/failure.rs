@@ -26,8 +26,9 @@ impl Failure {
         Self { exit, cause: cause.to_string(), hints: Vec::new() }
     }
 
+    /// Each line is a hint of its own.
     pub(crate) fn hint(mut self, next_step: impl Display) -> Self {
-        self.hints.push(next_step.to_string());
+        self.hints.extend(next_step.to_string().lines().map(str::to_owned));
         self
     }
 }
@@ -57,5 +58,17 @@ impl From<jar_runtime::Error> for Failure {
             _ => Exit::Failed,
         };
         Self::new(exit, &error).hint(error.hint())
+    }
+}
+
+impl From<jar_reducers::MissingBody> for Failure {
+    fn from(missing: jar_reducers::MissingBody) -> Self {
+        jar_runtime::Error::from(missing).into()
+    }
+}
+
+impl From<jar_workspace::Error> for Failure {
+    fn from(error: jar_workspace::Error) -> Self {
+        jar_runtime::Error::from(error).into()
     }
 }

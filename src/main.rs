@@ -4,7 +4,9 @@ mod cli;
 mod commands;
 mod context;
 mod failure;
+mod headless;
 mod jdk;
+mod launch;
 mod output;
 
 use std::ffi::OsString;

@@ -114,3 +114,9 @@ impl Output {
         let _ = io::stderr().write_all(line.as_bytes());
     }
 }
+
+/// `text` as one word of a command that the user can paste.
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@=,".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

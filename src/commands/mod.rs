@@ -2,8 +2,10 @@
 
 mod completions;
 mod config;
+mod demo;
 mod export;
 mod replay;
+mod run;
 mod sessions;
 mod trust;
 mod verify;
@@ -13,6 +15,8 @@ use crate::failure::Outcome;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Demo(demo::Args),
+    Run(run::Args),
     Sessions(sessions::Args),
     Replay(replay::Args),
     Verify(verify::Args),
@@ -25,6 +29,8 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Outcome {
         match self {
+            Self::Demo(args) => demo::run(context, args),
+            Self::Run(args) => run::run(context, args),
             Self::Sessions(args) => sessions::run(context, args),
             Self::Replay(args) => replay::run(context, args),
             Self::Verify(args) => verify::run(context, args),

@@ -1,0 +1,105 @@
+//! `jar demo`: a scripted model at work through the real tools and journal, in a scratch directory.
+
+mod script;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::{fs, io};
+
+use jar_journal::SessionId;
+use jar_reducers::conversation::Timing;
+use jar_runtime::Host;
+use jar_runtime::config::{self, Home};
+use jar_runtime::live::{Choices, Inputs, Live, Start};
+use jar_workspace::Project;
+use script::ScriptedModel;
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::headless::Headless;
+use crate::output::{BOLD, Output};
+
+/// See jar work on a scratch project, with no key and no network
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {}
+
+struct Demo {
+    output: Output,
+    host: Host,
+    jar_home: PathBuf,
+    program: PathBuf,
+}
+
+pub(crate) fn run(context: &Context, Args {}: Args) -> Outcome {
+    let demo = Demo::create(context.output)?;
+    demo.output.line("The model in this demo is scripted. The tools, the files and the journal are real.")?;
+    demo.heading(&format!("Record: {}", script::FIRST_PROMPT))?;
+    let id = demo.turn(Start::New, script::FIRST_PROMPT)?;
+    demo.heading(&format!("Resume: {}", script::SECOND_PROMPT))?;
+    demo.turn(Start::Resume(id), script::SECOND_PROMPT)?;
+    demo.show("Replay what happened", &["replay", "1"])?;
+    demo.show("Check that this build decides the same, with no model and no tools", &["replay", "1", "--check"])?;
+    demo.show("Verify the bytes", &["verify", "1"])?;
+    demo.suggest()?;
+    Ok(Exit::Done)
+}
+
+fn cannot_set_up(error: io::Error) -> Failure {
+    Failure::new(Exit::Failed, format!("cannot set the demo up: {error}")).hint("set TMPDIR to a writable directory")
+}
+
+impl Demo {
+    fn create(output: Output) -> Outcome<Self> {
+        let scratch = tempfile::Builder::new().prefix("jar-demo-").tempdir().map_err(cannot_set_up)?.keep();
+        let scratch = scratch.canonicalize().map_err(cannot_set_up)?;
+        let (jar_home, cwd) = (scratch.join("store"), scratch.join("project"));
+        fs::create_dir(&cwd).map_err(cannot_set_up)?;
+        script::FILES.iter().try_for_each(|(name, text)| fs::write(cwd.join(name), text)).map_err(cannot_set_up)?;
+        let home = Home::at(&jar_home);
+        let settings = config::load(&home, &cwd, &[])?;
+        let project = Project::discover(&cwd)?;
+        let mut host = Host::new(home, project, cwd, settings);
+        host.models = Arc::new(ScriptedModel::new());
+        Ok(Self { output, host, jar_home, program: std::env::current_exe().map_err(cannot_set_up)? })
+    }
+
+    fn heading(&self, text: &str) -> Outcome<()> {
+        self.output.results(|out| writeln!(out, "\n{}", self.output.stdout.paint(BOLD, &format!("== {text}"))))
+    }
+
+    fn turn(&self, start: Start, prompt: &str) -> Outcome<SessionId> {
+        let choices = Choices { model: Some(script::MODEL.into()), ..Choices::default() };
+        let first = Inputs::new(&self.host.secrets).prompt(prompt, Vec::new(), Timing::Steer);
+        let live = Live::open(self.host.clone(), start, &choices, first)?;
+        let id = live.session().id();
+        Headless { output: self.output, json: false, deadline: None }.drive(live)?;
+        Ok(id)
+    }
+
+    /// Runs the real command, by this program's own path.
+    fn show(&self, heading: &str, args: &[&str]) -> Outcome<()> {
+        self.heading(&format!("{heading}: jar {}", args.join(" ")))?;
+        let mut command = Command::new(&self.program);
+        let ran = command.args(args).env("JAR_HOME", &self.jar_home).current_dir(&self.host.cwd).output();
+        let ran = ran.map_err(cannot_set_up)?;
+        self.output.results(|out| out.write_all(&ran.stdout))?;
+        if ran.status.success() {
+            Ok(())
+        } else {
+            Err(Failure::new(Exit::Failed, String::from_utf8_lossy(&ran.stderr)))
+        }
+    }
+
+    fn suggest(&self) -> Outcome<()> {
+        let quoted = |path: &PathBuf| crate::output::shell_word(&path.to_string_lossy());
+        let (jar_home, jar, cwd) = (quoted(&self.jar_home), quoted(&self.program), quoted(&self.host.cwd));
+        self.heading("Try next")?;
+        self.output.line("On this session, which stays in its scratch directory:")?;
+        for args in ["sessions", "replay 1 --state", "replay 1 --request"] {
+            self.output.line(format!("  JAR_HOME={jar_home} {jar} -C {cwd} {args}"))?;
+        }
+        self.output.line("On your own project, with a real model:")?;
+        self.output.line(format!("  {jar} run --model PROVIDER/MODEL \"explain this project\""))
+    }
+}

@@ -1,0 +1,79 @@
+//! The demo's project, and the scripted model that works on it.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
+use jar_reducers::message::{Block, Stop};
+use jar_reducers::models::{Dialect, ModelId, Route};
+use jar_reducers::usage::Usage;
+use jar_runtime::providers::{Delta, Reply, default_facts};
+use jar_runtime::{Cancel, ModelClient};
+use serde_json::json;
+
+pub(super) const MODEL: &str = "scripted/demo";
+
+pub(super) const FILES: [(&str, &str); 2] = [
+    (
+        "stats.sh",
+        "#!/bin/sh\n# Prints the mean of its arguments.\nsum=0\nfor number in \"$@\"; do\n  sum=$((sum + number))\ndone\n\
+         echo $((sum / ($# + 1)))\n",
+    ),
+    (
+        "test.sh",
+        "#!/bin/sh\nmean=$(sh stats.sh 2 4 6)\n\
+         [ \"$mean\" = 4 ] || { echo \"FAIL: the mean of 2 4 6 is 4, not $mean\"; exit 1; }\necho ok\n",
+    ),
+];
+
+pub(super) const FIRST_PROMPT: &str = "The test fails. Find the bug and fix it.";
+pub(super) const SECOND_PROMPT: &str = "Make it refuse an empty list, too.";
+
+/// What the model says, and the call that it makes.
+type Line = (&'static str, Option<(&'static str, serde_json::Value)>);
+
+fn lines() -> Vec<Line> {
+    let bash = |command: &str| Some(("bash", json!({ "command": command })));
+    let edit =
+        |old: &str, new: &str| Some(("edit", json!({"path": "stats.sh", "edits": [{"oldText": old, "newText": new}]})));
+    let guard = "[ $# -gt 0 ] || { echo \"usage: stats.sh NUMBER...\" >&2; exit 2; }\nsum=0";
+    vec![
+        ("I'll run the test first.", bash("sh test.sh")),
+        ("", Some(("read", json!({"path": "stats.sh"})))),
+        ("It divides by one more than the number of arguments.", edit("($# + 1)", "$#")),
+        ("", bash("sh test.sh")),
+        ("Fixed: `stats.sh` divided the sum by `$# + 1` where it needs `$#`. The test passes now.", None),
+        ("With no arguments it would divide by zero.", edit("sum=0", guard)),
+        ("", bash("sh stats.sh; sh test.sh")),
+        ("An empty list now gives a usage message and exit code 2, and the test still passes.", None),
+    ]
+}
+
+pub(super) struct ScriptedModel(Mutex<VecDeque<Line>>);
+
+impl ScriptedModel {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(lines().into()))
+    }
+}
+
+impl ModelClient for ScriptedModel {
+    fn route(&self, _spec: &str) -> jar_runtime::Result<Route> {
+        let model = ModelId { provider: "scripted".into(), name: "demo".into(), dialect: Dialect::Chat };
+        Ok(Route { model, effort: None, facts: default_facts() })
+    }
+
+    fn send(&self, _: &ModelId, _body: Vec<u8>, _: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply {
+        let mut remaining = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (said, call) = remaining.pop_front().unwrap_or(("This model is a script, and the script has ended.", None));
+        said.split_inclusive(' ').for_each(|word| on_delta(Delta::Text(word)));
+        let stop = if call.is_some() { Stop::ToolUse } else { Stop::Done };
+        let call = call.map(|(name, arguments)| Block::ToolCall {
+            id: format!("call_{}", remaining.len()).into(),
+            name: name.into(),
+            arguments: arguments.to_string(),
+            item: None,
+        });
+        let blocks = (!said.is_empty()).then(|| Block::text(said.to_owned())).into_iter().chain(call).collect();
+        Reply { blocks, usage: Usage::default(), limits: Vec::new(), end: Ok(stop) }
+    }
+}

@@ -1,0 +1,124 @@
+//! `jar run`: one headless turn.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use jar_reducers::State;
+use jar_reducers::conversation::Timing;
+use jar_reducers::setup::Limits;
+use jar_reducers::turn::{Ending, Proceed};
+use jar_reducers::usage::NanoUsd;
+use jar_runtime::Session;
+use jar_runtime::live::{Choices, Inputs, Live, Start};
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::headless::{Headless, interrupt_on_signals};
+use crate::launch;
+
+const EXAMPLES: &str = "\
+Examples:
+  jar run \"fix the failing test\"
+  git diff | jar run - --tools read,grep
+  jar run --resume 1 \"now add a test for it\"
+  jar run --resume 1                  carry on after a crash, an interrupt or a limit";
+
+/// Run one prompt without the terminal interface
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// What to do; `-` reads it from standard input
+    prompt: Option<OsString>,
+    /// Continue this session; an earlier SESSION@SEQ makes a branch
+    #[arg(long, value_name = "REF")]
+    resume: Option<String>,
+    /// Offer only these tools for the rest of the session, or `all`
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    tools: Option<Vec<String>>,
+    /// Print every event as a line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Stop after this many model responses
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_turns: Option<u64>,
+    /// Stop once this run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<NanoUsd>,
+    /// Stop after this long: seconds, or a number with ms, s, m or h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+pub(crate) fn run(context: &Context, args: Args) -> Outcome {
+    let deadline = args.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let choices = Choices {
+        model: context.model.clone(),
+        tools: launch::chosen_tools(args.tools)?,
+        limits: Limits { max_turns: args.max_turns, max_cost_nano_usd: args.max_cost },
+        attended: false,
+    };
+    let prompt = args.prompt.map(|prompt| read_prompt(context, prompt)).transpose()?;
+    let (host, start) = launch::prepare(context, args.resume.as_deref())?;
+    let first = match (prompt, &start) {
+        (Some(prompt), _) => Inputs::new(&host.secrets).prompt(&prompt, Vec::new(), Timing::Steer),
+        (None, start) if has_unfinished_work(&state_at(&host, start)?) => Inputs::new(&host.secrets).with(Proceed {}),
+        (None, _) => {
+            let failure = Failure::new(Exit::Usage, "there is no prompt, and no unfinished work to carry on with");
+            return Err(failure.hint("say what to do: jar run \"fix the failing test\""));
+        }
+    };
+    let live = Live::open(host, start, &choices, first)?;
+    interrupt_on_signals(live.handle());
+    Headless { output: context.output, json: args.json, deadline }.drive(live)
+}
+
+fn state_at(host: &jar_runtime::Host, start: &Start) -> jar_runtime::Result<State> {
+    match start {
+        Start::New => Ok(State::default()),
+        Start::Resume(id) => Session::open(&host.store, *id).and_then(|session| session.state_at(session.head_seq())),
+        Start::Branch { from, seq } => from.state_at(*seq),
+    }
+}
+
+fn has_unfinished_work(state: &State) -> bool {
+    state.turn.is_active()
+        || state.turn.last_ending == Some(Ending::Truncated)
+        || state.conversation.awaits_response()
+        || !state.conversation.inbox.is_empty()
+}
+
+fn read_prompt(context: &Context, argument: OsString) -> Outcome<String> {
+    let mut bytes = argument.into_encoded_bytes();
+    if bytes == b"-" {
+        bytes.clear();
+        std::io::stdin().read_to_end(&mut bytes).map_err(|error| {
+            Failure::new(Exit::Usage, format!("cannot read standard input: {error}"))
+                .hint("give the prompt as an argument")
+        })?;
+    }
+    let (prompt, _, had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    if had_errors {
+        context.output.warn("the prompt is not valid UTF-8: its invalid bytes are replaced");
+    }
+    if prompt.trim().is_empty() {
+        return Err(
+            Failure::new(Exit::Usage, "the prompt is empty").hint("say what to do: jar run \"fix the failing test\"")
+        );
+    }
+    Ok(prompt.trim_end().to_owned())
+}
+
+fn positive(number: &str) -> Option<f64> {
+    number.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0)
+}
+
+fn dollars(text: &str) -> Result<NanoUsd, &'static str> {
+    positive(text.trim_start_matches('$')).map(NanoUsd::from_usd).ok_or("expected an amount above zero, such as 0.50")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+    let seconds = units.iter().find_map(|(unit, seconds)| Some(positive(text.strip_suffix(unit)?)? * seconds));
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("expected a time such as 90, 30s or 5m")
+}

@@ -1,0 +1,80 @@
+//! From the command line to what a live session starts with: its directory, settings and history.
+
+use std::path::Path;
+
+use jar_journal::Place;
+use jar_reducers::plain::one_line;
+use jar_reducers::tools;
+use jar_runtime::live::Start;
+use jar_runtime::{Host, Located};
+use jar_workspace::Project;
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+
+const TITLE_COLUMNS: usize = 70;
+
+/// A new session, or the one that `reference` names. An earlier point makes a branch.
+pub(crate) fn prepare(context: &Context, reference: Option<&str>) -> Outcome<(Host, Start)> {
+    let Some(reference) = reference else { return Ok((host(context, &context.cwd)?, Start::New)) };
+    let located = locate_to_change(context, reference)?;
+    let host = host_of(context, &located)?;
+    let id = located.session.id();
+    Ok((
+        host,
+        if located.at_head { Start::Resume(id) } else { Start::Branch { from: located.session, seq: located.seq } },
+    ))
+}
+
+/// A stored session. A number can come to mean another one, so its title is shown.
+pub(crate) fn locate_to_change(context: &Context, reference: &str) -> Outcome<Located> {
+    let located = context.library()?.resolve(reference)?;
+    if located.is_bundle {
+        let cause = format!("{reference} is a bundle, which cannot be changed");
+        return Err(Failure::new(Exit::Usage, cause).hint("take it into the store first with `jar import`"));
+    }
+    if located.by_number {
+        let title = located.session.history().title()?.unwrap_or_default();
+        context.output.note(format!("session {}: {}", located.session.id(), one_line(&title, TITLE_COLUMNS)));
+    }
+    Ok(located)
+}
+
+/// A session works in its own directory. When that is gone, it moves to the current one for good.
+pub(crate) fn host_of(context: &Context, located: &Located) -> Outcome<Host> {
+    let (here, id) = (context.library()?, located.session.id());
+    let moved_to = here.store.marks(id)?.moved_to.map(|place| place.cwd);
+    let own = moved_to.unwrap_or_else(|| located.session.history().header().cwd.clone());
+    if own.is_dir() {
+        if own != here.cwd {
+            context.output.note(format!("working in {}", own.display()));
+        }
+        return host(context, &own);
+    }
+    context.output.note(format!("{} is gone, so the session works in {}", own.display(), here.cwd.display()));
+    if located.at_head {
+        let place = Place { project: here.project.key(), cwd: here.cwd.clone() };
+        here.store.update_marks(id, |marks| marks.moved_to = Some(place))?;
+    }
+    host(context, &here.cwd)
+}
+
+fn host(context: &Context, cwd: &Path) -> Outcome<Host> {
+    let project = Project::discover(cwd)?;
+    let settings = context.settings_of(&project.root)?;
+    Ok(Host::new(context.home.clone(), project, cwd.to_owned(), settings))
+}
+
+/// Checks the names given to `--tools`. `all` stands for the empty list.
+pub(crate) fn chosen_tools(names: Option<Vec<String>>) -> Outcome<Option<Vec<String>>> {
+    let Some(names) = names else { return Ok(None) };
+    let names: Vec<_> = names.iter().map(|name| name.trim().to_owned()).collect();
+    if names == ["all"] {
+        return Ok(Some(Vec::new()));
+    }
+    match names.iter().find(|name| !tools::NAMES.contains(&name.as_str())) {
+        Some(name) => Err(Failure::new(Exit::Usage, format!("there is no tool named `{name}`"))
+            .hint(format!("choose from {}, or give `all`", tools::NAMES.join(", ")))),
+        None => Ok(Some(names)),
+    }
+}
