@@ -17,6 +17,8 @@ use context::Context;
 use output::Output;
 
 fn main() -> ExitCode {
+    // Unhandled, a limit on file size kills without a word. Handled, the write fails and is reported like a full disk.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let args: Vec<OsString> = std::env::args_os().collect();
     let own_args = args.get(1..).unwrap_or_default();
     let (output, outcome) = if jdk::is_for_archiver(own_args) {

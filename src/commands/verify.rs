@@ -35,6 +35,12 @@ pub(crate) struct Args {
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let (library, output) = (context.library()?, context.output);
     let named = args.reference.map(|reference| library.find(&reference)).transpose()?;
+    // Only an event that does not exist is refused here. Damage is for the report.
+    if let Some(found @ Found { seq: Some(_), .. }) = &named
+        && let Err(error @ jar_runtime::Error::Usage { .. }) = library.open(found)
+    {
+        return Err(error.into());
+    }
     let mut ids = BTreeSet::new();
     match named {
         Some(found @ Found { target: Target::Bundle(_), .. }) => verify_bundle(output, &library, &found)?,

@@ -48,7 +48,7 @@ fn a_check_uses_the_recorded_settings_and_not_todays() {
 }
 
 #[test]
-fn the_state_at_a_point_is_the_same_later_and_without_caches() {
+fn the_state_at_a_point_is_the_same_later_and_in_a_bundle() {
     let recording = Recording::new();
     record_a_retry_and_a_change(&recording);
     let then = recording.state();

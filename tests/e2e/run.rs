@@ -183,7 +183,8 @@ fn an_api_key_is_never_recorded_or_exported() {
         Reply::http_error(401, format!("{API_KEY} is out of credit")),
     ];
     let run = recording.play(&[&format!("use {API_KEY}"), "--json"], replies);
-    assert!(!run.exits(1).stderr_has("out of credit").to_string().split_once('\n').unwrap().1.contains(API_KEY));
+    run.exits(1).stderr_has("out of credit");
+    assert!(!(run.stdout() + &run.stderr()).contains(API_KEY), "{run}");
     assert!(recording.server.last_request().contains("KEY="));
 
     recording.jar(&["export", "1", "--format", "replay", "-o", "../all.replay"]).success();
