@@ -1,1 +1,20 @@
 //! Sessions of other agents.
+//!
+//! An import reads its file twice. The first pass builds an `Outline` of where each record lies and which it
+//! continues. The second walks that tree and hands each record to a `Transcriber`. Only the reading of records, as
+//! in `pi`, knows an agent.
+
+mod chain;
+mod detect;
+mod error;
+mod import;
+mod lines;
+mod outline;
+mod pi;
+mod report;
+mod transcriber;
+mod wording;
+
+pub use error::{Error, Result};
+pub use import::{Importer, session_files};
+pub use report::{Agent, Remark, Report};

@@ -14,7 +14,7 @@ use crate::review_load::ReviewLoad;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
-use crate::tools::{Progress, Status, ToolCall, ToolResult};
+use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
 use crate::turn::{ModelResponse, Turn, Waiting};
 use crate::usage::{Spend, Usage, UsageState};
 
@@ -149,6 +149,12 @@ impl State {
                 self.turn.scanned = false;
                 self.turn.finish_snapshot(Progress::SnapshotFailed(failed.reason));
             }
+            Event::ToolCall(ToolCall { verdict: Verdict::Skipped, .. }) if self.is_import_at_rest() => {
+                self.counts.tool_calls += 1;
+            }
+            Event::ToolResult(ToolResult { status: Status::NotRun, .. }) if self.is_import_at_rest() => {
+                self.counts.tool_results += 1;
+            }
             Event::ToolCall(call) => self.start_call(call)?,
             Event::ToolResult(result) => self.finish_call(result)?,
             Event::Interrupt(interrupt) if self.turn.is_active() => self.turn.halt = Some(interrupt.cause),
@@ -162,6 +168,11 @@ impl State {
             Event::Interrupt(_) | Event::Proceed(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
         }
         Ok(())
+    }
+
+    /// An import lists the calls of a response that was cut off, though they never opened.
+    fn is_import_at_rest(&self) -> bool {
+        self.imported_from.is_some() && self.turn.calls.is_empty()
     }
 
     fn spend(&mut self, model: &ModelId, spend: Spend) {

@@ -4,6 +4,7 @@ mod completions;
 mod config;
 mod demo;
 mod export;
+mod import;
 mod replay;
 mod run;
 mod sessions;
@@ -20,6 +21,7 @@ pub(crate) enum Command {
     Sessions(sessions::Args),
     Replay(replay::Args),
     Verify(verify::Args),
+    Import(import::Args),
     Export(export::Args),
     Config(config::Args),
     Trust(trust::Args),
@@ -34,6 +36,7 @@ impl Command {
             Self::Sessions(args) => sessions::run(context, args),
             Self::Replay(args) => replay::run(context, args),
             Self::Verify(args) => verify::run(context, args),
+            Self::Import(args) => import::run(context, args),
             Self::Export(args) => export::run(context, args),
             Self::Config(args) => config::run(context, args),
             Self::Trust(args) => trust::run(context, args),

@@ -54,6 +54,13 @@ impl Kind {
     }
 }
 
+/// The media type of `data`, if it is an image that providers take.
+pub fn sendable_media_type(data: &[u8]) -> Option<&'static str> {
+    let (kind, size) = (Kind::detect(data)?, imagesize::blob_size(data).ok()?);
+    let sides_fit = [size.width, size.height].iter().all(|side| (1..=MAX_SIDE_PIXELS).contains(side));
+    (sides_fit && data.len() as u64 <= MAX_IMAGE_BYTES && kind.is_intact(data)).then(|| kind.media_type())
+}
+
 pub(super) fn read(path: &str, kind: Kind, file: Sampled) -> io::Result<Outcome> {
     let too_large = |why: String| io::Error::other(format!("{why}. Make a smaller copy and read that"));
     if file.size_bytes > MAX_IMAGE_BYTES {

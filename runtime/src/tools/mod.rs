@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
+pub use image::sendable_media_type;
 pub use output::{MAX_WHOLE_BYTES, cut_output};
 
 use crate::Cancel;

@@ -1,0 +1,137 @@
+//! Imports files into a store: finds them, gives each to its format, and files the sessions under a project.
+
+use std::path::{Path, PathBuf};
+
+use jar_journal::{Place, SessionId};
+use jar_reducers::foreign::Imported;
+use jar_runtime::{Library, Secrets, Session};
+use jar_workspace::Project;
+
+use crate::chain::Destination;
+use crate::detect::detect;
+use crate::lines::Lines;
+use crate::transcriber::Transcriber;
+use crate::{Agent, Error, Report, Result, pi};
+
+const EXTENSIONS: [&str; 2] = ["jsonl", "replay"];
+
+/// `path` itself, or the `.jsonl` and `.replay` files below it, in order of name.
+pub fn session_files(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let is_wanted = |file: &Path| {
+        file.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+            && file.is_file()
+    };
+    let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_name(Ord::cmp).build();
+    let mut files: Vec<_> = walk
+        .map(|entry| entry.map(ignore::DirEntry::into_path).map_err(std::io::Error::other))
+        .map(|file| file.map_err(Error::unreadable(path)))
+        .filter(|file| file.as_deref().map_or(true, is_wanted))
+        .collect();
+    if files.is_empty() {
+        files.push(Err(Error::NoSession { path: path.to_owned(), why: "it holds no .jsonl or .replay file" }));
+    }
+    files
+}
+
+pub struct Importer {
+    /// Its project takes bundles, and the sessions whose own directory is not on this machine.
+    library: Library,
+    secrets: Secrets,
+}
+
+impl Importer {
+    /// `secrets` are removed from all text.
+    pub fn new(library: Library, secrets: &[String]) -> Self {
+        let importer = Self { library, secrets: Secrets::default() };
+        secrets.iter().for_each(|secret| importer.secrets.add(secret));
+        importer
+    }
+
+    pub fn import(&self, path: &Path) -> Result<Report> {
+        let mut lines = Lines::open(path)?;
+        let mut report = Report::new(path, detect(&mut lines)?);
+        match report.agent {
+            Agent::Jar => self.import_bundle(path, &mut report)?,
+            Agent::Pi => self.import_pi(&mut lines, &mut report)?,
+        }
+        report.skipped.sort_by_key(|remark| remark.line);
+        report.warnings.sort_by_key(|remark| remark.line);
+        Ok(report)
+    }
+
+    fn import_bundle(&self, path: &Path, report: &mut Report) -> Result<()> {
+        // Folded first, so that a bundle from a newer jar is refused before it is stored.
+        let bundle = Session::from(jar_journal::open_bundle(path)?);
+        let state = bundle.state_at(bundle.head_seq())?;
+        let id = self.library.store.import_bundle(path, &self.library.project.key(), &self.library.cwd)?;
+        Session::open(&self.library.store, id)?.save_checkpoint(&state);
+        (report.sessions, report.tool_calls) = (vec![id], state.counts.tool_calls);
+        report.usage = state.usage.total.usage;
+        Ok(())
+    }
+
+    fn import_pi(&self, lines: &mut Lines, report: &mut Report) -> Result<()> {
+        let pi::Survey { outline, started_ms, imported, name } = pi::survey(lines, report)?;
+        let own_project = project_at(Path::new(&imported.cwd));
+        let destination = self.destination(&imported, own_project.as_ref());
+        let transcriber = Transcriber::new(&destination, &self.secrets, &outline, report);
+        transcriber.run((started_ms, imported), lines, |out, record| pi::transcribe(out, &outline, record))?;
+        for id in &report.sessions {
+            self.bring_into_view(*id, &destination, own_project.as_ref().unwrap_or(&self.library.project))?;
+        }
+        name.zip(report.sessions.first()).map_or(Ok(()), |(name, id)| self.offer_name(*id, &name))
+    }
+
+    fn destination(&self, imported: &Imported, own_project: Option<&Project>) -> Destination<'_> {
+        let cwd = Path::new(&imported.cwd);
+        Destination {
+            store: &self.library.store,
+            project: own_project.unwrap_or(&self.library.project).key(),
+            cwd: if cwd.is_absolute() { cwd } else { &self.library.cwd }.to_owned(),
+            source: format!("{}:{}", imported.agent, imported.source_id),
+        }
+    }
+
+    /// A session from an earlier import may have been removed since, or filed under another project.
+    fn bring_into_view(&self, id: SessionId, destination: &Destination<'_>, project: &Project) -> Result<()> {
+        let Some(row) = self.library.store.catalog_row(id) else { return Ok(()) };
+        let is_elsewhere = !project.owns(&row.project);
+        if row.removed || is_elsewhere {
+            let place = Place { project: destination.project.clone(), cwd: destination.cwd.clone() };
+            self.library.store.update_marks(id, |marks| {
+                marks.removed = false;
+                marks.moved_to = is_elsewhere.then_some(place).or(marks.moved_to.take());
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Names the session, unless it has a name, or this one is taken or could not be told from another reference.
+    fn offer_name(&self, id: SessionId, name: &str) -> Result<()> {
+        let name = self.secrets.scrub(name.trim());
+        if !is_valid_name(&name) || self.library.store.marks(id)?.name.is_some() {
+            return Ok(());
+        }
+        for row in self.library.store.catalog()? {
+            let row = row?;
+            if row.name.as_deref() == Some(&name) || row.id.as_str() == name {
+                return Ok(());
+            }
+        }
+        self.library.store.update_marks(id, |marks| marks.name = Some(name.into_owned()))?;
+        Ok(())
+    }
+}
+
+fn project_at(cwd: &Path) -> Option<Project> {
+    (cwd.is_absolute() && cwd.is_dir()).then(|| Project::discover(cwd).ok()).flatten()
+}
+
+fn is_valid_name(name: &str) -> bool {
+    !name.chars().all(|c| c.is_ascii_digit())
+        && !name.contains(|c: char| c.is_control() || c == '@' || c == '/')
+        && !name.ends_with(".replay")
+}

@@ -1,0 +1,169 @@
+//! Reads a JSON Lines file in bounded memory, as people and crashes leave it.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+/// A line is held about four times over while it is imported.
+pub(crate) const MAX_LINE_BYTES: u64 = 32 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Where a line lies.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Position {
+    pub line: u64,
+    /// Counted from 1 among the lines that are not blank.
+    pub ordinal: u64,
+    offset: u64,
+    len: u64,
+}
+
+pub(crate) struct Line<'a> {
+    pub position: Position,
+    /// `None` if it is over [`MAX_LINE_BYTES`].
+    pub text: Option<Cow<'a, str>>,
+}
+
+pub(crate) struct Lines {
+    path: PathBuf,
+    reader: BufReader<File>,
+    /// Of the reader.
+    offset: u64,
+    last: Position,
+    buffer: Vec<u8>,
+}
+
+impl Lines {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let reader = BufReader::with_capacity(BUFFER_BYTES, open_seekable(path).map_err(Error::unreadable(path))?);
+        Ok(Self { path: path.to_owned(), reader, offset: 0, last: Position::default(), buffer: Vec::new() })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn rewind(&mut self) -> Result<()> {
+        self.last = Position::default();
+        self.seek(0).map_err(Error::unreadable(&self.path))
+    }
+
+    pub(crate) fn starts_with(&mut self, magic: &[u8]) -> Result<bool> {
+        self.rewind()?;
+        Ok(self.reader.fill_buf().map_err(Error::unreadable(&self.path))?.starts_with(magic))
+    }
+
+    /// The next line that is not blank.
+    pub(crate) fn next(&mut self) -> Result<Option<Line<'_>>> {
+        loop {
+            let offset = self.offset;
+            let len = self.read_line().map_err(Error::unreadable(&self.path))?;
+            if len == 0 {
+                return Ok(None);
+            }
+            self.last = Position { line: self.last.line + 1, offset, len, ..self.last };
+            if len > MAX_LINE_BYTES || !trim(&self.buffer).is_empty() {
+                self.last.ordinal += 1;
+                let text = (len <= MAX_LINE_BYTES).then(|| decode(&mut self.buffer));
+                return Ok(Some(Line { position: self.last, text }));
+            }
+        }
+    }
+
+    /// The text that [`Self::next`] gave for `position`.
+    pub(crate) fn at(&mut self, position: Position) -> Result<Cow<'_, str>> {
+        self.buffer.resize(position.len as usize, 0);
+        let read = self.seek(position.offset).and_then(|()| self.reader.read_exact(&mut self.buffer));
+        read.map_err(Error::unreadable(&self.path))?;
+        self.offset += position.len;
+        Ok(decode(&mut self.buffer))
+    }
+
+    fn seek(&mut self, offset: u64) -> io::Result<()> {
+        self.reader.seek_relative(offset as i64 - self.offset as i64)?;
+        self.offset = offset;
+        Ok(())
+    }
+
+    fn read_line(&mut self) -> io::Result<u64> {
+        self.buffer.clear();
+        let mut len = self.reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.buffer)? as u64;
+        if len == MAX_LINE_BYTES && !self.buffer.ends_with(b"\n") {
+            len += self.reader.skip_until(b'\n')? as u64;
+        }
+        self.offset += len;
+        Ok(len)
+    }
+}
+
+/// A pipe, or a file in UTF-16, is first copied to an unnamed temporary file.
+fn open_seekable(path: &Path) -> io::Result<File> {
+    let mut file = File::open(path)?;
+    let mut start = Vec::new();
+    (&file).take(2).read_to_end(&mut start)?;
+    if file.metadata()?.is_file() && !matches!(start[..], [0xFF, 0xFE] | [0xFE, 0xFF]) {
+        return file.rewind().map(|()| file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut encoding_rs_io::DecodeReaderBytes::new(start.chain(file)), &mut copy)?;
+    copy.rewind().map(|()| copy)
+}
+
+fn trim(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
+}
+
+fn decode(line: &mut [u8]) -> Cow<'_, str> {
+    replace_lone_surrogates(line);
+    let line = trim(line);
+    // The strict check is much the faster.
+    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed)
+}
+
+/// JavaScript writes half a character when it cuts a string there, and no Rust string can hold that.
+fn replace_lone_surrogates(json: &mut [u8]) {
+    const ESCAPE_BYTES: usize = br"\ufffd".len();
+    let unit_at = |json: &[u8], at: usize| {
+        let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += found;
+        match unit_at(json, at) {
+            Some(0xD800..=0xDBFF) if matches!(unit_at(json, at + ESCAPE_BYTES), Some(0xDC00..=0xDFFF)) => {
+                at += ESCAPE_BYTES;
+            }
+            Some(0xD800..=0xDFFF) => json[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
+            _ => {}
+        }
+        at += 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        let mut json = br"\ud83d\ude00 \\ud83d \ud83d\ud83d\ude00 \uDE00 \u00e9 \ud8 \".to_vec();
+        assert_eq!(decode(&mut json), r"\ud83d\ude00 \\ud83d \ufffd\ud83d\ude00 \ufffd \u00e9 \ud8 \");
+    }
+
+    #[test]
+    fn an_oversized_line_costs_only_itself() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("a\n{}\n\r\nb", "x".repeat(MAX_LINE_BYTES as usize + 9))).unwrap();
+        let (mut lines, mut seen) = (Lines::open(file.path()).unwrap(), Vec::new());
+        while let Some(line) = lines.next().unwrap() {
+            seen.push((line.position, line.text.map(Cow::into_owned)));
+        }
+        let read: Vec<_> = seen.iter().map(|(position, text)| (position.line, text.as_deref())).collect();
+        assert_eq!(read, [(1, Some("a")), (2, None), (4, Some("b"))]);
+        assert_eq!(lines.at(seen[2].0).unwrap(), "b");
+    }
+}

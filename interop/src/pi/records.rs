@@ -1,0 +1,142 @@
+//! The fields of Pi's records, borrowed from their line. Any of them may be absent or null.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use jar_reducers::usage::{NanoUsd, Spend, Usage};
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+/// Borrowed unless it has escapes, which serde does not manage for a `Cow` inside an `Option`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// The text of a field, or nothing.
+pub(super) fn text<'a>(field: &'a Option<Str<'_>>) -> &'a str {
+    field.as_ref().map_or("", |field| &field.0)
+}
+
+/// A field that is worth having, and not worth losing its record for.
+pub(super) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Option<T> {
+    serde_json::from_str(field?.get()).ok()
+}
+
+/// From RFC 3339, or from milliseconds since the epoch. A time with no offset is in UTC, as Pi's all are.
+pub(super) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
+    let time = match loose::<&str>(field) {
+        Some(text) => text.parse().or_else(|_| format!("{text}Z").parse()),
+        None => jiff::Timestamp::from_millisecond(loose(field)?),
+    };
+    time.ok().map(jiff::Timestamp::as_millisecond)
+}
+
+/// One line, or the message inside one: the two share most of their fields.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Entry<'a> {
+    pub r#type: Option<Str<'a>>,
+    pub timestamp: Option<&'a RawValue>,
+    pub message: Option<Box<Entry<'a>>>,
+    pub role: Option<Str<'a>>,
+    pub content: Option<Parts<'a>>,
+    pub api: Option<Str<'a>>,
+    pub provider: Option<Str<'a>>,
+    pub model: Option<Str<'a>>,
+    pub usage: Option<&'a RawValue>,
+    pub duration_ms: Option<&'a RawValue>,
+    pub stop_reason: Option<Str<'a>>,
+    pub error_message: Option<Str<'a>>,
+    pub tool_call_id: Option<Str<'a>>,
+    pub is_error: Option<bool>,
+    pub command: Option<Str<'a>>,
+    pub output: Option<Str<'a>>,
+    pub exit_code: Option<&'a RawValue>,
+    pub exclude_from_context: Option<bool>,
+    pub summary: Option<Str<'a>>,
+    pub first_kept_entry_id: Option<Str<'a>>,
+    /// Version 1 counts records from 0, the header included.
+    pub first_kept_entry_index: Option<u64>,
+    pub kind: Option<Str<'a>>,
+}
+
+impl Entry<'_> {
+    pub(super) fn duration_ms(&self) -> u64 {
+        loose::<f64>(self.duration_ms).unwrap_or_default() as u64
+    }
+
+    pub(super) fn spend(&self) -> Option<Spend> {
+        let tokens: Tokens<'_> = loose(self.usage)?;
+        let count = |field| number(field).unwrap_or_default() as u64;
+        let usage = Usage {
+            input: count(tokens.input),
+            output: count(tokens.output),
+            cache_read: count(tokens.cache_read),
+            cache_write: count(tokens.cache_write),
+        };
+        let cost_usd = loose::<Cost<'_>>(tokens.cost).and_then(|cost| number(cost.total));
+        Some(Spend { usage, cost_nano_usd: cost_usd.map(NanoUsd::from_usd), duration_ms: self.duration_ms() })
+    }
+}
+
+fn number(field: Option<&RawValue>) -> Option<f64> {
+    field?.get().trim_matches('"').parse().ok()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Tokens<'a> {
+    input: Option<&'a RawValue>,
+    output: Option<&'a RawValue>,
+    cache_read: Option<&'a RawValue>,
+    cache_write: Option<&'a RawValue>,
+    cost: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Cost<'a> {
+    #[serde(borrow)]
+    total: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Part<'a> {
+    pub r#type: Option<Str<'a>>,
+    pub text: Option<Str<'a>>,
+    pub data: Option<&'a RawValue>,
+    pub thinking: Option<Str<'a>>,
+    pub thinking_signature: Option<Str<'a>>,
+    pub redacted: Option<bool>,
+    pub id: Option<Str<'a>>,
+    pub name: Option<Str<'a>>,
+    pub arguments: Option<&'a RawValue>,
+}
+
+/// A list of parts, or a plain string that stands for one text part.
+pub(super) struct Parts<'a>(pub Vec<Part<'a>>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Parts<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PartsVisitor).map(Self)
+    }
+}
+
+struct PartsVisitor;
+
+impl<'de> Visitor<'de> for PartsVisitor {
+    type Value = Vec<Part<'de>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string or a list of parts")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(vec![Part { r#type: Some(Str("text".into())), text: Some(Str(text.to_owned().into())), ..Part::default() }])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, parts: A) -> Result<Self::Value, A::Error> {
+        Deserialize::deserialize(de::value::SeqAccessDeserializer::new(parts))
+    }
+}
