@@ -39,6 +39,10 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
             Ok(report) => {
                 warn_of(output, &report.source, "was skipped", &report.skipped);
                 warn_of(output, &report.source, "was imported", &report.warnings);
+                if report.unknown_records > 0 {
+                    let (source, count) = (&report.source, report.unknown_records);
+                    output.warn(format!("{source}: records of unknown type are kept out of the context: {count}"));
+                }
                 if args.json { output.json(&report) } else { output.line(summary(&report)) }?;
                 latest = report.sessions.first().copied();
             }

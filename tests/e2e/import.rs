@@ -106,6 +106,7 @@ fn a_file_saved_another_way_is_the_same_session() {
     let (sandbox, clean) = (sandbox(), jsonl(&turn_and([json!({"type": "novel", "message": 7})])));
     let first = import(&sandbox, &clean);
     assert_eq!((totals(&first), &first["unknown_records"]), ((1, 20), &json!(1)));
+    sandbox.jar(&["import", "session.jsonl"]).success().stderr_has("unknown type").stdout_has("1 unknown record");
     assert_eq!(state(&sandbox, "1")["usage"]["cost_usd"], 0.5);
     assert_eq!(import(&sandbox, format!("\u{feff}{}", clean.trim_end().replace('\n', "\r\n \r\n"))), first);
     let utf16: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
