@@ -1,0 +1,68 @@
+//! Measuring whole processes. Memory and bytes read come from Linux's `/proc`.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use jar_testkit::{Dialect, ModelServer, Reply, Sandbox, wait_until};
+
+use super::timed;
+
+/// What jar had used when its first request reached the model.
+pub(crate) struct FirstRequest {
+    pub wall: Duration,
+    pub peak_rss_bytes: u64,
+    pub read_bytes: u64,
+    pub request_bytes: u64,
+}
+
+/// What a command used from start to exit.
+pub(crate) struct Finished {
+    pub wall: Duration,
+    pub read_bytes: u64,
+}
+
+/// Starts `jar run` with `args`, and holds its first request while the counters are read. It must then finish its turn.
+pub(crate) fn jar_first_request(sandbox: &mut Sandbox, args: &[&str]) -> FirstRequest {
+    let server = ModelServer::start([Reply::text("Done.").hang_before_headers()]);
+    sandbox.connect(&server);
+    let mut command = sandbox.command(&[&["run", "--model", Dialect::Responses.model_spec()], args].concat());
+    let started = Instant::now();
+    let mut running = sandbox.start(&mut command);
+    wait_until(|| server.hanging() > 0 || running.has_exited());
+    server.assert_no_rejections();
+    assert!(server.hanging() > 0, "{command:?} made no request: {}", running.stderr_so_far());
+    let (request, process) = (server.received().remove(0), running.id().to_string());
+    let measured = FirstRequest {
+        wall: request.arrived - started,
+        peak_rss_bytes: counter(&process, "status", "VmHWM:") * 1024,
+        read_bytes: read_bytes(&process),
+        request_bytes: request.body.len() as u64,
+    };
+    server.release();
+    running.wait().success();
+    measured
+}
+
+/// Runs a command, which must succeed, and discards its output.
+pub(crate) fn to_exit(command: &mut Command) -> Finished {
+    // The kernel adds a child's counters to those of the parent that reaps it.
+    let before = read_bytes("self");
+    let wall = timed(|| {
+        let status = command.stdout(Stdio::null()).status().expect("start the command");
+        assert!(status.success(), "{command:?} ended with {status}");
+    });
+    Finished { wall, read_bytes: read_bytes("self") - before }
+}
+
+/// All that was read by system calls, whether from the disk or the page cache.
+fn read_bytes(process: &str) -> u64 {
+    counter(process, "io", "rchar:")
+}
+
+fn counter(process: &str, file: &str, label: &str) -> u64 {
+    let path = format!("/proc/{process}/{file}");
+    let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("this benchmark needs Linux's {path}: {error}"));
+    let value = text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok());
+    value.unwrap_or_else(|| panic!("{path} has no {label}"))
+}

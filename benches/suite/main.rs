@@ -1,0 +1,35 @@
+//! Every benchmark: `cargo bench` runs all topics, and `cargo bench -- NAME` those whose name contains NAME.
+
+mod append;
+mod harness;
+mod listing;
+mod resume;
+mod start;
+
+use std::process::ExitCode;
+
+use harness::table::{self, Row};
+
+type Topic = (&'static str, fn() -> Vec<Row>);
+
+const TOPICS: &[Topic] =
+    &[("append", append::run), ("start", start::run), ("resume", resume::run), ("listing", listing::run)];
+
+fn main() -> ExitCode {
+    // Cargo adds flags of its own, such as `--bench`.
+    let filters: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let names: Vec<_> = TOPICS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = filters.iter().find(|filter| !names.iter().any(|name| name.contains(*filter))) {
+        eprintln!("no benchmark matches `{unknown}`; choose from {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    let mut rows = Vec::new();
+    for (name, run) in TOPICS {
+        if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
+            eprintln!("measuring {name}");
+            rows.extend(run());
+        }
+    }
+    print!("{}", table::render(&rows));
+    ExitCode::SUCCESS
+}
