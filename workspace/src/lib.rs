@@ -5,6 +5,7 @@
 mod diff;
 mod error;
 mod git;
+mod patch;
 mod path;
 mod project;
 mod snapshot;
@@ -16,6 +17,7 @@ mod unseen;
 pub use diff::{Change, DiffOptions, Renames, diff, diff_with};
 pub use error::{Error, Result};
 pub use git::GitFacts;
+pub use patch::{ObjectFormat, patch, patch_with};
 pub use path::RelPath;
 pub use project::Project;
 pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter};

@@ -1,4 +1,4 @@
-//! Line counts. They are journaled, so their cost is bounded by size and never by a clock.
+//! Comparing lines. Their counts are journaled, so the cost is bounded by size and never by a clock.
 
 use std::collections::HashMap;
 
@@ -25,7 +25,7 @@ pub(super) fn count(objects: &dyn Objects, change: &mut Change) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn is_binary(content: &[u8]) -> bool {
+pub(crate) fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(BINARY_PROBE_BYTES)].contains(&0)
 }
 
@@ -33,11 +33,52 @@ pub(super) fn split(content: &[u8]) -> impl Iterator<Item = &[u8]> {
     content.split_inclusive(|&byte| byte == b'\n')
 }
 
-fn kept_lines(old: &[&[u8]], new: &[&[u8]]) -> usize {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sign {
+    Kept,
+    Removed,
+    Added,
+}
+
+pub(crate) struct Line<'a> {
+    pub sign: Sign,
+    /// With its line ending.
+    pub text: &'a [u8],
+}
+
+/// Every line of both sides, in the order of a patch. A changed stretch too long to match up is replaced whole.
+pub(crate) fn aligned<'a>(old: &'a [u8], new: &'a [u8]) -> Vec<Line<'a>> {
+    let (old, new): (Vec<_>, Vec<_>) = (split(old).collect(), split(new).collect());
+    let (prefix, suffix) = common_ends(&old, &new);
+    let (before, after) = (&old[prefix..old.len() - suffix], &new[prefix..new.len() - suffix]);
+    let mut lines = Vec::new();
+    let mut push = |sign, texts: &[&'a [u8]]| lines.extend(texts.iter().map(|&text| Line { sign, text }));
+    push(Sign::Kept, &old[..prefix]);
+    let is_short = before.len() + after.len() <= MAX_ORDERED_LINES;
+    let (mut old_at, mut new_at) = (0, 0);
+    for operation in if is_short { capture_diff_slices(Algorithm::Myers, before, after) } else { Vec::new() } {
+        if let DiffOp::Equal { old_index, new_index, len } = operation {
+            push(Sign::Removed, &before[old_at..old_index]);
+            push(Sign::Added, &after[new_at..new_index]);
+            (old_at, new_at) = (old_index + len, new_index + len);
+            push(Sign::Kept, &before[old_index..old_at]);
+        }
+    }
+    push(Sign::Removed, &before[old_at..]);
+    push(Sign::Added, &after[new_at..]);
+    push(Sign::Kept, &old[old.len() - suffix..]);
+    lines
+}
+
+/// How many lines the sides share at their start, and how many more at their end.
+fn common_ends(old: &[&[u8]], new: &[&[u8]]) -> (usize, usize) {
     let prefix = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let (old, new) = (&old[prefix..], &new[prefix..]);
-    let suffix = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-    let (old, new) = (&old[..old.len() - suffix], &new[..new.len() - suffix]);
+    (prefix, old[prefix..].iter().rev().zip(new[prefix..].iter().rev()).take_while(|(a, b)| a == b).count())
+}
+
+fn kept_lines(old: &[&[u8]], new: &[&[u8]]) -> usize {
+    let (prefix, suffix) = common_ends(old, new);
+    let (old, new) = (&old[prefix..old.len() - suffix], &new[prefix..new.len() - suffix]);
     let kept =
         if old.len() + new.len() > MAX_ORDERED_LINES { kept_anywhere(old, new) } else { kept_in_order(old, new) };
     prefix + kept + suffix

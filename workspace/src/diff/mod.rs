@@ -6,6 +6,7 @@ mod renames;
 use std::collections::BTreeMap;
 
 use jar_journal::{EntryKind, Hash, Objects, TreeEntry};
+pub(crate) use lines::{Line, Sign, aligned, is_binary};
 
 use crate::tree::entries;
 use crate::{FileState, RelPath, Result, Unseen};

@@ -2,6 +2,7 @@
 
 mod diffs;
 mod ignored;
+mod patches;
 mod paths;
 mod projects;
 mod repositories;
