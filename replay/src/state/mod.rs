@@ -25,7 +25,7 @@ pub struct StateJson {
     pub context: Context,
     pub diff: Diff,
     /// Always null: no rule opens a card.
-    card: (),
+    pub card: (),
     pub anomalies: Vec<Anomaly>,
     pub model: Option<String>,
 }
