@@ -111,27 +111,16 @@ impl Importer {
 
     /// Names the session, unless it has a name, or this one is taken or could not be told from another reference.
     fn offer_name(&self, id: SessionId, name: &str) -> Result<()> {
-        let name = self.secrets.scrub(name.trim());
-        if !is_valid_name(&name) || self.library.store.marks(id)?.name.is_some() {
+        if self.library.store.marks(id)?.name.is_some() {
             return Ok(());
         }
-        for row in self.library.store.catalog()? {
-            let row = row?;
-            if row.name.as_deref() == Some(&name) || row.id.as_str() == name {
-                return Ok(());
-            }
+        match self.library.set_name(id, &self.secrets.scrub(name.trim())) {
+            Err(jar_runtime::Error::Usage { .. }) => Ok(()),
+            named => Ok(named?),
         }
-        self.library.store.update_marks(id, |marks| marks.name = Some(name.into_owned()))?;
-        Ok(())
     }
 }
 
 fn project_at(cwd: &Path) -> Option<Project> {
     (cwd.is_absolute() && cwd.is_dir()).then(|| Project::discover(cwd).ok()).flatten()
-}
-
-fn is_valid_name(name: &str) -> bool {
-    !name.chars().all(|c| c.is_ascii_digit())
-        && !name.contains(|c: char| c.is_control() || c == '@' || c == '/')
-        && !name.ends_with(".replay")
 }

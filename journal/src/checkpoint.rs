@@ -41,7 +41,11 @@ pub(crate) struct Weight {
 
 impl Store {
     pub fn checkpoint_dir(&self, id: SessionId) -> PathBuf {
-        self.cache_dir().join("checkpoints").join(id.as_str())
+        self.checkpoints_dir().join(id.as_str())
+    }
+
+    pub(crate) fn checkpoints_dir(&self) -> PathBuf {
+        self.cache_dir().join("checkpoints")
     }
 }
 

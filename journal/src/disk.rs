@@ -59,6 +59,25 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     optional(fs::remove_file(path)).map(drop).map_err(Error::io("remove", path))
 }
 
+/// Removes a file, or a directory with all that it holds, if it exists. Returns the bytes freed.
+pub(crate) fn remove_all(path: &Path) -> Result<u64> {
+    let bytes = size(path);
+    let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    optional(removed).map(|_| bytes).map_err(Error::io("remove", path))
+}
+
+/// The bytes of a file, or of the files below a directory. What cannot be read counts as empty.
+pub(crate) fn size(path: &Path) -> u64 {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => list(path).iter().flatten().map(|name| size(&path.join(name))).sum(),
+        found => found.map_or(0, |file| file.len()),
+    }
+}
+
+pub(crate) fn is_older_than(path: &Path, age: std::time::Duration) -> bool {
+    fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|since| since > age))
+}
+
 /// A whole file, or `None` if there is none.
 pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path)).map_err(Error::io("read", path))
@@ -86,11 +105,15 @@ pub(crate) fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Removes the temporary files in `dir` whose writers have died.
 pub(crate) fn reclaim_temps(dir: &Path) -> Result<()> {
+    each_abandoned_temp(dir, remove)
+}
+
+pub(crate) fn each_abandoned_temp(dir: &Path, mut visit: impl FnMut(&Path) -> Result<()>) -> Result<()> {
     for name in list(dir)?.iter().filter(|name| name.starts_with(TEMP_PREFIX)) {
         if let Some(file) = File::open(&dir.join(name))?
             && file.try_lock(Access::Exclusive)?
         {
-            remove(file.path())?;
+            visit(file.path())?;
         }
     }
     Ok(())

@@ -11,6 +11,7 @@ mod disk;
 mod error;
 mod fields;
 mod frame;
+mod gc;
 mod hash;
 mod header;
 mod history;
@@ -36,6 +37,7 @@ pub use bundle::{MAX_BUNDLE_BYTES, Manifest, Snapshots, open_bundle, write_bundl
 pub use catalog::{Catalog, CatalogRow};
 pub use checkpoint::Checkpoint;
 pub use error::{Error, Result};
+pub use gc::Collected;
 pub use hash::Hash;
 pub use header::Header;
 pub use history::History;

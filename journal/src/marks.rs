@@ -52,14 +52,27 @@ impl Store {
             return Err(no_such_session(id));
         }
         let mut marker = Marker::place(self, id)?;
-        let marks = self.write_marks(id, change)?;
+        let _lock = self.lock_marks()?;
+        // A collection may have held the lock, and deleted the session.
+        if !self.log_path(id).exists() {
+            return Err(no_such_session(id));
+        }
+        let marks = self.rewrite_marks(id, change)?;
         marker.published();
         Ok(marks)
     }
 
+    pub(crate) fn lock_marks(&self) -> Result<disk::File> {
+        disk::lock(&self.root().join(LOCK), Access::Exclusive)
+    }
+
     /// The caller holds a `Marker`.
     pub(crate) fn write_marks(&self, id: SessionId, change: impl FnOnce(&mut Marks)) -> Result<Marks> {
-        let _lock = disk::lock(&self.root().join(LOCK), Access::Exclusive)?;
+        let _lock = self.lock_marks()?;
+        self.rewrite_marks(id, change)
+    }
+
+    fn rewrite_marks(&self, id: SessionId, change: impl FnOnce(&mut Marks)) -> Result<Marks> {
         let path = self.marks_path(id);
         let before = match self.marks(id) {
             Err(Error::Damaged { .. }) => {

@@ -49,6 +49,11 @@ impl Store {
         self.root.join("cache")
     }
 
+    /// Where snapshots note which files they need not read again.
+    pub fn stat_cache_dir(&self) -> PathBuf {
+        self.cache_dir().join("stat")
+    }
+
     pub fn log_path(&self, id: SessionId) -> PathBuf {
         self.sessions_dir().join(format!("{id}{LOG_SUFFIX}"))
     }

@@ -7,7 +7,7 @@ use crate::catalog::Marker;
 use crate::disk::Temp;
 use crate::frame::{Draft, Frame, Tip};
 use crate::log_file::LogFile;
-use crate::{Error, Hash, Header, History, Record, Recovered, Result, SessionId, Store, locked};
+use crate::{Error, Hash, Header, History, Pin, Record, Recovered, Result, SessionId, Store, locked};
 
 /// Bodies of this size or more go to the shared packs.
 pub(crate) const PACKED_BODY_BYTES: usize = 32 << 10;
@@ -21,6 +21,8 @@ pub struct Writer {
     marker: Option<Marker>,
     recovered: Option<Recovered>,
     stopped: bool,
+    /// Keeps a branch's ancestors from being collected until its log names them.
+    ancestors_pin: Option<Pin>,
 }
 
 impl Store {
@@ -29,8 +31,17 @@ impl Store {
         if self.log_path(header.id).exists() {
             return Err(Error::Exists { session: header.id.to_string() });
         }
+        let ancestors_pin = header.parent.map(|_| self.lock_shared()).transpose()?;
         let history = self.history_of(header, None)?;
-        Ok(Writer { store: self.clone(), history, log: None, marker: None, recovered: None, stopped: false })
+        Ok(Writer {
+            store: self.clone(),
+            history,
+            log: None,
+            marker: None,
+            recovered: None,
+            stopped: false,
+            ancestors_pin,
+        })
     }
 
     /// Like [`Self::create`], but the log is on disk at once, with no events of its own.
@@ -49,7 +60,15 @@ impl Store {
             self.history_of(Header::clone(&own.header), Some(own.with_source(own.source.with_len(own.end()))))?;
         let marker = Some(Marker::place(self, id)?);
         let recovered = log.set_aside_torn_tail(&own)?;
-        Ok(Writer { store: self.clone(), history, log: Some(log), marker, recovered, stopped: false })
+        Ok(Writer {
+            store: self.clone(),
+            history,
+            log: Some(log),
+            marker,
+            recovered,
+            stopped: false,
+            ancestors_pin: None,
+        })
     }
 }
 
@@ -153,6 +172,7 @@ impl Writer {
         marker.published();
         self.history.set_own(self.store.open_log(self.id())?);
         self.log = Some(log);
+        self.ancestors_pin = None;
         Ok(())
     }
 

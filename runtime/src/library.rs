@@ -1,5 +1,6 @@
 //! The sessions of a store as seen from one directory, and what a `REF` means there.
 
+mod names;
 mod reference;
 #[cfg(test)]
 mod tests;

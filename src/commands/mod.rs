@@ -1,11 +1,16 @@
 //! One file per command, each with its `Args` and its `run`.
 
+mod archive;
 mod completions;
 mod config;
 mod demo;
 mod export;
+mod gc;
 mod import;
+mod marking;
+mod rename;
 mod replay;
+mod rm;
 mod run;
 mod sessions;
 mod trust;
@@ -23,6 +28,10 @@ pub(crate) enum Command {
     Verify(verify::Args),
     Import(import::Args),
     Export(export::Args),
+    Rename(rename::Args),
+    Archive(archive::Args),
+    Rm(rm::Args),
+    Gc(gc::Args),
     Config(config::Args),
     Trust(trust::Args),
     Completions(completions::Args),
@@ -38,6 +47,10 @@ impl Command {
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),
             Self::Export(args) => export::run(context, args),
+            Self::Rename(args) => rename::run(context, args),
+            Self::Archive(args) => archive::run(context, args),
+            Self::Rm(args) => rm::run(context, args),
+            Self::Gc(args) => gc::run(context, args),
             Self::Config(args) => config::run(context, args),
             Self::Trust(args) => trust::run(context, args),
             Self::Completions(args) => completions::run(context, args),

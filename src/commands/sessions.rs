@@ -1,5 +1,7 @@
 //! `jar sessions`
 
+mod tree;
+
 use std::borrow::Cow;
 
 use jar_journal::{SessionId, Store};
@@ -10,15 +12,15 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use super::marking::caption;
 use crate::context::Context;
 use crate::failure::{Exit, Outcome};
 use crate::output::{BOLD, DIM, PLAIN};
 
 const TABLE_ROWS: usize = 20;
-const TITLE_COLUMNS: usize = 60;
 
 const EXAMPLES: &str = "\
-The number on the left names a session in other commands: 1 is the newest.
+The number on the left names a session in other commands: 1 is the newest. Branches are drawn under their parents.
 
 Examples:
   jar sessions                    this project's newest sessions
@@ -67,7 +69,10 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         output.json(&sessions.iter().map(|listed| to_json(listed, &library.store)).collect::<Vec<_>>())?;
     } else {
         let zone = TimeZone::system();
-        let rows: Vec<_> = sessions.iter().map(|listed| table_row(listed, &zone)).collect();
+        let rows: Vec<_> = tree::arrange(&sessions)
+            .into_iter()
+            .map(|(lines, listed)| table_row(listed, lines, &library.store, &zone))
+            .collect();
         output.table([BOLD, PLAIN, DIM, DIM, PLAIN], &rows)?;
     }
     for row in sessions.iter().map(|listed| &listed.row) {
@@ -103,13 +108,18 @@ fn to_json<'a>(Listed { row, number, .. }: &'a Listed, store: &Store) -> Session
     }
 }
 
-fn table_row(Listed { row, number, in_project }: &Listed, zone: &TimeZone) -> [String; 5] {
+fn table_row(
+    Listed { row, number, in_project }: &Listed,
+    lines: String,
+    store: &Store,
+    zone: &TimeZone,
+) -> [String; 5] {
     let local = |time: Timestamp| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string();
+    let fate = |id| if store.marks(id).is_ok_and(|marks| marks.removed) { ", which was removed" } else { "" };
     let about = [
-        row.name.as_ref().map(|name| format!("[{name}]")),
-        Some(one_line(row.title.as_deref().unwrap_or("(no prompt)"), TITLE_COLUMNS)),
-        row.parent.map(|point| format!("(branch of {}@{})", point.session, point.seq)),
-        row.owner.map(|owner| format!("(worker of {owner})")),
+        Some(caption(row)),
+        row.parent.map(|point| format!("(branch of {}@{}{})", point.session, point.seq, fate(point.session))),
+        row.owner.map(|owner| format!("(worker of {owner}{})", fate(owner))),
         row.archived.then(|| "(archived)".into()),
         row.damage.is_some().then(|| "(damaged)".into()),
         (!in_project).then(|| format!("(in {})", row.cwd.display())),
@@ -119,6 +129,6 @@ fn table_row(Listed { row, number, in_project }: &Listed, zone: &TimeZone) -> [S
         row.id.to_string(),
         Timestamp::from_millisecond(row.updated_ms).map(local).unwrap_or_default(),
         count(row.events, "event"),
-        one_line(&about.into_iter().flatten().collect::<Vec<_>>().join(" "), usize::MAX),
+        lines + &one_line(&about.into_iter().flatten().collect::<Vec<_>>().join(" "), usize::MAX),
     ]
 }

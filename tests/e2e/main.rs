@@ -2,6 +2,7 @@
 
 mod config;
 mod faults;
+mod housekeeping;
 mod import;
 mod jdk;
 mod layering;

@@ -4,6 +4,7 @@ mod branches;
 mod bundles;
 mod catalog;
 mod checkpoints;
+mod collecting;
 mod faults;
 mod format;
 mod rewriting;

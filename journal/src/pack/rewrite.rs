@@ -42,6 +42,11 @@ impl Packs {
         self.collector()?.retain(keep)
     }
 
+    /// What `retain` would remove, or the damage that would stop it.
+    pub(crate) fn unwanted(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
+        tally(&View::of(self.dir())?, keep)
+    }
+
     /// Keeps the number of packs logarithmic. The caller holds a pin.
     pub(super) fn merge(&self) -> Result<()> {
         let lock = File::open_or_create(&self.dir().join(MERGE_LOCK))?;
@@ -99,16 +104,14 @@ impl Collector {
         let packs = &self.packs;
         disk::reclaim_temps(packs.dir())?;
         let view = View::of(packs.dir())?;
-        view.damage().next().map_or(Ok(()), Err)?;
+        let reclaimed = tally(&view, &keep)?;
         let torn = view.active.as_ref().filter(|active| !active.is_whole()).map(|active| active.file.path());
-        let (mut sources, mut dropped, mut stored_bytes) = (Vec::new(), HashSet::new(), 0);
+        let mut sources = Vec::new();
         for (file, slots) in view.contents() {
             let (kept, unwanted): (Vec<_>, Vec<_>) = slots?.into_iter().partition(|slot| keep(&slot.hash));
             if !unwanted.is_empty() || torn == Some(file.path()) {
                 sources.push((file, kept));
             }
-            stored_bytes += unwanted.iter().map(|slot| u64::from(slot.len)).sum::<u64>();
-            dropped.extend(unwanted.iter().map(|slot| slot.hash));
         }
         // All that was intact in these has been copied, and the rest may hold a part of what is being erased.
         for name in disk::list(packs.dir())?.iter().filter(|name| name.ends_with(SET_ASIDE_SUFFIX)) {
@@ -118,6 +121,18 @@ impl Collector {
         sources.chunks(1).try_for_each(|source| packs.rewrite(source))?;
         packs.merge()?;
         packs.refresh()?;
-        Ok(Reclaimed { objects: dropped.len() as u64, stored_bytes })
+        Ok(reclaimed)
     }
+}
+
+fn tally(view: &View, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
+    view.damage().next().map_or(Ok(()), Err)?;
+    let (mut unwanted, mut stored_bytes) = (HashSet::new(), 0);
+    for (_, slots) in view.contents() {
+        for slot in slots?.iter().filter(|slot| !keep(&slot.hash)) {
+            unwanted.insert(slot.hash);
+            stored_bytes += u64::from(slot.len);
+        }
+    }
+    Ok(Reclaimed { objects: unwanted.len() as u64, stored_bytes })
 }

@@ -135,15 +135,15 @@ impl Library {
     }
 }
 
-fn is_number(text: &str) -> bool {
+pub(super) fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn has_bundle_extension(name: &str) -> bool {
+pub(super) fn has_bundle_extension(name: &str) -> bool {
     Path::new(name).extension().is_some_and(|extension| extension == BUNDLE_EXTENSION)
 }
 
-fn ambiguous(name: &str, candidates: &[Listed]) -> Error {
+pub(super) fn ambiguous(name: &str, candidates: &[Listed]) -> Error {
     let mut cause = format!("`{name}` is ambiguous: it could be any of {} sessions", candidates.len());
     for Listed { row, .. } in candidates.iter().take(MAX_CANDIDATES) {
         cause += &format!("\n  {}  {}", row.id, one_line(row.title.as_deref().unwrap_or_default(), TITLE_COLUMNS));

@@ -97,7 +97,7 @@ impl Camera {
             ..Options::default()
         };
         let mut snapshotter =
-            Snapshotter::new(self.host.root(), store.packs().clone(), &store.cache_dir().join("stat"), options);
+            Snapshotter::new(self.host.root(), store.packs().clone(), &store.stat_cache_dir(), options);
         if let Some(latest) = latest {
             snapshotter.seed(
                 self.session.history(),

@@ -23,7 +23,7 @@ pub(super) struct Spools(PathBuf);
 
 impl Spools {
     pub(super) fn of(store: &Store, session: SessionId) -> Self {
-        Self(store.root().join("partial").join(session.to_string()))
+        Self(store.spool_dir(session))
     }
 
     fn path(&self, seq: u64) -> PathBuf {

@@ -17,9 +17,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use image::sendable_media_type;
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
-pub use image::sendable_media_type;
 pub use output::{MAX_WHOLE_BYTES, cut_output};
 
 use crate::Cancel;

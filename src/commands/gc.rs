@@ -1,0 +1,66 @@
+//! `jar gc`
+
+use jar_journal::{Collected, Error};
+use jar_reducers::describe::count;
+
+use super::marking::describe;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+
+const EXAMPLES: &str = "\
+Only what `jar rm` removed is deleted, in every project. It is safe to run beside live sessions.
+
+Examples:
+  jar gc --dry-run    see what would go
+  jar gc              free the space";
+
+/// Delete removed sessions for good, and compact the store
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Report what would be deleted, and change nothing
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let store = context.library()?.store;
+    let collected = if args.dry_run { store.preview_gc() } else { store.gc() }.map_err(refusal)?;
+    let (delete, free) = if args.dry_run { ("would delete", "would free") } else { ("deleted", "freed") };
+    for row in &collected.deleted {
+        context.output.line(format!("{delete} {}", describe(row)))?;
+    }
+    for row in &collected.spared {
+        context.output.line(format!("kept {} (removed, but in use or needed by another session)", describe(row)))?;
+    }
+    context.output.line(savings(&collected).map_or("nothing to free".into(), |savings| format!("{free} {savings}")))?;
+    Ok(Exit::Done)
+}
+
+fn refusal(error: Error) -> Failure {
+    let is_unreadable = !matches!(error, Error::Io { .. });
+    let failure = Failure::from(error);
+    if !is_unreadable {
+        return failure;
+    }
+    Failure { exit: Exit::Store, ..failure }
+        .hint("gc deletes nothing while it cannot tell what a kept session needs; `jar rm ID` gives that session up")
+}
+
+/// The total and its parts, unless there are none.
+fn savings(collected: &Collected) -> Option<String> {
+    let parts = [
+        (count(collected.deleted.len() as u64, "session"), collected.session_bytes),
+        (count(collected.objects.objects, "object"), collected.objects.stored_bytes),
+        ("leftovers".into(), collected.leftover_bytes),
+        (format!("repacking {}", count(collected.repacked, "session")), collected.repack_bytes),
+    ];
+    let total_bytes = parts.iter().map(|(_, bytes)| bytes).sum();
+    let listed = parts.iter().filter(|(_, bytes)| *bytes > 0).map(|(what, bytes)| format!("{what} ({})", size(*bytes)));
+    (total_bytes > 0).then(|| format!("{}: {}", size(total_bytes), listed.collect::<Vec<_>>().join(", ")))
+}
+
+fn size(bytes: u64) -> String {
+    let unit = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")].into_iter().find(|(unit, _)| bytes >= *unit);
+    unit.map_or_else(|| count(bytes, "byte"), |(unit, name)| format!("{:.1} {name}", bytes as f64 / unit as f64))
+}

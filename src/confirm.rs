@@ -1,0 +1,16 @@
+//! Asking before a change.
+
+use std::io::{self, IsTerminal, Write};
+
+use jar_reducers::plain::printable;
+
+/// Asks on standard error, with no as the default. True without asking when standard input is not a terminal.
+pub(crate) fn confirm(question: &str) -> bool {
+    if !io::stdin().is_terminal() {
+        return true;
+    }
+    let mut answer = String::new();
+    let asked =
+        write!(io::stderr(), "{} [y/N] ", printable(question)).and_then(|()| io::stdin().read_line(&mut answer));
+    asked.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
