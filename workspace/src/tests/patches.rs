@@ -34,7 +34,8 @@ fn files() -> impl Strategy<Value = Files> {
     ];
     let entry = prop_oneof![
         4 => (content, select(&[0o644, 0o755][..])).prop_map(|(content, mode)| Entry::File { content, mode }),
-        1 => select(&["a", "nowhere"][..]).prop_map(Entry::Link),
+        // No link to itself where a directory may come: git stops at the loop, whatever the patch says.
+        1 => select(&[".", "-x", "nowhere"][..]).prop_map(Entry::Link),
     ];
     prop::collection::vec((select(PATHS), entry), 0..12)
 }
