@@ -23,12 +23,11 @@ impl GitFacts {
     /// Reads the facts of the worktree whose top is `root`.
     pub fn read(root: &Path) -> Self {
         let Some(dirs) = GitDirs::of(root) else { return Self::default() };
-        let from_gix = if dirs.common.join("reftable").is_dir() { None } else { Self::from_gix(&dirs) };
-        from_gix.unwrap_or_else(|| Self::from_program(&dirs))
+        Self::from_gix(&dirs).unwrap_or_else(|| Self::from_program(&dirs))
     }
 
     fn from_gix(dirs: &GitDirs) -> Option<Self> {
-        let repository = gix::open_opts(&dirs.private, gix::open::Options::isolated()).ok()?;
+        let repository = dirs.open()?;
         let head = repository.head().ok()?;
         Some(Self {
             head: head.id().map(|id| id.detach().to_string()),
@@ -73,6 +72,12 @@ impl GitDirs {
         }
         let common = private.join(read_pointer(&private.join("commondir"), b"").unwrap_or_default());
         Some(Self { private: private.canonicalize().ok()?, common: common.canonicalize().ok()? })
+    }
+
+    /// `None` where gix cannot read the repository, as with reftable.
+    pub(crate) fn open(&self) -> Option<gix::Repository> {
+        let open = || gix::open_opts(&self.private, gix::open::Options::isolated()).ok();
+        if self.common.join("reftable").is_dir() { None } else { open() }
     }
 }
 

@@ -1,13 +1,16 @@
 //! Snapshots, diffs and git facts of a directory.
 //!
-//! This crate knows nothing about sessions, and writes only to jar's own store: never to the project or its `.git`.
+//! This crate knows nothing about sessions. Only `restore` writes to the project, and only `checkout` to its `.git`.
 
+pub mod checkout;
 mod diff;
 mod error;
+mod files;
 mod git;
 mod patch;
 mod path;
 mod project;
+pub mod restore;
 mod snapshot;
 #[cfg(test)]
 mod tests;

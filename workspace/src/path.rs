@@ -54,6 +54,17 @@ impl RelPath {
         dir.is_root() || matches!(self.0.strip_prefix(dir.as_bytes()), Some([] | [b'/', ..]))
     }
 
+    /// Whether some file system would take one of the names for `.git`.
+    pub(crate) fn is_inside_git(&self) -> bool {
+        // HFS+ passes over these marks. FAT and NTFS drop trailing dots and spaces, and have short names.
+        let is_invisible =
+            |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+        self.names().any(|name| {
+            let name = String::from_utf8_lossy(name).replace(is_invisible, "").to_ascii_lowercase();
+            matches!(name.trim_end_matches(['.', ' ']), ".git" | "git~1")
+        })
+    }
+
     pub(crate) fn join(&self, name: &[u8]) -> Self {
         Self(if self.is_root() { name.to_vec() } else { [&self.0[..], b"/", name].concat() })
     }

@@ -29,7 +29,7 @@ pub(crate) fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(BINARY_PROBE_BYTES)].contains(&0)
 }
 
-pub(super) fn split(content: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn split(content: &[u8]) -> impl Iterator<Item = &[u8]> {
     content.split_inclusive(|&byte| byte == b'\n')
 }
 

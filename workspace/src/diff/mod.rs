@@ -10,6 +10,7 @@ pub(crate) use lines::{Line, Sign, aligned, is_binary};
 
 use crate::tree::entries;
 use crate::{FileState, RelPath, Result, Unseen};
+pub(crate) use lines::{is_binary, split};
 
 /// One file that differs.
 #[derive(Clone, Debug, PartialEq, Eq)]

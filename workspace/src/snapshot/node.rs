@@ -8,10 +8,9 @@ use jar_journal::{EntryKind, Hash, Objects, PackWriter, Tree, TreeEntry};
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
-use crate::tree::entries;
+use crate::tree::{PERMISSION_BITS, entries};
 use crate::{RelPath, Result};
 
-const PERMISSION_BITS: u32 = 0o7777;
 /// Link permissions mean nothing and differ between systems, and directories' are not recorded.
 const SYMLINK_MODE: u32 = 0o777;
 const DIR_MODE: u32 = 0o755;

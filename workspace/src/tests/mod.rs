@@ -1,6 +1,7 @@
 //! Tests on real temporary directories and repositories.
 
 mod diffs;
+pub(crate) mod faults;
 mod ignored;
 mod patches;
 mod paths;

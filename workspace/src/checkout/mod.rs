@@ -1,0 +1,105 @@
+//! Writing a recorded tree to a directory of its own. The tree may come from a stranger's bundle.
+
+mod destination;
+mod worktree;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use jar_journal::{EntryKind, Hash, Objects};
+use rayon::prelude::*;
+
+use crate::tree::entries;
+use crate::{Error, RelPath, Result, Unseen, files};
+use destination::Destination;
+use worktree::Worktree;
+
+/// Leaves out setuid, setgid and sticky.
+const PLAIN_MODE_BITS: u32 = 0o777;
+/// A few small objects can name each other so often that they spell more files than any disk holds.
+const MAX_ENTRIES: u64 = 5_000_000;
+
+/// What [`branch_into`] made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Worktree,
+    Copy { why: String },
+}
+
+/// Writes all of `tree` into `dir`, which must be empty or new. A failure leaves nothing behind.
+pub fn write_tree(objects: &dyn Objects, tree: Hash, dir: &Path) -> Result<()> {
+    check(objects, tree, &RelPath::default(), &mut HashMap::new())?;
+    let destination = Destination::claim(dir)?;
+    write_dir(objects, tree, &RelPath::default(), destination.path())?;
+    destination.keep();
+    Ok(())
+}
+
+/// [`write_tree`], into a detached worktree at `git_head` of the repository at `source_root` where that is possible.
+///
+/// For a snapshot, give [`branch_into_with`] its [`Unseen`] list: here a tracked file that it skipped looks deleted.
+pub fn branch_into(
+    objects: &dyn Objects,
+    tree: Hash,
+    source_root: &Path,
+    git_head: Option<&str>,
+    dir: &Path,
+) -> Result<Kind> {
+    branch_into_with(objects, tree, &Unseen::default(), source_root, git_head, dir)
+}
+
+/// [`branch_into`], where a worktree's tracked files that `unseen` covers come from the commit.
+pub fn branch_into_with(
+    objects: &dyn Objects,
+    tree: Hash,
+    unseen: &Unseen,
+    source_root: &Path,
+    git_head: Option<&str>,
+    dir: &Path,
+) -> Result<Kind> {
+    check(objects, tree, &RelPath::default(), &mut HashMap::new())?;
+    let destination = Destination::claim(dir)?;
+    let worktree = Worktree::add(source_root, git_head, destination.path());
+    write_dir(objects, tree, &RelPath::default(), destination.path())?;
+    let kind = match worktree {
+        Ok(worktree) => worktree.complete(unseen).map(|()| Kind::Worktree)?,
+        Err(why) => Kind::Copy { why: why.to_string() },
+    };
+    destination.keep();
+    Ok(kind)
+}
+
+/// Refuses a tree that is not safe to write, and counts its entries.
+fn check(objects: &dyn Objects, tree: Hash, dir: &RelPath, counted: &mut HashMap<Hash, u64>) -> Result<u64> {
+    if let Some(&count) = counted.get(&tree) {
+        return Ok(count);
+    }
+    let mut count = 0;
+    for entry in entries(objects, tree, dir)? {
+        let path = dir.join(&entry.name);
+        if path.is_inside_git() {
+            return Err(Error::InsideGit(path));
+        }
+        count += 1 + if entry.kind == EntryKind::Dir { check(objects, entry.hash, &path, counted)? } else { 0 };
+        if count > MAX_ENTRIES {
+            return Err(Error::Malformed(tree));
+        }
+    }
+    counted.insert(tree, count);
+    Ok(count)
+}
+
+/// Everything is created anew, so names that the file system folds together fail and never lead through a link.
+fn write_dir(objects: &dyn Objects, tree: Hash, dir: &RelPath, root: &Path) -> Result<()> {
+    entries(objects, tree, dir)?.into_par_iter().try_for_each(|entry| {
+        let path = dir.join(&entry.name);
+        let location = root.join(path.as_path());
+        if entry.kind == EntryKind::Dir {
+            fs::create_dir(&location).map_err(Error::write(&location))?;
+            return write_dir(objects, entry.hash, &path, root);
+        }
+        let created = files::create(&location, entry.kind, entry.mode & PLAIN_MODE_BITS, &objects.object(&entry.hash)?);
+        created.map(drop).map_err(Error::write(&location))
+    })
+}

@@ -1,0 +1,57 @@
+//! Finding the files of a plan that have no room: a file is where their directory should be, or the reverse.
+
+use std::collections::BTreeSet;
+
+use jar_journal::{Hash, Objects};
+
+use super::{Action, Conflict, Plan, Reason};
+use crate::{DiffOptions, RelPath, Result, Unseen, diff_with};
+
+/// What is in the way is never removed, so under `force` such a file is left as it is.
+pub(super) fn set_aside(objects: &dyn Objects, plan: &mut Plan, now: Hash, unseen: &Unseen, force: bool) -> Result<()> {
+    if plan.actions.iter().all(|action| action.before.is_some()) {
+        return Ok(());
+    }
+    let occupied = occupied_afterwards(objects, &plan.actions, now, unseen)?;
+    for action in std::mem::take(&mut plan.actions) {
+        match action.before.is_none().then(|| obstacle(&occupied, &action.path)).flatten().map(Reason::Clash) {
+            None => plan.actions.push(action),
+            Some(reason) if force => plan.untouched.push((action.path, reason)),
+            Some(reason) => plan.conflicts.push(Conflict { path: action.path, reason }),
+        }
+    }
+    plan.conflicts.sort_by(|a, b| a.path.cmp(&b.path));
+    plan.untouched.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(())
+}
+
+struct Occupied<'a> {
+    files: BTreeSet<RelPath>,
+    /// These may be directories, so they are in the way only of a file above them.
+    unseen: &'a BTreeSet<RelPath>,
+}
+
+fn occupied_afterwards<'a>(
+    objects: &dyn Objects,
+    actions: &[Action],
+    now: Hash,
+    unseen: &'a Unseen,
+) -> Result<Occupied<'a>> {
+    let listing = diff_with(objects, None, now, &DiffOptions { skip_line_counts: true, ..DiffOptions::default() })?;
+    let mut files: BTreeSet<_> = listing.into_iter().map(|file| file.path).collect();
+    for action in actions {
+        match action.after {
+            Some(_) => files.insert(action.path.clone()),
+            None => files.remove(&action.path),
+        };
+    }
+    Ok(Occupied { files, unseen: &unseen.present })
+}
+
+fn obstacle(occupied: &Occupied<'_>, path: &RelPath) -> Option<RelPath> {
+    // `path/` sorts directly before all that is below `path`.
+    let below =
+        |paths: &BTreeSet<RelPath>| paths.range(path.join(b"")..).next().filter(|p| p.starts_with(path)).cloned();
+    let above = path.ancestors().skip(1).find(|above| occupied.files.contains(above));
+    above.or_else(|| below(&occupied.files)).or_else(|| below(occupied.unseen))
+}

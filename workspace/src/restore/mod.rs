@@ -1,0 +1,109 @@
+//! Undoing recorded changes: [`plan`] decides what to write without touching the disk, and [`apply`] writes it.
+
+mod apply;
+mod clashes;
+mod disk;
+mod marker;
+mod merge;
+mod plan;
+mod recovery;
+
+use std::fmt;
+use std::sync::Arc;
+
+use jar_journal::Objects;
+
+use crate::{Change, FileState, RelPath, Result};
+pub use apply::{Applied, apply};
+pub use plan::plan;
+pub use recovery::{Interrupted, interrupted};
+
+/// One recorded change to one file, from a diff with renames off.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub change: Change,
+    pub owner: Owner,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// To be undone.
+    Ours,
+    /// To be kept.
+    Theirs,
+    /// For the user to settle.
+    Unsure,
+}
+
+/// Each list is in path order, and a path is in at most one of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub actions: Vec<Action>,
+    /// Empty under `force`. A plan with conflicts cannot be applied.
+    pub conflicts: Vec<Conflict>,
+    /// Files that should be put back, but that not even `force` may write.
+    pub untouched: Vec<(RelPath, Reason)>,
+}
+
+/// One file to create, replace or delete.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Action {
+    pub path: RelPath,
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
+    /// `after` keeps someone else's edit.
+    pub merged: bool,
+    /// The content of `after` where a merge made it, so that the store may not hold it.
+    pub merged_content: Option<Arc<[u8]>>,
+}
+
+impl Action {
+    /// What the file will hold. `None` if it is deleted.
+    pub fn content(&self, objects: &dyn Objects) -> Result<Option<Arc<[u8]>>> {
+        self.after.map(|file| content(objects, file, self.merged_content.as_ref())).transpose()
+    }
+}
+
+fn content(objects: &dyn Objects, file: FileState, unstored: Option<&Arc<[u8]>>) -> Result<Arc<[u8]>> {
+    Ok(unstored.cloned().map_or_else(|| objects.object(&file.hash), Ok)?)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    pub path: RelPath,
+    pub reason: Reason,
+}
+
+/// Why a file is not put back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Overlap,
+    /// A binary file or a symlink, which cannot be merged.
+    Binary,
+    EditedSinceCreated,
+    Deleted,
+    Recreated,
+    Unsure,
+    /// This other path stays, and one of the two would have to be a directory.
+    Clash(RelPath),
+    Unseen,
+    Revealed,
+    InsideGit,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Overlap => "someone else has edited the same lines",
+            Self::Binary => "someone else has changed it, and only text can be merged",
+            Self::EditedSinceCreated => "the session created it, and someone else has edited it since",
+            Self::Deleted => "someone else has deleted it",
+            Self::Recreated => "the session deleted it, and someone else has created it again",
+            Self::Unsure => "jar cannot be sure who changed it",
+            Self::Clash(other) => return write!(f, "{other} is in the way"),
+            Self::Unseen => "it is ignored or skipped now, so no snapshot holds its content",
+            Self::Revealed => "it was ignored or skipped then, so no snapshot holds its earlier content",
+            Self::InsideGit => "it is part of a .git",
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Deciding what each file should become.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jar_journal::{EntryKind, Hash, Objects};
+
+use super::{Action, Conflict, Owner, Plan, Reason, Step, clashes, content, merge};
+use crate::diff::is_binary;
+use crate::{FileState, RelPath, Result, Unseen, lookup};
+
+/// Works out how to undo the `Ours` steps, which are in time order, on the disk whose fresh snapshot is `now`.
+///
+/// `only` limits it to some files and directories. `force` gives a file in conflict its state before the first step.
+pub fn plan(
+    objects: &dyn Objects,
+    steps: &[Step],
+    now: Hash,
+    now_unseen: &Unseen,
+    only: Option<&[RelPath]>,
+    force: bool,
+) -> Result<Plan> {
+    let is_named = |path: &RelPath| only.is_none_or(|named| named.iter().any(|named| path.starts_with(named)));
+    let mut by_path: BTreeMap<&RelPath, Vec<&Step>> = BTreeMap::new();
+    for step in steps.iter().filter(|step| is_named(&step.change.path)) {
+        by_path.entry(&step.change.path).or_default().push(step);
+    }
+    by_path.retain(|_, steps| steps.iter().any(|step| step.owner != Owner::Theirs));
+
+    let mut plan = Plan::default();
+    for (path, steps) in by_path {
+        let (path, before) = (path.clone(), lookup(objects, now, path)?);
+        if path.is_root() || path.is_inside_git() {
+            plan.untouched.push((path, Reason::InsideGit));
+            continue;
+        }
+        if before.is_none() && now_unseen.covers(&path) {
+            plan.untouched.push((path, Reason::Unseen));
+            continue;
+        }
+        match settle(objects, &steps, before, force)? {
+            Err(reason) => plan.conflicts.push(Conflict { path, reason }),
+            Ok(Version { state: after, merged, merged_content }) if after != before => {
+                plan.actions.push(Action { path, before, after, merged, merged_content });
+            }
+            Ok(_) if before.is_some() && steps.iter().any(|step| is_our_reveal(step)) => {
+                plan.untouched.push((path, Reason::Revealed));
+            }
+            Ok(_) => {}
+        }
+    }
+    clashes::set_aside(objects, &mut plan, now, now_unseen, force)?;
+    Ok(plan)
+}
+
+fn is_our_reveal(step: &Step) -> bool {
+    step.change.revealed && step.owner != Owner::Theirs
+}
+
+/// A file part of the way back.
+struct Version {
+    state: Option<FileState>,
+    merged: bool,
+    merged_content: Option<Arc<[u8]>>,
+}
+
+impl Version {
+    fn recorded(state: Option<FileState>) -> Self {
+        Self { state, merged: false, merged_content: None }
+    }
+}
+
+type Outcome = std::result::Result<Version, Reason>;
+
+/// `steps` are one file's, and there is at least one.
+fn settle(objects: &dyn Objects, steps: &[&Step], current: Option<FileState>, force: bool) -> Result<Outcome> {
+    // What a revealed file held before is unknown, so its first recorded state stands in.
+    let first = &steps[0].change;
+    let at_point = if first.revealed { first.new } else { first.old };
+    let is_unsure = steps.iter().any(|step| step.owner == Owner::Unsure && !step.change.revealed);
+    let reason = match undo_all(objects, steps, current)? {
+        Ok(version) if !is_unsure || version.state == current => return Ok(Ok(version)),
+        Err(reason) if !is_unsure => reason,
+        _ => Reason::Unsure,
+    };
+    Ok(if force || current == at_point { Ok(Version::recorded(at_point)) } else { Err(reason) })
+}
+
+fn undo_all(objects: &dyn Objects, steps: &[&Step], current: Option<FileState>) -> Result<Outcome> {
+    let mut version = Version::recorded(current);
+    let ours: Vec<_> = steps.iter().filter(|step| step.owner != Owner::Theirs && !step.change.revealed).collect();
+    // An unbroken run is undone as one, so that an edit which the run itself took back conflicts with nothing.
+    for run in ours.chunk_by(|earlier, later| earlier.change.new == later.change.old).rev() {
+        match undo(objects, version, run[0].change.old, run[run.len() - 1].change.new)? {
+            Ok(earlier) => version = earlier,
+            conflict => return Ok(conflict),
+        }
+    }
+    Ok(Ok(version))
+}
+
+/// Takes the change from `old` to `new` out of `version`.
+fn undo(objects: &dyn Objects, version: Version, old: Option<FileState>, new: Option<FileState>) -> Result<Outcome> {
+    Ok(match (old, new, version.state) {
+        _ if old == new || version.state == old => Ok(version),
+        _ if version.state == new => Ok(Version::recorded(old)),
+        (None, ..) => Err(Reason::EditedSinceCreated),
+        (_, None, _) => Err(Reason::Recreated),
+        (.., None) => Err(Reason::Deleted),
+        (Some(old), Some(new), Some(current)) => return undo_edit(objects, old, new, current, version.merged_content),
+    })
+}
+
+fn undo_edit(
+    objects: &dyn Objects,
+    old: FileState,
+    new: FileState,
+    current: FileState,
+    current_content: Option<Arc<[u8]>>,
+) -> Result<Outcome> {
+    if [old, new, current].iter().any(|file| file.kind != EntryKind::File) {
+        return Ok(Err(Reason::Binary));
+    }
+    let (file, merged_content) = if old.hash == new.hash || old.hash == current.hash {
+        (current, current_content)
+    } else if current.hash == new.hash {
+        (old, None)
+    } else {
+        let (base, wanted) = (objects.object(&new.hash)?, objects.object(&old.hash)?);
+        let edited = content(objects, current, current_content.as_ref())?;
+        if [&base, &wanted, &edited].iter().any(|content| is_binary(content)) {
+            return Ok(Err(Reason::Binary));
+        }
+        let Some(text) = merge::text(&base, &wanted, &edited) else { return Ok(Err(Reason::Overlap)) };
+        (FileState { hash: Hash::of(&text), size: text.len() as u64, ..current }, Some(text.into()))
+    };
+    let mode = merge::bits(new.mode, old.mode, current.mode);
+    Ok(Ok(Version { state: Some(FileState { mode, ..file }), merged: true, merged_content }))
+}

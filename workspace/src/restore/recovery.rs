@@ -1,0 +1,101 @@
+//! Taking back a restore that did not finish. What is left to do is read from the disk, so this can be cut and rerun.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use jar_journal::Objects;
+
+use super::disk::{Disk, dirs_above};
+use super::marker::{Intent, Marker, Swap};
+use crate::{Error, FileState, RelPath, Result};
+
+/// A restore that was begun and never committed. No other process can claim it while this is held.
+pub struct Interrupted {
+    pub root: PathBuf,
+    pub note: String,
+    pub(super) intent: Intent,
+    marker: Marker,
+}
+
+/// The restore that left `marker` behind. `None` if there is none, or if it is still running.
+pub fn interrupted(marker: &Path) -> Result<Option<Interrupted>> {
+    Ok(Marker::claim(marker)?.map(|(marker, intent)| Interrupted::new(marker, intent)))
+}
+
+impl Interrupted {
+    pub(super) fn new(marker: Marker, intent: Intent) -> Self {
+        Self { root: intent.root().to_owned(), note: intent.note.clone(), intent, marker }
+    }
+
+    /// Removes the marker and leaves the files as they are.
+    pub fn forget(self) -> Result<()> {
+        self.marker.remove()
+    }
+
+    /// Puts the files back as they were before the restore, then removes the marker. Returns those that it left
+    /// alone because someone has changed them meanwhile. It reads only objects of the snapshot that was planned on.
+    pub fn roll_back(self, objects: &dyn Objects) -> Result<Vec<RelPath>> {
+        let (disk, swaps) = (Disk(&self.root), &self.intent.swaps);
+        let mut dirs = dirs_above(swaps.iter().map(|swap| &swap.path));
+        self.clear_staged(&disk)?;
+        for swap in swaps.iter().filter(|swap| swap.before.is_none()) {
+            if is_done(&disk, swap)? {
+                disk.remove_file(&swap.path)?;
+            }
+        }
+        let mut made = dirs.iter().rev().filter(|dir| !self.intent.dirs_before.contains_key(dir));
+        made.try_for_each(|dir| disk.remove_dir_if_empty(dir))?;
+        self.remake_dirs(&disk)?;
+
+        let mut left_alone = Vec::new();
+        for (index, swap) in swaps.iter().enumerate() {
+            let before = swap.before.map(FileState::from);
+            if let Some(state) = before
+                && is_done(&disk, swap)?
+            {
+                let name = self.intent.staged_name(index);
+                let staged = disk.stage(&swap.path, &name, state, &objects.object(&state.hash)?)?;
+                unless_in_the_way(disk.place(&staged, &swap.path))?;
+                disk.remove_file(&staged)?;
+            }
+            if !disk.holds(&swap.path, before)? {
+                left_alone.push(swap.path.clone());
+            }
+        }
+        dirs.extend(self.intent.dirs_before.keys().cloned());
+        disk.sync(&dirs)?;
+        self.marker.remove()?;
+        Ok(left_alone)
+    }
+
+    fn clear_staged(&self, disk: &Disk<'_>) -> Result<()> {
+        for (index, swap) in self.intent.swaps.iter().enumerate() {
+            let name = self.intent.staged_name(index);
+            swap.path.ancestors().skip(1).try_for_each(|dir| disk.remove_file(&dir.join(name.as_bytes())))?;
+        }
+        Ok(())
+    }
+
+    fn remake_dirs(&self, disk: &Disk<'_>) -> Result<()> {
+        let mut blocked = BTreeSet::new();
+        for (dir, &mode) in &self.intent.dirs_before {
+            let is_reachable = !dir.ancestors().any(|above| blocked.contains(&above));
+            if is_reachable && unless_in_the_way(disk.make_dir(dir, Some(mode)))?.is_none() {
+                blocked.insert(dir.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_done(disk: &Disk<'_>, swap: &Swap) -> Result<bool> {
+    disk.holds(&swap.path, swap.after.map(FileState::from))
+}
+
+/// What someone has put in the way since stays.
+fn unless_in_the_way(result: Result<()>) -> Result<Option<()>> {
+    match result {
+        Err(Error::InTheWay(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
