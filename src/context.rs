@@ -46,6 +46,14 @@ impl Context {
         Ok(Library::new(Store::open(self.home.store_dir()), project, self.cwd.clone()))
     }
 
+    /// Any command will do, so that a half-restored directory lasts as short a time as can be.
+    pub(crate) fn finish_interrupted_restores(&self) {
+        match jar_runtime::files::restore::recover(&jar_journal::Store::open(self.home.store_dir())) {
+            Ok(reports) => reports.iter().for_each(|report| self.output.warn(report)),
+            Err(error) => self.output.warn(format!("a restore was cut short and cannot be rolled back yet: {error}")),
+        }
+    }
+
     /// The settings in force. The first call prints their warnings.
     pub(crate) fn settings(&self) -> Outcome<&Loaded> {
         if let Some(loaded) = self.settings.get() {

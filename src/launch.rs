@@ -43,8 +43,8 @@ pub(crate) fn locate_to_change(context: &Context, reference: &str) -> Outcome<Lo
 /// A session works in its own directory. When that is gone, it moves to the current one for good.
 pub(crate) fn host_of(context: &Context, located: &Located) -> Outcome<Host> {
     let (here, id) = (context.library()?, located.session.id());
-    let moved_to = here.store.marks(id)?.moved_to.map(|place| place.cwd);
-    let own = moved_to.unwrap_or_else(|| located.session.history().header().cwd.clone());
+    let own =
+        here.store.marks(id)?.moved_to.map_or_else(|| located.session.history().header().cwd.clone(), |to| to.cwd);
     if own.is_dir() {
         if own != here.cwd {
             context.output.note(format!("working in {}", own.display()));

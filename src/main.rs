@@ -9,6 +9,7 @@ mod headless;
 mod jdk;
 mod launch;
 mod output;
+mod restoring;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! Events in words for people: one printable line each, shared by the timeline, progress output and the TUI.
 
-use crate::diff::{Author, FileChange, FileStatus, Snapshot};
+use crate::diff::{Author, Doubt, FileChange, FileStatus, Restore, Snapshot};
 use crate::message::{Block, Failure};
 use crate::plain::one_line;
 use crate::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict};
@@ -39,6 +39,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::ModelRequest(_)
         | Event::TimerFired(_)
         | Event::SnapshotWanted(_)
+        | Event::BaselineSet(_)
         | Event::Spent(_)
         | Event::Foreign(_) => return Ok(None),
     };
@@ -146,19 +147,31 @@ fn changes(snapshot: &Snapshot) -> Option<String> {
     if snapshot.changes.len() > MAX_FILES_NAMED {
         files.push(format!("and {} more", snapshot.changes.len() - MAX_FILES_NAMED));
     }
-    let label = if snapshot.by == Author::Outside { "changed outside" } else { "changed" };
+    let label = match snapshot.by {
+        Author::Call(_) => "changed".into(),
+        Author::Outside => "changed outside".into(),
+        Author::Restore(Restore::To(seq)) => format!("restored to event {seq}"),
+        Author::Restore(Restore::Undo(seq)) => format!("took back the restore at event {seq}"),
+        Author::Uncertain { why: Doubt::Unobserved, .. } => "changed, uncertain by whom (a call was cut off)".into(),
+        Author::Uncertain { .. } => "changed, uncertain by whom (another session was at work)".to_owned(),
+    };
     (!files.is_empty()).then(|| format!("{label}: {}", files.join(", ")))
 }
 
-fn change(file: &FileChange) -> String {
+/// A path and what became of it, as in `a.py (+1 -1)`.
+pub fn change(file: &FileChange) -> String {
     let FileChange { path, added, removed, .. } = file;
-    match (file.status, file.binary) {
-        (FileStatus::Deleted, _) => format!("{path} (deleted)"),
-        (FileStatus::Added, true) => format!("{path} (new, binary)"),
-        (FileStatus::Added, false) => format!("{path} (new, +{added})"),
-        (FileStatus::Modified, true) => format!("{path} (binary)"),
-        (FileStatus::Modified, false) => format!("{path} (+{added} -{removed})"),
-    }
+    let content = match (file.status, file.binary, &file.renamed_from) {
+        (FileStatus::Deleted, ..) => "deleted".into(),
+        (FileStatus::Added, _, Some(old)) => format!("renamed from {old}"),
+        (FileStatus::Added, true, _) => "new, binary".into(),
+        (FileStatus::Added, false, _) => format!("new, +{added}"),
+        (FileStatus::Modified, _, Some(old)) => format!("renamed from {old}, +{added} -{removed}"),
+        (FileStatus::Modified, true, _) => "binary".into(),
+        (FileStatus::Modified, false, _) => format!("+{added} -{removed}"),
+    };
+    let modes = file.modes.map(|(old, new)| format!(", mode {old:o} to {new:o}")).unwrap_or_default();
+    format!("{path} ({content}{modes})")
 }
 
 #[cfg(test)]

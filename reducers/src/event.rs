@@ -1,7 +1,7 @@
 //! The kinds of event, and their encoding as named MessagePack.
 
 use crate::conversation::{Compacted, Delivered, Notice, PrefixSet, Prompt, Withdrawn};
-use crate::diff::{Snapshot, SnapshotFailed, SnapshotWanted};
+use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
 use crate::models::ModelChosen;
@@ -89,6 +89,7 @@ events! {
     "snapshot_wanted" => SnapshotWanted,
     "snapshot" => Snapshot,
     "snapshot_failed" => SnapshotFailed,
+    "baseline_set" => BaselineSet,
     "tool_call" => ToolCall,
     "tool_result" => ToolResult,
     "interrupt" => Interrupt,

@@ -24,6 +24,8 @@ macro_rules! rules {
 rules! {
     /// Tell the model when its directory, date, branch or instructions change.
     AnnounceEnvironment = "announce-environment",
+    /// Tell the model which files changed outside its calls.
+    AnnounceFiles = "announce-files",
     /// Send a request again after a failure that may pass.
     Retry = "retry",
     /// Take a snapshot before each call that may write.

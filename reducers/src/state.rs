@@ -101,8 +101,10 @@ impl State {
             Event::Withdrawn(withdrawn) => drop(self.conversation.take_queued(withdrawn.prompt_seq)),
             Event::PrefixSet(set) => self.conversation.set_prefix(seq, set, &self.environment),
             Event::Notice(notice) => {
-                if notice.topic == Topic::Environment {
-                    self.conversation.told = self.environment.clone();
+                match notice.topic {
+                    Topic::Environment => self.conversation.told = self.environment.clone(),
+                    Topic::Files => self.diff.mark_told(),
+                    _ => {}
                 }
                 self.conversation.push(seq, Item::Notice(notice.text));
             }
@@ -142,11 +144,13 @@ impl State {
                     Progress::Snapshotting;
             }
             Event::Snapshot(snapshot) => {
-                self.diff.record(snapshot);
+                self.diff.record(seq, self.time_ms, snapshot);
                 self.turn.finish_snapshot(Progress::Snapshotted);
             }
+            Event::BaselineSet(set) => self.diff.set_baseline(set),
             Event::SnapshotFailed(failed) => {
                 self.turn.scanned = false;
+                self.diff.unobserved |= self.turn.calls.iter().any(|call| call.is_writing());
                 self.turn.finish_snapshot(Progress::SnapshotFailed(failed.reason));
             }
             Event::ToolCall(ToolCall { verdict: Verdict::Skipped, .. }) if self.is_import_at_rest() => {
@@ -205,6 +209,7 @@ impl State {
         let position =
             self.turn.calls.iter().position(|call| call.id == result.id).ok_or("a result for no open call")?;
         let open = self.turn.calls.remove(position);
+        self.diff.unobserved |= open.is_writing() && result.status == Status::Unknown;
         self.conversation.add_result(open.reply_seq, result);
         if let (Some(charge), Status::Error | Status::NotRun) = (&open.charge, result.status) {
             self.review_load.refund(charge);

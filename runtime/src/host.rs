@@ -30,7 +30,12 @@ impl Host {
         Self { home, store, project, cwd, config: Arc::new(config), models, secrets }
     }
 
-    pub(crate) fn root(&self) -> &Path {
+    /// A file name that stands for the root.
+    pub(crate) fn root_key(&self) -> String {
+        format!("{:.32}", jar_journal::Hash::of(self.root().as_os_str().as_encoded_bytes()).to_string())
+    }
+
+    pub fn root(&self) -> &Path {
         &self.project.root
     }
 }

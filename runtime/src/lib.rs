@@ -3,6 +3,7 @@
 mod cancel;
 pub mod config;
 mod error;
+pub mod files;
 mod host;
 pub mod instructions;
 pub mod library;

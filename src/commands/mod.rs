@@ -1,6 +1,7 @@
 //! One file per command, each with its `Args` and its `run`.
 
 mod archive;
+mod branch;
 mod completions;
 mod config;
 mod demo;
@@ -10,6 +11,7 @@ mod import;
 mod marking;
 mod rename;
 mod replay;
+mod restore;
 mod rm;
 mod run;
 mod sessions;
@@ -25,6 +27,8 @@ pub(crate) enum Command {
     Run(run::Args),
     Sessions(sessions::Args),
     Replay(replay::Args),
+    Branch(branch::Args),
+    Restore(restore::Args),
     Verify(verify::Args),
     Import(import::Args),
     Export(export::Args),
@@ -39,11 +43,14 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Outcome {
+        context.finish_interrupted_restores();
         match self {
             Self::Demo(args) => demo::run(context, args),
             Self::Run(args) => run::run(context, args),
             Self::Sessions(args) => sessions::run(context, args),
             Self::Replay(args) => replay::run(context, args),
+            Self::Branch(args) => branch::run(context, args),
+            Self::Restore(args) => restore::run(context, args),
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),
             Self::Export(args) => export::run(context, args),

@@ -1,6 +1,7 @@
 //! `jar replay`
 
 mod check;
+mod diff;
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -20,6 +21,7 @@ SEQ is an event's number in the timeline.
 Examples:
   jar replay 1                       the timeline of the newest session
   jar replay 1@12 --request          what the model was sent at that point
+  jar replay 1 --diff --since 12     what changed in the files after event 12
   jar replay fixtures/ --check       would this build decide the same?
   jar replay 1 --check --set retry.max_retries=0";
 
@@ -39,6 +41,11 @@ pub(crate) struct Args {
     /// Print the exact body of the last model request
     #[arg(long, group = "view")]
     request: bool,
+    /// Print the changes to the files as a patch for `git apply`
+    #[arg(long, group = "view")]
+    diff: bool,
+    #[command(flatten)]
+    diff_options: diff::Options,
     /// Derive every decision again, with no model and no tools, and report the first that differs
     #[arg(long, group = "view")]
     check: bool,
@@ -52,12 +59,14 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let [reference] = args.references.as_slice() else {
         return Err(Failure::new(Exit::Usage, "only `--check` takes several sessions").hint("name one session"));
     };
-    let (located, damage) = open(&library, reference, args.state || args.request, output)?;
+    let (located, damage) = open(&library, reference, args.state || args.request || args.diff, output)?;
     let Located { session, seq, .. } = &located;
     if args.state {
         output.json(&jar_replay::state_json(session.id(), &session.state_at(*seq)?))?;
     } else if args.request {
         print_request(output, &located)?;
+    } else if args.diff {
+        diff::print(output, &located, &args.diff_options)?;
     } else if args.events {
         print_each(output, |print| jar_replay::events_json(session, *seq, |event| print(&event)))?;
     } else {

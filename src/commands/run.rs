@@ -15,7 +15,7 @@ use jar_runtime::live::{Choices, Inputs, Live, Start};
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::headless::{Headless, interrupt_on_signals};
-use crate::launch;
+use crate::{launch, restoring};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,6 +33,9 @@ pub(crate) struct Args {
     /// Continue this session; an earlier SESSION@SEQ makes a branch
     #[arg(long, value_name = "REF")]
     resume: Option<String>,
+    /// With a branch, first put the files back as they were at that point
+    #[arg(long, requires = "resume")]
+    restore: bool,
     /// Offer only these tools for the rest of the session, or `all`
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
@@ -56,7 +59,7 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
         model: context.model.clone(),
         tools: launch::chosen_tools(args.tools)?,
         limits: Limits { max_turns: args.max_turns, max_cost_nano_usd: args.max_cost },
-        attended: false,
+        ..Choices::default()
     };
     let prompt = args.prompt.map(|prompt| read_prompt(context, prompt)).transpose()?;
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
@@ -68,6 +71,7 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
             return Err(failure.hint("say what to do: jar run \"fix the failing test\""));
         }
     };
+    restoring::offer(context.output, &host, &start, args.restore)?;
     let live = Live::open(host, start, &choices, first)?;
     interrupt_on_signals(live.handle());
     Headless { output: context.output, json: args.json, deadline }.drive(live)

@@ -46,6 +46,8 @@ pub struct Notice {
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Environment,
+    /// Files that changed behind the model's back.
+    Files,
     /// Go on with the work.
     Continue,
     /// A command that the user ran, with its output.

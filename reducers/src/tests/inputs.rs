@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::diff::{Author, Snapshot};
+use crate::diff::{Author, FileChange, FileStatus, Snapshot};
 use crate::message::{Block, Seal, Stop};
 use crate::models::{Dialect, ModelFacts, ModelId, Route, ThinkingStyle};
 use crate::usage::{NanoUsd, Spend};
@@ -91,6 +91,13 @@ pub(super) fn snapshot(by: Author) -> Snapshot {
         by,
         changes: Vec::new(),
         since_start: Vec::new(),
+        revealed: Vec::new(),
         skipped: None,
     }
+}
+
+/// A snapshot in which one file has changed.
+pub(super) fn changing(by: Author, path: &str, status: FileStatus) -> Snapshot {
+    let (changes, tree) = (vec![FileChange::new(path, status, 1, 0)], format!("{path} {status:?}"));
+    Snapshot { tree: TreeId(Hash::of(tree.as_bytes())), since_start: changes.clone(), changes, ..snapshot(by) }
 }

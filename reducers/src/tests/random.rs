@@ -7,6 +7,7 @@ use serde_json::json;
 use super::driver::Driver;
 use super::inputs::{Reply, reply};
 use crate::conversation::{Compacted, Prompt, Timing, Withdrawn};
+use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
 use crate::environment::Instructions;
 use crate::foreign::{Foreign, Imported};
 use crate::message::{Block, Failure, Image, Seal, Stop};
@@ -31,6 +32,7 @@ const MOVES: &[(usize, Move)] = &[
     (2, change_setting),
     (2, change_environment),
     (2, crash_and_resume),
+    (2, change_files),
     (1, withdraw),
     (1, compact),
     (1, bystander),
@@ -137,6 +139,17 @@ fn change_environment(driver: &mut Driver, dice: &mut Dice) {
         environment.git_branch = dice.pick(&[None, Some("main".into())]);
         environment.instructions = Vec::from_iter(dice.one_in(2).then_some(file));
     });
+}
+
+/// An edit or a restore between turns.
+fn change_files(driver: &mut Driver, dice: &mut Dice) {
+    if !driver.state.turn.is_active() {
+        let by = dice.pick(&[Author::Outside, Author::UNOBSERVED, Author::Restore(Restore::To(1))]);
+        let status = dice.pick(&[FileStatus::Added, FileStatus::Modified, FileStatus::Deleted]);
+        let snapshot = super::inputs::changing(by, dice.pick(PATHS), status);
+        driver.feed(BaselineSet { baseline: Baseline::Review, to: snapshot.capture() });
+        driver.feed(snapshot);
+    }
 }
 
 /// Loses up to three events, as a branch that cuts inside a step does.

@@ -4,7 +4,7 @@ use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
 use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
 use crate::message::Stop;
 use crate::step::{Effect, Step};
-use crate::{environment, tools};
+use crate::{diff, environment, tools};
 
 /// Starts whatever can start. Every input ends here, so no state can be left waiting for nothing.
 pub(crate) fn advance(step: &mut Step) {
@@ -68,6 +68,7 @@ fn request(step: &mut Step, due: Timing) {
         set_prefix(step);
     }
     environment::announce_changes(step);
+    diff::announce_changes(step);
     for (position, queued) in step.state.conversation.inbox.clone().iter().enumerate() {
         if queued.prompt.timing == Timing::Steer || (due == Timing::Queue && position == 0) {
             step.emit(Delivered { prompt_seq: queued.seq });

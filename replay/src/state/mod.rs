@@ -3,7 +3,7 @@
 mod hash;
 
 use jar_journal::SessionId;
-use jar_reducers::diff::{FileStatus, Skipped};
+use jar_reducers::diff::{FileChange, Skipped};
 use jar_reducers::review_load::Tier;
 use jar_reducers::usage::NanoUsd;
 use jar_reducers::{Anomaly, Hash, State};
@@ -127,21 +127,16 @@ pub struct Diff {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ChangedFile {
-    pub path: String,
-    pub status: FileStatus,
-    pub added: u64,
-    pub removed: u64,
+    #[serde(flatten)]
+    pub change: FileChange,
+    /// Any of `agent`, `outside` and `uncertain`.
+    pub by: Vec<&'static str>,
 }
 
 pub fn state_json(session: SessionId, state: &State) -> StateJson {
     let jar_reducers::Counts { prompts, responses, tool_calls, tool_results, compactions } = state.counts;
     let jar_reducers::usage::Usage { input, output, cache_read, cache_write } = state.usage.total.usage;
-    let files = state.diff.files.values().map(|file| ChangedFile {
-        path: file.path.clone(),
-        status: file.status,
-        added: file.added,
-        removed: file.removed,
-    });
+    let files = state.diff.files.values().map(|file| ChangedFile { change: file.change.clone(), by: file.by.names() });
     let unhashed = StateJson {
         session,
         seq: state.seq,

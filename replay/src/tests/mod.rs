@@ -56,7 +56,7 @@ impl Recorder {
         recorder
             .respond(Block::ToolCall { id: "c1".into(), name: "write".into(), arguments, item: None }, Stop::ToolUse);
         recorder.snapshot(Author::Outside, Vec::new());
-        let file = FileChange { path: "a.py".into(), status: FileStatus::Added, added: 1, removed: 0, binary: false };
+        let file = FileChange::new("a.py", FileStatus::Added, 1, 0);
         recorder.snapshot(Author::Call("c1".into()), vec![file]);
         let (output, whole) = (recorder.bodies.add_text("Wrote a.py"), Some(recorder.bodies.add_blob(b"\xff\x00")));
         recorder.input(ToolResult { whole, ..ToolResult::plain(&recorder.state.turn.calls[0], Status::Ok, output) });
@@ -115,6 +115,7 @@ impl Recorder {
             by,
             changes,
             since_start,
+            revealed: Vec::new(),
             skipped: None,
         });
     }

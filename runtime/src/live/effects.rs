@@ -10,9 +10,9 @@ use jar_reducers::tools::{HostCall, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
 use jar_reducers::usage::Spend;
 
-use super::snapshots::{Camera, Scope};
 use super::spool::Spools;
 use super::{Handle, Inputs, Message, Streamed};
+use crate::files::{Camera, Scope};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::Delta;
@@ -77,7 +77,12 @@ impl Performer {
     pub(super) fn snapshot(&self, state: &State, scan: bool, path: Option<&str>) -> Result<Finished> {
         let path = path.map(|path| tools::resolve(&self.tool_context(), path));
         let mut inputs = self.handle.inputs();
-        self.camera.shoot(&state.diff, Scope { scan, path: path.as_deref() }, Author::Outside, &mut inputs)?;
+        self.camera.shoot(
+            &state.diff,
+            Scope { scan, paths: path.as_slice() },
+            state.diff.author_between_calls(),
+            &mut inputs,
+        )?;
         Ok(Finished { inputs, spool_seq: None, instructions: Vec::new() })
     }
 
@@ -87,15 +92,17 @@ impl Performer {
         let seq = open.started_seq().unwrap_or(state.seq);
         let (started, context, mut spool) =
             (Instant::now(), self.tool_context(), self.spools.start(seq, &self.host.secrets));
+        let changing = open.is_writing().then(|| self.camera.activity.begin_change());
         let outcome = tools::run(call, &context, &mut |piece| {
             if !spool.is_full() {
                 self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
             }
         });
+        drop(changing);
         let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
         let path = call.file_path().map(|path| tools::resolve(&context, path));
         if open.is_writing() {
-            let scope = Scope { scan: path.is_none(), path: path.as_deref() };
+            let scope = Scope { scan: path.is_none(), paths: path.as_slice() };
             self.camera.shoot(&state.diff, scope, Author::Call(id), &mut inputs)?;
         }
         let result = ToolResult {

@@ -3,7 +3,7 @@
 mod effects;
 mod inputs;
 mod open;
-mod snapshots;
+mod restore;
 mod spool;
 mod surroundings;
 
@@ -19,6 +19,7 @@ use jar_reducers::turn::TimerFired;
 use jar_reducers::{Effect, Event, Hash, NewBodies, Origin, Recorded, State, apply, decide};
 pub use open::{Choices, Start};
 
+use crate::files::Camera;
 use crate::session::{codec, encode_request};
 use crate::{Cancel, Host, Result, Secrets, Session, now_ms};
 
@@ -93,7 +94,7 @@ impl Live {
         let session = Session::from(writer.history().clone());
         let (sender, messages) = mpsc::channel();
         let performer = Performer {
-            camera: snapshots::Camera::new(host.clone(), session.clone()),
+            camera: Camera::new(host.clone(), session.clone()),
             spools: spool::Spools::of(&host.store, writer.id()),
             handle: Handle { sender, secrets: host.secrets.clone() },
             cancel: Cancel::default(),

@@ -8,6 +8,7 @@ use jar_reducers::setup::{Configured, Limits, Opened};
 use jar_reducers::{Rule, State, WORDING};
 
 use super::{Inputs, Live, Update, spool, surroundings};
+use crate::files::{Scope, restore, snapshot_at};
 use crate::{Error, Host, Result, Session, now_ms, providers};
 
 pub enum Start {
@@ -28,6 +29,8 @@ pub struct Choices {
     pub tools: Option<Vec<String>>,
     pub limits: Limits,
     pub attended: bool,
+    /// The session is taken only to change its files, so it needs no model and no key.
+    pub files_only: bool,
 }
 
 impl Live {
@@ -35,7 +38,7 @@ impl Live {
     pub fn open(host: Host, start: Start, choices: &Choices, first: Inputs) -> Result<Self> {
         let writer = take_lease(&host, start)?;
         let state = Session::from(writer.history().clone()).state_at(writer.head().0)?;
-        let route = choose_route(&host, &state, choices)?;
+        let route = (!choices.files_only).then(|| choose_route(&host, &state, choices)).transpose()?;
         let mut live = Self::new(host, writer, state);
         if let Some(torn) = live.writer.recovered() {
             let (bytes, path) = (torn.bytes, torn.saved_to.display());
@@ -43,6 +46,7 @@ impl Live {
             live.updates.push_back(Update::Warning(warning));
         }
         let mut inputs = live.opening_inputs(choices, route);
+        live.observe_files(&mut inputs)?;
         inputs.append(first);
         let salvaged: Vec<_> = spool::open_work(&live.state).collect();
         live.submit(inputs)?;
@@ -50,7 +54,7 @@ impl Live {
         Ok(live)
     }
 
-    fn opening_inputs(&mut self, choices: &Choices, route: Route) -> Inputs {
+    fn opening_inputs(&mut self, choices: &Choices, route: Option<Route>) -> Inputs {
         let mut inputs = self.performer.handle.inputs();
         let opened = Opened {
             jar_version: env!("CARGO_PKG_VERSION").into(),
@@ -62,6 +66,7 @@ impl Live {
             salvaged: self.performer.spools.salvage(&self.state, &mut inputs),
         };
         inputs.push(opened);
+        let Some(route) = route else { return inputs };
         let settings = Arc::new(self.host().config.settings.policy.clone());
         let recorded_tools = self.state.chosen_tools.as_deref().map(<[String]>::to_vec);
         let tools = choices.tools.clone().or(recorded_tools.clone());
@@ -73,6 +78,21 @@ impl Live {
         }
         self.observe_environment(&mut inputs);
         inputs
+    }
+
+    /// Adds a snapshot, if the session has looked at its files before: they may have changed since.
+    fn observe_files(&self, inputs: &mut Inputs) -> Result<()> {
+        let (store, mut before) = (&self.host().store, self.state.diff.clone());
+        let fork = self.session.history().header().parent.filter(|fork| fork.seq == self.state.seq);
+        if before.latest.is_none() {
+            // A branch from before the first snapshot saw the files that this snapshot shows.
+            let first = fork.map(|fork| snapshot_at(&Session::open(store, fork.session)?, fork.seq));
+            let Some(first) = first.transpose()?.flatten() else { return Ok(()) };
+            before.record(0, 0, &first);
+            inputs.push(first);
+        }
+        let author = restore::author_since_head(store, &self.session, &self.state);
+        self.performer.camera.shoot(&before, Scope::WHOLE_TREE, author, inputs)
     }
 
     /// Adds an `environment` input if the directory, date, branch or instructions have changed.

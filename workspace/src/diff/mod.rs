@@ -6,11 +6,10 @@ mod renames;
 use std::collections::BTreeMap;
 
 use jar_journal::{EntryKind, Hash, Objects, TreeEntry};
-pub(crate) use lines::{Line, Sign, aligned, is_binary};
+pub(crate) use lines::{Line, Sign, aligned, is_binary, split};
 
 use crate::tree::entries;
 use crate::{FileState, RelPath, Result, Unseen};
-pub(crate) use lines::{is_binary, split};
 
 /// One file that differs.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,147 @@
+//! The events that record the workspace.
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::CallId;
+use crate::{Blob, Text, TreeId};
+
+/// A call that may write waits for a snapshot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotWanted {
+    pub call: CallId,
+    /// Whether the whole tree is scanned, and not only the call's own file.
+    pub scan: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub tree: TreeId,
+    /// The list of paths that were on disk and are not in `tree`.
+    pub unseen: Option<Blob>,
+    /// The directory that `tree` describes.
+    pub root: String,
+    pub git_head: Option<String>,
+    pub git_branch: Option<String>,
+    pub by: Author,
+    /// Since the snapshot before.
+    pub changes: Vec<FileChange>,
+    /// The same paths, since the first snapshot. One that is missing here is as it was then.
+    pub since_start: Vec<FileChange>,
+    /// Files that are captured from here on, and were ignored or skipped before. That is no change to them.
+    #[serde(default)]
+    pub revealed: Vec<String>,
+    /// What was left out, when that differs from the snapshot before.
+    pub skipped: Option<Vec<Skipped>>,
+}
+
+/// The files at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Capture {
+    pub tree: TreeId,
+    pub unseen: Option<Blob>,
+}
+
+impl Snapshot {
+    pub fn capture(&self) -> Capture {
+        Capture { tree: self.tree, unseen: self.unseen }
+    }
+}
+
+/// Who made a snapshot's changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    Outside,
+    Call(CallId),
+    Restore(Restore),
+    /// The call, or someone else.
+    Uncertain {
+        call: Option<CallId>,
+        why: Doubt,
+    },
+}
+
+impl Author {
+    pub const UNOBSERVED: Self = Self::Uncertain { call: None, why: Doubt::Unobserved };
+
+    /// The call that made the changes, or may have.
+    pub fn call(&self) -> Option<&CallId> {
+        match self {
+            Self::Call(call) => Some(call),
+            Self::Uncertain { call, .. } => call.as_ref(),
+            Self::Outside | Self::Restore(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restore {
+    /// It undid the session's changes after this event.
+    To(u64),
+    /// It took back the restore at this event.
+    Undo(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    /// No snapshot followed the call: jar died, or the snapshot failed.
+    Unobserved,
+    /// Another session was changing the same directory.
+    OtherSession,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    pub status: FileStatus,
+    pub added: u64,
+    pub removed: u64,
+    pub binary: bool,
+    /// The deleted file, also listed, whose content this added one has.
+    pub renamed_from: Option<String>,
+    /// The old and new permission bits, where they differ.
+    pub modes: Option<(u32, u32)>,
+}
+
+impl FileChange {
+    pub fn new(path: impl Into<String>, status: FileStatus, added: u64, removed: u64) -> Self {
+        Self { path: path.into(), status, added, removed, binary: false, renamed_from: None, modes: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileStatus {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotFailed {
+    pub reason: Text,
+}
+
+/// A named moment that changes are counted from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    Start,
+    Checkpoint,
+    Review,
+    Accept,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaselineSet {
+    pub baseline: Baseline,
+    pub to: Capture,
+}

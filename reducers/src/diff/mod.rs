@@ -1,0 +1,160 @@
+//! What has changed in the workspace, since when, and by whom.
+
+mod events;
+
+use std::sync::Arc;
+
+pub use events::*;
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+use crate::TreeId;
+use crate::conversation::Topic;
+use crate::rules::Rule;
+use crate::step::Step;
+
+const MAX_FILES_ANNOUNCED: usize = 40;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DiffState {
+    pub latest: Option<Capture>,
+    baselines: OrdMap<Baseline, Capture>,
+    /// From the start to `latest`, by path.
+    pub files: OrdMap<String, ChangedFile>,
+    /// The first capture of each file that was ignored or skipped before. It stands in for older baselines.
+    pub revealed: OrdMap<String, Capture>,
+    pub skipped: Arc<Vec<Skipped>>,
+    /// A call may have changed files that no snapshot has looked at since.
+    pub unobserved: bool,
+    pub last_restore: Option<RestoreMark>,
+    untold: Option<Untold>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedFile {
+    pub change: FileChange,
+    pub by: Authors,
+}
+
+/// Who has had a hand in a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Authors {
+    pub agent: bool,
+    pub outside: bool,
+    pub uncertain: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RestoreMark {
+    pub seq: u64,
+    pub time_ms: i64,
+}
+
+/// Changes that the model did not make, and has not heard of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Untold {
+    /// The files as the model knows them.
+    known: TreeId,
+    files: OrdMap<String, FileStatus>,
+    restored: bool,
+}
+
+impl Authors {
+    pub fn add(&mut self, author: &Author) {
+        match author {
+            Author::Call(_) | Author::Restore(_) => self.agent = true,
+            Author::Outside => self.outside = true,
+            Author::Uncertain { .. } => self.uncertain = true,
+        }
+    }
+
+    pub fn names(self) -> Vec<&'static str> {
+        let all = [(self.agent, "agent"), (self.outside, "outside"), (self.uncertain, "uncertain")];
+        all.into_iter().filter_map(|(has, name)| has.then_some(name)).collect()
+    }
+}
+
+impl DiffState {
+    pub fn tree(&self) -> Option<TreeId> {
+        self.latest.map(|capture| capture.tree)
+    }
+
+    /// One that was never set is the start.
+    pub fn baseline(&self, baseline: Baseline) -> Option<Capture> {
+        self.baselines.get(&baseline).or(self.baselines.get(&Baseline::Start)).copied()
+    }
+
+    /// Whose the changes are that a snapshot finds before a call.
+    pub fn author_between_calls(&self) -> Author {
+        if self.unobserved { Author::UNOBSERVED } else { Author::Outside }
+    }
+
+    pub(crate) fn set_baseline(&mut self, set: &BaselineSet) {
+        self.baselines.insert(set.baseline, set.to);
+    }
+
+    pub fn record(&mut self, seq: u64, time_ms: i64, snapshot: &Snapshot) {
+        let (before, now) = (self.tree(), snapshot.capture());
+        self.latest = Some(now);
+        self.baselines.entry(Baseline::Start).or_insert(now);
+        self.unobserved = false;
+        self.revealed.extend(snapshot.revealed.iter().map(|path| (path.clone(), now)));
+        let earlier = self.files.clone();
+        for change in &snapshot.changes {
+            self.files.remove(&change.path);
+        }
+        for change in &snapshot.since_start {
+            let mut by = earlier.get(&change.path).map(|file| file.by).unwrap_or_default();
+            by.add(&snapshot.by);
+            self.files.insert(change.path.clone(), ChangedFile { change: change.clone(), by });
+        }
+        if let Some(skipped) = &snapshot.skipped {
+            self.skipped = skipped.clone().into();
+        }
+        if matches!(snapshot.by, Author::Restore(_)) {
+            self.last_restore = Some(RestoreMark { seq, time_ms });
+        }
+        if let Some(before) = before.filter(|_| snapshot.by.call().is_none() && !snapshot.changes.is_empty()) {
+            self.note_untold(before, snapshot);
+        }
+    }
+
+    fn note_untold(&mut self, known: TreeId, snapshot: &Snapshot) {
+        let untold = self.untold.get_or_insert(Untold { known, files: OrdMap::new(), restored: false });
+        untold.restored |= matches!(snapshot.by, Author::Restore(_));
+        for change in &snapshot.changes {
+            let status = match (untold.files.remove(&change.path), change.status) {
+                (Some(FileStatus::Added), FileStatus::Deleted) => continue,
+                (Some(FileStatus::Added), _) => FileStatus::Added,
+                (Some(FileStatus::Deleted), _) => FileStatus::Modified,
+                (_, status) => status,
+            };
+            untold.files.insert(change.path.clone(), status);
+        }
+        if untold.known == snapshot.tree || untold.files.is_empty() {
+            self.untold = None;
+        }
+    }
+
+    pub(crate) fn mark_told(&mut self) {
+        self.untold = None;
+    }
+}
+
+/// Tells the model which files are no longer as it left them.
+pub(crate) fn announce_changes(step: &mut Step) {
+    let Some(untold) = step.state.diff.untold.clone().filter(|_| step.follows(Rule::AnnounceFiles)) else { return };
+    let mut lines = vec![step.say(if untold.restored { "files.restored" } else { "files.changed" }, &[])];
+    for (path, status) in untold.files.iter().take(MAX_FILES_ANNOUNCED) {
+        let phrase = match status {
+            FileStatus::Added => "files.added",
+            FileStatus::Modified => "files.modified",
+            FileStatus::Deleted => "files.deleted",
+        };
+        lines.push(step.say(phrase, &[("path", path)]));
+    }
+    if let more @ 1.. = untold.files.len().saturating_sub(MAX_FILES_ANNOUNCED) {
+        lines.push(step.say("files.more", &[("count", &more.to_string())]));
+    }
+    step.notify(Topic::Files, &lines.join("\n"));
+}

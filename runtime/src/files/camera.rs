@@ -1,0 +1,136 @@
+//! Takes snapshots, and describes each as an input.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use jar_journal::Objects;
+use jar_reducers::Blob;
+use jar_reducers::diff::{Author, Baseline, Capture, DiffState, Doubt, Skipped, Snapshot, SnapshotFailed};
+use jar_workspace::{Options, Snapshotter};
+
+use super::changes::file_changes;
+use super::{Activity, Comparison};
+use crate::host::user_home;
+use crate::live::Inputs;
+use crate::session::codec::{stored, tree_id};
+use crate::{Error, Host, Result, Session};
+
+/// What a snapshot looks at.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub scan: bool,
+    /// Captured even if they are ignored.
+    pub paths: &'a [PathBuf],
+}
+
+impl Scope<'_> {
+    pub(crate) const WHOLE_TREE: Self = Self { scan: true, paths: &[] };
+}
+
+#[derive(Clone)]
+pub(crate) struct Camera {
+    host: Host,
+    session: Session,
+    pub activity: Activity,
+    /// With the time at which its last snapshot began.
+    snapshotter: Arc<Mutex<Option<(Snapshotter, SystemTime)>>>,
+}
+
+/// The files as they are, recorded in no session. Hold the store's shared lock for as long as its objects are needed.
+pub fn snapshot_now(host: &Host, session: &Session) -> Result<Snapshot> {
+    Camera::new(host.clone(), session.clone()).take(&DiffState::default(), Scope::WHOLE_TREE, Author::Outside)
+}
+
+impl Camera {
+    pub(crate) fn new(host: Host, session: Session) -> Self {
+        Self { activity: Activity::new(&host, session.id()), host, session, snapshotter: Arc::default() }
+    }
+
+    /// Adds `snapshot` or `snapshot_failed` to `inputs`. A store that cannot be written ends the session instead.
+    pub(crate) fn shoot(&self, before: &DiffState, scope: Scope<'_>, by: Author, inputs: &mut Inputs) -> Result<()> {
+        inputs.pin = Some(self.host.store.lock_shared()?);
+        match self.take(before, scope, by) {
+            Ok(snapshot) => inputs.push(snapshot),
+            Err(Error::Workspace(jar_workspace::Error::Store(error)) | Error::Journal(error)) => {
+                return Err(error.into());
+            }
+            Err(error) => {
+                let reason = inputs.text(&error.to_string());
+                inputs.push(SnapshotFailed { reason });
+            }
+        }
+        Ok(())
+    }
+
+    /// The caller holds the store's shared lock for as long as it needs the snapshot's objects.
+    pub(crate) fn take(&self, before: &DiffState, scope: Scope<'_>, by: Author) -> Result<Snapshot> {
+        let (taken, previous_began) = self.capture(before.latest, scope)?;
+        let by = match by {
+            Author::Call(call) if scope.scan && self.activity.others_changed_since(previous_began) => {
+                Author::Uncertain { call: Some(call), why: Doubt::OtherSession }
+            }
+            by => by,
+        };
+        let objects = self.session.history();
+        let blob = |hash: jar_journal::Hash| {
+            objects.object(&hash).map(|bytes| Blob { hash: jar_reducers::Hash(hash.0), bytes: bytes.len() as u32 })
+        };
+        let now = Capture { tree: tree_id(taken.tree), unseen: taken.unseen.map(blob).transpose()? };
+        let step = Comparison::new(objects, before.latest.unwrap_or(now), now);
+        let (revealed, changes): (Vec<_>, Vec<_>) = step.raw()?.into_iter().partition(|change| change.revealed);
+        let paths = Some(changes.iter().map(|change| change.path.clone()).collect());
+        let net = Comparison { from: before.baseline(Baseline::Start).unwrap_or(now), paths, ..step };
+        let since_start = if changes.is_empty() { Vec::new() } else { net.changes(before)? };
+        let describe =
+            |gap: &jar_workspace::Skipped| Skipped { path: gap.path.to_string(), reason: gap.reason.to_string() };
+        let skipped: Vec<_> = taken.skipped.iter().map(describe).collect();
+        Ok(Snapshot {
+            tree: now.tree,
+            unseen: now.unseen,
+            root: self.host.root().to_string_lossy().into_owned(),
+            git_head: taken.git.head,
+            git_branch: taken.git.branch,
+            by,
+            changes: file_changes(&changes),
+            since_start: file_changes(&since_start),
+            revealed: revealed.iter().map(|change| change.path.to_string()).collect(),
+            skipped: (skipped != *before.skipped).then_some(skipped),
+        })
+    }
+
+    fn capture(&self, latest: Option<Capture>, scope: Scope<'_>) -> Result<(jar_workspace::Snapshot, SystemTime)> {
+        let (mut slot, now) = (self.snapshotter.lock().unwrap_or_else(PoisonError::into_inner), SystemTime::now());
+        let (snapshotter, began) = match &mut *slot {
+            Some(ready) => ready,
+            None => slot.insert((self.snapshotter(latest)?, now)),
+        };
+        let previous_began = std::mem::replace(began, now);
+        let scanned = scope.scan.then(|| snapshotter.scan()).transpose()?;
+        match scanned {
+            Some(scanned) if scope.paths.is_empty() => Ok((scanned, previous_began)),
+            _ => Ok((snapshotter.update(scope.paths)?, previous_began)),
+        }
+    }
+
+    fn snapshotter(&self, latest: Option<Capture>) -> Result<Snapshotter> {
+        let Host { store, config, secrets, home, .. } = &self.host;
+        let options = Options {
+            max_file_bytes: config.settings.snapshots.max_file_bytes,
+            excluded: vec![store.root().into(), home.config_dir().into()],
+            secrets: secrets.all().into_iter().map(String::into_bytes).collect(),
+            home: user_home(),
+            ..Options::default()
+        };
+        let mut snapshotter =
+            Snapshotter::new(self.host.root(), store.packs().clone(), &store.stat_cache_dir(), options);
+        if let Some(latest) = latest {
+            snapshotter.seed(
+                self.session.history(),
+                stored(latest.tree.0),
+                latest.unseen.map(|blob| stored(blob.hash)),
+            )?;
+        }
+        Ok(snapshotter)
+    }
+}

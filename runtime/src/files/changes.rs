@@ -1,0 +1,112 @@
+//! Compares snapshots.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use jar_journal::Objects;
+use jar_reducers::Event;
+use jar_reducers::diff::{Capture, DiffState, FileChange, FileStatus, Snapshot};
+use jar_workspace::{Change, DiffOptions, RelPath, Renames, Unseen, diff_with, lookup};
+
+use crate::session::codec::stored;
+use crate::{Result, Session};
+
+/// Two moments of a workspace, and how closely to look.
+#[derive(Clone)]
+pub struct Comparison<'a> {
+    pub objects: &'a dyn Objects,
+    pub from: Capture,
+    pub to: Capture,
+    /// Only these files and directories.
+    pub paths: Option<Vec<RelPath>>,
+    pub renames: Renames,
+    pub line_counts: bool,
+}
+
+pub(super) fn unseen(objects: &dyn Objects, capture: Capture) -> Result<Unseen> {
+    Ok(Unseen::load(objects, capture.unseen.map(|blob| stored(blob.hash)))?)
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(objects: &'a dyn Objects, from: Capture, to: Capture) -> Self {
+        Self { objects, from, to, paths: None, renames: Renames::Off, line_counts: true }
+    }
+
+    /// With an entry, marked as revealed, for each file that only became visible.
+    pub fn raw(&self) -> Result<Vec<Change>> {
+        if self.from.tree == self.to.tree {
+            return Ok(Vec::new());
+        }
+        let options = DiffOptions {
+            paths: self.paths.clone(),
+            renames: self.renames,
+            unseen_before: unseen(self.objects, self.from)?,
+            unseen_after: unseen(self.objects, self.to)?,
+            skip_line_counts: !self.line_counts,
+        };
+        Ok(diff_with(self.objects, Some(stored(self.from.tree.0)), stored(self.to.tree.0), &options)?)
+    }
+
+    /// What changed, by path. A file that `from` did not see is compared with its first capture, which `known` has.
+    pub fn changes(&self, known: &DiffState) -> Result<Vec<Change>> {
+        let mut changes = self.raw()?;
+        changes.retain(|change| !change.revealed);
+        let (hidden, mut by_first_capture) = (unseen(self.objects, self.from)?, BTreeMap::<_, Vec<_>>::new());
+        let is_wanted =
+            |path: &RelPath| self.paths.as_ref().is_none_or(|only| only.iter().any(|p| path.starts_with(p)));
+        for (path, first) in &known.revealed {
+            let path: RelPath = path.parse()?;
+            if is_wanted(&path)
+                && hidden.covers(&path)
+                && lookup(self.objects, stored(self.from.tree.0), &path)?.is_none()
+            {
+                by_first_capture.entry(*first).or_default().push(path);
+            }
+        }
+        for (from, paths) in by_first_capture {
+            changes.extend(Self { from, paths: Some(paths), ..self.clone() }.raw()?);
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+}
+
+pub fn file_change(change: &Change) -> FileChange {
+    let status = match (&change.old, &change.new) {
+        (None, _) => FileStatus::Added,
+        (_, None) => FileStatus::Deleted,
+        _ => FileStatus::Modified,
+    };
+    FileChange {
+        binary: change.binary,
+        renamed_from: change.renamed_from.as_ref().map(ToString::to_string),
+        modes: change.old.zip(change.new).map(|(old, new)| (old.mode, new.mode)).filter(|(old, new)| old != new),
+        ..FileChange::new(change.path.to_string(), status, change.added.into(), change.removed.into())
+    }
+}
+
+/// As events hold them: a rename is a deletion, and an addition that names it.
+pub(super) fn file_changes(changes: &[Change]) -> Vec<FileChange> {
+    let deleted = changes.iter().filter(|change| change.new.is_none());
+    let mut deleted: BTreeMap<_, _> = deleted.filter_map(|change| Some((change.old?.hash, &change.path))).collect();
+    let describe = |change: &Change| {
+        let added = change.new.filter(|new| change.old.is_none() && new.size > 0);
+        let renamed_from = added.and_then(|new| deleted.remove(&new.hash)).map(ToString::to_string);
+        FileChange { renamed_from, ..file_change(change) }
+    };
+    changes.iter().map(describe).collect()
+}
+
+/// The snapshot that shows the files at `seq`. Nothing is changed before a session's first, so that serves earlier points.
+pub fn snapshot_at(session: &Session, seq: u64) -> Result<Option<Snapshot>> {
+    let pick = |event| if let Event::Snapshot(snapshot) = event { Some(snapshot) } else { None };
+    if session.state_at(seq)?.diff.latest.is_some() {
+        return session.find_back(seq, |recorded| pick(recorded.event));
+    }
+    let mut first = None;
+    session.scan(seq + 1.., |recorded| {
+        first = pick(recorded.event);
+        if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(first)
+}

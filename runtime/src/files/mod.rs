@@ -1,0 +1,11 @@
+//! A session's files: taking snapshots, comparing them, and undoing changes.
+
+mod activity;
+mod camera;
+mod changes;
+pub mod restore;
+
+pub(crate) use activity::Activity;
+pub use camera::snapshot_now;
+pub(crate) use camera::{Camera, Scope};
+pub use changes::{Comparison, file_change, snapshot_at};

@@ -1,0 +1,182 @@
+//! Undoing what a session did to its files. The merging and the writing are in `jar_workspace::restore`.
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::path::{Path, PathBuf};
+
+use jar_journal::{SessionId, Store};
+use jar_reducers::Event;
+use jar_reducers::diff::{Author, DiffState, Restore, Snapshot};
+use jar_workspace::RelPath;
+pub use jar_workspace::restore::{Action, Conflict, Plan};
+use jar_workspace::restore::{Owner, Step};
+
+use super::changes::unseen;
+use super::{Camera, Comparison, Scope};
+use crate::session::codec::stored;
+use crate::{Host, Library, Result, Session};
+
+const MARKERS: &str = "restoring";
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub restore: Restore,
+    /// Only these files and directories.
+    pub only: Option<Vec<RelPath>>,
+    /// Settle conflicts for the recorded side.
+    pub force: bool,
+}
+
+impl Request {
+    pub fn to(seq: u64) -> Self {
+        Self { restore: Restore::To(seq), only: None, force: false }
+    }
+}
+
+/// What a restore would do now. It needs no lease, and changes neither the session nor the files.
+pub fn preview(host: &Host, session: &Session, request: &Request) -> Result<Plan> {
+    let state = session.state_at(session.head_seq())?;
+    let _pin = host.store.lock_shared()?;
+    let author = author_since_head(&host.store, session, &state);
+    let now = Camera::new(host.clone(), session.clone()).take(&state.diff, Scope::WHOLE_TREE, author)?;
+    plan(host, session, &state.diff, &now, request)
+}
+
+/// Whose are the changes made since a session's last event, while nobody drove it?
+pub(crate) fn author_since_head(store: &Store, session: &Session, state: &jar_reducers::State) -> Author {
+    // A branch that cuts a call short is no crash: its parent recorded how the call ended.
+    let is_cut = |parent: jar_journal::Point| {
+        parent.seq == state.seq && store.history(parent.session).is_ok_and(|history| history.head().0 > parent.seq)
+    };
+    let was_changing = state.diff.unobserved || state.turn.calls.iter().any(|call| call.is_writing());
+    if was_changing && !session.history().header().parent.is_some_and(is_cut) {
+        Author::UNOBSERVED
+    } else {
+        Author::Outside
+    }
+}
+
+/// `now` is a fresh snapshot that follows `before`, the state at the session's head.
+pub(crate) fn plan(
+    host: &Host,
+    session: &Session,
+    before: &DiffState,
+    now: &Snapshot,
+    request: &Request,
+) -> Result<Plan> {
+    let objects = session.history();
+    let mut timed = match request.restore {
+        Restore::To(seq) => {
+            let mut timed = abandoned_steps(host, session, seq)?;
+            timed.extend(steps_in(session, seq + 1..=session.head_seq(), |_, _| true)?);
+            timed
+        }
+        Restore::Undo(seq) => steps_in(session, seq..=seq, |_, _| true)?,
+    };
+    timed.sort_by_key(|(time_ms, _)| *time_ms);
+    let mut steps: Vec<_> = timed.into_iter().map(|(_, step)| step).collect();
+    if let (Some(latest), Restore::To(_)) = (before.latest, request.restore) {
+        steps.extend(steps_of(Comparison::new(objects, latest, now.capture()), &now.by)?);
+    }
+    let hidden = unseen(objects, now.capture())?;
+    Ok(jar_workspace::restore::plan(
+        objects,
+        &steps,
+        stored(now.tree.0),
+        &hidden,
+        request.only.as_deref(),
+        request.force,
+    )?)
+}
+
+/// What the ancestors did in this directory after the branch left them, and before the branch existed.
+fn abandoned_steps(host: &Host, session: &Session, seq: u64) -> Result<Vec<(i64, Step)>> {
+    let (mut header, mut timed) = (session.history().header().clone(), Vec::new());
+    let is_here = |root: &Path| root == host.root() || !root.exists();
+    while let Some(fork) = header.parent.filter(|fork| fork.seq >= seq) {
+        let parent = Session::open(&host.store, fork.session)?;
+        let counts = |time_ms, snapshot: &Snapshot| time_ms <= header.created_ms && is_here(Path::new(&snapshot.root));
+        // Ahead of the descendants' own steps of the same millisecond.
+        timed.splice(..0, steps_in(&parent, fork.seq + 1..=parent.head_seq(), counts)?);
+        header = parent.history().header().clone();
+    }
+    Ok(timed)
+}
+
+fn steps_in(
+    session: &Session,
+    seqs: RangeInclusive<u64>,
+    counts: impl Fn(i64, &Snapshot) -> bool,
+) -> Result<Vec<(i64, Step)>> {
+    let (mut previous, mut moves) = (session.state_at(seqs.start() - 1)?.diff.latest, Vec::new());
+    session.scan(seqs, |recorded| {
+        if let Event::Snapshot(snapshot) = recorded.event
+            && let Some(from) = previous.replace(snapshot.capture())
+            && counts(recorded.time_ms, &snapshot)
+        {
+            moves.push((recorded.time_ms, from, snapshot.capture(), snapshot.by));
+        }
+        ControlFlow::Continue(())
+    })?;
+    let mut timed = Vec::new();
+    for (time_ms, from, to, by) in moves {
+        timed.extend(steps_of(Comparison::new(session.history(), from, to), &by)?.map(|step| (time_ms, step)));
+    }
+    Ok(timed)
+}
+
+fn steps_of(comparison: Comparison<'_>, by: &Author) -> Result<impl Iterator<Item = Step> + use<>> {
+    let owner = match by {
+        Author::Call(_) | Author::Restore(_) => Owner::Ours,
+        Author::Outside => Owner::Theirs,
+        Author::Uncertain { .. } => Owner::Unsure,
+    };
+    Ok(Comparison { line_counts: false, ..comparison }.raw()?.into_iter().map(move |change| Step { change, owner }))
+}
+
+/// The project's most recent restore: its session and its event.
+pub fn last_restore(library: &Library) -> Result<Option<(Session, u64)>> {
+    let mut newest: Option<(i64, Session, u64)> = None;
+    for listed in library.all()? {
+        let listed = listed?;
+        if newest.as_ref().is_some_and(|(time_ms, ..)| listed.row.updated_ms < *time_ms) {
+            break;
+        }
+        let Some(session) = listed.in_project.then(|| Session::open(&library.store, listed.row.id).ok()).flatten()
+        else {
+            continue;
+        };
+        let inherited = session.history().header().parent.map_or(0, |parent| parent.seq);
+        let own = session.state_at(session.head_seq())?.diff.last_restore.filter(|mark| mark.seq > inherited);
+        if let Some(mark) = own.filter(|mark| newest.as_ref().is_none_or(|(time_ms, ..)| mark.time_ms > *time_ms)) {
+            newest = Some((mark.time_ms, session, mark.seq));
+        }
+    }
+    Ok(newest.map(|(_, session, seq)| (session, seq)))
+}
+
+pub(crate) fn marker(host: &Host) -> PathBuf {
+    host.store.root().join(MARKERS).join(host.root_key())
+}
+
+/// A restore counts as done once its session has grown past `seq`.
+pub(crate) fn marker_note(session: SessionId, seq: u64) -> String {
+    format!("{session}@{seq}")
+}
+
+/// Rolls back each restore that a crash cut short, and says what it did.
+pub fn recover(store: &Store) -> Result<Vec<String>> {
+    let mut reports = Vec::new();
+    for entry in std::fs::read_dir(store.root().join(MARKERS)).into_iter().flatten().flatten() {
+        let Some(interrupted) = jar_workspace::restore::interrupted(&entry.path())? else { continue };
+        let noted =
+            interrupted.note.split_once('@').and_then(|(id, seq)| Some((id.parse().ok()?, seq.parse::<u64>().ok()?)));
+        if noted.is_some_and(|(id, seq)| store.history(id).is_ok_and(|history| history.head().0 > seq)) {
+            interrupted.forget()?;
+            continue;
+        }
+        reports.push(format!("a restore in {} was cut short, and is now rolled back", interrupted.root.display()));
+        let edited = interrupted.roll_back(store.packs())?;
+        reports.extend(edited.iter().map(|path| format!("{path} was edited after that restore, and is left as it is")));
+    }
+    Ok(reports)
+}

@@ -1,0 +1,36 @@
+//! A restore in a live session: a snapshot, the writing, and a snapshot that records it.
+
+use jar_reducers::diff::Author;
+
+use super::Live;
+use crate::files::Scope;
+use crate::files::restore::{self, Plan, Request};
+use crate::{Error, Result};
+
+impl Live {
+    /// Carries out the plan that it returns, unless that has conflicts: then no file is touched.
+    pub fn restore(&mut self, request: &Request) -> Result<Plan> {
+        if self.state.turn.is_active() {
+            return Err(Error::failed("files cannot be restored during a turn", "interrupt it, or wait for its end"));
+        }
+        let (host, camera, handle) = (self.host().clone(), self.performer.camera.clone(), self.handle());
+        let (_pin, _changing) = (host.store.lock_shared()?, camera.activity.begin_change());
+        let now = camera.take(&self.state.diff, Scope::WHOLE_TREE, self.state.diff.author_between_calls())?;
+        let plan = restore::plan(&host, &self.session, &self.state.diff, &now, request)?;
+        if plan.actions.is_empty() || !plan.conflicts.is_empty() {
+            return Ok(plan);
+        }
+        self.submit(handle.inputs().with(now))?;
+        let note = restore::marker_note(self.session.id(), self.state.seq);
+        let session = self.session.clone();
+        let applied =
+            jar_workspace::restore::apply(host.root(), session.history(), &plan, &restore::marker(&host), &note)?;
+        // Only the plan's own files, so that an edit made meanwhile is not taken for the restore's.
+        let paths: Vec<_> = plan.actions.iter().map(|action| host.root().join(action.path.as_path())).collect();
+        let after =
+            camera.take(&self.state.diff, Scope { scan: false, paths: &paths }, Author::Restore(request.restore))?;
+        self.submit(handle.inputs().with(after))?;
+        applied.commit()?;
+        Ok(plan)
+    }
+}

@@ -1,0 +1,92 @@
+//! `jar replay --diff`
+
+use std::io::IsTerminal;
+use std::ops::ControlFlow;
+
+use jar_reducers::diff::{Authors, Baseline};
+use jar_reducers::{Event, describe};
+use jar_runtime::files::{Comparison, file_change, snapshot_at};
+use jar_runtime::{Located, Session};
+use jar_workspace::{Change, ObjectFormat, Renames};
+
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Options {
+    /// Where the diff begins: an event's number, or start, checkpoint, review or accept
+    #[arg(long, value_name = "POINT", requires = "diff", value_parser = since)]
+    since: Option<Since>,
+    /// List the files, their line counts and who changed them, in place of the patch
+    #[arg(long, requires = "diff")]
+    stat: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Since {
+    Event(u64),
+    Baseline(Baseline),
+}
+
+fn since(text: &str) -> Result<Since, &'static str> {
+    Ok(Since::Baseline(match text {
+        "start" => Baseline::Start,
+        "checkpoint" => Baseline::Checkpoint,
+        "review" => Baseline::Review,
+        "accept" => Baseline::Accept,
+        _ => {
+            return text.parse().map(Since::Event).map_err(|_| "expected a number, start, checkpoint, review or accept");
+        }
+    }))
+}
+
+pub(super) fn print(output: Output, Located { session, seq, .. }: &Located, options: &Options) -> Outcome<()> {
+    let state = session.state_at(*seq)?;
+    let start = state.diff.baseline(Baseline::Start);
+    let (from, from_seq) = match options.since.unwrap_or(Since::Baseline(Baseline::Start)) {
+        Since::Baseline(baseline) => (state.diff.baseline(baseline), 0),
+        Since::Event(since) if since <= *seq => (session.state_at(since)?.diff.latest.or(start), since),
+        Since::Event(since) => {
+            let cause = format!("event {since} lies after event {seq}");
+            return Err(Failure::new(Exit::Usage, cause).hint("give --since the earlier of the two points"));
+        }
+    };
+    let (Some(from), Some(to)) = (from, state.diff.latest) else {
+        output.note(match &state.imported_from {
+            Some(agent) => format!("no diff: the session was imported from {agent}, which keeps no snapshots"),
+            None => "no diff: no call up to that point could change a file".into(),
+        });
+        return Ok(());
+    };
+    let comparison = Comparison { renames: Renames::Similar, ..Comparison::new(session.history(), from, to) };
+    let changes = comparison.changes(&state.diff)?;
+    if options.stat {
+        return print_stat(output, session, from_seq + 1..=*seq, &changes);
+    }
+    let root = snapshot_at(session, *seq)?.map(|snapshot| snapshot.root).unwrap_or_default();
+    let patch = jar_workspace::patch_with(session.history(), &changes, ObjectFormat::of(root.as_ref()))?;
+    if std::io::stdout().is_terminal() {
+        output.line(String::from_utf8_lossy(&patch).trim_end_matches('\n'))
+    } else {
+        output.results(|out| out.write_all(&patch))
+    }
+}
+
+fn print_stat(
+    output: Output,
+    session: &Session,
+    seqs: std::ops::RangeInclusive<u64>,
+    changes: &[Change],
+) -> Outcome<()> {
+    let mut authors = std::collections::HashMap::<String, Authors>::new();
+    session.scan(seqs, |recorded| {
+        if let Event::Snapshot(snapshot) = recorded.event {
+            snapshot.changes.into_iter().for_each(|change| authors.entry(change.path).or_default().add(&snapshot.by));
+        }
+        ControlFlow::Continue(())
+    })?;
+    changes.iter().map(file_change).try_for_each(|change| {
+        let by = authors.get(&change.path).copied().unwrap_or_default().names().join(", ");
+        output.line(format!("{}  {by}", describe::change(&change)))
+    })
+}

@@ -1,0 +1,141 @@
+//! `jar restore`
+
+use std::path::{Path, PathBuf};
+
+use jar_reducers::diff::{Restore, Snapshot};
+use jar_runtime::files::restore::{self, Request};
+use jar_runtime::files::snapshot_at;
+use jar_runtime::session::codec::stored;
+use jar_runtime::{Host, Located};
+use jar_workspace::RelPath;
+
+use crate::confirm::confirm;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+use crate::{launch, restoring};
+
+const EXAMPLES: &str = "\
+Later edits by anyone else stay. Git's HEAD, refs, index and stash are never touched.
+
+Examples:
+  jar restore 1@12 --dry-run        what undoing everything after event 12 would do
+  jar restore 1@1                   undo the whole session
+  jar restore 1@12 -- src/main.rs   only this file
+  jar restore --undo                take the last restore back
+  jar restore 1@12 --into ../then   write that point's whole tree elsewhere";
+
+/// Undo what a session changed in the files after a point
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The point to go back to, as SESSION@SEQ
+    #[arg(value_name = "REF", required_unless_present = "undo")]
+    reference: Option<String>,
+    /// Take back this project's last restore, or that of REF
+    #[arg(long)]
+    undo: bool,
+    /// Write the whole tree of that point to this empty directory
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["undo", "dry_run", "force", "paths"])]
+    into: Option<PathBuf>,
+    /// Show what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Settle conflicts for the recorded side
+    #[arg(long)]
+    force: bool,
+    /// Do not ask on a terminal
+    #[arg(long, short)]
+    yes: bool,
+    /// Only these files and directories
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let output = context.output;
+    if let (Some(reference), Some(directory)) = (&args.reference, &args.into) {
+        return write_whole_tree(output, &context.library()?.resolve(reference)?, directory);
+    }
+    let (located, restore) = target(context, &args)?;
+    let host = launch::host_of(context, &located)?;
+    let only = args.paths.iter().map(|path| inside(context, &host, path)).collect::<Outcome<Vec<_>>>()?;
+    let request = Request { restore, only: (!only.is_empty()).then_some(only), force: args.force };
+    let plan = restore::preview(&host, &located.session, &request)?;
+    restoring::describe(&plan).iter().try_for_each(|line| output.line(line))?;
+    restoring::refuse_conflicts(&plan)?;
+    if plan.actions.is_empty() {
+        return nothing_to_do(output, &located);
+    }
+    if args.dry_run {
+        return Ok(Exit::Done);
+    }
+    if !args.yes && !confirm("Restore these files?") {
+        return Err(Failure::new(Exit::Failed, "nothing was restored"));
+    }
+    restoring::carry_out(output, &host, &located.session, &request).map(|()| Exit::Done)
+}
+
+fn target(context: &Context, args: &Args) -> Outcome<(Located, Restore)> {
+    let named = args.reference.as_deref().map(|reference| launch::locate_to_change(context, reference)).transpose()?;
+    let last = match named {
+        Some(located) if !args.undo => return Ok((located.clone(), Restore::To(located.seq))),
+        Some(Located { session, seq, .. }) => session.state_at(seq)?.diff.last_restore.map(|mark| (session, mark.seq)),
+        None => restore::last_restore(&context.library()?)?,
+    };
+    let Some((session, seq)) = last else {
+        return Err(
+            Failure::new(Exit::Failed, "there is no restore to take back").hint("run this in the restored project")
+        );
+    };
+    Ok((
+        Located { seq: session.head_seq(), session, at_head: true, by_number: false, is_bundle: false },
+        Restore::Undo(seq),
+    ))
+}
+
+/// A path is relative to the current directory, as in git, or to the session's when that is another project.
+fn inside(context: &Context, host: &Host, path: &Path) -> Outcome<RelPath> {
+    let from = if context.cwd.starts_with(host.root()) { &context.cwd } else { &host.cwd };
+    RelPath::within(host.root(), &from.join(path)).ok_or_else(|| {
+        let cause = format!("{} is outside {}", path.display(), host.root().display());
+        Failure::new(Exit::Usage, cause).hint("name files inside the session's project")
+    })
+}
+
+fn nothing_to_do(output: Output, located: &Located) -> Outcome {
+    let state = located.session.state_at(located.session.head_seq())?;
+    if state.imported_from.is_some() && state.diff.latest.is_none() {
+        return Err(no_snapshot(located)?);
+    }
+    output.note(format!("nothing to restore: none of the session's changes after event {} remain", located.seq));
+    if located.at_head {
+        output.hint(format!("name an earlier point as {0}@SEQ; `jar replay {0}` lists them", located.session.id()));
+    }
+    Ok(Exit::Done)
+}
+
+fn no_snapshot(Located { session, seq, .. }: &Located) -> Outcome<Failure> {
+    let why = match session.state_at(*seq)?.imported_from {
+        Some(agent) => format!("it was imported from {agent}, which keeps none"),
+        None => "it never ran a call that could change a file".into(),
+    };
+    let failure = Failure::new(Exit::Failed, format!("session {} has no snapshot: {why}", session.id()));
+    Ok(failure.hint("`jar replay` shows the calls that it made"))
+}
+
+pub(super) fn warn_of_gaps(output: Output, located: &Located, snapshot: &Snapshot) -> Outcome<()> {
+    let recorded = located.session.state_at(located.seq)?.diff.skipped;
+    for skipped in snapshot.skipped.as_ref().unwrap_or(&recorded) {
+        output.warn(format!("the snapshot lacks {}: {}", skipped.path, skipped.reason));
+    }
+    Ok(())
+}
+
+fn write_whole_tree(output: Output, located: &Located, directory: &Path) -> Outcome {
+    let Some(snapshot) = snapshot_at(&located.session, located.seq)? else { return Err(no_snapshot(located)?) };
+    jar_workspace::checkout::write_tree(located.session.history(), stored(snapshot.tree.0), directory)?;
+    warn_of_gaps(output, located, &snapshot)?;
+    output.note(format!("wrote the files of event {} to {}", located.seq, directory.display()));
+    Ok(Exit::Done)
+}
