@@ -31,10 +31,16 @@ impl RelPath {
         }
     }
 
-    /// Where `path` lies below `root`, going by the names alone.
+    /// Where `path` lies below `root`, going by the names alone: `..` cancels the name before it.
     pub fn within(root: &Path, path: &Path) -> Option<Self> {
-        let rest: PathBuf = path.strip_prefix(root).ok()?.components().collect();
-        Self::from_bytes(rest.as_os_str().as_bytes()).ok()
+        let mut plain = PathBuf::new();
+        for component in path.components() {
+            match component {
+                Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+                _ => plain.push(component),
+            }
+        }
+        Self::from_bytes(plain.strip_prefix(root).ok()?.as_os_str().as_bytes()).ok()
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -31,6 +31,11 @@ impl Unseen {
         !self.absent.contains(path) && path.ancestors().any(|above| self.present.contains(&above))
     }
 
+    /// The paths that `earlier` knew nothing of, and that have since been looked for and not found.
+    pub fn found_absent_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a RelPath> {
+        self.absent.iter().filter(|path| earlier.covers(path))
+    }
+
     pub(crate) fn encode(&self) -> Vec<u8> {
         rmp_serde::to_vec_named(self).expect("sets of strings always encode")
     }

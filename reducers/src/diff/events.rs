@@ -27,7 +27,7 @@ pub struct Snapshot {
     pub changes: Vec<FileChange>,
     /// The same paths, since the first snapshot. One that is missing here is as it was then.
     pub since_start: Vec<FileChange>,
-    /// Files that are captured from here on, and were ignored or skipped before. That is no change to them.
+    /// Paths that are watched from here on, and were ignored or skipped before. That is no change to them.
     #[serde(default)]
     pub revealed: Vec<String>,
     /// What was left out, when that differs from the snapshot before.

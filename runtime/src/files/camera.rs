@@ -79,6 +79,7 @@ impl Camera {
         let now = Capture { tree: tree_id(taken.tree), unseen: taken.unseen.map(blob).transpose()? };
         let step = Comparison::new(objects, before.latest.unwrap_or(now), now);
         let (revealed, changes): (Vec<_>, Vec<_>) = step.raw()?.into_iter().partition(|change| change.revealed);
+        let revealed = revealed.into_iter().map(|change| change.path).chain(step.found_absent()?);
         let paths = Some(changes.iter().map(|change| change.path.clone()).collect());
         let net = Comparison { from: before.baseline(Baseline::Start).unwrap_or(now), paths, ..step };
         let since_start = if changes.is_empty() { Vec::new() } else { net.changes(before)? };
@@ -94,7 +95,7 @@ impl Camera {
             by,
             changes: file_changes(&changes),
             since_start: file_changes(&since_start),
-            revealed: revealed.iter().map(|change| change.path.to_string()).collect(),
+            revealed: revealed.map(String::from).collect(),
             skipped: (skipped != *before.skipped).then_some(skipped),
         })
     }

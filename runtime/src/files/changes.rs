@@ -47,6 +47,15 @@ impl<'a> Comparison<'a> {
         Ok(diff_with(self.objects, Some(stored(self.from.tree.0)), stored(self.to.tree.0), &options)?)
     }
 
+    /// Paths in ignored directories that only `to` knows to be free, so that a file written there next is new.
+    pub(super) fn found_absent(&self) -> Result<Vec<RelPath>> {
+        if self.from.unseen == self.to.unseen {
+            return Ok(Vec::new());
+        }
+        let (before, after) = (unseen(self.objects, self.from)?, unseen(self.objects, self.to)?);
+        Ok(after.found_absent_since(&before).cloned().collect())
+    }
+
     /// What changed, by path. A file that `from` did not see is compared with its first capture, which `known` has.
     pub fn changes(&self, known: &DiffState) -> Result<Vec<Change>> {
         let mut changes = self.raw()?;
