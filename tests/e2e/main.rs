@@ -1,13 +1,18 @@
 //! End-to-end tests of the built binary, in one test program so that they link once.
 
+mod branch;
 mod config;
 mod faults;
 mod housekeeping;
 mod import;
+mod interrupted_files;
 mod jdk;
 mod layering;
 mod recording;
 mod replay;
+mod restore;
+mod restore_property;
 mod resume;
 mod run;
 mod sandbox;
+mod trees;

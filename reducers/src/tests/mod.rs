@@ -3,6 +3,7 @@
 mod context;
 mod dispatch;
 mod driver;
+mod files;
 mod inputs;
 mod invariants;
 mod properties;
