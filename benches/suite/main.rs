@@ -4,6 +4,7 @@ mod append;
 mod harness;
 mod listing;
 mod resume;
+mod snapshots;
 mod start;
 
 use std::process::ExitCode;
@@ -12,8 +13,13 @@ use harness::table::{self, Row};
 
 type Topic = (&'static str, fn() -> Vec<Row>);
 
-const TOPICS: &[Topic] =
-    &[("append", append::run), ("start", start::run), ("resume", resume::run), ("listing", listing::run)];
+const TOPICS: &[Topic] = &[
+    ("append", append::run),
+    ("start", start::run),
+    ("resume", resume::run),
+    ("listing", listing::run),
+    ("snapshots", snapshots::run),
+];
 
 fn main() -> ExitCode {
     // Cargo adds flags of its own, such as `--bench`.
