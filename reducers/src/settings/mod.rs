@@ -1,5 +1,6 @@
 //! The typed settings, and access to them by dotted key. Each is declared once, in `schema`.
 
+mod choices;
 mod key;
 mod schema;
 mod spec;
@@ -8,6 +9,7 @@ mod table;
 mod tests;
 mod value;
 
+pub use choices::*;
 pub use key::Key;
 pub use schema::*;
 pub use spec::{Spec, Trust};

@@ -1,6 +1,7 @@
 //! Every setting, declared once: `name: Type = default, kind, trust;` under the line that documents it.
 //! The trust rule may be left out, and is then [`Trust::Never`].
 
+use super::choices::{Accent, IconSet, Palette};
 use super::spec::Trust;
 use super::table::{Leaf, Named, table};
 use super::value::{Kind, Value};
@@ -8,6 +9,9 @@ use crate::models::Dialect;
 
 const MINUTE_MS: i64 = 60_000;
 const MIB: u64 = 1 << 20;
+pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "context", "cost", "changes"];
+/// Ollama, llama.cpp and LM Studio.
+const LOCAL_SERVERS: &[&str] = &["http://127.0.0.1:11434/v1", "http://127.0.0.1:8080/v1", "http://127.0.0.1:1234/v1"];
 
 table! {
     /// All settings. Those outside `policy` concern this machine, and are never recorded.
@@ -37,11 +41,44 @@ table! {
                 /// The multiple of the budget at which further changes are refused.
                 block_multiple: f64 = 2.0, Kind::Float(1.0..=100.0);
             };
+            /// Suggestions for the next prompt.
+            suggest: SuggestPolicy {
+                /// After each turn in the terminal interface, ask the model for a likely next prompt.
+                enabled: bool = true, Kind::Bool;
+            };
             /// The tools offered to the model.
             tools: ToolsPolicy {
                 /// The tools that the model may call; an empty list allows all.
                 enabled: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(allows_more_tools);
             };
+        };
+        /// The terminal interface.
+        ui: UiSettings {
+            /// The palette, for a dark or a light terminal.
+            theme: Palette = Palette::Dark, Kind::Choice(&["dark", "light"]);
+            /// The colour of highlights.
+            accent: Accent = Accent::Amber, Kind::Choice(&["amber", "gray", "pink", "teal", "azure", "violet"]);
+            /// The symbols; `nerd` needs a Nerd Font.
+            icons: IconSet = IconSet::Unicode, Kind::Choice(&["unicode", "nerd", "ascii"]);
+            /// Animate the flame, the mascot and spinners.
+            motion: bool = true, Kind::Bool;
+            /// Show the mascot on the composer.
+            mascot: bool = true, Kind::Bool;
+            /// Round the corners of frames.
+            rounded: bool = true, Kind::Bool;
+            /// Take clicks, drags and the wheel; off leaves selection to the terminal.
+            mouse: bool = true, Kind::Bool;
+            /// Copy text as soon as it is selected.
+            copy_on_select: bool = true, Kind::Bool;
+            /// Notify the terminal when a card waits or a long run ends.
+            notify: bool = true, Kind::Bool;
+            /// The footer's fields, in order.
+            footer: Vec<String> = FOOTER_FIELDS.iter().map(ToString::to_string).collect(), Kind::List;
+        };
+        /// The first run.
+        setup: SetupSettings {
+            /// Where to look for a local model server.
+            local_urls: Vec<String> = LOCAL_SERVERS.iter().map(ToString::to_string).collect(), Kind::List, Trust::Always;
         };
         /// The `bash` tool.
         bash: BashSettings {

@@ -1,0 +1,66 @@
+//! What the user asks for that the views cannot do themselves.
+
+use jar_reducers::Event;
+use jar_reducers::conversation::Timing;
+use jar_reducers::settings::Key;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// `images` are paths, as the composer's chips show them.
+    Prompt {
+        text: String,
+        images: Vec<String>,
+        timing: Timing,
+    },
+    /// The user's own shell command. The model hears of it unless it is private.
+    Command {
+        line: String,
+        private: bool,
+    },
+    /// An input with no text of its own, such as an interrupt.
+    Input(Box<Event>),
+    ChooseModel(String),
+    /// Save a setting, as typed on a command line, and apply it. `None` resets it.
+    Set {
+        key: Key,
+        value: Option<String>,
+        in_project: bool,
+    },
+    Name(String),
+    NewSession,
+    /// A session, as a command line names it.
+    Resume(String),
+    /// Go live in a branch from this event of the session on screen.
+    Branch {
+        seq: u64,
+    },
+    Rewind(Rewind),
+    /// Open the session on screen in the replay viewer.
+    View,
+    /// Edit this text in `$EDITOR`. It comes back as [`Input::Edited`](crate::Input::Edited).
+    EditExternally(String),
+    Copy(String),
+    /// Paste the clipboard's image, as the path of a file.
+    PasteImage,
+    Notify(String),
+    Suspend,
+    Quit,
+}
+
+impl Action {
+    pub(crate) fn input(event: impl Into<Event>) -> Self {
+        Self::Input(Box::new(event.into()))
+    }
+}
+
+/// Going back to just before a prompt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rewind {
+    pub prompt_seq: u64,
+    /// It goes back into the composer.
+    pub prompt: String,
+    pub conversation: bool,
+    pub files: bool,
+    /// Settle conflicts for the recorded side.
+    pub force: bool,
+}

@@ -1,0 +1,118 @@
+//! What the views read, besides the state. The binary implements these, and tests fake them.
+
+use std::ops::RangeInclusive;
+use std::sync::mpsc::Receiver;
+
+use jar_reducers::diff::{Baseline, FileChange};
+use jar_reducers::settings::{Key, Settings};
+use jar_reducers::{Bodies, Hash, Recorded, State};
+
+/// The error is a cause and a next step, ready to show.
+pub type Fetched<T> = Result<T, String>;
+
+/// Work on another thread. A view polls it while it draws.
+pub type Job<T> = Receiver<Fetched<T>>;
+
+/// One session's journal. Its `Bodies` also give the contents of files in snapshots.
+pub trait Recording: Bodies {
+    /// `None` before the first prompt, when nothing is stored yet.
+    fn id(&self) -> Option<String>;
+    fn name(&self) -> Option<String>;
+    fn head_seq(&self) -> u64;
+    /// Takes in what another process has appended. True if there was something.
+    fn refresh(&self) -> bool;
+    /// Costs about as much as the range is long, wherever it lies.
+    fn events(&self, seqs: RangeInclusive<u64>) -> Fetched<Vec<Recorded>>;
+    /// Costs about one checkpoint load.
+    fn state_at(&self, seq: u64) -> Fetched<State>;
+    /// The last request at or before `seq`: its event and its exact body.
+    fn request_at(&self, seq: u64) -> Fetched<Option<(u64, String)>>;
+    fn diff(&self, since: Since, seq: u64) -> Fetched<Vec<FileDiff>>;
+    /// The files as they were, by path.
+    fn files_at(&self, seq: u64) -> Fetched<Vec<(String, Hash)>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Since {
+    /// The files as they were after this event.
+    Event(u64),
+    Baseline(Baseline),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileDiff {
+    pub change: FileChange,
+    pub old: Option<Hash>,
+    pub new: Option<Hash>,
+}
+
+/// The machine around the session. Apart from `settings` and `project`, these may read files: call them when a view
+/// opens, not for each frame.
+pub trait Desk {
+    fn settings(&self) -> &Settings;
+    /// Where a setting's value comes from: `default`, `global`, `project` or `--set`.
+    fn origin(&self, key: &Key) -> String;
+    fn project(&self) -> &ProjectFacts;
+    /// Newest first.
+    fn sessions(&self, all_projects: bool, limit: usize) -> Fetched<Vec<SessionRow>>;
+    fn recording(&self, session_id: &str) -> Fetched<Box<dyn Recording>>;
+    /// Paths for `@file` completion, relative to the working directory.
+    fn file_names(&self) -> Job<Vec<String>>;
+    /// The image at a path that the user typed or pasted, if there is one that a model can take.
+    fn image(&self, path: &str) -> Option<ImageFacts>;
+    /// What undoing the session's changes after `seq` would do.
+    fn preview_restore(&self, seq: u64) -> Fetched<RestorePreview>;
+    /// Providers that have a key in the environment, and local servers that answer.
+    fn find_providers(&self) -> Job<Vec<ProviderOffer>>;
+    fn list_models(&self, provider: &ProviderOffer) -> Job<Vec<String>>;
+    /// Sends one tiny request. Only if it is answered, saves the provider and makes the model the default.
+    fn try_and_save_model(&self, provider: &ProviderOffer, model: &str) -> Job<()>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ProjectFacts {
+    pub name: String,
+    pub cwd: String,
+    pub git_branch: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SessionRow {
+    pub id: String,
+    /// As `jar sessions` numbers it, in this project.
+    pub number: Option<u64>,
+    pub name: Option<String>,
+    pub title: String,
+    pub cwd: String,
+    pub updated_ms: i64,
+    pub events: u64,
+    /// The session that it branched from, and at which event.
+    pub parent: Option<(String, u64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ImageFacts {
+    pub media_type: String,
+    pub width: u32,
+    pub height: u32,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RestorePreview {
+    /// One for each file.
+    pub lines: Vec<String>,
+    pub changes: usize,
+    pub conflicts: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProviderOffer {
+    pub name: String,
+    /// How it was found, as in `ANTHROPIC_API_KEY is set`.
+    pub found: String,
+    /// For one that is not built in or declared yet.
+    pub url: Option<String>,
+    pub dialect: jar_reducers::models::Dialect,
+    pub key_command: Option<String>,
+}

@@ -1,0 +1,1 @@
+//! Fakes of the ports, and drawing to text, for the tests of every view.

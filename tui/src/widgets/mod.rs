@@ -1,0 +1,4 @@
+//! Pieces that several views share.
+
+pub(crate) mod frame;
+pub(crate) mod text;
