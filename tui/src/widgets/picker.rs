@@ -1,0 +1,196 @@
+//! A scrolling list with a cursor, and an optional line that filters it.
+
+use std::cmp::Reverse;
+
+use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Widget};
+
+use super::editor::Editor;
+use super::text::{fit, paragraphs};
+use crate::{Input, Theme};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Picked {
+    Ignored,
+    /// The input was used: the cursor or the filter may have changed.
+    Moved,
+    Chosen,
+    Cancelled,
+}
+
+pub(crate) struct Picker<T> {
+    items: Vec<T>,
+    label: fn(&T) -> String,
+    filter: Option<Editor>,
+    empty_text: String,
+    /// Indices of the items that match, best first. `cursor` and `top` index this.
+    shown: Vec<usize>,
+    cursor: usize,
+    top: usize,
+    list_area: Rect,
+}
+
+impl<T> Picker<T> {
+    /// The filter searches each item's `label`.
+    pub(crate) fn new(items: Vec<T>, label: fn(&T) -> String) -> Self {
+        let (shown, empty_text) = ((0..items.len()).collect(), "Nothing here yet.".to_owned());
+        Self { items, label, filter: None, empty_text, shown, cursor: 0, top: 0, list_area: Rect::ZERO }
+    }
+
+    /// Typing filters the list, on a line above it.
+    pub(crate) fn filterable(self) -> Self {
+        Self { filter: Some(Editor::single_line()), ..self }
+    }
+
+    /// What it says when it has no items.
+    pub(crate) fn empty_text(self, text: &str) -> Self {
+        Self { empty_text: text.to_owned(), ..self }
+    }
+
+    pub(crate) fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    pub(crate) fn query(&self) -> &str {
+        self.filter.as_ref().map_or("", Editor::text)
+    }
+
+    pub(crate) fn selected(&self) -> Option<&T> {
+        self.shown.get(self.cursor).map(|&index| &self.items[index])
+    }
+
+    /// Puts the cursor on the item with this index, if the filter shows it.
+    pub(crate) fn select(&mut self, index: usize) {
+        self.cursor = self.shown.iter().position(|&shown| shown == index).unwrap_or(self.cursor);
+    }
+
+    /// The filter and the cursor's row stay.
+    pub(crate) fn set_items(&mut self, items: Vec<T>) {
+        self.items = items;
+        self.refilter();
+    }
+
+    pub(crate) fn handle(&mut self, input: &Input) -> Picked {
+        use KeyCode::{Char, Down, End, Enter, Esc, Home, PageDown, PageUp, Up};
+        let page = usize::from(self.list_area.height).max(1);
+        let count = self.shown.len().max(1);
+        self.cursor = match (input.plain(), input.ctrl()) {
+            (Some(Esc), _) => return Picked::Cancelled,
+            (Some(Enter), _) if !self.shown.is_empty() => return Picked::Chosen,
+            (Some(Up), _) | (_, Some(Char('p'))) => (self.cursor + count - 1) % count,
+            (Some(Down), _) | (_, Some(Char('n'))) => (self.cursor + 1) % count,
+            (Some(Char('k')), _) if self.filter.is_none() => self.cursor.saturating_sub(1),
+            (Some(Char('j')), _) if self.filter.is_none() => self.after(1),
+            (Some(PageUp), _) => self.cursor.saturating_sub(page),
+            (Some(PageDown), _) => self.after(page),
+            (Some(Home), _) if self.query().is_empty() => 0,
+            (Some(End), _) if self.query().is_empty() => count - 1,
+            _ => {
+                return match input {
+                    Input::Mouse(mouse) if self.list_area.contains((mouse.column, mouse.row).into()) => {
+                        self.point(*mouse)
+                    }
+                    _ => self.edit_filter(input),
+                };
+            }
+        };
+        Picked::Moved
+    }
+
+    /// `row` must clean its text. Says where the filter's cursor is.
+    pub(crate) fn draw(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        row: impl Fn(&T) -> Line<'_>,
+    ) -> Option<Position> {
+        let area = area.intersection(buffer.area);
+        let filter_rows = Constraint::Length(self.filter.is_some().into());
+        let [filter_area, list_area] = Layout::vertical([filter_rows, Constraint::Fill(1)]).areas(area);
+        self.list_area = list_area;
+        if area.is_empty() {
+            return None;
+        }
+        let columns = usize::from(area.width);
+        if self.shown.is_empty() {
+            let text = if self.items.is_empty() { &self.empty_text } else { "Nothing matches." };
+            Paragraph::new(paragraphs(text, theme.dim, columns)).render(list_area, buffer);
+        }
+        self.top = super::scrolled(self.top, self.cursor, list_area.height.into(), self.shown.len());
+        for ((at, &index), place) in self.shown.iter().enumerate().skip(self.top).zip(list_area.rows()) {
+            let mut line = row(&self.items[index]);
+            let pointer = if at == self.cursor { theme.pointer() } else { " " };
+            line.spans.insert(0, Span::styled(format!("{pointer} "), theme.accent));
+            fit(line, columns, theme).render(place, buffer);
+            if at == self.cursor {
+                buffer.set_style(place, theme.selected);
+            }
+        }
+        self.draw_filter(filter_area, buffer, theme)
+    }
+
+    fn draw_filter(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) -> Option<Position> {
+        let filter = self.filter.as_mut()?;
+        let count = format!(" {}/{}", (self.cursor + 1).min(self.shown.len()), self.shown.len());
+        let widths = [Constraint::Length(2), Constraint::Fill(1), Constraint::Length(count.len() as u16)];
+        let [mark_area, text_area, count_area] = Layout::horizontal(widths).areas(area);
+        Span::styled(theme.symbol("/", "\u{f002}", "/"), theme.accent).render(mark_area, buffer);
+        Span::styled(count, theme.dim).render(count_area, buffer);
+        Some(filter.draw(text_area, buffer, theme, "Type to filter"))
+    }
+
+    /// A click moves the cursor, and a click on the cursor's row chooses it.
+    fn point(&mut self, mouse: MouseEvent) -> Picked {
+        let row = self.top + usize::from(mouse.row - self.list_area.y);
+        self.cursor = match mouse.kind {
+            MouseEventKind::ScrollUp => self.cursor.saturating_sub(1),
+            MouseEventKind::ScrollDown => self.after(1),
+            MouseEventKind::Down(MouseButton::Left) if row >= self.shown.len() => return Picked::Ignored,
+            MouseEventKind::Down(MouseButton::Left) if row == self.cursor => return Picked::Chosen,
+            MouseEventKind::Down(MouseButton::Left) => row,
+            _ => return Picked::Ignored,
+        };
+        Picked::Moved
+    }
+
+    fn edit_filter(&mut self, input: &Input) -> Picked {
+        let before = self.query().to_owned();
+        if !self.filter.as_mut().is_some_and(|filter| filter.handle(input)) {
+            return Picked::Ignored;
+        }
+        if self.query() != before {
+            self.cursor = 0;
+            self.refilter();
+        }
+        Picked::Moved
+    }
+
+    fn refilter(&mut self) {
+        self.shown = ranked(self.query(), self.items.iter().map(self.label), Config::DEFAULT);
+        self.cursor = self.after(0);
+    }
+
+    fn after(&self, rows: usize) -> usize {
+        (self.cursor + rows).min(self.shown.len().saturating_sub(1))
+    }
+}
+
+/// Indices of the labels that match every word of `query`, best first. Equal matches keep their order.
+pub(crate) fn ranked(query: &str, labels: impl Iterator<Item = impl AsRef<str>>, config: Config) -> Vec<usize> {
+    let pattern = Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+    let (mut matcher, mut chars) = (Matcher::new(config), Vec::new());
+    let mut scored: Vec<_> = labels
+        .enumerate()
+        .filter_map(|(index, label)| {
+            Some((Reverse(pattern.score(Utf32Str::new(label.as_ref(), &mut chars), &mut matcher)?), index))
+        })
+        .collect();
+    scored.sort_unstable();
+    scored.into_iter().map(|(_, index)| index).collect()
+}
