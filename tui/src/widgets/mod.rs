@@ -3,6 +3,7 @@
 pub(crate) mod editor;
 pub(crate) mod frame;
 pub(crate) mod picker;
+pub(crate) mod pager;
 pub(crate) mod text;
 
 /// The nearest start to `start` for a window of `size` over `total` that shows `cursor` and wastes no room.
