@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use jar_journal::Objects;
-use jar_reducers::Event;
-use jar_reducers::diff::{Capture, DiffState, FileChange, FileStatus, Snapshot};
-use jar_workspace::{Change, DiffOptions, RelPath, Renames, Unseen, diff_with, lookup};
+use jar_reducers::diff::{Baseline, Capture, DiffState, FileChange, FileStatus, Snapshot};
+use jar_reducers::{Event, Hash, State};
+use jar_workspace::{Change, DiffOptions, FileState, RelPath, Renames, Unseen, diff_with, lookup};
 
 use crate::session::codec::stored;
-use crate::{Result, Session};
+use crate::{Error, Result, Session};
 
 /// Two moments of a workspace, and how closely to look.
 #[derive(Clone)]
@@ -118,4 +118,43 @@ pub fn snapshot_at(session: &Session, seq: u64) -> Result<Option<Snapshot>> {
         if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(first)
+}
+
+/// Where a diff begins.
+#[derive(Clone, Copy, Debug)]
+pub enum Since {
+    /// The files as they were after this event.
+    Event(u64),
+    Baseline(Baseline),
+}
+
+/// What changed up to the point that `state` has folded, with renames paired. `None` before the first snapshot.
+pub fn changes_since(session: &Session, since: Since, state: &State) -> Result<Option<Vec<Change>>> {
+    let from = match since {
+        Since::Baseline(baseline) => state.diff.baseline(baseline),
+        Since::Event(seq) if seq <= state.seq => {
+            session.state_at(seq)?.diff.latest.or(state.diff.baseline(Baseline::Start))
+        }
+        Since::Event(seq) => {
+            let cause = format!("event {seq} lies after event {}", state.seq);
+            return Err(Error::usage(cause, "give --since the earlier of the two points"));
+        }
+    };
+    let (Some(from), Some(to)) = (from, state.diff.latest) else { return Ok(None) };
+    Comparison { renames: Renames::Similar, ..Comparison::new(session.history(), from, to) }
+        .changes(&state.diff)
+        .map(Some)
+}
+
+/// Every file at `seq` with the hash of its content, by path.
+pub fn files_at(session: &Session, seq: u64) -> Result<Vec<(String, Hash)>> {
+    let Some(snapshot) = snapshot_at(session, seq)? else { return Ok(Vec::new()) };
+    let options = DiffOptions { skip_line_counts: true, ..DiffOptions::default() };
+    let files = diff_with(session.history(), None, stored(snapshot.tree.0), &options)?;
+    Ok(files.iter().filter_map(|file| Some((file.path.to_string(), content_hash(&file.new?)))).collect())
+}
+
+/// The hash under which a session's `Bodies` give the file.
+pub fn content_hash(file: &FileState) -> Hash {
+    Hash(file.hash.0)
 }

@@ -5,11 +5,11 @@ use std::ops::ControlFlow;
 
 use jar_reducers::diff::{Authors, Baseline};
 use jar_reducers::{Event, describe};
-use jar_runtime::files::{Comparison, file_change, snapshot_at};
+use jar_runtime::files::{Since, changes_since, file_change, snapshot_at};
 use jar_runtime::{Located, Session};
-use jar_workspace::{Change, ObjectFormat, Renames};
+use jar_workspace::{Change, ObjectFormat};
 
-use crate::failure::{Exit, Failure, Outcome};
+use crate::failure::Outcome;
 use crate::output::Output;
 
 #[derive(Debug, clap::Args)]
@@ -22,12 +22,6 @@ pub(super) struct Options {
     stat: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Since {
-    Event(u64),
-    Baseline(Baseline),
-}
-
 fn since(text: &str) -> Result<Since, &'static str> {
     Ok(Since::Baseline(match text {
         "start" => Baseline::Start,
@@ -35,32 +29,26 @@ fn since(text: &str) -> Result<Since, &'static str> {
         "review" => Baseline::Review,
         "accept" => Baseline::Accept,
         _ => {
-            return text.parse().map(Since::Event).map_err(|_| "expected a number, start, checkpoint, review or accept");
+            return text
+                .parse()
+                .map(Since::Event)
+                .map_err(|_| "expected a number, start, checkpoint, review or accept");
         }
     }))
 }
 
 pub(super) fn print(output: Output, Located { session, seq, .. }: &Located, options: &Options) -> Outcome<()> {
     let state = session.state_at(*seq)?;
-    let start = state.diff.baseline(Baseline::Start);
-    let (from, from_seq) = match options.since.unwrap_or(Since::Baseline(Baseline::Start)) {
-        Since::Baseline(baseline) => (state.diff.baseline(baseline), 0),
-        Since::Event(since) if since <= *seq => (session.state_at(since)?.diff.latest.or(start), since),
-        Since::Event(since) => {
-            let cause = format!("event {since} lies after event {seq}");
-            return Err(Failure::new(Exit::Usage, cause).hint("give --since the earlier of the two points"));
-        }
-    };
-    let (Some(from), Some(to)) = (from, state.diff.latest) else {
+    let since = options.since.unwrap_or(Since::Baseline(Baseline::Start));
+    let Some(changes) = changes_since(session, since, &state)? else {
         output.note(match &state.imported_from {
             Some(agent) => format!("no diff: the session was imported from {agent}, which keeps no snapshots"),
             None => "no diff: no call up to that point could change a file".into(),
         });
         return Ok(());
     };
-    let comparison = Comparison { renames: Renames::Similar, ..Comparison::new(session.history(), from, to) };
-    let changes = comparison.changes(&state.diff)?;
     if options.stat {
+        let from_seq = if let Since::Event(since) = since { since } else { 0 };
         return print_stat(output, session, from_seq + 1..=*seq, &changes);
     }
     let root = snapshot_at(session, *seq)?.map(|snapshot| snapshot.root).unwrap_or_default();

@@ -1,0 +1,131 @@
+//! A stored session, as the views read it.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use jar_journal::Store;
+use jar_reducers::{Bodies, Hash, MissingBody, NewBodies, Recorded, State};
+use jar_runtime::files::{self, changes_since, file_change};
+use jar_runtime::{Error, Session};
+use jar_tui::ports::{Fetched, FileDiff, Recording, Since};
+use jar_workspace::{Change, FileState};
+
+pub(crate) struct StoredRecording {
+    store: Store,
+    session: Session,
+}
+
+impl StoredRecording {
+    pub(crate) fn new(store: Store, session: Session) -> Self {
+        Self { store, session }
+    }
+}
+
+fn explained(error: Error) -> String {
+    format!("{error}; {}", error.hint())
+}
+
+impl Bodies for StoredRecording {
+    fn bytes(&self, hash: Hash) -> Result<Arc<[u8]>, MissingBody> {
+        self.session.bytes(hash)
+    }
+}
+
+impl Recording for StoredRecording {
+    fn id(&self) -> Option<String> {
+        Some(self.session.id().to_string())
+    }
+
+    fn name(&self) -> Option<String> {
+        self.store.marks(self.session.id()).ok()?.name
+    }
+
+    fn head_seq(&self) -> u64 {
+        self.session.head_seq()
+    }
+
+    /// What was read so far stays readable when the rest is not.
+    fn refresh(&self) -> bool {
+        self.session.history().refresh().unwrap_or(false)
+    }
+
+    fn events(&self, seqs: RangeInclusive<u64>) -> Fetched<Vec<Recorded>> {
+        self.session.events(seqs).map_err(explained)
+    }
+
+    fn state_at(&self, seq: u64) -> Fetched<State> {
+        self.session.state_at(seq).map_err(explained)
+    }
+
+    fn request_at(&self, seq: u64) -> Fetched<Option<(u64, String)>> {
+        let Some(request) = self.session.request_at(seq).map_err(explained)? else { return Ok(None) };
+        if !request.is_as_sent {
+            let seq = request.seq;
+            return Err(format!("request {seq} does not rebuild to the bytes that were sent; run `jar verify`"));
+        }
+        Ok(Some((request.seq, String::from_utf8_lossy(&request.bytes).into_owned())))
+    }
+
+    fn diff(&self, since: Since, seq: u64) -> Fetched<Vec<FileDiff>> {
+        let since = match since {
+            Since::Event(seq) => files::Since::Event(seq),
+            Since::Baseline(baseline) => files::Since::Baseline(baseline),
+        };
+        let changes = changes_since(&self.session, since, &self.state_at(seq)?).map_err(explained)?;
+        let hash = |file: Option<FileState>| file.map(|file| files::content_hash(&file));
+        let diff =
+            |change: Change| FileDiff { change: file_change(&change), old: hash(change.old), new: hash(change.new) };
+        Ok(changes.into_iter().flatten().map(diff).collect())
+    }
+
+    fn files_at(&self, seq: u64) -> Fetched<Vec<(String, Hash)>> {
+        files::files_at(&self.session, seq).map_err(explained)
+    }
+}
+
+/// Stands in until the first prompt creates the session.
+pub(crate) struct NoRecording;
+
+impl Bodies for NoRecording {
+    fn bytes(&self, hash: Hash) -> Result<Arc<[u8]>, MissingBody> {
+        NewBodies::default().bytes(hash)
+    }
+}
+
+impl Recording for NoRecording {
+    fn id(&self) -> Option<String> {
+        None
+    }
+
+    fn name(&self) -> Option<String> {
+        None
+    }
+
+    fn head_seq(&self) -> u64 {
+        0
+    }
+
+    fn refresh(&self) -> bool {
+        false
+    }
+
+    fn events(&self, _: RangeInclusive<u64>) -> Fetched<Vec<Recorded>> {
+        Ok(Vec::new())
+    }
+
+    fn state_at(&self, _: u64) -> Fetched<State> {
+        Ok(State::default())
+    }
+
+    fn request_at(&self, _: u64) -> Fetched<Option<(u64, String)>> {
+        Ok(None)
+    }
+
+    fn diff(&self, _: Since, _: u64) -> Fetched<Vec<FileDiff>> {
+        Ok(Vec::new())
+    }
+
+    fn files_at(&self, _: u64) -> Fetched<Vec<(String, Hash)>> {
+        Ok(Vec::new())
+    }
+}
