@@ -7,8 +7,10 @@ pub mod ports;
 #[cfg(test)]
 mod testing;
 mod theme;
+mod transcript;
 mod widgets;
 
 pub use action::{Action, Rewind};
 pub use panel::{Input, Scene};
 pub use theme::{Colors, Theme};
+pub use transcript::Streaming;

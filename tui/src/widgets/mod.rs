@@ -3,6 +3,7 @@
 pub(crate) mod editor;
 pub(crate) mod frame;
 pub(crate) mod highlight;
+pub(crate) mod markdown;
 pub(crate) mod picker;
 pub(crate) mod pager;
 pub(crate) mod text;

@@ -1,0 +1,55 @@
+//! A map that forgets what has not been used lately.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+/// Holds about twice its budget at most, and a few values that are larger.
+pub(super) struct Cache<K, V> {
+    budget: usize,
+    recent_weight: usize,
+    recent: HashMap<K, (V, usize)>,
+    older: HashMap<K, (V, usize)>,
+    /// The last values that were over the budget alone. Light ones do not push them out.
+    giants: Vec<(K, V)>,
+}
+
+const MAX_GIANTS: usize = 2;
+
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
+    pub(super) fn new(budget: usize) -> Self {
+        Self { budget, recent_weight: 0, recent: HashMap::new(), older: HashMap::new(), giants: Vec::new() }
+    }
+
+    pub(super) fn get(&mut self, key: &K) -> Option<V> {
+        let giant = || self.giants.iter().find(|(held, _)| held == key).map(|(_, value)| value);
+        if let Some(value) = self.recent.get(key).map(|(value, _)| value).or_else(giant) {
+            return Some(value.clone());
+        }
+        let (value, weight) = self.older.remove(key)?;
+        self.insert(key.clone(), value.clone(), weight);
+        Some(value)
+    }
+
+    pub(super) fn insert(&mut self, key: K, value: V, weight: usize) {
+        self.remove(&key);
+        if weight > self.budget {
+            self.giants.insert(0, (key, value));
+            return self.giants.truncate(MAX_GIANTS);
+        }
+        if self.recent_weight + weight > self.budget {
+            (self.older, self.recent_weight) = (std::mem::take(&mut self.recent), 0);
+        }
+        self.recent_weight += weight;
+        self.recent.insert(key, (value, weight));
+    }
+
+    pub(super) fn remove(&mut self, key: &K) {
+        self.recent_weight -= self.recent.remove(key).map_or(0, |(_, weight)| weight);
+        self.older.remove(key);
+        self.giants.retain(|(held, _)| held != key);
+    }
+
+    pub(super) fn clear(&mut self) {
+        *self = Self::new(self.budget);
+    }
+}

@@ -1,0 +1,185 @@
+//! Turns events, and what is still arriving, into cards.
+
+use jar_reducers::conversation::{Prompt, Topic};
+use jar_reducers::message::{Block, Failure, Image};
+use jar_reducers::turn::{Ending, ModelFailed};
+use jar_reducers::{Blob, Event, Text, describe};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::events::{Events, PAGE_EVENTS};
+use super::piece::{Card, Form, Piece, flattened, prompt_bar};
+use super::split::split;
+use super::streaming::{Part, Streaming};
+use super::tool_card::Call;
+use crate::Scene;
+
+pub(super) struct Dealer<'a> {
+    pub(super) scene: &'a Scene<'a>,
+    pub(super) columns: usize,
+    /// Whether an event's card of that index is unfolded.
+    pub(super) is_open: &'a dyn Fn(usize) -> bool,
+}
+
+/// The cards of one event.
+pub(super) struct Hand {
+    pub(super) cards: Vec<Card>,
+    /// They are right wherever this event is in view. `None` while they can still change.
+    pub(super) final_from_seq: Option<u64>,
+}
+
+impl Dealer<'_> {
+    pub(super) fn recorded(&self, seq: u64, events: &mut Events, live: &Streaming) -> Hand {
+        let (scene, theme) = (self.scene, self.scene.theme);
+        let cards = match events.get(seq, scene) {
+            Err(reason) => {
+                let is_first = seq % PAGE_EVENTS == 1 || events.get(seq - 1, scene).is_ok();
+                return Hand {
+                    cards: is_first.then(|| Card::error(reason)).into_iter().collect(),
+                    final_from_seq: None,
+                };
+            }
+            Ok(Event::ToolCall(call)) => {
+                let outcome = events.outcome(seq, &call.id, scene);
+                let is_running = scene.state.turn.calls.iter().any(|open| open.started_seq() == Some(seq));
+                let live_output = is_running.then(|| live.outputs.get(&call.id).map_or("", String::as_str));
+                let card = Call::new(self, &call.name, call.arguments, 0).started(&outcome, live_output);
+                return Hand { cards: vec![card], final_from_seq: outcome.result.map(|(seq, _)| seq) };
+            }
+            Ok(Event::ToolResult(result)) if events.is_in_card(seq, &result.id, scene) => Vec::new(),
+            Ok(Event::Snapshot(snapshot)) if snapshot.by.call().is_some_and(|id| events.is_in_card(seq, id, scene)) => {
+                Vec::new()
+            }
+            Ok(Event::Delivered(delivered)) => match events.get(delivered.prompt_seq, scene) {
+                Ok(Event::Prompt(prompt)) => vec![self.prompt(&prompt)],
+                Ok(_) => vec![Card::error(format!("event {} is not a prompt", delivered.prompt_seq))],
+                Err(reason) => vec![Card::error(reason)],
+            },
+            Ok(Event::ModelResponse(response)) => self.blocks(&response.blocks),
+            Ok(Event::ModelFailed(failed)) => self.failure(&failed),
+            Ok(Event::Notice(notice)) => vec![self.aside(topic_label(notice.topic), notice.text)],
+            Ok(Event::Compacted(compacted)) => vec![self.aside("context compacted", compacted.summary)],
+            Ok(Event::TurnEnded(ended)) if ended.ending != Ending::Done => {
+                vec![self.remark(theme.symbol("■", "\u{f04d}", "!"), describe::ending(ended.ending), theme.warning)]
+            }
+            // A prompt shows where it was delivered, and an interrupt as the end of its turn.
+            Ok(
+                Event::Prompt(_) | Event::Withdrawn(_) | Event::Interrupt(_) | Event::TurnEnded(_) | Event::Opened(_),
+            ) => Vec::new(),
+            Ok(event) => self.described(&event).into_iter().collect(),
+        };
+        Hand { cards, final_from_seq: Some(seq) }
+    }
+
+    /// What follows the last event: calls that wait, prompts that no turn will take, and the response that is arriving.
+    pub(super) fn live(&self, streaming: &Streaming) -> Vec<Card> {
+        let (state, mut cards) = (self.scene.state, Vec::new());
+        for waiting in state.turn.calls.iter().filter(|call| !call.is_running()) {
+            cards.push(Call::new(self, &waiting.name, waiting.arguments, cards.len()).waiting());
+        }
+        for part in &streaming.parts {
+            match part {
+                Part::Words(words) => cards.extend(self.words(words.pieces(), words.form(), cards.len())),
+                Part::Call(call) => cards.push(Call::arriving(self, &call.name, &call.subject())),
+            }
+        }
+        if !state.turn.is_active() {
+            for queued in &state.conversation.inbox {
+                let mut card = self.prompt(&queued.prompt);
+                card.pieces.push(self.row(vec![prompt_bar(self.scene.theme), self.dim("not sent yet")]));
+                cards.push(card);
+            }
+        }
+        cards
+    }
+
+    pub(super) fn row(&self, spans: Vec<Span<'static>>) -> Piece {
+        Piece::row(spans, self.columns, self.scene.theme)
+    }
+
+    pub(super) fn dim(&self, text: &str) -> Span<'static> {
+        Span::styled(flattened(text, self.columns), self.scene.theme.dim)
+    }
+
+    pub(super) fn chip(&self, margin: Span<'static>, image: &Image<Blob>) -> Piece {
+        let theme = self.scene.theme;
+        let (icon, kind) = (theme.symbol("▣", "\u{f03e}", "#"), image.media_type.trim_start_matches("image/"));
+        let label = format!("{icon} {kind} image{}{} KB", theme.separator(), image.data.bytes.div_ceil(1024));
+        self.row(vec![margin, self.dim(&label)])
+    }
+
+    fn body(&self, text: Text, form: Form) -> Vec<Piece> {
+        self.scene.recording.text(text).map_or_else(|missing| vec![Piece::error(missing)], |text| split(&text, form))
+    }
+
+    fn prompt(&self, prompt: &Prompt) -> Card {
+        let chips = prompt.images.iter().map(|image| self.chip(prompt_bar(self.scene.theme), image));
+        Card::new(self.body(prompt.text, Form::Prompt).into_iter().chain(chips)).copying(prompt.text.hash)
+    }
+
+    fn blocks(&self, blocks: &[Block<Text>]) -> Vec<Card> {
+        let mut cards = Vec::new();
+        for block in blocks {
+            let (text, form) = match block {
+                Block::Text { text, .. } => (text, Form::Answer),
+                Block::Thinking { text, .. } => (text, Form::Thinking),
+                Block::ToolCall { .. } => continue,
+            };
+            cards.extend(self.words(self.body(*text, form), form, cards.len()).map(|card| card.copying(text.hash)));
+        }
+        cards
+    }
+
+    fn words(&self, pieces: Vec<Piece>, form: Form, index: usize) -> Option<Card> {
+        match form {
+            _ if pieces.is_empty() => None,
+            Form::Thinking => Some(self.folded("thinking", pieces, index)),
+            _ => Some(Card::new(pieces)),
+        }
+    }
+
+    fn aside(&self, label: &str, text: Text) -> Card {
+        self.folded(label, self.body(text, Form::Output), 0).copying(text.hash)
+    }
+
+    /// One dim line with the label and how the text begins, which unfolds to all of it.
+    fn folded(&self, label: &str, pieces: Vec<Piece>, index: usize) -> Card {
+        let theme = self.scene.theme;
+        let (mark, heading, below) = match pieces.first() {
+            Some(Piece::Text(_, Form::Error)) => return Card::new(pieces),
+            Some(Piece::Text(start, _)) if !(self.is_open)(index) => {
+                (theme.symbol("▸ ", "▸ ", "+ "), format!("{label}: {start}"), Vec::new())
+            }
+            _ => (theme.symbol("▾ ", "▾ ", "- "), label.to_owned(), pieces),
+        };
+        let heading = self.row(vec![Span::styled(mark, theme.dim), self.dim(&heading)]);
+        Card::new([heading].into_iter().chain(below)).folding()
+    }
+
+    fn failure(&self, failed: &ModelFailed) -> Vec<Card> {
+        let mut cards = self.blocks(&failed.partial);
+        if failed.failure != Failure::Interrupted {
+            let status = failed.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+            let mut card =
+                self.remark(self.scene.theme.cross(), &format!("request failed{status}"), self.scene.theme.bad);
+            card.pieces.extend(self.body(failed.message, Form::Error));
+            cards.push(card.copying(failed.message.hash));
+        }
+        cards
+    }
+
+    fn remark(&self, symbol: &str, text: &str, style: Style) -> Card {
+        Card::new([self.row(vec![Span::styled(format!("{symbol} "), style), Span::styled(text.to_owned(), style)])])
+    }
+
+    fn described(&self, event: &Event) -> Option<Card> {
+        match describe::event(event, self.scene.recording) {
+            Ok(line) => Some(Card::new([Piece::Text(line?.into(), Form::Remark)])),
+            Err(missing) => Some(Card::error(missing)),
+        }
+    }
+}
+
+fn topic_label(topic: Topic) -> &'static str {
+    if topic == Topic::UserCommand { "your command" } else { "notice" }
+}

@@ -1,0 +1,93 @@
+//! The session's events, read a page at a time, and which of them belong to one call.
+
+use std::rc::Rc;
+
+use jar_reducers::message::CallId;
+use jar_reducers::tools::ToolResult;
+use jar_reducers::{Event, Recorded};
+
+use super::cache::Cache;
+use crate::Scene;
+use crate::ports::Fetched;
+
+pub(super) const PAGE_EVENTS: u64 = 64;
+const PAGES_KEPT: usize = 32;
+/// An outcome that is further than this from its call is shown on its own.
+const MAX_CALL_EVENTS: u64 = 4096;
+
+#[derive(Clone)]
+struct Page {
+    last_seq: u64,
+    events: Fetched<Rc<[Recorded]>>,
+}
+
+pub(super) struct Events {
+    pages: Cache<u64, Page>,
+}
+
+/// What has come of a call so far.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub(super) snapshot_seqs: Vec<u64>,
+    pub(super) result: Option<(u64, ToolResult)>,
+}
+
+impl Events {
+    pub(super) fn new() -> Self {
+        Self { pages: Cache::new(PAGES_KEPT) }
+    }
+
+    pub(super) fn get(&mut self, seq: u64, scene: &Scene<'_>) -> Fetched<Event> {
+        let offset = seq.saturating_sub(1) % PAGE_EVENTS;
+        let first_seq = seq - offset;
+        let page = self.pages.get(&first_seq).filter(|page| page.last_seq >= seq).unwrap_or_else(|| {
+            let last_seq = (first_seq + PAGE_EVENTS - 1).min(scene.state.seq);
+            let page = Page { last_seq, events: scene.recording.events(first_seq..=last_seq).map(Rc::from) };
+            self.pages.insert(first_seq, page.clone(), 1);
+            page
+        });
+        let event = page.events?.get(offset as usize).map(|recorded| recorded.event.clone());
+        event.ok_or_else(|| {
+            self.pages.remove(&first_seq);
+            format!("event {seq} is not in the recording")
+        })
+    }
+
+    pub(super) fn outcome(&mut self, call_seq: u64, id: &CallId, scene: &Scene<'_>) -> Outcome {
+        let mut outcome = Outcome::default();
+        for seq in call_seq + 1..=scene.state.seq.min(call_seq + MAX_CALL_EVENTS) {
+            match self.get(seq, scene) {
+                Ok(Event::Snapshot(snapshot)) if snapshot.by.call() == Some(id) && !snapshot.changes.is_empty() => {
+                    outcome.snapshot_seqs.push(seq);
+                }
+                Ok(Event::ToolResult(result)) if result.id == *id => {
+                    outcome.result = Some((seq, result));
+                    break;
+                }
+                Ok(Event::ModelResponse(_)) => break,
+                _ => {}
+            }
+        }
+        outcome
+    }
+
+    /// Whether the card of an earlier call shows the event at `seq`. The mirror of `outcome`.
+    pub(super) fn is_in_card(&mut self, seq: u64, id: &CallId, scene: &Scene<'_>) -> bool {
+        let mut earlier = (seq.saturating_sub(MAX_CALL_EVENTS).max(1)..seq).rev();
+        let verdict = earlier.find_map(|seq| match self.get(seq, scene).ok()? {
+            Event::ToolCall(call) if call.id == *id => Some(true),
+            Event::ToolResult(result) if result.id == *id => Some(false),
+            Event::ModelResponse(_) => Some(false),
+            _ => None,
+        });
+        verdict == Some(true)
+    }
+
+    /// What the model last said in words.
+    pub(super) fn last_answer(&mut self, scene: &Scene<'_>) -> Option<String> {
+        (1..=scene.state.seq).rev().find_map(|seq| {
+            let Event::ModelResponse(response) = self.get(seq, scene).ok()? else { return None };
+            jar_reducers::describe::spoken(&response.blocks, scene.recording).ok().filter(|text| !text.is_empty())
+        })
+    }
+}

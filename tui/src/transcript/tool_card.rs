@@ -1,0 +1,174 @@
+//! A tool call as a card: a line for the call and a line for its state, and everything when unfolded.
+
+use jar_reducers::tools::{Status, ToolResult};
+use jar_reducers::{MissingBody, Text, describe};
+use ratatui::style::Style;
+use ratatui::text::Span;
+use serde_json::Value;
+
+use super::cards::Dealer;
+use super::events::Outcome;
+use super::piece::{Card, Form, INDENT, Piece, flattened};
+use super::split::split;
+use crate::Theme;
+use crate::widgets::text::clean;
+
+const LIVE_TAIL_ROWS: usize = 5;
+
+pub(super) struct Call<'a> {
+    dealer: &'a Dealer<'a>,
+    name: &'a str,
+    arguments: Result<String, MissingBody>,
+    is_open: bool,
+}
+
+/// A call's state, by symbol and in words.
+struct Standing {
+    symbol: &'static str,
+    words: String,
+    style: Style,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(dealer: &'a Dealer<'a>, name: &'a str, arguments: Text, index: usize) -> Self {
+        Self { dealer, name, arguments: dealer.scene.recording.text(arguments), is_open: (dealer.is_open)(index) }
+    }
+
+    /// The model is still writing its arguments.
+    pub(super) fn arriving(dealer: &Dealer<'_>, name: &str, subject: &str) -> Card {
+        Card::new(top_rows(dealer, name, subject, &Standing::idle("preparing", dealer.scene.theme), ""))
+    }
+
+    pub(super) fn waiting(&self) -> Card {
+        self.card(&Standing::idle("waiting", self.dealer.scene.theme), "")
+    }
+
+    /// `live_output` is there while it runs.
+    pub(super) fn started(&self, outcome: &Outcome, live_output: Option<&str>) -> Card {
+        let scene = self.dealer.scene;
+        let mut card = match (&outcome.result, live_output) {
+            (Some((_, result)), _) => self.finished(result),
+            (None, Some(output)) => {
+                let symbol = scene.theme.spinner(scene.now_ms);
+                let mut card = self.card(&Standing { symbol, words: "running".into(), style: scene.theme.accent }, "");
+                card.pieces.extend(if self.is_open { split(output, Form::Output) } else { self.tail(output) });
+                card
+            }
+            (None, None) => self.card(&Standing::idle("no result", scene.theme), ""),
+        };
+        card.pieces.extend(outcome.snapshot_seqs.iter().map(|seq| Piece::Diff { seq: *seq, is_open: self.is_open }));
+        card
+    }
+
+    fn finished(&self, result: &ToolResult) -> Card {
+        let recording = self.dealer.scene.recording;
+        let output = recording.text(result.output);
+        let detail = output.as_ref().map(|output| summary(result, output, self.dealer.scene.theme)).unwrap_or_default();
+        let source = result.whole.map_or(result.output.hash, |whole| whole.hash);
+        let mut card = self.card(&Standing::of(result, self.dealer.scene.theme), &detail).copying(source);
+        if self.is_open {
+            match recording.bytes(source) {
+                Ok(bytes) => card.pieces.extend(split(&String::from_utf8_lossy(&bytes), Form::Output)),
+                Err(missing) => card.pieces.push(Piece::error(missing)),
+            }
+        } else {
+            card.pieces.extend(output.err().map(Piece::error));
+        }
+        card.pieces.extend(result.images.iter().map(|image| self.dealer.chip(INDENT.into(), image)));
+        card
+    }
+
+    fn card(&self, standing: &Standing, detail: &str) -> Card {
+        let call = self.arguments.as_ref().map(|arguments| describe::call(self.name, arguments)).unwrap_or_default();
+        let subject = call.strip_prefix(self.name).unwrap_or_default();
+        let mut card = Card::new(top_rows(self.dealer, self.name, subject, standing, detail)).folding();
+        match &self.arguments {
+            Ok(arguments) if self.is_open => card.pieces.extend(split(&spelt_out(arguments), Form::Thinking)),
+            Ok(_) => {}
+            Err(missing) => card.pieces.push(Piece::error(missing)),
+        }
+        card
+    }
+
+    fn tail(&self, output: &str) -> Vec<Piece> {
+        // A progress bar redraws its line after a carriage return.
+        let row = |line: &str| {
+            let latest = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
+            self.dealer.row(vec![INDENT.into(), Span::styled(clean(latest), self.dealer.scene.theme.dim)])
+        };
+        let mut rows: Vec<_> = output.lines().rev().take(LIVE_TAIL_ROWS).map(row).collect();
+        rows.reverse();
+        rows
+    }
+}
+
+impl Standing {
+    fn idle(words: &str, theme: &Theme) -> Self {
+        Self { symbol: theme.symbol("○", "\u{f10c}", "o"), words: words.into(), style: theme.dim }
+    }
+
+    fn of(result: &ToolResult, theme: &Theme) -> Self {
+        let words = match result.status {
+            Status::Ok => "done".into(),
+            Status::Error => result.exit_code.map_or("failed".into(), |code| format!("failed, exit {code}")),
+            Status::TimedOut => "timed out".into(),
+            Status::Interrupted => "interrupted".into(),
+            Status::NotRun => "not run".into(),
+            Status::Unknown => "outcome unknown".into(),
+        };
+        let (symbol, style) = match result.status {
+            Status::Ok => (theme.check(), theme.good),
+            Status::Error | Status::TimedOut => (theme.cross(), theme.bad),
+            Status::Interrupted | Status::NotRun | Status::Unknown => ("!", theme.warning),
+        };
+        Self { symbol, words, style }
+    }
+}
+
+fn top_rows(dealer: &Dealer<'_>, name: &str, subject: &str, standing: &Standing, detail: &str) -> [Piece; 2] {
+    let theme = dealer.scene.theme;
+    let call = vec![
+        Span::styled(format!("{} ", standing.symbol), standing.style),
+        Span::styled(flattened(name, dealer.columns), Style::new().bold()),
+        Span::raw(format!(" {}", flattened(subject, dealer.columns))),
+    ];
+    let mut state = vec![Span::raw("  "), Span::styled(standing.words.clone(), standing.style)];
+    if !detail.is_empty() {
+        state.extend([Span::styled(theme.separator(), theme.dim), dealer.dim(detail)]);
+    }
+    [dealer.row(call), dealer.row(state)]
+}
+
+/// A command's last line tells most, a failure's first, and of a listing only its length.
+fn summary(result: &ToolResult, output: &str, theme: &Theme) -> String {
+    let mut lines = output.lines().filter(|line| !line.trim().is_empty());
+    let count = output.lines().count() as u64;
+    let telling = match result.name.as_str() {
+        "bash" => lines.next_back(),
+        "read" | "grep" | "find" | "ls" if result.status == Status::Ok && count > 1 => None,
+        _ => lines.next(),
+    };
+    let parts = [
+        (result.duration_ms >= 1000).then(|| describe::duration(result.duration_ms)),
+        (count > 1).then(|| describe::count(count, "line")),
+        telling.map(str::to_owned),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(theme.separator())
+}
+
+/// Arguments as `name: value` lines, with strings as their text.
+fn spelt_out(arguments: &str) -> String {
+    fn add(name: &str, value: &Value, text: &mut String) {
+        match value {
+            Value::Object(fields) => fields.iter().for_each(|(name, field)| add(name, field, text)),
+            Value::Array(items) => items.iter().for_each(|item| add(name, item, text)),
+            Value::String(string) if string.contains('\n') => *text += &format!("{name}:\n{}\n", string.trim_end()),
+            Value::String(string) => *text += &format!("{name}: {string}\n"),
+            _ => *text += &format!("{name}: {value}\n"),
+        }
+    }
+    let Ok(object @ Value::Object(_)) = serde_json::from_str(arguments) else { return arguments.to_owned() };
+    let mut text = String::new();
+    add("", &object, &mut text);
+    text
+}
