@@ -2,6 +2,7 @@
 
 mod action;
 mod diff;
+mod mascot;
 mod panel;
 pub mod ports;
 #[cfg(test)]

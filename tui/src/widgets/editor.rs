@@ -1,6 +1,8 @@
 //! A text field with readline's keys. It moves by whole characters and wraps at spaces.
 
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::ops::Range;

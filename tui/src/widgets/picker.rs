@@ -194,3 +194,39 @@ pub(crate) fn ranked(query: &str, labels: impl Iterator<Item = impl AsRef<str>>,
     scored.sort_unstable();
     scored.into_iter().map(|(_, index)| index).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Fixture, click, key, press, screen};
+
+    fn fruit() -> Picker<&'static str> {
+        Picker::new(vec!["apple", "fig", "pear", "plum"], |name| name.to_string())
+    }
+
+    fn drawn(picker: &mut Picker<&'static str>) -> String {
+        screen(20, 2, |area, buffer| picker.draw(area, buffer, &Fixture::empty().theme, |name| Line::raw(*name)))
+    }
+
+    #[test]
+    fn it_scrolls_to_the_cursor_and_a_second_click_chooses() {
+        let mut picker = fruit();
+        picker.handle(&press(KeyCode::Up));
+        assert_eq!(drawn(&mut picker), "  pear\n› plum");
+        assert_eq!(
+            [0, 0, 5].map(|row| picker.handle(&click(3, row))),
+            [Picked::Moved, Picked::Chosen, Picked::Ignored]
+        );
+        assert_eq!(picker.selected(), Some(&"pear"));
+    }
+
+    #[test]
+    fn the_filter_narrows_it_and_nothing_cannot_be_chosen() {
+        let mut picker = fruit().filterable();
+        picker.handle(&Input::Paste("PM".into()));
+        assert_eq!(drawn(&mut picker), "/ PM             1/1\n› plum");
+        picker.handle(&key('z'));
+        assert!(drawn(&mut picker).ends_with("Nothing matches."));
+        assert_eq!(picker.handle(&press(KeyCode::Enter)), Picked::Ignored);
+    }
+}

@@ -22,7 +22,7 @@ pub(super) fn wrap(text: &str, columns: usize) -> Vec<Range<usize>> {
             }
             used += needed;
             if is_space {
-                word_start = at + 1;
+                word_start = at + grapheme.len();
             }
         }
         let end = line_start + line.len();

@@ -1,0 +1,156 @@
+//! The menu that completes a `/command` or an `@file`.
+
+use std::ops::Range;
+use std::sync::mpsc::TryRecvError;
+
+use crossterm::event::{KeyCode, KeyModifiers};
+use nucleo_matcher::Config;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::images::quoted;
+use crate::ports::{Desk, Fetched, Job};
+use crate::widgets::editor::Editor;
+use crate::widgets::picker::{Picked, Picker, ranked};
+use crate::widgets::text::clean;
+use crate::{Input, Theme, commands};
+
+const MAX_FILE_CHOICES: usize = 100;
+const MAX_USAGE_COLUMNS: usize = 26;
+
+struct Choice {
+    /// What goes in the draft.
+    text: String,
+    arguments: &'static str,
+    help: &'static str,
+}
+
+/// The word being completed, with its sign.
+struct Word {
+    range: Range<usize>,
+    text: String,
+}
+
+pub(super) struct Completion {
+    word: Option<Word>,
+    menu: Picker<Choice>,
+    /// The last list serves until a newer one is in.
+    file_names: Vec<String>,
+    listing: Option<Job<Vec<String>>>,
+}
+
+impl Default for Completion {
+    fn default() -> Self {
+        Self { word: None, menu: menu(Vec::new()), file_names: Vec::new(), listing: None }
+    }
+}
+
+impl Completion {
+    pub(super) fn rows(&self) -> usize {
+        self.menu.items().len()
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.listing.is_some() && self.word.is_some()
+    }
+
+    pub(super) fn close(&mut self) {
+        self.word = None;
+        self.refill();
+    }
+
+    /// Follows an edit. Each new `@` lists the files again, since the agent makes new ones.
+    pub(super) fn update(&mut self, editor: &Editor, desk: &dyn Desk) {
+        let was_at = self.word.as_ref().filter(|word| word.text.starts_with('@')).map(|word| word.range.start);
+        self.word = word_at(editor.text(), editor.cursor());
+        if self.word.as_ref().is_some_and(|word| word.text.starts_with('@') && was_at != Some(word.range.start)) {
+            self.listing = Some(desk.file_names());
+        }
+        self.refill();
+    }
+
+    pub(super) fn poll(&mut self) -> Fetched<()> {
+        let Some(listing) = self.listing.take() else { return Ok(()) };
+        match listing.try_recv() {
+            Ok(names) => {
+                let names = names?;
+                if names != self.file_names {
+                    self.file_names = names;
+                    self.refill();
+                }
+            }
+            Err(TryRecvError::Empty) => self.listing = Some(listing),
+            Err(TryRecvError::Disconnected) => return Err("The files could not be listed; type the path.".into()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn handle(&mut self, input: &Input) -> Picked {
+        match input {
+            _ if self.rows() == 0 => Picked::Ignored,
+            Input::Key(key) if key.modifiers == KeyModifiers::NONE => match key.code {
+                KeyCode::Tab => Picked::Chosen,
+                KeyCode::Up | KeyCode::Down | KeyCode::Enter | KeyCode::Esc => self.menu.handle(input),
+                _ => Picked::Ignored,
+            },
+            Input::Mouse(_) => self.menu.handle(input),
+            _ => Picked::Ignored,
+        }
+    }
+
+    /// The bytes of the draft to replace, and with what.
+    pub(super) fn choice(&self) -> Option<(Range<usize>, &str)> {
+        Some((self.word.as_ref()?.range.clone(), &self.menu.selected()?.text))
+    }
+
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        let usage_columns = |choice: &Choice| choice.text.len() + 1 + choice.arguments.len();
+        let widest = self.menu.items().iter().map(usage_columns).max().unwrap_or(0);
+        let help_column = widest.min(MAX_USAGE_COLUMNS).min(usize::from(area.width) / 3);
+        self.menu.draw(area, buffer, theme, |choice| {
+            let gap = " ".repeat(help_column.saturating_sub(usage_columns(choice)) + 2);
+            let detail = format!(" {}{gap}{}", choice.arguments, choice.help);
+            Line::from_iter([clean(&choice.text).into(), Span::styled(detail.trim_end().to_owned(), theme.dim)])
+        });
+    }
+
+    fn refill(&mut self) {
+        let mut choices = match self.word.as_ref().map(|word| word.text.split_at(1)) {
+            Some(("/", query)) => command_choices(query),
+            Some((_, query)) => file_choices(query, &self.file_names),
+            None => Vec::new(),
+        };
+        // What is fully typed comes first, so that Enter sends it.
+        choices.sort_by_key(|choice| self.word.as_ref().is_none_or(|word| word.text != choice.text));
+        self.menu = menu(choices);
+    }
+}
+
+fn menu(choices: Vec<Choice>) -> Picker<Choice> {
+    Picker::new(choices, |choice| choice.text.clone())
+}
+
+fn word_at(draft: &str, cursor: usize) -> Option<Word> {
+    let start = draft[..cursor].trim_end_matches(|last: char| !last.is_whitespace()).len();
+    let end = draft[cursor..].find(char::is_whitespace).map_or(draft.len(), |length| cursor + length);
+    let text = &draft[start..end];
+    let is_completed = (start == 0 && text.starts_with('/')) || (text.starts_with('@') && !draft.starts_with('!'));
+    (is_completed && cursor > start).then(|| Word { range: start..end, text: text.to_owned() })
+}
+
+fn command_choices(query: &str) -> Vec<Choice> {
+    let matches = ranked(query, commands::ALL.iter().map(|command| command.name), Config::DEFAULT);
+    let choice = |command: &commands::Command| Choice {
+        text: format!("/{}", command.name),
+        arguments: command.arguments,
+        help: command.help,
+    };
+    matches.into_iter().map(|index| choice(&commands::ALL[index])).collect()
+}
+
+fn file_choices(query: &str, names: &[String]) -> Vec<Choice> {
+    let matches = ranked(query.trim_matches('"'), names.iter(), Config::DEFAULT.match_paths());
+    let choice = |index: usize| Choice { text: format!("@{}", quoted(&names[index])), arguments: "", help: "" };
+    matches.into_iter().take(MAX_FILE_CHOICES).map(choice).collect()
+}

@@ -1,0 +1,246 @@
+//! Where the user writes: a draft, with history, completion and image chips.
+
+mod alias;
+mod completion;
+mod history;
+mod images;
+mod search;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEventKind};
+use jar_reducers::Text;
+use jar_reducers::conversation::Timing;
+use ratatui::layout::{Position, Rect};
+
+use self::completion::Completion;
+use self::history::History;
+use self::images::Chips;
+use self::search::Search;
+use crate::mascot::Mascot;
+use crate::panel::Panel;
+use crate::widgets::editor::Editor;
+use crate::widgets::picker::Picked;
+use crate::{Action, Input, Scene};
+
+const POLL_MS: i64 = 30;
+
+/// What came of an input.
+pub(crate) enum Composed {
+    /// It is the screen's to handle.
+    Ignored,
+    Handled,
+    /// The draft, which is now cleared and in the history. It may be a `/` or `!` line.
+    Submit {
+        text: String,
+        images: Vec<String>,
+        timing: Timing,
+    },
+    Act(Action),
+    Open(Box<dyn Panel>),
+}
+
+#[derive(Default)]
+pub(crate) struct Composer {
+    editor: Editor,
+    history: History,
+    completion: Completion,
+    chips: Chips,
+    mascot: Mascot,
+    /// A suggestion that was typed over, and the count of responses then: a later turn may offer it again.
+    dismissed: Option<(Text, u64)>,
+    /// Shown in the border until the next key.
+    problem: Option<String>,
+    text_area: Rect,
+}
+
+impl Composer {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        self.editor.text()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.editor.is_empty()
+    }
+
+    /// Undo brings the old draft back.
+    pub(crate) fn set_text(&mut self, text: &str) {
+        self.editor.set_text(text);
+        self.history.stop_walking();
+        self.completion.close();
+    }
+
+    pub(crate) fn is_completing(&self) -> bool {
+        self.completion.rows() > 0
+    }
+
+    /// Adds a line to the history. What is submitted is added anyway.
+    pub(crate) fn remember(&mut self, text: &str) {
+        self.history.remember(text);
+    }
+
+    pub(crate) fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
+        let files = self.completion.is_waiting().then_some(scene.now_ms + POLL_MS);
+        let mascot = self.mascot.wake_at_ms(scene.now_ms, scene.theme).filter(|_| scene.desk.settings().ui.mascot);
+        files.into_iter().chain(mascot).min()
+    }
+
+    pub(crate) fn tick(&mut self, _scene: &Scene<'_>) {
+        if let Err(problem) = self.completion.poll() {
+            self.problem = Some(problem);
+        }
+    }
+
+    pub(crate) fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Composed {
+        if click(input).is_some() || !matches!(input, Input::Mouse(_)) {
+            self.mascot.stir(scene.now_ms);
+            self.problem = None;
+        }
+        if self.is_for_the_screen(input) {
+            return Composed::Ignored;
+        }
+        let is_poke = click(input).is_some_and(|at| scene.desk.settings().ui.mascot && self.mascot.poke(at));
+        if is_poke || self.complete(input) || self.accept_suggestion(input, scene) {
+            return Composed::Handled;
+        }
+        let Input::Key(key) = input else { return self.edit(input, scene) };
+        let ctrl_alt = KeyModifiers::CONTROL | KeyModifiers::ALT;
+        match (key.modifiers, key.code) {
+            (KeyModifiers::NONE, KeyCode::Enter) => self.enter(scene),
+            (KeyModifiers::ALT, KeyCode::Enter) if scene.state.turn.is_active() => self.submit(Timing::Queue, scene),
+            (KeyModifiers::CONTROL, KeyCode::Char('v')) => Composed::Act(Action::PasteImage),
+            (KeyModifiers::CONTROL, KeyCode::Char('g')) => Composed::Act(Action::EditExternally(self.text().into())),
+            (KeyModifiers::CONTROL, KeyCode::Char('r')) => self.search(scene),
+            (held, KeyCode::Char('h')) if held == ctrl_alt => self.search(scene),
+            _ => self.edit(input, scene),
+        }
+    }
+
+    /// Keys that the editor or the menu would otherwise take.
+    fn is_for_the_screen(&self, input: &Input) -> bool {
+        matches!(input.ctrl(), Some(KeyCode::Char('b' | 'f' | 'p')))
+            || (input.plain() == Some(KeyCode::Char('?')) && self.is_empty())
+    }
+
+    fn is_shell(&self) -> bool {
+        self.text().starts_with('!')
+    }
+
+    /// True if the menu took the input.
+    fn complete(&mut self, input: &Input) -> bool {
+        match self.completion.handle(input) {
+            Picked::Ignored => return false,
+            Picked::Moved => return true,
+            Picked::Cancelled => {}
+            Picked::Chosen => {
+                let Some((range, text)) = self.completion.choice() else { return false };
+                if input.plain() == Some(KeyCode::Enter) && self.text()[range.clone()] == *text {
+                    return false;
+                }
+                let end = range.end + usize::from(self.text()[range.end..].starts_with(' '));
+                self.editor.replace(range.start..end, &format!("{text} "));
+            }
+        }
+        self.completion.close();
+        true
+    }
+
+    fn suggestion(&self, scene: &Scene<'_>) -> Option<String> {
+        let offer = offer(scene).filter(|offer| self.is_empty() && self.dismissed != Some(*offer))?;
+        scene.recording.text(offer.0).ok().filter(|text| !text.trim().is_empty())
+    }
+
+    fn accept_suggestion(&mut self, input: &Input, scene: &Scene<'_>) -> bool {
+        let accepts = matches!(input.plain(), Some(KeyCode::Tab | KeyCode::Right))
+            || click(input).is_some_and(|at| self.text_area.contains(at));
+        let Some(text) = accepts.then(|| self.suggestion(scene)).flatten() else { return false };
+        self.set_text(&text);
+        self.dismissed = offer(scene);
+        true
+    }
+
+    fn enter(&mut self, scene: &Scene<'_>) -> Composed {
+        let cursor = self.editor.cursor();
+        if !self.text()[..cursor].ends_with('\\') {
+            return self.submit(Timing::Steer, scene);
+        }
+        self.editor.replace(cursor - 1..cursor, "\n");
+        self.completion.close();
+        Composed::Handled
+    }
+
+    fn submit(&mut self, timing: Timing, scene: &Scene<'_>) -> Composed {
+        let text = self.text().trim_end().to_owned();
+        if text.is_empty() {
+            return Composed::Handled;
+        }
+        // The files may have changed since their chips were made.
+        self.chips = Chips::default();
+        let images = self.images(scene).into_iter().map(|(path, _)| path).collect();
+        self.remember(&text);
+        self.set_text("");
+        self.dismissed = offer(scene);
+        Composed::Submit { text, images, timing }
+    }
+
+    fn images(&self, scene: &Scene<'_>) -> Vec<images::Chip> {
+        if self.is_shell() { Vec::new() } else { self.chips.of(self.text(), scene.desk) }
+    }
+
+    fn search(&mut self, scene: &Scene<'_>) -> Composed {
+        self.completion.close();
+        Composed::Open(Box::new(Search::new(self.history.prompts(scene.recording), scene)))
+    }
+
+    fn edit(&mut self, input: &Input, scene: &Scene<'_>) -> Composed {
+        let before = self.text().to_owned();
+        if let Input::Paste(pasted) = input
+            && let Some(word) = images::pasted_word(pasted, scene.desk)
+        {
+            let is_joined = before[..self.editor.cursor()].ends_with(|last: char| !last.is_whitespace());
+            self.editor.insert(&format!("{}{word} ", if is_joined { " " } else { "" }));
+        } else if !self.editor.handle(input) {
+            return self.recall(input, scene);
+        }
+        if self.text() != before {
+            self.dismissed = offer(scene);
+        }
+        if self.text() == before || matches!(input, Input::Edited(_)) {
+            self.completion.close();
+        } else {
+            self.completion.update(&self.editor, scene.desk);
+            self.tick(scene);
+        }
+        Composed::Handled
+    }
+
+    fn recall(&mut self, input: &Input, scene: &Scene<'_>) -> Composed {
+        let recalled = match input.plain() {
+            Some(KeyCode::Up) => self.history.older(self.editor.text(), scene.recording),
+            Some(KeyCode::Down) => Ok(self.history.newer(self.editor.text())),
+            _ => return Composed::Ignored,
+        };
+        match recalled {
+            Ok(Some(text)) => self.editor.set_text(&text),
+            Ok(None) => {}
+            Err(problem) => self.problem = Some(problem),
+        }
+        self.completion.close();
+        Composed::Handled
+    }
+}
+
+fn offer(scene: &Scene<'_>) -> Option<(Text, u64)> {
+    let text = scene.state.suggestion.filter(|_| !scene.state.turn.is_active())?;
+    Some((text, scene.state.counts.responses))
+}
+
+fn click(input: &Input) -> Option<Position> {
+    let Input::Mouse(mouse) = input else { return None };
+    (mouse.kind == MouseEventKind::Down(MouseButton::Left)).then_some(Position::new(mouse.column, mouse.row))
+}

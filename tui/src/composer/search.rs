@@ -1,0 +1,79 @@
+//! Fuzzy search over this session's prompts and the titles of recent sessions.
+
+use jar_reducers::plain::one_line;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::text::Span;
+use ratatui::widgets::{Paragraph, Widget};
+
+use super::history::Prompts;
+use crate::panel::{Flow, Panel};
+use crate::ports::Fetched;
+use crate::widgets::frame;
+use crate::widgets::picker::{Picked, Picker};
+use crate::widgets::text::{fit, paragraphs};
+use crate::{Input, Scene};
+
+const RECENT_SESSIONS: usize = 50;
+const OTHER_SESSION: &str = "  (other session)";
+
+struct Found {
+    text: String,
+    is_from_other_session: bool,
+}
+
+pub(super) struct Search {
+    picker: Picker<Found>,
+    /// Why the list is not complete.
+    problem: Option<String>,
+}
+
+impl Search {
+    pub(super) fn new(prompts: Prompts, scene: &Scene<'_>) -> Self {
+        let mut found = Vec::new();
+        let problem = gather(&mut found, prompts, scene).err();
+        let picker = Picker::new(found, |found| found.text.clone());
+        Self { picker: picker.filterable().empty_text("The prompts that you send will be here."), problem }
+    }
+}
+
+fn gather(found: &mut Vec<Found>, mut prompts: Prompts, scene: &Scene<'_>) -> Fetched<()> {
+    while let Some(text) = prompts.next(scene.recording)? {
+        found.push(Found { text, is_from_other_session: false });
+    }
+    let own_id = scene.recording.id();
+    for session in scene.desk.sessions(false, RECENT_SESSIONS)? {
+        let is_new = !session.title.is_empty() && found.iter().all(|earlier| earlier.text != session.title);
+        if is_new && own_id != Some(session.id) {
+            found.push(Found { text: session.title, is_from_other_session: true });
+        }
+    }
+    Ok(())
+}
+
+impl Panel for Search {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        let theme = scene.theme;
+        let place = frame::centered(area, 100, self.picker.items().len().clamp(3, 16) as u16 + 3);
+        let inside = frame::draw(place, buffer, theme, "Earlier prompts", &[("Enter", "edit"), ("Esc", "close")]);
+        let columns = usize::from(inside.width);
+        let problem = paragraphs(self.problem.as_deref().unwrap_or_default(), theme.bad, columns);
+        let heights = [Constraint::Fill(1), Constraint::Length(problem.len().min(2) as u16)];
+        let [list_area, problem_area] = Layout::vertical(heights).areas(inside);
+        Paragraph::new(problem).render(problem_area, buffer);
+        self.picker.draw(list_area, buffer, theme, |found| {
+            let note = if found.is_from_other_session { OTHER_SESSION } else { "" };
+            let mut line = fit(one_line(&found.text, columns).into(), columns.saturating_sub(2 + note.len()), theme);
+            line.push_span(Span::styled(note, theme.dim));
+            line
+        })
+    }
+
+    fn handle(&mut self, input: &Input, _scene: &Scene<'_>) -> Flow {
+        match (self.picker.handle(input), self.picker.selected()) {
+            (Picked::Chosen, Some(found)) => Flow::Compose(found.text.clone()),
+            (Picked::Cancelled, _) => Flow::Close,
+            _ => Flow::Stay,
+        }
+    }
+}
