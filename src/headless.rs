@@ -38,6 +38,9 @@ impl Headless {
     pub(crate) fn drive(mut self, mut live: Live) -> Outcome {
         let (session, mut last_failure) = (live.session().clone(), None);
         while !live.is_idle() {
+            if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
+                live.submit(live.handle().inputs().with(Interrupt { cause: Halt::Timeout }))?;
+            }
             match live.next(self.deadline)? {
                 Some(Update::Recorded(recorded, address)) => {
                     self.show(&recorded, address, &session)?;
@@ -46,11 +49,7 @@ impl Headless {
                     }
                 }
                 Some(Update::Warning(warning)) => self.output.warn(warning),
-                Some(Update::Streamed(_)) => {}
-                None => {
-                    self.deadline = None;
-                    live.submit(live.handle().inputs().with(Interrupt { cause: Halt::Timeout }))?;
-                }
+                Some(Update::Streamed(_)) | None => {}
             }
         }
         let ending = live.state().turn.last_ending.unwrap_or(Ending::Done);

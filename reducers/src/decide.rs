@@ -2,7 +2,7 @@
 
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
-use crate::{Bodies, Event, MissingBody, State, apply};
+use crate::{Bodies, Event, MissingBody, State, apply, side, user_command};
 
 /// Runs the rules on `input`, which arrived at `time_ms`. The decision's events follow the input in the journal.
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
@@ -13,7 +13,18 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
         Event::Opened(opened) => recover::close_open_work(&mut step, opened),
         Event::Prompt(_) | Event::Proceed(_) if !was_active => rules::begin(&mut step),
         Event::ModelFailed(failed) => retry::after_failure(&mut step, failed),
-        Event::Interrupt(_) if was_active => step.perform(Effect::Cancel),
+        Event::Interrupt(_) if state.is_busy() => step.perform(Effect::Cancel),
+        Event::CommandStarted(started) => user_command::start(&mut step, started),
+        Event::CommandFinished(finished) => {
+            if let Some(running) = state.commands.iter().find(|running| running.seq == finished.started_seq) {
+                user_command::finish(&mut step, &running.started, finished);
+            }
+        }
+        Event::SideResponse(response) => {
+            if let Some(open) = state.side_calls.iter().find(|open| open.seq == response.request_seq) {
+                side::answered(&mut step, *open, response);
+            }
+        }
         _ => {}
     }
     rules::advance(&mut step);

@@ -31,6 +31,8 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Interrupt(_) => "user interrupted".into(),
         Event::TurnEnded(ended) => format!("turn ended: {}", ending(ended.ending)),
         Event::Compacted(compacted) => format!("context compacted: {}", bodies.text(compacted.summary)?),
+        Event::CommandStarted(started) => format!("user ran: {}", bodies.text(started.line)?),
+        Event::CommandFinished(finished) => format!("it printed: {}", bodies.text(finished.output)?),
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::Environment(_)
@@ -40,6 +42,10 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::TimerFired(_)
         | Event::SnapshotWanted(_)
         | Event::BaselineSet(_)
+        | Event::NoticeQueued(_)
+        | Event::SideRequest(_)
+        | Event::SideResponse(_)
+        | Event::Suggested(_)
         | Event::Spent(_)
         | Event::Foreign(_) => return Ok(None),
     };

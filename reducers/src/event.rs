@@ -1,6 +1,6 @@
 //! The kinds of event, and their encoding as named MessagePack.
 
-use crate::conversation::{Compacted, Delivered, Notice, PrefixSet, Prompt, Withdrawn};
+use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
@@ -10,7 +10,10 @@ use crate::tools::{ToolCall, ToolResult};
 use crate::turn::{
     Interrupt, ModelFailed, ModelRequest, ModelResponse, Proceed, RetryScheduled, TimerFired, TurnEnded,
 };
+use crate::side::{SideRequest, SideResponse};
+use crate::suggest::Suggested;
 use crate::usage::Spent;
+use crate::user_command::{CommandFinished, CommandStarted};
 
 /// The version of every kind's payload. A change that an older jar cannot read needs a new kind or a new version.
 pub const PAYLOAD_VERSION: u8 = 1;
@@ -95,6 +98,12 @@ events! {
     "interrupt" => Interrupt,
     "turn_ended" => TurnEnded,
     "compacted" => Compacted,
+    "notice_queued" => NoticeQueued,
+    "command_started" => CommandStarted,
+    "command_finished" => CommandFinished,
+    "side_request" => SideRequest,
+    "side_response" => SideResponse,
+    "suggested" => Suggested,
     "spent" => Spent,
     "imported" => Imported,
     "foreign" => Foreign,

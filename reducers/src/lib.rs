@@ -18,13 +18,16 @@ pub mod review_load;
 mod rules;
 pub mod settings;
 pub mod setup;
+pub mod side;
 mod state;
 mod step;
 #[cfg(test)]
 mod tests;
+pub mod suggest;
 pub mod tools;
 pub mod turn;
 pub mod usage;
+pub mod user_command;
 mod wording;
 
 pub use body::{Blob, Bodies, Hash, MissingBody, NewBodies, Reference, SessionPoint, Text, TreeId};

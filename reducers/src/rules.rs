@@ -30,6 +30,8 @@ rules! {
     Retry = "retry",
     /// Take a snapshot before each call that may write.
     Snapshots = "snapshots",
+    /// Guess the next prompt after each turn that a person attends.
+    Suggest = "suggest",
     /// Price each change in review points.
     ReviewLoad = "review-load",
 }

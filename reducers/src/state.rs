@@ -5,8 +5,10 @@ use std::sync::Arc;
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
-use crate::Event;
-use crate::conversation::{Conversation, Item, Reply, RequestMark, Topic};
+use crate::side::OpenSide;
+use crate::user_command::RunningCommand;
+use crate::{Event, Text};
+use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
 use crate::models::{ModelId, Route};
@@ -15,7 +17,7 @@ use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
 use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
-use crate::turn::{ModelResponse, Turn, Waiting};
+use crate::turn::{Ending, ModelResponse, Turn, Waiting};
 use crate::usage::{Spend, Usage, UsageState};
 
 const MAX_ANOMALIES: usize = 100;
@@ -41,6 +43,10 @@ pub struct State {
     pub usage: Arc<UsageState>,
     pub diff: DiffState,
     pub review_load: ReviewLoad,
+    pub side_calls: Vec<OpenSide>,
+    pub commands: Vec<RunningCommand>,
+    /// A guess at the next prompt.
+    pub suggestion: Option<Text>,
     pub anomalies: Vector<Anomaly>,
 }
 
@@ -74,10 +80,26 @@ pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
 }
 
 impl State {
+    /// Whether there is anything for an interrupt to stop.
+    pub fn is_busy(&self) -> bool {
+        self.turn.is_active() || !self.commands.is_empty()
+    }
+
+    /// Whether a `proceed` input has anything to carry on with.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.turn.is_active()
+            || self.turn.last_ending == Some(Ending::Truncated)
+            || self.conversation.awaits_response()
+            || !self.conversation.inbox.is_empty()
+    }
+
     fn fold(&mut self, event: &Event) -> Applied {
         let seq = self.seq;
         match event {
             Event::Opened(opened) => {
+                // These died with the last driver, and nothing waits for them.
+                self.side_calls.clear();
+                self.commands.clear();
                 self.setup = Setup {
                     rules: RuleSet::of(&opened.rules),
                     wording: Some(opened.wording),
@@ -106,6 +128,9 @@ impl State {
                     Topic::Files => self.diff.mark_told(),
                     _ => {}
                 }
+                if self.conversation.notices.front() == Some(notice) {
+                    self.conversation.notices.pop_front();
+                }
                 self.conversation.push(seq, Item::Notice(notice.text));
             }
             Event::Delivered(delivered) => {
@@ -115,6 +140,7 @@ impl State {
             Event::ModelRequest(request) => {
                 self.turn.begin(self.time_ms);
                 self.turn.waiting = Waiting::Response;
+                self.suggestion = None;
                 self.conversation.mark_request(RequestMark {
                     seq,
                     digest: request.digest,
@@ -167,6 +193,17 @@ impl State {
                 self.counts.compactions += 1;
                 self.conversation.compact(seq, compacted);
             }
+            Event::NoticeQueued(queued) => self.conversation.notices.push_back(Notice { topic: queued.topic, text: queued.text }),
+            Event::CommandStarted(started) => self.commands.push(RunningCommand { seq, started: started.clone() }),
+            Event::CommandFinished(finished) => self.commands.retain(|command| command.seq != finished.started_seq),
+            Event::SideRequest(request) => self.side_calls.push(OpenSide { seq, purpose: request.purpose }),
+            Event::SideResponse(response) => {
+                self.side_calls.retain(|open| open.seq != response.request_seq);
+                if response.failure.is_none() || response.spend.usage != Usage::default() {
+                    self.spend(&response.model, response.spend);
+                }
+            }
+            Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::Spent(spent) => self.spend(&spent.model, spent.spend),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
             Event::Interrupt(_) | Event::Proceed(_) | Event::Foreign(_) | Event::Unknown { .. } => {}

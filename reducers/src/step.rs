@@ -1,8 +1,9 @@
 //! One step in the making: the rules read its state, and add events and effects to it.
 
-use crate::conversation::{Notice, Topic};
-use crate::message::CallId;
+use crate::conversation::{Item, Notice, NoticeQueued, Topic};
+use crate::message::{Block, CallId};
 use crate::rules::Rule;
+use crate::side::SideRequest;
 use crate::tools::HostCall;
 use crate::{Bodies, Event, MissingBody, NewBodies, State, Text, apply, wording};
 
@@ -15,6 +16,10 @@ pub enum Effect {
     RunTool { id: CallId, call: HostCall },
     /// Yields `snapshot` or `snapshot_failed`. `path` is captured even if it is ignored.
     Snapshot { scan: bool, path: Option<String> },
+    /// Yields `side_response`.
+    Side { seq: u64, request: Box<SideRequest> },
+    /// Yields `command_finished`.
+    UserCommand { seq: u64, line: String },
     /// Yields `timer_fired`.
     Timer { set_seq: u64, delay_ms: u64 },
     /// Stop the request and the tools. Each still yields its outcome.
@@ -77,11 +82,30 @@ impl<'a> Step<'a> {
         self.or_missing(said)
     }
 
-    /// Tells the model something in jar's own voice.
+    /// Tells the model something in jar's own voice. No request may be under way.
     pub(crate) fn notify(&mut self, topic: Topic, text: &str) {
-        let text = self.say("notice", &[("text", text)]);
-        let text = self.write(&text);
+        let text = self.in_own_voice(text);
         self.emit(Notice { topic, text });
+    }
+
+    /// Like [`Self::notify`], at any time: it goes with the next request.
+    pub(crate) fn notify_later(&mut self, topic: Topic, text: &str) {
+        let text = self.in_own_voice(text);
+        self.emit(NoticeQueued { topic, text });
+    }
+
+    fn in_own_voice(&mut self, text: &str) -> Text {
+        let text = self.say("notice", &[("text", text)]);
+        self.write(&text)
+    }
+
+    /// What the model said in its latest response.
+    pub(crate) fn last_answer(&mut self) -> String {
+        let replies = self.state.conversation.entries.iter().rev();
+        let reply = replies.filter_map(|entry| if let Item::Reply(reply) = &entry.item { Some(reply.clone()) } else { None }).next();
+        let blocks = reply.iter().flat_map(|reply| &reply.blocks);
+        let said = blocks.filter_map(|block| if let Block::Text { text, .. } = block { Some(*text) } else { None });
+        said.map(|text| self.read(text)).collect::<Vec<_>>().join("\n")
     }
 
     fn or_missing(&mut self, read: Result<String, MissingBody>) -> String {

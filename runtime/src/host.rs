@@ -19,6 +19,7 @@ pub struct Host {
     pub config: Arc<Loaded>,
     pub models: Arc<dyn ModelClient>,
     pub secrets: Secrets,
+    pub waker: Option<crate::live::Waker>,
 }
 
 impl Host {
@@ -27,7 +28,7 @@ impl Host {
         config.secrets().iter().for_each(|secret| secrets.add(secret));
         let models = Arc::new(HttpModels::new(config.settings.clone(), secrets.clone()));
         let store = Store::open(home.store_dir());
-        Self { home, store, project, cwd, config: Arc::new(config), models, secrets }
+        Self { home, store, project, cwd, config: Arc::new(config), models, secrets, waker: None }
     }
 
     /// A file name that stands for the root.

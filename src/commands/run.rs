@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jar_reducers::State;
 use jar_reducers::conversation::Timing;
 use jar_reducers::setup::Limits;
-use jar_reducers::turn::{Ending, Proceed};
+use jar_reducers::turn::Proceed;
 use jar_reducers::usage::NanoUsd;
 use jar_runtime::Session;
 use jar_runtime::live::{Choices, Inputs, Live, Start};
@@ -65,7 +65,7 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
     let first = match (prompt, &start) {
         (Some(prompt), _) => Inputs::new(&host.secrets).prompt(&prompt, Vec::new(), Timing::Steer),
-        (None, start) if has_unfinished_work(&state_at(&host, start)?) => Inputs::new(&host.secrets).with(Proceed {}),
+        (None, start) if state_at(&host, start)?.has_unfinished_work() => Inputs::new(&host.secrets).with(Proceed {}),
         (None, _) => {
             let failure = Failure::new(Exit::Usage, "there is no prompt, and no unfinished work to carry on with");
             return Err(failure.hint("say what to do: jar run \"fix the failing test\""));
@@ -83,13 +83,6 @@ fn state_at(host: &jar_runtime::Host, start: &Start) -> jar_runtime::Result<Stat
         Start::Resume(id) => Session::open(&host.store, *id).and_then(|session| session.state_at(session.head_seq())),
         Start::Branch { from, seq } => from.state_at(*seq),
     }
-}
-
-fn has_unfinished_work(state: &State) -> bool {
-    state.turn.is_active()
-        || state.turn.last_ending == Some(Ending::Truncated)
-        || state.conversation.awaits_response()
-        || !state.conversation.inbox.is_empty()
 }
 
 fn read_prompt(context: &Context, argument: OsString) -> Outcome<String> {

@@ -42,6 +42,13 @@ pub struct Notice {
     pub text: Text,
 }
 
+/// A notice that waits for the next request: one that entered during a request would stand before its response.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NoticeQueued {
+    pub topic: Topic,
+    pub text: Text,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {

@@ -28,6 +28,7 @@ pub struct Conversation {
     pub entries: Vector<Entry>,
     /// Prompts that the model has not been given yet.
     pub inbox: Vec<Queued>,
+    pub(crate) notices: Vector<Notice>,
     /// The first prompt.
     pub title: Option<Text>,
     pub latest_prompt: Option<Text>,

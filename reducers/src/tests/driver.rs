@@ -12,6 +12,8 @@ use crate::models::{ModelChosen, ModelId};
 use crate::setup::{Configured, Limits, Opened};
 use crate::tools::{Status, ToolResult};
 use crate::turn::{Ending, Halt, Interrupt, ModelFailed, ModelResponse, TimerFired};
+use crate::side::SideResponse;
+use crate::user_command::{CommandFinished, CommandStarted};
 use crate::usage::Spend;
 use crate::{Bodies, Effect, Event, NewBodies, Origin, Recorded, Rule, State, Text, WORDING, apply, decide};
 
@@ -140,6 +142,11 @@ impl Driver {
         self.feed(Prompt { text, images: Vec::new(), timing })
     }
 
+    pub(super) fn run_command(&mut self, line: &str, private: bool) {
+        let line = self.bodies.add_text(line);
+        self.feed(CommandStarted { line, private });
+    }
+
     pub(super) fn interrupt(&mut self, cause: Halt) -> Vec<String> {
         self.feed(Interrupt { cause })
     }
@@ -173,6 +180,22 @@ impl Driver {
         let (model, message) = (self.take_request(), self.bodies.add_text("it failed"));
         let (partial, spend) = (vec![Block::text(self.bodies.add_text("half an ans"))], Spend::default());
         self.feed(ModelFailed { model, failure, status: None, message, retry_after_ms, partial, spend })
+    }
+
+    #[track_caller]
+    pub(super) fn answer_side(&mut self, failure: Option<Failure>, text: &str) -> Vec<String> {
+        let effect = self.take(|effect| matches!(effect, Effect::Side { .. }));
+        let Effect::Side { seq: request_seq, request } = effect else { unreachable!() };
+        let text = self.bodies.add_text(text);
+        self.feed(SideResponse { request_seq, model: request.route.model, failure, text, spend: Spend::default() })
+    }
+
+    #[track_caller]
+    pub(super) fn finish_command(&mut self, output: &str) -> Vec<String> {
+        let effect = self.take(|effect| matches!(effect, Effect::UserCommand { .. }));
+        let Effect::UserCommand { seq: started_seq, .. } = effect else { unreachable!() };
+        let output = self.bodies.add_text(output);
+        self.feed(CommandFinished { started_seq, status: Status::Ok, output, whole: None, exit_code: Some(0) })
     }
 
     /// Returns how long the timer ran.
@@ -223,6 +246,8 @@ impl Driver {
                 Effect::RunTool { id, .. } => _ = self.finish_tool(&id, Status::Ok, &format!("output of {id}")),
                 Effect::Snapshot { .. } => _ = self.finish_snapshot(),
                 Effect::Timer { .. } => _ = self.fire_timer(),
+                Effect::Side { .. } => return,
+                Effect::UserCommand { .. } => _ = self.finish_command("output"),
                 Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
             }
         }

@@ -1,5 +1,6 @@
 //! The rules, driven in memory: examples by topic, then properties of random sessions.
 
+mod asides;
 mod context;
 mod dispatch;
 mod driver;

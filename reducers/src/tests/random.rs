@@ -33,6 +33,7 @@ const MOVES: &[(usize, Move)] = &[
     (2, change_environment),
     (2, crash_and_resume),
     (2, change_files),
+    (1, |driver, dice| driver.run_command("ls", dice.one_in(3))),
     (1, withdraw),
     (1, compact),
     (1, bystander),
@@ -85,6 +86,8 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Snapshot { .. } if dice.one_in(6) => _ = driver.fail_snapshot("the disk is full"),
         Effect::Snapshot { .. } => _ = driver.finish_snapshot(),
         Effect::Timer { .. } => _ = driver.fire_timer(),
+        Effect::Side { .. } => _ = driver.answer_side(dice.one_in(5).then_some(Failure::Broken), dice.pick(TEXTS)),
+        Effect::UserCommand { .. } => _ = driver.finish_command(dice.pick(TEXTS)),
         Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
     }
 }
@@ -158,6 +161,7 @@ fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
     driver.open(|opened| {
         let max_cost_nano_usd = dice.one_in(6).then_some(NanoUsd(2000));
         opened.limits = Limits { max_turns: dice.one_in(6).then_some(4), max_cost_nano_usd };
+        opened.attended = dice.one_in(2);
         opened.rules = Rule::all_names().into_iter().filter(|_| !dice.one_in(8)).collect();
     });
 }

@@ -4,7 +4,7 @@ use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
 use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
 use crate::message::Stop;
 use crate::step::{Effect, Step};
-use crate::{diff, environment, tools};
+use crate::{diff, environment, suggest, tools};
 
 /// Starts whatever can start. Every input ends here, so no state can be left waiting for nothing.
 pub(crate) fn advance(step: &mut Step) {
@@ -47,6 +47,8 @@ fn finish(step: &mut Step, ending: Ending) {
     end(step, ending);
     if !step.state.conversation.inbox.is_empty() {
         begin(step);
+    } else if ending == Ending::Done {
+        suggest::ask(step);
     }
 }
 
@@ -69,6 +71,7 @@ fn request(step: &mut Step, due: Timing) {
     }
     environment::announce_changes(step);
     diff::announce_changes(step);
+    step.state.conversation.notices.clone().into_iter().for_each(|notice| step.emit(notice));
     for (position, queued) in step.state.conversation.inbox.clone().iter().enumerate() {
         if queued.prompt.timing == Timing::Steer || (due == Timing::Queue && position == 0) {
             step.emit(Delivered { prompt_seq: queued.seq });

@@ -3,7 +3,7 @@
 use jar_reducers::Hash;
 use serde::Serialize;
 
-use super::{Body, ChangedFile, StateJson, Task};
+use super::{Body, StateJson, Task};
 
 const DOMAIN: &str = "jar state 1";
 
@@ -64,7 +64,7 @@ pub(super) fn state_hash(state: &StateJson) -> Hash {
     out.numbers(&[review_load.points]);
     out.name(review_load.tier);
     out.numbers(&[context.estimated_tokens, context.folded_results]);
-    out.list(&state.diff.files, |out, ChangedFile { change: file, .. }| {
+    out.list(&state.diff.files, |out, file| {
         out.word(&file.path);
         out.name(file.status);
         out.numbers(&[file.added, file.removed]);
@@ -78,7 +78,7 @@ pub(super) fn state_hash(state: &StateJson) -> Hash {
 mod tests {
     use jar_journal::SessionId;
     use jar_reducers::State;
-    use jar_reducers::diff::{FileChange, FileStatus};
+    use jar_reducers::diff::FileStatus;
     use jar_reducers::review_load::Tier;
     use jar_reducers::usage::NanoUsd;
 
@@ -91,7 +91,7 @@ mod tests {
 
     fn full() -> StateJson {
         let task = |id: &str, status, subtasks| Task { id: id.into(), content: body(id), status, subtasks };
-        let file = ChangedFile { change: FileChange::new("a.py", FileStatus::Modified, 14, 15), by: Vec::new() };
+        let file = ChangedFile { path: "a.py".into(), status: FileStatus::Modified, added: 14, removed: 15 };
         StateJson {
             seq: 41,
             tree: Some(Hash::of(b"tree").to_string()),
@@ -102,7 +102,7 @@ mod tests {
             goal: Some(Goal { text: body("goal"), status: GoalStatus::Auditing, round: 11 }),
             review_load: ReviewLoad { points: 50, tier: Tier::Soft },
             context: Context { estimated_tokens: 12, folded_results: 13 },
-            diff: Diff { files: vec![file], skipped: Vec::new() },
+            diff: Diff { files: vec![file], details: Default::default(), skipped: Vec::new() },
             ..state_json(SessionId::derive(b"a"), &State::default())
         }
     }

@@ -2,8 +2,10 @@
 
 mod hash;
 
+use std::collections::BTreeMap;
+
 use jar_journal::SessionId;
-use jar_reducers::diff::{FileChange, Skipped};
+use jar_reducers::diff::{FileChange, FileStatus, Skipped};
 use jar_reducers::review_load::Tier;
 use jar_reducers::usage::NanoUsd;
 use jar_reducers::{Anomaly, Hash, State};
@@ -122,21 +124,36 @@ pub struct Context {
 pub struct Diff {
     /// Sorted by path.
     pub files: Vec<ChangedFile>,
+    pub details: BTreeMap<String, FileDetails>,
     pub skipped: Vec<Skipped>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ChangedFile {
-    #[serde(flatten)]
-    pub change: FileChange,
+    pub path: String,
+    pub status: FileStatus,
+    pub added: u64,
+    pub removed: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FileDetails {
     /// Any of `agent`, `outside` and `uncertain`.
     pub by: Vec<&'static str>,
+    pub binary: bool,
+    pub renamed_from: Option<String>,
+    pub modes: Option<(u32, u32)>,
 }
 
 pub fn state_json(session: SessionId, state: &State) -> StateJson {
     let jar_reducers::Counts { prompts, responses, tool_calls, tool_results, compactions } = state.counts;
     let jar_reducers::usage::Usage { input, output, cache_read, cache_write } = state.usage.total.usage;
-    let files = state.diff.files.values().map(|file| ChangedFile { change: file.change.clone(), by: file.by.names() });
+    let describe = |file: &jar_reducers::diff::ChangedFile| {
+        let FileChange { path, status, added, removed, binary, renamed_from, modes } = file.change.clone();
+        let details = FileDetails { by: file.by.names(), binary, renamed_from, modes };
+        (ChangedFile { path: path.clone(), status, added, removed }, (path, details))
+    };
+    let (files, details) = state.diff.files.values().map(describe).unzip();
     let unhashed = StateJson {
         session,
         seq: state.seq,
@@ -149,7 +166,7 @@ pub fn state_json(session: SessionId, state: &State) -> StateJson {
         goal: None,
         review_load: ReviewLoad { points: state.review_load.points, tier: state.review_load.tier(&state.policy) },
         context: Context { estimated_tokens: state.conversation.estimated_tokens(), folded_results: 0 },
-        diff: Diff { files: files.collect(), skipped: state.diff.skipped.to_vec() },
+        diff: Diff { files, details, skipped: state.diff.skipped.to_vec() },
         card: (),
         anomalies: state.anomalies.iter().cloned().collect(),
         model: state.route.as_ref().map(ToString::to_string),

@@ -4,19 +4,21 @@ use std::time::{Duration, Instant};
 
 use jar_reducers::State;
 use jar_reducers::diff::Author;
-use jar_reducers::message::CallId;
+use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::Route;
-use jar_reducers::tools::{HostCall, ToolResult};
+use jar_reducers::tools::{BashArgs, HostCall, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
-use jar_reducers::usage::Spend;
+use jar_reducers::usage::{Spend, Usage};
+use jar_reducers::side::{SideRequest, SideResponse};
+use jar_reducers::user_command::{self, CommandFinished};
 
 use super::spool::Spools;
 use super::{Handle, Inputs, Message, Streamed};
 use crate::files::{Camera, Scope};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
-use crate::providers::Delta;
-use crate::{Cancel, Host, Result, tools};
+use crate::providers::{self, Delta};
+use crate::{Cancel, Host, Result, Session, tools};
 
 /// What an effect hands back.
 pub(super) struct Finished {
@@ -27,10 +29,17 @@ pub(super) struct Finished {
     pub instructions: Vec<InstructionFile>,
 }
 
+impl From<Inputs> for Finished {
+    fn from(inputs: Inputs) -> Self {
+        Self { inputs, spool_seq: None, instructions: Vec::new() }
+    }
+}
+
 /// All that an effect's thread needs.
 #[derive(Clone)]
 pub(super) struct Performer {
     pub host: Host,
+    pub session: Session,
     pub camera: Camera,
     pub spools: Spools,
     pub handle: Handle,
@@ -59,8 +68,7 @@ impl Performer {
                 Delta::Call { name, arguments } => Streamed::Call { name: name.into(), arguments: arguments.into() },
             }));
         });
-        let cost_nano_usd = route.facts.price.map(|price| price.of(reply.usage));
-        let spend = Spend { usage: reply.usage, cost_nano_usd, duration_ms: elapsed_ms(started) };
+        let spend = spend(route, reply.usage, started);
         let (mut inputs, model) = (self.handle.inputs(), route.model.clone());
         let blocks = reply.blocks.iter().map(|block| block.map(|text| inputs.text(text))).collect();
         match reply.end {
@@ -71,7 +79,36 @@ impl Performer {
                 inputs.push(ModelFailed { model, failure, status, message, retry_after_ms, partial: blocks, spend });
             }
         }
-        Finished { inputs, spool_seq: Some(seq), instructions: Vec::new() }
+        Finished { spool_seq: Some(seq), ..inputs.into() }
+    }
+
+    pub(super) fn side_call(&self, request_seq: u64, request: &SideRequest) -> Result<Finished> {
+        let (started, route) = (Instant::now(), &request.route);
+        let body = providers::encode(&request.outgoing(&self.session)?);
+        let reply = self.host.models.send(&route.model, body, &self.cancel, &mut |_| {});
+        let said = reply.blocks.iter().filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None });
+        let text = reply.end.as_ref().map_or_else(|error| error.message.clone(), |_| said.collect());
+        let (mut inputs, spend) = (self.handle.inputs(), spend(route, reply.usage, started));
+        let (text, failure) = (inputs.text(&text), reply.end.err().map(|error| error.failure));
+        Ok(inputs.with(SideResponse { request_seq, model: route.model.clone(), failure, text, spend }).into())
+    }
+
+    pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {
+        let (call, id) = (HostCall::Bash(BashArgs { command: line, timeout: None }), user_command::stream_id(started_seq));
+        let outcome = self.run_streaming(started_seq, &id, &call);
+        let mut inputs = self.handle.inputs();
+        let (output, whole) = (inputs.text(&outcome.text), outcome.whole.map(|bytes| inputs.raw_output(bytes)));
+        inputs.push(CommandFinished { started_seq, status: outcome.status, output, whole, exit_code: outcome.exit_code });
+        Finished { spool_seq: Some(started_seq), ..inputs.into() }
+    }
+
+    fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall) -> tools::Outcome {
+        let mut spool = self.spools.start(seq, &self.host.secrets);
+        tools::run(call, &self.tool_context(), &mut |piece| {
+            if !spool.is_full() {
+                self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
+            }
+        })
     }
 
     pub(super) fn snapshot(&self, state: &State, scan: bool, path: Option<&str>) -> Result<Finished> {
@@ -83,24 +120,18 @@ impl Performer {
             state.diff.author_between_calls(),
             &mut inputs,
         )?;
-        Ok(Finished { inputs, spool_seq: None, instructions: Vec::new() })
+        Ok(inputs.into())
     }
 
     /// `state` has just folded the call's `tool_call` event.
     pub(super) fn tool(&self, state: &State, id: CallId, call: &HostCall) -> Result<Finished> {
         let open = state.turn.calls.iter().find(|open| open.id == id).expect("a call is open until its result");
         let seq = open.started_seq().unwrap_or(state.seq);
-        let (started, context, mut spool) =
-            (Instant::now(), self.tool_context(), self.spools.start(seq, &self.host.secrets));
-        let changing = open.is_writing().then(|| self.camera.activity.begin_change());
-        let outcome = tools::run(call, &context, &mut |piece| {
-            if !spool.is_full() {
-                self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
-            }
-        });
+        let (started, changing) = (Instant::now(), open.is_writing().then(|| self.camera.activity.begin_change()));
+        let outcome = self.run_streaming(seq, &id, call);
         drop(changing);
         let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
-        let path = call.file_path().map(|path| tools::resolve(&context, path));
+        let path = call.file_path().map(|path| tools::resolve(&self.tool_context(), path));
         if open.is_writing() {
             let scope = Scope { scan: path.is_none(), paths: path.as_slice() };
             self.camera.shoot(&state.diff, scope, Author::Call(id), &mut inputs)?;
@@ -125,6 +156,10 @@ impl Performer {
             cancel: self.cancel.clone(),
         }
     }
+}
+
+fn spend(route: &Route, usage: Usage, started: Instant) -> Spend {
+    Spend { usage, cost_nano_usd: route.facts.price.map(|price| price.of(usage)), duration_ms: elapsed_ms(started) }
 }
 
 fn elapsed_ms(started: Instant) -> u64 {

@@ -17,7 +17,7 @@ use jar_journal::Writer;
 use jar_reducers::message::CallId;
 use jar_reducers::turn::TimerFired;
 use jar_reducers::{Effect, Event, Hash, NewBodies, Origin, Recorded, State, apply, decide};
-pub use open::{Choices, Start};
+pub use open::{Choices, Start, choose_route};
 
 use crate::files::Camera;
 use crate::session::{codec, encode_request};
@@ -58,11 +58,15 @@ enum Message {
     Streamed(Streamed),
 }
 
+/// Called from any thread when the session has work, for a frontend that waits on other things too.
+pub type Waker = std::sync::Arc<dyn Fn() + Send + Sync>;
+
 /// Gives inputs to a live session from any thread.
 #[derive(Clone)]
 pub struct Handle {
     sender: Sender<Message>,
     secrets: Secrets,
+    waker: Option<Waker>,
 }
 
 impl Handle {
@@ -77,6 +81,7 @@ impl Handle {
     /// A session that has ended wants nothing more.
     fn post(&self, message: Message) {
         let _ = self.sender.send(message);
+        self.waker.iter().for_each(|wake| wake());
     }
 }
 
@@ -96,8 +101,9 @@ impl Live {
         let performer = Performer {
             camera: Camera::new(host.clone(), session.clone()),
             spools: spool::Spools::of(&host.store, writer.id()),
-            handle: Handle { sender, secrets: host.secrets.clone() },
+            handle: Handle { sender, secrets: host.secrets.clone(), waker: host.waker.clone() },
             cancel: Cancel::default(),
+            session: session.clone(),
             host,
         };
         Self { writer, session, state, performer, messages, timers: Vec::new(), updates: VecDeque::new() }
@@ -124,24 +130,27 @@ impl Live {
         self.updates.is_empty() && !self.state.turn.is_active()
     }
 
-    /// Drives the session until there is something to show. `None` once `deadline` has passed.
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.timers.iter().map(|(due, _)| *due).min()
+    }
+
+    /// Drives the session until there is something to show. `None` if there is nothing by `deadline`.
     pub fn next(&mut self, deadline: Option<Instant>) -> Result<Option<Update>> {
         loop {
             let now = Instant::now();
             if let Some(update) = self.updates.pop_front() {
                 return Ok(Some(update));
-            } else if deadline.is_some_and(|deadline| deadline <= now) {
-                return Ok(None);
             } else if let Some(due) = self.timers.iter().position(|(due, _)| *due <= now) {
                 let (_, set_seq) = self.timers.remove(due);
                 self.submit(self.performer.handle.inputs().with(TimerFired { set_seq }))?;
                 continue;
             }
-            let wake = self.timers.iter().map(|(due, _)| *due).chain(deadline).min();
+            let wake = self.next_timer().into_iter().chain(deadline).min();
             match self.messages.recv_timeout(wake.map_or(Duration::MAX, |wake| wake - now)) {
                 Ok(Message::Inputs(inputs)) => self.submit(inputs)?,
                 Ok(Message::Finished(finished)) => self.finish_effect(finished?)?,
                 Ok(Message::Streamed(streamed)) => return Ok(Some(Update::Streamed(streamed))),
+                Err(_) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => return Ok(None),
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
             }
         }
@@ -208,6 +217,8 @@ impl Live {
             Effect::Snapshot { scan, path } => {
                 self.performer.spawn(move |performer| performer.snapshot(&state, scan, path.as_deref()));
             }
+            Effect::Side { seq, request } => self.performer.spawn(move |performer| performer.side_call(seq, &request)),
+            Effect::UserCommand { seq, line } => self.performer.spawn(move |performer| Ok(performer.user_command(seq, line))),
             Effect::Timer { set_seq, delay_ms } => {
                 self.timers.push((Instant::now() + Duration::from_millis(delay_ms), set_seq))
             }

@@ -66,7 +66,23 @@ impl Live {
             salvaged: self.performer.spools.salvage(&self.state, &mut inputs),
         };
         inputs.push(opened);
-        let Some(route) = route else { return inputs };
+        if let Some(route) = route {
+            self.configure(choices, route, &mut inputs);
+        }
+        inputs
+    }
+
+    /// Takes up new settings or another model in mid-session.
+    pub fn reconfigure(&mut self, host: Host, choices: &Choices) -> Result<()> {
+        let route = choose_route(&host, &self.state, choices)?;
+        self.performer.host = host;
+        let mut inputs = self.performer.handle.inputs();
+        self.configure(choices, route, &mut inputs);
+        self.submit(inputs)
+    }
+
+    /// Adds an input for each thing that differs from the record.
+    fn configure(&mut self, choices: &Choices, route: Route, inputs: &mut Inputs) {
         let settings = Arc::new(self.host().config.settings.policy.clone());
         let recorded_tools = self.state.chosen_tools.as_deref().map(<[String]>::to_vec);
         let tools = choices.tools.clone().or(recorded_tools.clone());
@@ -76,8 +92,7 @@ impl Live {
         if self.state.route.as_deref() != Some(&route) {
             inputs.push(ModelChosen { route });
         }
-        self.observe_environment(&mut inputs);
-        inputs
+        self.observe_environment(inputs);
     }
 
     /// Adds a snapshot, if the session has looked at its files before: they may have changed since.
@@ -117,7 +132,7 @@ fn take_lease(host: &Host, start: Start) -> Result<Writer> {
     })
 }
 
-fn choose_route(host: &Host, state: &State, choices: &Choices) -> Result<Route> {
+pub fn choose_route(host: &Host, state: &State, choices: &Choices) -> Result<Route> {
     let configured = host.config.settings.policy.roles.get("default");
     let newly_configured = configured.filter(|_| configured != state.policy.roles.get("default"));
     let recorded = state.route.as_ref().map(ToString::to_string);

@@ -1,0 +1,70 @@
+//! Side calls: one question to a model, with no tools, outside the conversation.
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::{Failure, Message, Outgoing, Part};
+use crate::models::{ModelId, Route};
+use crate::step::{Effect, Step};
+use crate::usage::Spend;
+use crate::{Bodies, MissingBody, Text, suggest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Suggestion,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SideRequest {
+    pub purpose: Purpose,
+    pub route: Route,
+    pub system: Text,
+    pub prompt: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SideResponse {
+    pub request_seq: u64,
+    pub model: ModelId,
+    pub failure: Option<Failure>,
+    /// The answer, or the cause of the failure.
+    pub text: Text,
+    pub spend: Spend,
+}
+
+/// A side call that has no response yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenSide {
+    pub seq: u64,
+    pub purpose: Purpose,
+}
+
+impl SideRequest {
+    pub fn outgoing(&self, bodies: &dyn Bodies) -> Result<Outgoing, MissingBody> {
+        Ok(Outgoing {
+            route: self.route.clone(),
+            system: bodies.text(self.system)?,
+            tools: Vec::new(),
+            messages: vec![Message::User(vec![Part::Text(bodies.text(self.prompt)?)])],
+            cache_key: format!("{:?}", self.system.hash),
+        })
+    }
+}
+
+pub(crate) fn ask(step: &mut Step, purpose: Purpose, route: Route, system: &str, prompt: &str) {
+    let request = SideRequest { purpose, route, system: step.write(system), prompt: step.write(prompt) };
+    step.emit(request.clone());
+    step.perform(Effect::Side { seq: step.state.seq, request: Box::new(request) });
+}
+
+/// `open` is the call that `response` answers.
+pub(crate) fn answered(step: &mut Step, open: OpenSide, response: &SideResponse) {
+    match open.purpose {
+        Purpose::Suggestion => suggest::answered(step, open, response),
+    }
+}
+
+/// At most the last `max_bytes` of `text`.
+pub(crate) fn tail(text: &str, max_bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
+}
