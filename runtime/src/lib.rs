@@ -1,5 +1,6 @@
 //! Loads sessions, drives the live loop and performs effects. Every rule lives in `jar_reducers`.
 
+pub mod attach;
 mod cancel;
 pub mod config;
 mod error;
@@ -13,6 +14,7 @@ pub mod platform;
 pub mod providers;
 mod secrets;
 pub mod session;
+pub mod setup;
 pub mod tools;
 
 pub use cancel::Cancel;

@@ -93,7 +93,20 @@ impl HttpModels {
         })
     }
 
-    fn endpoint(&self, name: &str, cancel: &Cancel) -> Result<Endpoint> {
+    /// The providers that are declared, or that the environment points to, with their dialects and how they are known.
+    pub(crate) fn configured(&self) -> Vec<(String, Dialect, String)> {
+        let from_environment = BUILT_IN.iter().filter_map(|provider| {
+            let set =
+                [provider.key_variable, provider.url_variable].into_iter().find(|name| variable(name).is_some())?;
+            let is_declared = self.settings.providers.contains_key(provider.name);
+            (!is_declared).then(|| (provider.name, format!("{set} is set")))
+        });
+        let declared = self.settings.providers.keys().map(|name| (name.as_str(), "in your settings".to_owned()));
+        let usable = |(name, how): (&str, String)| Some((name.to_owned(), self.provider(name).ok()?.dialect, how));
+        declared.chain(from_environment).filter_map(usable).collect()
+    }
+
+    pub(crate) fn endpoint(&self, name: &str, cancel: &Cancel) -> Result<Endpoint> {
         let provider = self.provider(name)?;
         let key = match &provider.declared.key_command {
             Some(command) => Some(self.fetch_key(name, command, cancel)?),

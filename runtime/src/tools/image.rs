@@ -8,7 +8,7 @@ use super::Outcome;
 use super::text::Sampled;
 
 /// 5 MB once it is in base64.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
+pub(crate) const MAX_IMAGE_BYTES: u64 = 3_750_000;
 const MAX_SIDE_PIXELS: usize = 8000;
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 

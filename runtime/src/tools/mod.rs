@@ -17,10 +17,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use image::MAX_IMAGE_BYTES;
 pub use image::sendable_media_type;
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
 pub use output::{MAX_WHOLE_BYTES, cut_output};
+pub(crate) use walk::walker;
 
 use crate::Cancel;
 

@@ -8,6 +8,15 @@ use jar_reducers::tools::Status;
 
 use super::{Context, Outcome, cannot, resolve};
 
+pub(crate) fn walker(root: &Path, cwd: &Path) -> WalkBuilder {
+    // Inside a repository, the ignore files above it do not apply.
+    let is_in_repository = root.ancestors().any(|directory| directory.join(".git").exists());
+    let mut walker = WalkBuilder::new(root);
+    walker.hidden(false).require_git(is_in_repository).current_dir(cwd);
+    walker.filter_entry(|entry| entry.file_name() != ".git").sort_by_file_name(Ord::cmp);
+    walker
+}
+
 pub(super) struct Walk<'a> {
     pub(super) root: PathBuf,
     context: &'a Context,
@@ -28,17 +37,10 @@ impl<'a> Walk<'a> {
         &self,
         max_depth: Option<usize>,
     ) -> impl Iterator<Item = Result<DirEntry, ignore::Error>> + use<> {
-        // Inside a repository, the ignore files above it do not apply.
-        let is_in_repository = self.root.ancestors().any(|directory| directory.join(".git").exists());
         let cancel = self.context.cancel.clone();
-        WalkBuilder::new(&self.root)
-            .hidden(false)
-            .require_git(is_in_repository)
+        walker(&self.root, &self.context.cwd)
             .git_global(self.context.home.is_some())
-            .current_dir(&self.context.cwd)
             .max_depth(max_depth)
-            .filter_entry(|entry| entry.file_name() != ".git")
-            .sort_by_file_name(Ord::cmp)
             .build()
             .take_while(move |_| !cancel.is_cancelled())
             .filter(|entry| match entry {
