@@ -2,16 +2,21 @@
 
 mod action;
 mod diff;
+mod facts;
+mod footer;
 mod mascot;
 mod panel;
+mod panels;
 pub mod ports;
 #[cfg(test)]
 mod testing;
 mod theme;
 mod transcript;
+mod welcome;
 mod widgets;
 
 pub use action::{Action, Rewind};
 pub use panel::{Input, Scene};
+pub use panels::perf::FrameStats;
 pub use theme::{Colors, Theme};
 pub use transcript::Streaming;

@@ -4,8 +4,11 @@ pub(crate) mod editor;
 pub(crate) mod frame;
 pub(crate) mod highlight;
 pub(crate) mod markdown;
-pub(crate) mod picker;
+pub(crate) mod meter;
 pub(crate) mod pager;
+pub(crate) mod pairs;
+pub(crate) mod picker;
+pub(crate) mod tabbed;
 pub(crate) mod text;
 
 /// The nearest start to `start` for a window of `size` over `total` that shows `cursor` and wastes no room.

@@ -1,0 +1,190 @@
+//! The one-line facts of a session, which the welcome, the footer and the status panel all draw from.
+
+use std::path::Path;
+
+use jar_reducers::State;
+use jar_reducers::describe::count;
+use jar_reducers::usage::{NanoUsd, Totals};
+
+use crate::Scene;
+use crate::ports::ProjectFacts;
+use crate::widgets::text::clean;
+
+pub(crate) const UNKNOWN: &str = "unknown";
+
+/// A label, and how to read its value. `None` means that there is nothing to say. Each is read for every frame.
+type Fact = (&'static str, fn(&Scene<'_>) -> Option<String>);
+
+const FACTS: &[Fact] = &[
+    ("session", session),
+    ("model", model),
+    ("project", |scene| Some(project(scene).name)),
+    ("branch", |scene| project(scene).git_branch),
+    ("context", context),
+    ("cost", cost),
+    ("changes", changes),
+];
+
+/// The facts that say where an earlier session left off.
+pub(crate) const PROGRESS: &[&str] = &["changes"];
+
+/// Each fact that has a value, ready to show.
+pub(crate) fn all(scene: &Scene<'_>) -> Vec<(&'static str, String)> {
+    FACTS.iter().filter_map(|(label, _)| get(label, scene)).collect()
+}
+
+pub(crate) fn get(label: &str, scene: &Scene<'_>) -> Option<(&'static str, String)> {
+    let (label, read) = FACTS.iter().find(|(known, _)| *known == label)?;
+    Some((label, single_line(&read(scene)?)))
+}
+
+/// Outside text, cleaned and without line breaks.
+pub(crate) fn single_line(text: &str) -> String {
+    clean(text).replace('\n', " ")
+}
+
+fn session(scene: &Scene<'_>) -> Option<String> {
+    Some(scene.recording.name().or_else(|| scene.recording.id()).unwrap_or_else(|| "new session".into()))
+}
+
+fn model(scene: &Scene<'_>) -> Option<String> {
+    let configured = || scene.desk.settings().policy.roles.get("default").filter(|_| is_present(scene)).cloned();
+    scene.state.route.as_ref().map(ToString::to_string).or_else(configured)
+}
+
+/// Whether the desk describes the session on screen: it does not for an earlier point, or another directory.
+fn is_present(scene: &Scene<'_>) -> bool {
+    let cwd = &scene.state.environment.cwd;
+    scene.state.seq >= scene.recording.head_seq() && (cwd.is_empty() || *cwd == scene.desk.project().cwd)
+}
+
+pub(crate) fn project(scene: &Scene<'_>) -> ProjectFacts {
+    let (here, recorded) = (scene.desk.project(), &scene.state.environment);
+    if is_present(scene) || recorded.cwd.is_empty() {
+        return here.clone();
+    }
+    let directory = Path::new(&recorded.cwd).file_name().and_then(|name| name.to_str()).unwrap_or(&recorded.cwd);
+    let name = if recorded.cwd == here.cwd { &here.name } else { directory };
+    ProjectFacts { name: name.into(), cwd: recorded.cwd.clone(), git_branch: recorded.git_branch.clone() }
+}
+
+pub(crate) fn window_tokens(state: &State) -> Option<u64> {
+    let of_model = state.route.as_ref().map(|route| route.facts.window_tokens);
+    [Some(state.policy.context.window_tokens), of_model].into_iter().flatten().find(|tokens| *tokens > 0)
+}
+
+/// How full the window is. It passes 100 when the context no longer fits.
+pub(crate) fn context_percent(state: &State) -> Option<u64> {
+    Some(state.conversation.estimated_tokens() * 100 / window_tokens(state)?)
+}
+
+fn context(scene: &Scene<'_>) -> Option<String> {
+    let used = scene.state.conversation.estimated_tokens();
+    match context_percent(scene.state).zip(window_tokens(scene.state)) {
+        Some((percent, window)) => Some(format!("{percent}% of {}", tokens(window))),
+        None => (used > 0).then(|| format!("{} tokens", tokens(used))),
+    }
+}
+
+fn cost(scene: &Scene<'_>) -> Option<String> {
+    let total = &scene.state.usage.total;
+    if total.calls > 0 {
+        return Some(spent(total));
+    }
+    let price = scene.state.route.as_ref()?.facts.price;
+    Some(price.map_or_else(|| UNKNOWN.into(), |_| dollars(NanoUsd(0))))
+}
+
+fn changes(scene: &Scene<'_>) -> Option<String> {
+    let files = &scene.state.diff.files;
+    let (added, removed) = files
+        .values()
+        .fold((0, 0), |(added, removed), file| (added + file.change.added, removed + file.change.removed));
+    (!files.is_empty()).then(|| format!("{} +{added} -{removed}", count(files.len() as u64, "file")))
+}
+
+/// A call without a price never counts as free.
+pub(crate) fn spent(totals: &Totals) -> String {
+    match totals.cost() {
+        Some(cost) => dollars(cost),
+        None if totals.known_cost.0 == 0 => UNKNOWN.into(),
+        None => format!("{} + {UNKNOWN}", dollars(totals.known_cost)),
+    }
+}
+
+pub(crate) fn dollars(cost: NanoUsd) -> String {
+    match cost.0 {
+        1..1_000_000 => "<$0.001".into(),
+        1_000_000..100_000_000 => format!("${:.3}", cost.usd()),
+        _ => format!("${:.2}", cost.usd()),
+    }
+}
+
+/// `950`, `1.2k`, `32k`, `1M`.
+pub(crate) fn tokens(number: u64) -> String {
+    let (unit, suffix) = match number {
+        ..1000 => return number.to_string(),
+        1000..1_000_000 => (1000, "k"),
+        _ => (1_000_000, "M"),
+    };
+    match (number / unit, number % unit * 10 / unit) {
+        (whole @ ..10, tenths @ 1..) => format!("{whole}.{tenths}{suffix}"),
+        (whole, _) => format!("{whole}{suffix}"),
+    }
+}
+
+/// How long before `now_ms` that was.
+pub(crate) fn age(then_ms: i64, now_ms: i64) -> String {
+    const DAY_MINUTES: i64 = 24 * 60;
+    match now_ms.saturating_sub(then_ms) / 60_000 {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes} min ago"),
+        minutes @ 60..DAY_MINUTES => format!("{} h ago", minutes / 60),
+        minutes => format!("{} ago", count((minutes / DAY_MINUTES) as u64, "day")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jar_reducers::settings::FOOTER_FIELDS;
+
+    use super::*;
+    use crate::ports::Recording;
+    use crate::testing::Fixture;
+
+    #[test]
+    fn every_footer_field_is_a_fact() {
+        let fixture = Fixture::sample();
+        for label in FOOTER_FIELDS.iter().chain(PROGRESS) {
+            assert!(FACTS.iter().any(|(known, _)| known == label), "{label}");
+        }
+        assert_eq!(get("weather", &fixture.scene()), None);
+    }
+
+    #[test]
+    fn an_unknown_or_tiny_cost_is_never_zero() {
+        let of = |nano_usd, unpriced_calls| {
+            spent(&Totals { calls: 2, known_cost: NanoUsd(nano_usd), unpriced_calls, ..Totals::default() })
+        };
+        assert_eq!(
+            [of(0, 2), of(250_000_000, 1), of(7, 0), of(0, 0)],
+            ["unknown", "$0.25 + unknown", "<$0.001", "$0.00"]
+        );
+    }
+
+    #[test]
+    fn an_earlier_point_shows_the_branch_of_its_time() {
+        let mut fixture = Fixture::sample();
+        fixture.desk.project.git_branch = Some("later\n\x1b[2J".into());
+        assert_eq!(get("branch", &fixture.scene()).unwrap().1, r"later \x1b[2J");
+        fixture.state = fixture.recording.state_at(5).unwrap();
+        assert_eq!(get("branch", &fixture.scene()).unwrap().1, "main");
+    }
+
+    #[test]
+    fn numbers_take_the_unit_that_suits_them() {
+        assert_eq!([999, 1250, 32_768, 1_048_576].map(tokens), ["999", "1.2k", "32k", "1M"]);
+        let ages = [-5, 59, 60, 1440].map(|minutes| age(0, minutes * 60_000));
+        assert_eq!(ages, ["just now", "59 min ago", "1 h ago", "1 day ago"]);
+    }
+}

@@ -1,0 +1,116 @@
+//! The last line of the screen: the facts that `ui.footer` names.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Position, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use crate::widgets::meter::meter;
+use crate::widgets::text::fit;
+use crate::{Scene, facts};
+
+const METER_COLUMNS: usize = 5;
+/// No one field may crowd the others out.
+const MAX_FIELD_COLUMNS: usize = 40;
+/// What goes first on a narrow screen. Fields that are not listed go after these.
+const DROP_ORDER: &[&str] = &["project", "branch", "changes", "session", "cost", "context", "model"];
+
+struct Field {
+    label: &'static str,
+    full: Line<'static>,
+    brief: Line<'static>,
+}
+
+#[derive(Default)]
+pub(crate) struct Footer {
+    /// As last drawn.
+    places: Vec<(&'static str, Rect)>,
+}
+
+impl Footer {
+    pub(crate) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) {
+        self.places.clear();
+        let mut room = Rect { height: area.height.min(1), ..area }.inner(Margin::new(1, 0));
+        let separator = Line::styled(scene.theme.separator(), scene.theme.frame);
+        let fields = scene.desk.settings().ui.footer.iter().filter_map(|label| field(label, scene)).collect();
+        for (label, line) in fitting(fields, room.width.into(), separator.width()) {
+            if !self.places.is_empty() {
+                put(separator.clone(), &mut room, buffer, scene);
+            }
+            self.places.push((label, put(line, &mut room, buffer, scene)));
+        }
+    }
+
+    /// The field under the mouse, by its name in `ui.footer`.
+    pub(crate) fn field_at(&self, position: Position) -> Option<&'static str> {
+        self.places.iter().find(|(_, place)| place.contains(position)).map(|(label, _)| *label)
+    }
+}
+
+/// Draws at the start of `room`, and takes that place out of it.
+fn put(line: Line<'_>, room: &mut Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Rect {
+    let line = fit(line, room.width.into(), scene.theme);
+    let place = Rect { width: line.width() as u16, ..*room };
+    (room.x, room.width) = (place.right(), room.width - place.width);
+    line.render(place, buffer);
+    place
+}
+
+fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
+    let (theme, (label, value)) = (scene.theme, facts::get(label, scene)?);
+    let dim = |text: &str| Line::styled(text.to_owned(), theme.dim);
+    let both = |line: Line<'static>| (line.clone(), line);
+    let (full, brief) = match (label, facts::context_percent(scene.state)) {
+        ("session", _) => both(Line::styled(value, theme.accent)),
+        ("model", _) => (dim(&value), dim(value.rsplit('/').next().unwrap_or(&value))),
+        ("context", Some(percent)) => {
+            let mut full = Line::from_iter(meter(percent, METER_COLUMNS, theme));
+            full.push_span(Span::styled(format!(" {value}"), theme.dim));
+            (full, dim(&format!("ctx {percent}%")))
+        }
+        ("cost", _) if value == facts::UNKNOWN => both(dim(&format!("cost {value}"))),
+        _ => both(dim(&value)),
+    };
+    Some(Field { label, full: fit(full, MAX_FIELD_COLUMNS, theme), brief: fit(brief, MAX_FIELD_COLUMNS, theme) })
+}
+
+/// All fields in full, or else as many as fit in brief. The last one left stays, to be cut.
+fn fitting(mut fields: Vec<Field>, columns: usize, gap: usize) -> Vec<(&'static str, Line<'static>)> {
+    let fits = |fields: &[Field], width: fn(&Field) -> usize| {
+        fields.iter().map(|field| width(field) + gap).sum::<usize>() <= columns + gap
+    };
+    if fits(&fields, |field| field.full.width()) {
+        return fields.into_iter().map(|field| (field.label, field.full)).collect();
+    }
+    while fields.len() > 1 && !fits(&fields, |field| field.brief.width()) {
+        let least = DROP_ORDER.iter().find_map(|label| fields.iter().position(|field| field.label == *label));
+        fields.remove(least.unwrap_or(fields.len() - 1));
+    }
+    fields.into_iter().map(|field| (field.label, field.brief)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use jar_reducers::models::ModelChosen;
+
+    use super::*;
+    use crate::testing::{Fixture, assert_widths, screen};
+
+    #[test]
+    fn fields_shrink_and_then_drop_out() {
+        let fixture = Fixture::sample();
+        assert_widths("footer", 1, |area, buffer| Footer::default().draw(area, buffer, &fixture.scene()));
+    }
+
+    #[test]
+    fn the_setting_orders_the_fields_and_each_can_be_clicked() {
+        let (mut fixture, mut footer) = (Fixture::empty(), Footer::default());
+        let mut route = (*fixture.state.route.clone().unwrap()).clone();
+        route.facts.price = None;
+        fixture.feed(ModelChosen { route }).prompt("Hello").reply("Hello.");
+        fixture.desk.settings.ui.footer = ["cost", "weather", "changes", "branch"].map(String::from).into();
+        assert_eq!(screen(40, 1, |area, buffer| footer.draw(area, buffer, &fixture.scene())), " cost unknown · main");
+        let clicked = [1, 14, 19, 20].map(|x| footer.field_at(Position::new(x, 0)));
+        assert_eq!(clicked, [Some("cost"), None, Some("branch"), None]);
+    }
+}

@@ -1,0 +1,57 @@
+//! The last sessions of this project, with where each left off.
+
+use ratatui::text::{Line, Span};
+
+use crate::ports::{Fetched, SessionRow};
+use crate::widgets::text::fit;
+use crate::{Scene, facts};
+
+const MAX_SESSIONS: usize = 3;
+/// With less room than this for its title, a row leaves out its progress.
+const MIN_TITLE_COLUMNS: usize = 30;
+
+pub(super) struct Recent {
+    /// What `/resume` calls it, and its key with Alt.
+    pub number: u64,
+    pub row: SessionRow,
+    progress: Vec<String>,
+}
+
+pub(super) fn load(scene: &Scene<'_>) -> Fetched<Vec<Recent>> {
+    let (on_screen, rows) = (scene.recording.id(), scene.desk.sessions(false, MAX_SESSIONS + 1)?);
+    let others = (1..).zip(rows).filter(|(_, row)| Some(&row.id) != on_screen.as_ref()).take(MAX_SESSIONS);
+    let recent = others.map(|(place, row)| Recent {
+        number: row.number.unwrap_or(place),
+        // One that cannot be read is still listed: resuming it says what is wrong.
+        progress: progress(&row, scene).unwrap_or_default(),
+        row,
+    });
+    Ok(recent.collect())
+}
+
+fn progress(row: &SessionRow, scene: &Scene<'_>) -> Fetched<Vec<String>> {
+    let recording = scene.desk.recording(&row.id)?;
+    let state = recording.state_at(recording.head_seq())?;
+    let earlier = Scene { state: &state, recording: &*recording, ..*scene };
+    Ok(facts::PROGRESS.iter().filter_map(|label| Some(facts::get(label, &earlier)?.1)).collect())
+}
+
+impl Recent {
+    pub(super) fn line(&self, columns: usize, scene: &Scene<'_>) -> Line<'static> {
+        let theme = scene.theme;
+        let age = facts::age(self.row.updated_ms, scene.now_ms);
+        let note = |parts: &[String]| Span::styled(format!("  {}", parts.join(theme.separator())), theme.dim);
+        let full = note(&[&self.progress[..], std::slice::from_ref(&age)].concat());
+        let note = if full.width() + MIN_TITLE_COLUMNS <= columns { full } else { note(&[age]) };
+
+        let mut title = Line::from(Span::styled(format!("{}  ", self.number), theme.accent));
+        if let Some(name) = &self.row.name {
+            title.extend([Span::raw(facts::single_line(name)), Span::styled(theme.separator(), theme.frame)]);
+        }
+        title.push_span(facts::single_line(&self.row.title));
+        let room = columns.saturating_sub(note.width());
+        let mut line = fit(title, room, theme);
+        line.extend([Span::raw(" ".repeat(room - line.width())), note]);
+        line
+    }
+}

@@ -1,0 +1,56 @@
+use super::*;
+use crate::Colors;
+use crate::testing::{Fixture, alt, assert_widths, click, key, screen};
+
+/// A new session, after the sample and its earlier ones.
+fn returning() -> Fixture {
+    let (sample, mut fixture) = (Fixture::sample(), Fixture::empty());
+    (fixture.desk, fixture.now_ms) = (sample.desk, sample.now_ms);
+    fixture
+}
+
+fn assert_welcome(name: &str, height: u16, fixture: &Fixture) {
+    let mut welcome = Welcome::new(7, &fixture.scene());
+    assert_widths(name, height, |area, buffer| welcome.draw(area, buffer, &fixture.scene()));
+}
+
+#[test]
+fn it_suits_each_screen() {
+    assert_welcome("welcome", 24, &returning());
+    assert_welcome("welcome_short", 6, &returning());
+    assert_welcome("welcome_ascii", 18, Fixture::empty().set("ui.icons", "ascii").colors(Colors::None));
+}
+
+#[test]
+fn a_key_or_a_click_resumes_a_session() {
+    let fixture = returning();
+    let (scene, resume) = (fixture.scene(), Some(Action::Resume(fixture.desk.sessions[1].id.clone())));
+    let mut welcome = Welcome::new(7, &scene);
+    let shown = screen(80, 20, |area, buffer| welcome.draw(area, buffer, &scene));
+    let row = shown.lines().position(|line| line.contains("csv-export")).unwrap() as u16;
+    assert_eq!(welcome.handle(&click(40, row), &scene), resume);
+    assert_eq!(welcome.handle(&alt('2'), &scene), resume);
+    for other in [click(40, 0), key('2'), alt('4'), alt('x')] {
+        assert_eq!(welcome.handle(&other, &scene), None);
+    }
+}
+
+#[test]
+fn it_wakes_only_for_a_flame_that_moves() {
+    let fixture = returning();
+    let mut welcome = Welcome::new(7, &fixture.scene());
+    assert_eq!(welcome.wake_at_ms(&fixture.scene()), Some(fixture.now_ms + flame::FRAME_MS));
+    assert_eq!(welcome.wake_at_ms(&fixture.clone().set("ui.motion", "false").scene()), None);
+    screen(40, 6, |area, buffer| welcome.draw(area, buffer, &fixture.scene()));
+    assert_eq!(welcome.wake_at_ms(&fixture.scene()), None);
+}
+
+#[test]
+fn a_failed_listing_says_why() {
+    let mut fixture = returning();
+    let mut welcome = Welcome::new(7, &fixture.scene());
+    fixture.desk.failure = Some("locked".into());
+    welcome.refresh(&fixture.scene());
+    let shown = screen(80, 20, |area, buffer| welcome.draw(area, buffer, &fixture.scene()));
+    assert!(shown.contains("cannot be listed: locked") && !shown.contains("csv-export"), "{shown}");
+}
