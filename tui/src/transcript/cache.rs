@@ -49,6 +49,11 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
         self.giants.retain(|(held, _)| held != key);
     }
 
+    #[cfg(test)]
+    pub(super) fn len(&self) -> usize {
+        self.recent.len() + self.older.len() + self.giants.len()
+    }
+
     pub(super) fn clear(&mut self) {
         *self = Self::new(self.budget);
     }

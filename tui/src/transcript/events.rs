@@ -37,6 +37,11 @@ impl Events {
         Self { pages: Cache::new(PAGES_KEPT) }
     }
 
+    #[cfg(test)]
+    pub(super) fn pages_held(&self) -> usize {
+        self.pages.len()
+    }
+
     pub(super) fn get(&mut self, seq: u64, scene: &Scene<'_>) -> Fetched<Event> {
         let offset = seq.saturating_sub(1) % PAGE_EVENTS;
         let first_seq = seq - offset;
