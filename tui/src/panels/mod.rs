@@ -1,4 +1,14 @@
 //! Views that open over the screen, and take the keyboard until they close.
 
+mod backlog;
+#[cfg(test)]
+mod choosing_tests;
+mod dialog;
+pub(crate) mod history;
 pub(crate) mod perf;
+pub(crate) mod rewind;
+pub(crate) mod sessions;
+pub(crate) mod settings;
+pub(crate) mod setup;
 pub(crate) mod status;
+pub(crate) mod tree;

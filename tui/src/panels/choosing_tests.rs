@@ -1,0 +1,217 @@
+//! The panels that choose a model, a setting, a session or a point in one, driven by keys.
+
+use crossterm::event::KeyCode::{self, Down, Enter, Esc, Left, Tab};
+use jar_reducers::Recorded;
+use jar_reducers::models::Dialect;
+use jar_reducers::settings::Key;
+
+use super::history::HistoryPanel;
+use super::rewind::RewindPanel;
+use super::sessions::SessionPicker;
+use super::settings::SettingsPanel;
+use super::setup::Setup;
+use super::tree::TreePanel;
+use crate::panel::{Flow, Panel};
+use crate::ports::{ProviderOffer, RestorePreview};
+use crate::testing::{Fixture, assert_widths, ctrl, press, screen, typed};
+use crate::{Action, Input, Rewind};
+
+fn keys(codes: &[KeyCode]) -> Vec<Input> {
+    codes.iter().copied().map(press).collect()
+}
+
+fn line(text: &str) -> Vec<Input> {
+    [typed(text), keys(&[Enter])].concat()
+}
+
+/// The last action that the inputs lead to. Background work runs after each.
+fn drive(panel: &mut dyn Panel, fixture: &Fixture, inputs: Vec<Input>) -> Option<Action> {
+    let (scene, mut flows) = (fixture.scene(), Vec::new());
+    for input in [None].into_iter().chain(inputs.iter().map(Some)) {
+        flows.extend(input.map(|input| panel.handle(input, &scene)));
+        while panel.wake_at_ms(&scene).is_some() && !matches!(flows.last(), Some(Flow::Finish(_))) {
+            flows.push(panel.tick(&scene));
+        }
+    }
+    flows.into_iter().rev().find_map(|flow| match flow {
+        Flow::Act(action) | Flow::Finish(action) => Some(action),
+        _ => None,
+    })
+}
+
+fn snapshot(name: &str, height: u16, panel: &mut dyn Panel, fixture: &Fixture) {
+    assert_widths(name, height, |area, buffer| panel.draw(area, buffer, &fixture.scene()));
+}
+
+fn shown(panel: &mut dyn Panel, fixture: &Fixture) -> String {
+    screen(100, 40, |area, buffer| panel.draw(area, buffer, &fixture.scene()))
+}
+
+fn set(key: &str, value: Option<&str>, in_project: bool) -> Option<Action> {
+    Some(Action::Set { key: Key::parse(key), value: value.map(Into::into), in_project })
+}
+
+fn with_providers() -> Fixture {
+    let mut fixture = Fixture::without_model();
+    let offer = |name: &str, found: &str, url: Option<&str>| ProviderOffer {
+        name: name.into(),
+        found: found.into(),
+        url: url.map(Into::into),
+        dialect: Dialect::Chat,
+        key_command: None,
+    };
+    let url = "http://127.0.0.1:8080/v1";
+    fixture.desk.providers =
+        vec![offer("openai", "OPENAI_API_KEY is set", None), offer("local", &format!("answers at {url}"), Some(url))];
+    fixture.desk.models = vec!["wick-1".into(), "wick-2".into()];
+    fixture
+}
+
+#[test]
+fn setup_shows_a_failed_trial_and_lets_the_user_go_back() {
+    let mut fixture = with_providers();
+    let panel = &mut Setup::new(&fixture.scene());
+    drive(panel, &fixture, Vec::new());
+    snapshot("setup_providers", 10, panel, &fixture);
+    drive(panel, &fixture, keys(&[Enter]));
+    snapshot("setup_models", 10, panel, &fixture);
+    fixture.desk.failure = Some("no such model (HTTP 404)".into());
+    assert_eq!(drive(panel, &fixture, keys(&[Enter])), None);
+    assert!(shown(panel, &fixture).contains("no such model (HTTP 404)"));
+    fixture.desk.failure = None;
+    assert_eq!(
+        drive(panel, &fixture, [keys(&[Esc]), line("2")].concat()),
+        Some(Action::ChooseModel("openai/wick-2".into()))
+    );
+}
+
+#[test]
+fn setup_takes_an_address_and_a_model_by_hand() {
+    let mut fixture = Fixture::without_model();
+    fixture.set("providers.custom.url", "http://127.0.0.1:1");
+    let panel = &mut Setup::new(&fixture.scene());
+    drive(panel, &fixture, [keys(&[Enter]), line("nowhere"), keys(&[Enter, Enter])].concat());
+    snapshot("setup_address", 10, panel, &fixture);
+    let inputs = [vec![ctrl('u')], line("http://127.0.0.1:2/v1"), keys(&[Enter, Enter]), line("own:7b")].concat();
+    assert_eq!(drive(panel, &fixture, inputs), Some(Action::ChooseModel("custom-2/own:7b".into())));
+}
+
+#[test]
+fn choosing_a_model_tries_nothing_and_offers_only_what_is_declared() {
+    let mut fixture = with_providers();
+    let panel = &mut Setup::choose_model(&fixture.scene());
+    drive(panel, &fixture, Vec::new());
+    assert!(!shown(panel, &fixture).contains("local"));
+    drive(panel, &fixture, keys(&[Enter]));
+    fixture.desk.failure = Some("a trial would fail".into());
+    assert_eq!(drive(panel, &fixture, keys(&[Enter])), Some(Action::ChooseModel("openai/wick-1".into())));
+}
+
+#[test]
+fn settings_cycle_validate_and_reset() {
+    let mut fixture = Fixture::empty();
+    fixture.set("ui.accent", "teal").desk.origins.insert("ui.accent".into(), "project".into());
+    let panel = &mut SettingsPanel::new(&fixture.scene());
+    drive(panel, &fixture, typed("ui.accent"));
+    snapshot("settings", 10, panel, &fixture);
+    assert_eq!(drive(panel, &fixture, keys(&[Enter])), set("ui.accent", Some("azure"), false));
+    assert_eq!(drive(panel, &fixture, keys(&[Tab, Left])), set("ui.accent", Some("pink"), true));
+    assert_eq!(drive(panel, &fixture, vec![ctrl('r')]), set("ui.accent", None, true));
+
+    let panel = &mut SettingsPanel::at(&Key::parse("retry.max_retries"), &fixture.scene());
+    assert_eq!(drive(panel, &fixture, line("00")), None);
+    snapshot("settings_refusal", 10, panel, &fixture);
+    assert_eq!(drive(panel, &fixture, keys(&[KeyCode::Backspace, Enter])), set("retry.max_retries", Some("20"), false));
+}
+
+#[test]
+fn lists_are_edited_item_by_item() {
+    let mut fixture = Fixture::empty();
+    fixture.set("ui.footer", "model,cost").set("setup.local_urls", "");
+    let panel = &mut SettingsPanel::at(&Key::parse("ui.footer"), &fixture.scene());
+    snapshot("settings_list", 12, panel, &fixture);
+    assert_eq!(drive(panel, &fixture, typed("J")), set("ui.footer", Some(r#"["cost", "model"]"#), false));
+    assert_eq!(drive(panel, &fixture, typed("d")), set("ui.footer", Some(r#"["model"]"#), false));
+    assert_eq!(
+        drive(panel, &fixture, keys(&[Down, Enter])),
+        set("ui.footer", Some(r#"["model", "cost", "session"]"#), false)
+    );
+    let panel = &mut SettingsPanel::at(&Key::parse("setup.local_urls"), &fixture.scene());
+    assert_eq!(
+        drive(panel, &fixture, [typed("a"), line("x,y")].concat()),
+        set("setup.local_urls", Some(r#"["x,y"]"#), false)
+    );
+}
+
+#[test]
+fn named_tables_take_entries_and_secrets_stay_hidden() {
+    let mut fixture = Fixture::empty();
+    fixture.set("providers.own.url", "http://me:hunter2@127.0.0.1:1").set("providers.own.headers.token", "hunter2");
+    for key in ["providers.own", "providers.own.url", "providers.own.headers.token"] {
+        assert!(
+            !shown(&mut SettingsPanel::at(&Key::parse(key), &fixture.scene()), &fixture).contains("hunter2"),
+            "{key}"
+        );
+    }
+    let panel = &mut SettingsPanel::at(&Key::parse("providers.own.headers"), &fixture.scene());
+    drive(panel, &fixture, [keys(&[Down, Enter]), line("x-team"), typed("hunter3")].concat());
+    assert!(shown(panel, &fixture).contains(" ******* "));
+    assert_eq!(drive(panel, &fixture, keys(&[Enter])), set("providers.own.headers.x-team", Some("hunter3"), false));
+}
+
+#[test]
+fn sessions_are_searched_in_this_project_or_in_all() {
+    let mut fixture = Fixture::sample();
+    fixture.desk.sessions[1].cwd = "/home/dev/ledger".into();
+    let panel = &mut SessionPicker::new(&fixture.scene());
+    snapshot("sessions", 14, panel, &fixture);
+    assert_eq!(drive(panel, &fixture, line("csv-export")), None);
+    assert_eq!(drive(panel, &fixture, keys(&[Tab, Enter])), Some(Action::Resume(fixture.desk.sessions[1].id.clone())));
+}
+
+#[test]
+fn the_tree_holds_the_family_and_branches_from_any_of_it() {
+    let mut fixture = Fixture::sample();
+    let root = fixture.desk.sessions[3].id.clone();
+    fixture.desk.sessions[0].parent = Some((root.clone(), 4));
+    fixture.desk.sessions[2].parent = Some((root.clone(), 9));
+    let panel = &mut TreePanel::new(&fixture.scene());
+    snapshot("tree", 10, panel, &fixture);
+    let last_end = |log: &[Recorded]| log.iter().rfind(|recorded| recorded.event.kind() == "turn_ended").unwrap().seq;
+    assert_eq!(drive(panel, &fixture, line("b")), Some(Action::Branch { seq: last_end(&fixture.recording.log) }));
+    assert_eq!(drive(panel, &fixture, keys(&[Esc, KeyCode::Up, Enter])), Some(Action::Resume(root.clone())));
+    let end = last_end(&fixture.desk.recordings[&root].log);
+    assert_eq!(drive(panel, &fixture, line("b")), Some(Action::Resume(format!("{root}@{end}"))));
+}
+
+#[test]
+fn a_rewind_over_conflicts_must_be_forced() {
+    let mut fixture = Fixture::sample();
+    let (prompt_seq, prompt) = (fixture.state.seq + 1, "Round it\nup.");
+    fixture.prompt(prompt).reply("Done.");
+    let lines = vec!["revert    src/price.rs".into(), "conflict  README.md: edited since".into()];
+    fixture.desk.restore = RestorePreview { lines, changes: 1, conflicts: 1 };
+    let rewind = |files, force| {
+        Some(Action::Rewind(Rewind { prompt_seq, prompt: prompt.into(), conversation: true, files, force }))
+    };
+    let panel = &mut RewindPanel::new(&fixture.scene());
+    snapshot("rewind_prompts", 10, panel, &fixture);
+    assert_eq!(drive(panel, &fixture, keys(&[Enter, Enter])), None);
+    snapshot("rewind_plan", 12, panel, &fixture);
+    assert_eq!(drive(panel, &fixture, typed("f")), rewind(true, true));
+    assert_eq!(drive(panel, &fixture, keys(&[Down, Enter])), rewind(false, false));
+}
+
+#[test]
+fn history_reads_back_only_for_a_search() {
+    let mut fixture = Fixture::sample();
+    let panel = &mut HistoryPanel::new(&fixture.scene());
+    snapshot("history", 10, panel, &fixture);
+    for number in 0..150 {
+        fixture.prompt(&format!("Step {number}")).reply("Done.");
+    }
+    let panel = &mut HistoryPanel::new(&fixture.scene());
+    assert_eq!(panel.wake_at_ms(&fixture.scene()), None);
+    drive(panel, &fixture, line("small_prices"));
+    assert!(shown(panel, &fixture).contains("test result: FAILED. 1 passed; 1 failed"));
+}

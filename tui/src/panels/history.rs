@@ -1,0 +1,126 @@
+//! `/history`: what happened on this branch, to read and search.
+
+use crossterm::event::KeyCode;
+use jar_reducers::message::Block;
+use jar_reducers::{Event, describe};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use super::backlog::{Backlog, Entry, event_at, text_of};
+use super::dialog::{Dialog, LARGE};
+use crate::panel::{Flow, Panel};
+use crate::ports::{Fetched, Recording};
+use crate::widgets::pager::Pager;
+use crate::widgets::picker::Picked;
+use crate::widgets::text::paragraphs;
+use crate::{Action, Input, Scene};
+
+pub(crate) struct HistoryPanel {
+    backlog: Backlog,
+    details: Option<Details>,
+}
+
+struct Details {
+    title: String,
+    text: String,
+    /// With the width that they were wrapped to.
+    lines: Option<(usize, Vec<Line<'static>>)>,
+    pager: Pager,
+}
+
+impl HistoryPanel {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        let backlog = Backlog::new(
+            scene.recording,
+            scene.state.seq,
+            "Nothing has happened yet.",
+            Box::new(|recorded, recording| {
+                let line =
+                    describe::event(&recorded.event, recording).unwrap_or_else(|missing| Some(missing.to_string()));
+                Ok(line.map(|line| Entry::of(recorded, line)))
+            }),
+        );
+        Self { backlog, details: None }
+    }
+}
+
+impl Panel for HistoryPanel {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        let Some(Details { title, text, lines, pager }) = &mut self.details else {
+            let keys = [("enter", "details"), ("esc", "close"), ("pgup/pgdn", "page")];
+            return self.backlog.draw(Dialog::open(area, buffer, scene.theme, LARGE, "History", &keys), scene.now_ms);
+        };
+        let dialog = Dialog::open(area, buffer, scene.theme, LARGE, title, &[("esc", "back"), ("c", "copy")]);
+        let columns = Pager::columns(dialog.area);
+        lines.take_if(|(wrapped_to, _)| *wrapped_to != columns);
+        let (_, lines) = lines.get_or_insert_with(|| (columns, paragraphs(text, Style::new(), columns)));
+        pager.draw(dialog.area, dialog.buffer, scene.theme, lines);
+        None
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        if let Some(details) = &mut self.details {
+            match input.plain() {
+                Some(KeyCode::Esc | KeyCode::Enter) => self.details = None,
+                Some(KeyCode::Char('c')) => return Flow::Act(Action::Copy(details.text.clone())),
+                _ => drop(details.pager.handle(input)),
+            }
+            return Flow::Stay;
+        }
+        match self.backlog.picker.handle(input) {
+            Picked::Cancelled => return Flow::Close,
+            Picked::Chosen => {
+                self.details = self.backlog.picker.selected().map(|entry| Details::of(entry, scene.recording))
+            }
+            Picked::Moved | Picked::Ignored => {}
+        }
+        Flow::Stay
+    }
+
+    fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
+        self.backlog.wants_more().then_some(scene.now_ms)
+    }
+
+    fn tick(&mut self, scene: &Scene<'_>) -> Flow {
+        self.backlog.read_on(scene.recording);
+        Flow::Stay
+    }
+}
+
+impl Details {
+    fn of(entry: &Entry, recording: &dyn Recording) -> Self {
+        let text = in_full(entry, recording).unwrap_or_else(|cause| cause);
+        Self { title: format!("Event {}", entry.seq), text, lines: None, pager: Pager::default() }
+    }
+}
+
+fn in_full(entry: &Entry, recording: &dyn Recording) -> Fetched<String> {
+    let text = |text| text_of(recording, text);
+    let call = |name: &str, arguments| Ok(format!("{name} {}", indented(text(arguments)?)));
+    match event_at(recording, entry.seq)?.event {
+        Event::Prompt(prompt) => text(prompt.text),
+        Event::Notice(notice) => text(notice.text),
+        Event::Compacted(compacted) => text(compacted.summary),
+        Event::ModelFailed(failed) => text(failed.message),
+        Event::SnapshotFailed(failed) => text(failed.reason),
+        Event::ToolCall(started) => call(&started.name, started.arguments),
+        Event::ToolResult(result) if result.output.bytes > 0 => text(result.output),
+        Event::Snapshot(snapshot) => Ok(snapshot.changes.iter().map(describe::change).collect::<Vec<_>>().join("\n")),
+        Event::ModelResponse(response) => {
+            let parts = response.blocks.iter().map(|block| match block {
+                Block::Text { text: said, .. } => text(*said),
+                Block::Thinking { text: thought, .. } => Ok(format!("Thinking: {}", text(*thought)?)),
+                Block::ToolCall { name, arguments, .. } => call(name, *arguments),
+            });
+            Ok(parts.collect::<Fetched<Vec<_>>>()?.join("\n\n"))
+        }
+        _ => Ok(entry.text.clone()),
+    }
+}
+
+/// Arguments that are not JSON stay as they came.
+fn indented(arguments: String) -> String {
+    serde_json::from_str::<serde_json::Value>(&arguments).map_or(arguments, |value| format!("{value:#}"))
+}

@@ -1,0 +1,152 @@
+//! Picking a session to resume.
+
+use crossterm::event::KeyCode;
+use jar_reducers::describe::{count, spoken};
+use jar_reducers::usage::Totals;
+use jar_reducers::{Counts, Event};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::backlog::text_of;
+use super::dialog::{Dialog, LARGE, flat, short_age};
+use crate::facts::spent;
+use crate::panel::{Flow, Panel};
+use crate::ports::{Fetched, Recording, SessionRow};
+use crate::widgets::picker::{Picked, Picker};
+use crate::widgets::text::paragraphs;
+use crate::{Action, Input, Scene, Theme};
+
+const PREVIEW_EVENTS: u64 = 300;
+const PREVIEW_PROMPTS: usize = 2;
+const PREVIEW_ROWS: usize = 7;
+
+pub(crate) struct SessionPicker {
+    picker: Picker<SessionRow>,
+    all_projects: bool,
+    failure: Option<String>,
+    /// With the id of its session.
+    preview: Option<(String, Fetched<Preview>)>,
+}
+
+struct Preview {
+    counts: Counts,
+    cost: Totals,
+    /// Oldest first.
+    prompts: Vec<String>,
+    answer: Option<String>,
+}
+
+impl SessionPicker {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        let label = |row: &SessionRow| format!("{} {} {}", row.name.as_deref().unwrap_or_default(), row.title, row.id);
+        let picker = Picker::new(Vec::new(), label).filterable().empty_text("No sessions yet.");
+        let mut panel = Self { picker, all_projects: false, failure: None, preview: None };
+        panel.list(scene);
+        panel
+    }
+
+    fn list(&mut self, scene: &Scene<'_>) {
+        let rows = scene.desk.sessions(self.all_projects, usize::MAX);
+        self.failure = rows.as_ref().err().cloned();
+        self.picker.set_items(rows.unwrap_or_default());
+        self.load_preview(scene);
+    }
+
+    fn load_preview(&mut self, scene: &Scene<'_>) {
+        let selected = self.picker.selected().map(|row| &row.id);
+        if selected != self.preview.as_ref().map(|(id, _)| id) {
+            self.preview = selected
+                .map(|id| (id.clone(), scene.desk.recording(id).and_then(|recording| Preview::of(&*recording))));
+        }
+    }
+}
+
+impl Panel for SessionPicker {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        let (title, other) = if self.all_projects {
+            ("Sessions of all projects", "this project")
+        } else {
+            ("Sessions of this project", "all projects")
+        };
+        let theme = scene.theme;
+        let mut dialog =
+            Dialog::open(area, buffer, theme, LARGE, title, &[("enter", "resume"), ("tab", other), ("esc", "close")]);
+        dialog.below(match (&self.failure, &self.preview, self.picker.selected()) {
+            (Some(cause), ..) | (_, Some((_, Err(cause))), _) => dialog.error(cause),
+            (_, Some((_, Ok(preview))), Some(row)) => preview.lines(row, &dialog),
+            _ => Vec::new(),
+        });
+        let current = scene.recording.id();
+        self.picker.draw(dialog.area, dialog.buffer, theme, |row| {
+            let number = row.number.map(|number| number.to_string()).unwrap_or_default();
+            let place = format!("{number:>2} {:>4}  ", short_age(row.updated_ms, scene.now_ms));
+            let mut line = Line::from(Span::styled(place, theme.dim));
+            line.extend(heading(row, current.as_ref(), theme));
+            if row.cwd != scene.desk.project().cwd {
+                line.push_span(Span::styled(format!("  {}", flat(&row.cwd)), theme.dim));
+            }
+            line
+        })
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        if input.plain() == Some(KeyCode::Tab) {
+            self.all_projects = !self.all_projects;
+            self.list(scene);
+            return Flow::Stay;
+        }
+        match (self.picker.handle(input), self.picker.selected()) {
+            (Picked::Cancelled, _) => return Flow::Close,
+            (Picked::Chosen, Some(row)) => return Flow::Finish(Action::Resume(row.id.clone())),
+            _ => self.load_preview(scene),
+        }
+        Flow::Stay
+    }
+}
+
+/// A session's name and title, after a mark if it is the one on screen.
+pub(super) fn heading(row: &SessionRow, current: Option<&String>, theme: &Theme) -> Vec<Span<'static>> {
+    let mark = (current == Some(&row.id)).then(|| Span::styled("(here) ", theme.good));
+    let name = row.name.as_deref().map(|name| Span::styled(format!("{} ", flat(name)), theme.accent));
+    let title = if row.title.is_empty() { Span::styled(row.id.clone(), theme.dim) } else { flat(&row.title).into() };
+    mark.into_iter().chain(name).chain([title]).collect()
+}
+
+impl Preview {
+    fn of(recording: &dyn Recording) -> Fetched<Self> {
+        let head_seq = recording.head_seq();
+        let state = recording.state_at(head_seq)?;
+        let (mut prompts, mut answer) = (Vec::new(), None);
+        for recorded in recording.events(head_seq.saturating_sub(PREVIEW_EVENTS) + 1..=head_seq)?.iter().rev() {
+            match &recorded.event {
+                Event::Prompt(prompt) if prompts.len() < PREVIEW_PROMPTS => {
+                    prompts.insert(0, flat(&text_of(recording, prompt.text)?))
+                }
+                Event::ModelResponse(response) if answer.is_none() && prompts.is_empty() => {
+                    answer = spoken(&response.blocks, recording)
+                        .ok()
+                        .map(|text| flat(&text))
+                        .filter(|text| !text.is_empty());
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { counts: state.counts, cost: state.usage.total, prompts, answer })
+    }
+
+    /// Always as many, so that the list above does not jump.
+    fn lines(&self, row: &SessionRow, dialog: &Dialog<'_>) -> Vec<Line<'static>> {
+        let theme = dialog.theme;
+        let mut facts = vec![count(self.counts.prompts, "prompt"), count(self.counts.tool_calls, "tool call")];
+        facts.extend((self.cost.calls > 0).then(|| spent(&self.cost)));
+        facts.push(row.id.clone());
+        let prompt = |text: &String| Line::from(vec![Span::styled("you: ", theme.accent), text.clone().into()]);
+        let mut lines = vec![Line::styled(facts.join(theme.separator()), theme.dim)];
+        lines.extend(self.prompts.iter().map(prompt));
+        lines.extend(self.answer.iter().flat_map(|answer| paragraphs(answer, Style::new(), dialog.columns())));
+        lines.resize(PREVIEW_ROWS.min(usize::from(dialog.area.height / 2).saturating_sub(1)), Line::default());
+        lines
+    }
+}

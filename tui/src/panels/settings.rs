@@ -1,0 +1,198 @@
+//! `/settings`: every setting of the schema, with its value in force.
+
+mod entry;
+mod list;
+mod rows;
+
+use crossterm::event::KeyCode;
+use entry::{Entered, TextEntry};
+use jar_reducers::settings::{Key, Kind, Trust, Value};
+use list::ListEditor;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
+use rows::{Row, Setting};
+
+use super::dialog::{Dialog, Keys, LARGE};
+use crate::panel::{Flow, Panel};
+use crate::widgets::picker::{Picked, Picker};
+use crate::{Action, Input, Scene};
+
+/// The description and two lines of facts, however short they are, so that the list above does not jump.
+const DETAIL_ROWS: usize = 3;
+
+pub(crate) struct SettingsPanel {
+    picker: Picker<Row>,
+    /// Entries of named tables that are shown even while they have no value.
+    drafts: Vec<Key>,
+    in_project: bool,
+    editing: Option<Editing>,
+}
+
+enum Editing {
+    Value(TextEntry),
+    /// Of a new entry in a named table.
+    Name(TextEntry),
+    List(Box<ListEditor>),
+}
+
+/// What an input asks of the selected setting.
+enum Change {
+    Nothing,
+    Set(Value),
+    Reset,
+    Leave,
+}
+
+impl SettingsPanel {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        let picker = Picker::new(Vec::new(), |row: &Row| row.key().to_string()).filterable();
+        let mut panel = Self { picker, drafts: vec![Key::parse("roles.default")], in_project: false, editing: None };
+        panel.refresh(scene);
+        panel
+    }
+
+    /// Opens one setting, or goes to the start of a table.
+    pub(crate) fn at(key: &Key, scene: &Scene<'_>) -> Self {
+        let mut panel = Self::new(scene);
+        panel.reveal(key.clone(), scene);
+        panel
+    }
+
+    /// Values come from the scene each time, so a change shows only if it was saved and is in force.
+    fn refresh(&mut self, scene: &Scene<'_>) {
+        self.picker.set_items(rows::all(scene.desk, &self.drafts));
+        if let (Some(Editing::List(list)), Some(Row::Setting(setting))) = (&mut self.editing, self.picker.selected()) {
+            list.show(setting);
+        }
+    }
+
+    fn reveal(&mut self, key: Key, scene: &Scene<'_>) {
+        let drafts = [self.drafts.as_slice(), std::slice::from_ref(&key)].concat();
+        // Made anew, because the filter might hide it.
+        *self = Self { drafts, in_project: self.in_project, ..Self::new(scene) };
+        self.refresh(scene);
+        if let Some(index) = self.picker.items().iter().position(|row| row.key().is_within(&key)) {
+            self.picker.select(index);
+        }
+        if let Some(Row::Setting(setting)) = self.picker.selected().filter(|row| *row.key() == key) {
+            self.editing = editor_for(setting);
+        }
+    }
+
+    fn browse(&mut self, input: &Input) -> Flow {
+        let change = match (self.picker.selected(), input.plain()) {
+            (Some(Row::Setting(setting)), Some(arrow @ (KeyCode::Left | KeyCode::Right))) => {
+                setting.cycled(arrow == KeyCode::Right)
+            }
+            _ => None,
+        };
+        if let Some(value) = change {
+            return self.apply(Change::Set(value));
+        }
+        match (self.picker.handle(input), self.picker.selected()) {
+            (Picked::Cancelled, _) => return Flow::Close,
+            (Picked::Chosen, Some(Row::New(_))) => self.editing = Some(Editing::Name(TextEntry::new(Kind::Text, ""))),
+            (Picked::Chosen, Some(Row::Setting(setting))) => match setting.cycled(true) {
+                Some(value) => return self.apply(Change::Set(value)),
+                None => self.editing = editor_for(setting),
+            },
+            _ => {}
+        }
+        Flow::Stay
+    }
+
+    fn apply(&mut self, change: Change) -> Flow {
+        if matches!(change, Change::Nothing) {
+            return Flow::Stay;
+        }
+        // A list stays open for its next change.
+        self.editing.take_if(|editing| matches!(change, Change::Leave) || !matches!(editing, Editing::List(_)));
+        let (value, setting) = match (change, self.picker.selected()) {
+            (Change::Set(value), Some(Row::Setting(setting))) => (Some(value.to_string()), setting),
+            (Change::Reset, Some(Row::Setting(setting))) => (None, setting),
+            _ => return Flow::Stay,
+        };
+        Flow::Act(Action::Set { key: setting.key.clone(), value, in_project: self.in_project })
+    }
+
+    /// Why saving might not change the value in force.
+    fn caveat(&self, setting: &Setting) -> Option<&'static str> {
+        match (setting.origin.as_str(), self.in_project, setting.spec.trust) {
+            ("--set", ..) => Some("! --set overrides this for the present run."),
+            ("project", false, _) => Some("! The project overrides this. Tab saves there."),
+            (_, true, Trust::Always | Trust::IfLoosens(_)) => Some("! A project's value may need `jar trust`."),
+            _ => None,
+        }
+    }
+
+    fn keys(&self) -> Keys<'static> {
+        match &self.editing {
+            None if self.in_project => &[("enter", "change"), ("tab", "global"), ("^r", "reset"), ("esc", "close")],
+            None => &[("enter", "change"), ("tab", "project"), ("^r", "reset"), ("esc", "close")],
+            Some(Editing::List(list)) if !list.is_typing() => list.keys(),
+            Some(_) => &[("enter", "save"), ("esc", "cancel")],
+        }
+    }
+}
+
+impl Panel for SettingsPanel {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        self.refresh(scene);
+        let (theme, title) = (scene.theme, if self.in_project { "Settings: this project" } else { "Settings: global" });
+        let mut dialog = Dialog::open(area, buffer, theme, LARGE, title, self.keys());
+        if let Some(row) = self.picker.selected() {
+            let caveat = if let Row::Setting(setting) = row { self.caveat(setting) } else { None };
+            let mut details = Vec::from_iter(caveat.map(|text| Line::styled(text, theme.warning)));
+            details.extend(row.details(&dialog));
+            details.resize(details.len().max(DETAIL_ROWS), Line::default());
+            dialog.below(details);
+        }
+        let columns = dialog.columns();
+        match (&mut self.editing, self.picker.selected()) {
+            (Some(Editing::List(list)), Some(row)) => list.draw(row.key(), dialog),
+            (Some(Editing::Value(entry)), Some(row)) => entry.draw(&row.key().to_string(), dialog),
+            (Some(Editing::Name(entry)), Some(row)) => entry.draw(&format!("A new name in {}", row.key()), dialog),
+            _ => self.picker.draw(dialog.area, dialog.buffer, theme, |row| row.line(columns, theme)),
+        }
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        self.refresh(scene);
+        let change = match &mut self.editing {
+            _ if input.plain() == Some(KeyCode::Tab) => {
+                self.in_project = !self.in_project;
+                Change::Nothing
+            }
+            _ if input.ctrl() == Some(KeyCode::Char('r')) => Change::Reset,
+            None => return self.browse(input),
+            Some(Editing::List(list)) => list.handle(input),
+            Some(Editing::Value(entry)) => match entry.handle(input) {
+                Entered::NotYet => Change::Nothing,
+                Entered::Cancelled => Change::Leave,
+                Entered::Value(value) => Change::Set(value),
+            },
+            Some(Editing::Name(entry)) => match (entry.handle(input), self.picker.selected()) {
+                (Entered::NotYet, _) => Change::Nothing,
+                (Entered::Value(name), Some(table)) => {
+                    self.reveal(rows::child(table.key(), &name.to_string()), scene);
+                    Change::Nothing
+                }
+                _ => Change::Leave,
+            },
+        };
+        self.apply(change)
+    }
+}
+
+/// `None` for a setting whose values are cycled.
+fn editor_for(setting: &Setting) -> Option<Editing> {
+    match &setting.spec.kind {
+        Kind::Bool | Kind::Choice(_) => None,
+        Kind::List => Some(Editing::List(Box::new(ListEditor::new(setting)))),
+        kind => {
+            let text = setting.value.as_ref().filter(|_| !setting.is_hidden).map(Value::to_string);
+            Some(Editing::Value(TextEntry::new(kind.clone(), &text.unwrap_or_default())))
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The rows of the settings panel, generated from the schema.
+
+use std::collections::BTreeSet;
+
+use jar_reducers::settings::{Assignment, Key, Kind, Settings, Spec, Value};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::Theme;
+use crate::panels::dialog::{Dialog, cell, flat};
+use crate::ports::Desk;
+use crate::widgets::text::paragraphs;
+
+/// What `Spec::pattern` has where the user chooses.
+const ANY_NAME: &str = "NAME";
+const MAX_KEY_COLUMNS: usize = 34;
+
+pub(super) enum Row {
+    Setting(Setting),
+    /// Adds an entry to this named table.
+    New(Key),
+}
+
+pub(super) struct Setting {
+    pub key: Key,
+    pub spec: &'static Spec,
+    /// Without any credential.
+    pub value: Option<Value>,
+    /// Whether `value` leaves a credential out.
+    pub is_hidden: bool,
+    pub origin: String,
+}
+
+/// Table by table, in the order of declaration.
+pub(super) fn all(desk: &dyn Desk, drafts: &[Key]) -> Vec<Row> {
+    let mut walk = Walk { desk, assignments: desk.settings().assignments(), drafts, rows: Vec::new() };
+    walk.visit(Key::new(Vec::new()));
+    walk.rows
+}
+
+pub(super) fn child(table: &Key, name: &str) -> Key {
+    Key::new([table.segments(), &[name.to_owned()]].concat())
+}
+
+struct Walk<'a> {
+    desk: &'a dyn Desk,
+    assignments: Vec<Assignment>,
+    drafts: &'a [Key],
+    rows: Vec<Row>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, key: Key) {
+        let depth = key.segments().len();
+        let mut fields: Vec<_> = Spec::within(&key).map(|spec| spec.pattern().segments()[depth].clone()).collect();
+        fields.dedup();
+        if fields.is_empty() {
+            self.rows.extend(self.setting(key).map(Row::Setting));
+        } else if fields == [ANY_NAME] {
+            let inside =
+                self.assignments.iter().map(Assignment::key).chain(self.drafts).filter(|known| known.is_within(&key));
+            let names: BTreeSet<_> = inside.filter_map(|known| known.segments().get(depth).cloned()).collect();
+            names.iter().for_each(|name| self.visit(child(&key, name)));
+            self.rows.push(Row::New(key));
+        } else {
+            fields.iter().for_each(|field| self.visit(child(&key, field)));
+        }
+    }
+
+    fn setting(&self, key: Key) -> Option<Setting> {
+        let assignment = self.assignments.iter().find(|assignment| *assignment.key() == key);
+        Some(Setting {
+            spec: Spec::of(&key).ok()?,
+            value: assignment.map(Assignment::shown),
+            is_hidden: assignment.is_some_and(|assignment| assignment.shown() != *assignment.value()),
+            origin: self.desk.origin(&key),
+            key,
+        })
+    }
+}
+
+impl Row {
+    pub(super) fn key(&self) -> &Key {
+        match self {
+            Self::Setting(Setting { key, .. }) | Self::New(key) => key,
+        }
+    }
+
+    pub(super) fn line(&self, columns: usize, theme: &Theme) -> Line<'static> {
+        let key = flat(&self.key().to_string());
+        let Self::Setting(setting) = self else { return Line::styled(format!("{key}: add an entry"), theme.dim) };
+        let (table, name) = key.split_at(key.rfind('.').map_or(0, |dot| dot + 1));
+        let key = vec![Span::styled(table.to_owned(), theme.dim), name.to_owned().into()];
+        let mut line = cell(key, (columns * 2 / 3).min(MAX_KEY_COLUMNS), theme) + Span::raw(" ");
+        let is_default = setting.origin == "default";
+        line.push_span(Span::styled(
+            shown(setting.value.as_ref()),
+            if is_default { Style::new() } else { theme.accent },
+        ));
+        line.extend((!is_default).then(|| Span::styled(format!(" ({})", setting.origin), theme.dim)));
+        line
+    }
+
+    pub(super) fn details(&self, dialog: &Dialog<'_>) -> Vec<Line<'static>> {
+        let Self::Setting(Setting { key, spec, origin, .. }) = self else {
+            return dialog.note("Give it a name, and then set its values.");
+        };
+        let default = shown(Settings::default().get(key).as_ref());
+        let mut facts = Vec::from_iter((origin != "default").then(|| format!("from: {origin}")));
+        facts.push(format!("default: {default}"));
+        facts.extend(
+            matches!(spec.kind, Kind::Choice(_) | Kind::Integer(_) | Kind::Float(_)).then(|| spec.kind.to_string()),
+        );
+        [paragraphs(spec.doc, Style::new(), dialog.columns()), dialog.note(&facts.join(dialog.theme.separator()))]
+            .concat()
+    }
+}
+
+impl Setting {
+    /// The next or the previous value, if it has only a few.
+    pub(super) fn cycled(&self, forwards: bool) -> Option<Value> {
+        match (&self.spec.kind, &self.value) {
+            (Kind::Bool, value) => Some(Value::Bool(*value != Some(Value::Bool(true)))),
+            (Kind::Choice(choices), value) => {
+                let at = choices.iter().position(|choice| matches!(value, Some(Value::Text(text)) if text == choice));
+                let next = at.map_or(0, |at| (at + if forwards { 1 } else { choices.len() - 1 }) % choices.len());
+                Some(Value::Text((*choices.get(next)?).into()))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn shown(value: Option<&Value>) -> String {
+    match value {
+        None => "not set".into(),
+        Some(Value::List(items)) if items.is_empty() => "empty".into(),
+        Some(Value::List(items)) => flat(&items.join(", ")),
+        Some(value) => flat(&value.to_string()),
+    }
+}

@@ -1,0 +1,240 @@
+//! The first run, and `/model`: a provider, then one of its models.
+
+mod address;
+
+use std::sync::mpsc::TryRecvError;
+
+use address::{AddressForm, Filled};
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::dialog::{Dialog, Keys, SMALL, cell, flat};
+use crate::panel::{Flow, Panel};
+use crate::ports::{Fetched, Job, ProviderOffer};
+use crate::widgets::picker::{Picked, Picker};
+use crate::widgets::text::paragraphs;
+use crate::{Action, Input, Scene};
+
+const POLL_MS: i64 = 50;
+const NAME_COLUMNS: usize = 13;
+
+pub(crate) struct Setup {
+    /// Whether the model is tried and made the default, or only used.
+    saves: bool,
+    /// `None` stands for an address that the user types.
+    providers: Picker<Option<ProviderOffer>>,
+    models: Picker<String>,
+    step: Step,
+    failure: Option<String>,
+}
+
+enum Step {
+    Finding(Job<Vec<ProviderOffer>>),
+    Providers,
+    Address(Box<AddressForm>),
+    Listing(ProviderOffer, Job<Vec<String>>),
+    Models(ProviderOffer),
+    Trying(ProviderOffer, String, Job<()>),
+    Failed(ProviderOffer, String),
+}
+
+impl Setup {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        Self {
+            saves: true,
+            providers: Picker::new(Vec::new(), provider_name),
+            models: model_picker(Vec::new()),
+            step: Step::Finding(scene.desk.find_providers()),
+            failure: None,
+        }
+    }
+
+    /// Picks a model for this session, and saves nothing.
+    pub(crate) fn choose_model(scene: &Scene<'_>) -> Self {
+        let providers = Picker::new(Vec::new(), provider_name)
+            .filterable()
+            .empty_text("No provider is set up. Declare one in /settings.");
+        Self { saves: false, providers, ..Self::new(scene) }
+    }
+
+    fn go(&mut self, step: Step) -> Flow {
+        (self.step, self.failure) = (step, None);
+        Flow::Stay
+    }
+
+    fn list_models(&mut self, provider: ProviderOffer, scene: &Scene<'_>) -> Flow {
+        let job = scene.desk.list_models(&provider);
+        self.go(Step::Listing(provider, job))
+    }
+
+    /// An address that is not saved yet can be corrected on the way back.
+    fn leave(&mut self, provider: &ProviderOffer) -> Flow {
+        self.go(if provider.url.is_some() {
+            Step::Address(Box::new(AddressForm::of(provider)))
+        } else {
+            Step::Providers
+        })
+    }
+
+    fn take_model(&mut self, provider: ProviderOffer, model: String, scene: &Scene<'_>) -> Flow {
+        if !self.saves {
+            return chosen(&provider, &model);
+        }
+        let job = scene.desk.try_and_save_model(&provider, &model);
+        self.go(Step::Trying(provider, model, job))
+    }
+
+    fn pick_provider(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        if input.plain() == Some(KeyCode::Enter) && self.providers.query().contains('/') {
+            return Flow::Finish(Action::ChooseModel(self.providers.query().trim().into()));
+        }
+        match (self.providers.handle(input), self.providers.selected().cloned()) {
+            (Picked::Cancelled, _) => Flow::Close,
+            (Picked::Chosen, Some(Some(provider))) => self.list_models(provider, scene),
+            (Picked::Chosen, Some(None)) => self.go(Step::Address(Box::new(AddressForm::blank(scene.desk.settings())))),
+            _ => Flow::Stay,
+        }
+    }
+
+    fn pick_model(&mut self, provider: ProviderOffer, input: &Input, scene: &Scene<'_>) -> Flow {
+        let typed = self.models.query().trim().to_owned();
+        match (self.models.handle(input), input.plain(), self.models.selected().cloned()) {
+            (Picked::Cancelled, ..) => self.leave(&provider),
+            (Picked::Chosen, _, Some(model)) => self.take_model(provider, model, scene),
+            (_, Some(KeyCode::Enter | KeyCode::Tab), _) if !typed.is_empty() => self.take_model(provider, typed, scene),
+            _ => Flow::Stay,
+        }
+    }
+
+    fn keys(&self) -> Keys<'static> {
+        match self.step {
+            Step::Finding(_) => &[("esc", "close")],
+            Step::Providers => &[("enter", "choose"), ("esc", "close")],
+            Step::Address(_) => &[("enter", "next"), ("esc", "back"), ("tab", "field"), ("space", "dialect")],
+            Step::Models(_) => &[("enter", "choose"), ("tab", "use as typed"), ("esc", "back")],
+            Step::Listing(..) | Step::Trying(..) => &[("esc", "back")],
+            Step::Failed(..) => &[("enter", "try again"), ("esc", "back")],
+        }
+    }
+
+    fn introduction(&self, scene: &Scene<'_>) -> String {
+        match (self.saves, self.providers.items().len(), &scene.state.route) {
+            (true, 1, _) => "No key or local server was found. Set ANTHROPIC_API_KEY or OPENAI_API_KEY and start again, or give an address.".into(),
+            (true, ..) => "Where should jar get its model?".into(),
+            (false, _, Some(route)) => format!("Using {route}. Pick a provider, or type provider/model."),
+            (false, _, None) => "Pick a provider, or type provider/model.".into(),
+        }
+    }
+}
+
+impl Panel for Setup {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        let (theme, title) = (scene.theme, if self.saves { "Set up a model" } else { "Model for this session" });
+        let mut dialog = Dialog::open(area, buffer, theme, SMALL, title, self.keys());
+        let (columns, introduction) = (dialog.columns(), self.introduction(scene));
+        let plain = |text: &str| paragraphs(text, Style::new(), columns);
+        let waiting = |text: &str| plain(&format!("{} {text}", theme.spinner(scene.now_ms)));
+        let failure = self.failure.as_ref().map(|cause| dialog.error(cause)).unwrap_or_default();
+        match &mut self.step {
+            Step::Finding(_) => dialog.fill(waiting("Looking for keys and local servers")),
+            Step::Listing(provider, _) => dialog.fill(waiting(&format!("Asking {} for its models", provider.name))),
+            Step::Trying(_, model, _) => dialog.fill(waiting(&format!("Trying {model} with one small request"))),
+            Step::Failed(_, model) => dialog.fill([plain(&format!("{model} was not saved.")), failure].concat()),
+            Step::Address(form) => return form.draw(dialog),
+            Step::Providers => {
+                dialog.above(plain(&introduction));
+                dialog.below(failure);
+                return self.providers.draw(dialog.area, dialog.buffer, theme, |offer| {
+                    let Some(offer) = offer else { return Line::from("Enter an address") };
+                    let name = flat(&offer.name);
+                    let columns = NAME_COLUMNS.max(Span::raw(&name).width() + 1);
+                    cell(name, columns, theme) + Span::styled(flat(&offer.found), theme.dim)
+                });
+            }
+            Step::Models(provider) => {
+                dialog.above(plain(&format!("Pick a model of {}, or type its name.", provider.name)));
+                dialog.below(failure);
+                return self.models.draw(dialog.area, dialog.buffer, theme, |model| flat(model).into());
+            }
+        }
+        None
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        match (&mut self.step, input.plain()) {
+            (Step::Providers, _) => self.pick_provider(input, scene),
+            (Step::Address(form), _) => match form.handle(input) {
+                Filled::NotYet => Flow::Stay,
+                Filled::Cancelled => self.go(Step::Providers),
+                Filled::Done(provider) => self.list_models(provider, scene),
+            },
+            (Step::Models(provider), _) => {
+                let provider = provider.clone();
+                self.pick_model(provider, input, scene)
+            }
+            (Step::Finding(_), Some(KeyCode::Esc)) => Flow::Close,
+            (Step::Listing(provider, _), Some(KeyCode::Esc)) => {
+                let provider = provider.clone();
+                self.leave(&provider)
+            }
+            (Step::Trying(provider, ..) | Step::Failed(provider, _), Some(KeyCode::Esc)) => {
+                let step = Step::Models(provider.clone());
+                self.go(step)
+            }
+            (Step::Failed(provider, model), Some(KeyCode::Enter)) => {
+                let (provider, model) = (provider.clone(), model.clone());
+                self.take_model(provider, model, scene)
+            }
+            _ => Flow::Stay,
+        }
+    }
+
+    fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
+        matches!(self.step, Step::Finding(_) | Step::Listing(..) | Step::Trying(..)).then(|| scene.now_ms + POLL_MS)
+    }
+
+    fn tick(&mut self, _: &Scene<'_>) -> Flow {
+        match &self.step {
+            Step::Finding(job) if let Some(found) = outcome(job) => {
+                self.failure = found.as_ref().err().cloned();
+                // A server that is not declared cannot be reached without saving it.
+                let offers = found.into_iter().flatten().filter(|offer| self.saves || offer.url.is_none());
+                self.providers.set_items(offers.map(Some).chain(self.saves.then_some(None)).collect());
+                self.step = Step::Providers;
+            }
+            Step::Listing(provider, job) if let Some(listed) = outcome(job) => {
+                self.failure = listed.as_ref().err().cloned();
+                (self.models, self.step) = (model_picker(listed.unwrap_or_default()), Step::Models(provider.clone()));
+            }
+            Step::Trying(provider, model, job) if let Some(tried) = outcome(job) => {
+                let Err(cause) = tried else { return chosen(provider, model) };
+                (self.failure, self.step) = (Some(cause), Step::Failed(provider.clone(), model.clone()));
+            }
+            _ => {}
+        }
+        Flow::Stay
+    }
+}
+
+fn outcome<T>(job: &Job<T>) -> Option<Fetched<T>> {
+    match job.try_recv() {
+        Ok(fetched) => Some(fetched),
+        Err(TryRecvError::Empty) => None,
+        Err(TryRecvError::Disconnected) => Some(Err("the work stopped without an answer; try again".into())),
+    }
+}
+
+fn chosen(provider: &ProviderOffer, model: &str) -> Flow {
+    Flow::Finish(Action::ChooseModel(format!("{}/{model}", provider.name)))
+}
+
+fn provider_name(offer: &Option<ProviderOffer>) -> String {
+    offer.as_ref().map(|offer| offer.name.clone()).unwrap_or_default()
+}
+
+fn model_picker(models: Vec<String>) -> Picker<String> {
+    Picker::new(models, String::clone).filterable().empty_text("No models were listed.")
+}
