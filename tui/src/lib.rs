@@ -12,6 +12,7 @@ pub mod ports;
 mod testing;
 mod theme;
 mod transcript;
+mod viewer;
 mod welcome;
 mod widgets;
 
@@ -20,3 +21,4 @@ pub use panel::{Input, Scene};
 pub use panels::perf::FrameStats;
 pub use theme::{Colors, Theme};
 pub use transcript::Streaming;
+pub use viewer::Viewer;

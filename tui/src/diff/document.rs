@@ -51,8 +51,11 @@ pub(super) enum Row {
 }
 
 impl Row {
-    pub(super) fn is_change(self) -> bool {
-        !matches!(self, Self::Collapsed { .. } | Self::Same(_))
+    pub(super) fn pair(self) -> Option<Pair> {
+        match self {
+            Self::Collapsed { .. } => None,
+            Self::Same(pair) | Self::Removed(pair) | Self::Added(pair) | Self::Replaced(pair) => Some(pair),
+        }
     }
 }
 
@@ -128,5 +131,6 @@ fn collapsed(lines: usize, context: usize, is_edge: [bool; 2]) -> Range<usize> {
     let [above, below] = is_edge.map(|is_edge| if is_edge { 0 } else { context });
     let hidden = above..lines.saturating_sub(below);
     // A label in place of one line saves nothing.
-    if context == usize::MAX || hidden.len() <= context.min(1) { 0..0 } else { hidden }
+    let is_futile = hidden.len() == 1 && above + below > 0;
+    if context == usize::MAX || hidden.is_empty() || is_futile { 0..0 } else { hidden }
 }

@@ -1,14 +1,20 @@
 //! Changes to files: a few lines in the transcript, or a whole view.
 
 mod document;
+mod list;
 mod paint;
+mod pane;
 mod source;
+#[cfg(test)]
+mod tests;
+mod view;
 
 use document::{Document, Row};
 use jar_reducers::Bodies;
 use jar_reducers::describe::count;
 use paint::Painter;
 use ratatui::text::Line;
+pub(crate) use view::{DiffView, note};
 
 use crate::Theme;
 use crate::ports::FileDiff;
@@ -32,7 +38,7 @@ pub(crate) fn inline(
         }
     };
     let laid = document.rows(INLINE_CONTEXT_LINES, false);
-    let is_line = |row: &Row| !matches!(row, Row::Collapsed { .. });
+    let is_line = |row: &Row| row.pair().is_some();
     let (Some(first), Some(last)) = (laid.rows.iter().position(is_line), laid.rows.iter().rposition(is_line)) else {
         return Vec::new();
     };

@@ -43,7 +43,8 @@ impl Painter<'_> {
             Row::Same(pair) if !self.side_by_side => self.cell(document, pair, Side::New, false),
             Row::Removed(pair) => self.cell(document, pair, Side::Old, true),
             Row::Added(pair) => self.cell(document, pair, Side::New, true),
-            Row::Same(pair) | Row::Replaced(pair) => self.halves(document, pair, row.is_change()),
+            Row::Same(pair) => self.halves(document, pair, false),
+            Row::Replaced(pair) => self.halves(document, pair, true),
         }
     }
 

@@ -1,0 +1,115 @@
+//! Looks through a recording for an event, a page at a time.
+
+use jar_reducers::message::Failure;
+use jar_reducers::tools::Status;
+use jar_reducers::turn::Ending;
+use jar_reducers::{Event, Origin, Recorded, Reference, describe};
+
+use crate::ports::{Fetched, Recording};
+
+const FIRST_PAGE_EVENTS: u64 = 16;
+const MAX_PAGE_EVENTS: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Direction {
+    Back,
+    Forward,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Call,
+    TurnEnd,
+    Error,
+    AnyChange,
+    ChangeTo(String),
+    /// In lower case.
+    Text(String),
+}
+
+impl Target {
+    pub(super) fn name(&self) -> String {
+        match self {
+            Self::Call => "tool call".into(),
+            Self::TurnEnd => "turn".into(),
+            Self::Error => "error".into(),
+            Self::AnyChange => "change to a file".into(),
+            Self::ChangeTo(path) => format!("change to {path}"),
+            Self::Text(text) => format!("match for \"{text}\""),
+        }
+    }
+
+    pub(super) fn matches(&self, event: &Event, recording: &dyn Recording) -> bool {
+        match (self, event) {
+            (Self::Call, Event::ToolCall(_)) | (Self::TurnEnd, Event::TurnEnded(_)) => true,
+            (Self::Error, Event::SnapshotFailed(_)) => true,
+            (Self::Error, Event::ModelFailed(failed)) => failed.failure != Failure::Interrupted,
+            (Self::Error, Event::TurnEnded(ended)) => {
+                matches!(ended.ending, Ending::NoModel | Ending::Refused | Ending::Truncated)
+            }
+            (Self::Error, Event::ToolResult(result)) => {
+                matches!(result.status, Status::Error | Status::TimedOut | Status::Unknown)
+            }
+            (Self::AnyChange, Event::Snapshot(snapshot)) => !snapshot.changes.is_empty(),
+            (Self::ChangeTo(path), Event::Snapshot(snapshot)) => snapshot.changes.iter().any(|file| file.path == *path),
+            (Self::Text(text), _) => mentions(event, text, recording),
+            _ => false,
+        }
+    }
+}
+
+/// Searches the timeline's words and the whole texts behind them. Bookkeeping, such as the system prompt, is left out.
+fn mentions(event: &Event, wanted: &str, recording: &dyn Recording) -> bool {
+    let has = |text: &str| text.to_lowercase().contains(wanted);
+    let Ok(Some(label)) = describe::event(event, recording) else { return false };
+    has(&label) || match event {
+        Event::Opened(_) => false,
+        Event::Snapshot(snapshot) => snapshot.changes.iter().any(|file| has(&file.path)),
+        _ => Reference::all_in(&event.encode()).into_iter().any(
+            |reference| matches!(reference, Reference::Text(text) if recording.text(text).is_ok_and(|text| has(&text))),
+        ),
+    }
+}
+
+/// The nearest event on that side of `seq` that is wanted.
+pub(super) fn nearest(
+    recording: &dyn Recording,
+    mut seq: u64,
+    direction: Direction,
+    is_wanted: impl Fn(&Recorded) -> bool,
+) -> Fetched<Option<Recorded>> {
+    let (head_seq, mut page_events) = (recording.head_seq(), FIRST_PAGE_EVENTS);
+    loop {
+        let (first, last) = match direction {
+            Direction::Back => (seq.saturating_sub(page_events).max(1), seq.saturating_sub(1)),
+            Direction::Forward => (seq + 1, head_seq.min(seq + page_events)),
+        };
+        if first > last {
+            return Ok(None);
+        }
+        let mut page = recording.events(first..=last)?.into_iter();
+        let (found, reached) = match direction {
+            Direction::Back => (page.rfind(&is_wanted), first),
+            Direction::Forward => (page.find(&is_wanted), last),
+        };
+        if found.is_some() {
+            return Ok(found);
+        }
+        (seq, page_events) = (reached, (page_events * 2).min(MAX_PAGE_EVENTS));
+    }
+}
+
+/// The last event before the step that `seq` is part of. The step of a tool's result reaches back to its call.
+pub(super) fn before_step(recording: &dyn Recording, seq: u64) -> Fetched<u64> {
+    let input = nearest(recording, seq + 1, Direction::Back, |recorded| recorded.origin != Origin::Decided)?;
+    let start = match &input {
+        Some(Recorded { seq, event: Event::ToolResult(result), .. }) => {
+            nearest(recording, *seq, Direction::Back, |earlier| match &earlier.event {
+                Event::ToolCall(call) => call.id == result.id,
+                other => matches!(other, Event::ModelResponse(_)),
+            })?
+        }
+        _ => input,
+    };
+    Ok(start.map_or(0, |start| start.seq - 1))
+}

@@ -1,0 +1,167 @@
+//! What can be seen at a position. Only the tab on show reads anything.
+
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
+
+use super::files::{FilesTab, Scope};
+use super::request::RequestTab;
+use crate::panels::status;
+use crate::transcript::{Handled, Streaming, Transcript};
+use crate::widgets::pager::Pager;
+use crate::{Action, Input, Scene};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tab {
+    Transcript,
+    State,
+    Diff,
+    Files,
+    Request,
+}
+
+impl Tab {
+    pub(super) const ALL: [Self; 5] = [Self::Transcript, Self::State, Self::Diff, Self::Files, Self::Request];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Transcript => "Transcript",
+            Self::State => "State",
+            Self::Diff => "Diff",
+            Self::Files => "Files",
+            Self::Request => "Request",
+        }
+    }
+
+    pub(super) fn after(self, tabs: usize) -> Self {
+        Self::ALL[(self as usize + tabs) % Self::ALL.len()]
+    }
+}
+
+pub(super) struct Tabs {
+    pub current: Tab,
+    transcript: Transcript,
+    /// The position that the transcript was last drawn at. A move brings its end into view.
+    transcript_seq: u64,
+    state: Pager,
+    diff: FilesTab,
+    files: FilesTab,
+    request: RequestTab,
+    selected_path: Option<String>,
+}
+
+impl Tabs {
+    pub(super) fn new() -> Self {
+        Self {
+            current: Tab::Transcript,
+            transcript: Transcript::new(),
+            transcript_seq: 0,
+            state: Pager::default(),
+            diff: FilesTab::new(Scope::SinceStart),
+            files: FilesTab::new(Scope::Contents),
+            request: RequestTab::new(),
+            selected_path: None,
+        }
+    }
+
+    fn workspace(&self) -> Option<&FilesTab> {
+        match self.current {
+            Tab::Diff => Some(&self.diff),
+            Tab::Files => Some(&self.files),
+            _ => None,
+        }
+    }
+
+    /// The file last selected in Diff or Files.
+    pub(super) fn selected_path(&self) -> Option<&str> {
+        self.selected_path.as_deref()
+    }
+
+    pub(super) fn has_keyboard(&self) -> bool {
+        match self.current {
+            Tab::Transcript => self.transcript.has_keyboard(),
+            _ => self.workspace().is_some_and(|tab| tab.view.has_keyboard()),
+        }
+    }
+
+    pub(super) fn caption(&self) -> String {
+        match self.current {
+            Tab::Request => self.request.caption(),
+            _ => self.workspace().map(FilesTab::caption).unwrap_or_default().into(),
+        }
+    }
+
+    pub(super) fn keys(&self) -> Vec<(&'static str, &'static str)> {
+        let own: &[_] = match self.current {
+            _ if self.has_keyboard() => &[],
+            Tab::Diff if self.diff.scope == Scope::Step => &[("a", "since start")],
+            Tab::Diff => &[("a", "this step")],
+            Tab::Request => &[("a", "raw/indented"), ("y", "copy")],
+            _ => &[],
+        };
+        [own, self.workspace().filter(|tab| !tab.view.is_empty()).map_or(&[], |tab| tab.view.keys())].concat()
+    }
+
+    /// Brings the current tab to the scene's position.
+    pub(super) fn read(&mut self, scene: &Scene<'_>) {
+        match self.current {
+            Tab::Transcript if self.transcript_seq != scene.state.seq => {
+                self.transcript_seq = scene.state.seq;
+                self.transcript.follow();
+            }
+            Tab::Transcript | Tab::State => {}
+            Tab::Diff => self.diff.read(scene),
+            Tab::Files => self.files.read(scene),
+            Tab::Request => self.request.read(scene),
+        }
+        if let Some(file) = self.workspace().and_then(|tab| tab.view.selected()) {
+            self.selected_path = Some(file.change.path.clone());
+        }
+    }
+
+    pub(super) fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Handled {
+        self.read(scene);
+        let letter = input.plain().filter(|_| !self.has_keyboard());
+        let is_used = match (self.current, letter) {
+            (Tab::Transcript, _) => return self.transcript.handle(input, scene),
+            (Tab::State, _) => self.state.handle(input),
+            (Tab::Diff, Some(KeyCode::Char('a'))) => {
+                self.diff.scope = if self.diff.scope == Scope::Step { Scope::SinceStart } else { Scope::Step };
+                true
+            }
+            (Tab::Diff, _) => self.diff.view.handle(input, scene),
+            (Tab::Files, _) => self.files.view.handle(input, scene),
+            (Tab::Request, Some(KeyCode::Char('a'))) => {
+                self.request.toggle_raw();
+                true
+            }
+            (Tab::Request, Some(KeyCode::Char('y'))) => {
+                return self.request.body().map_or(Handled::No, |body| Handled::Act(Action::Copy(body.into())));
+            }
+            (Tab::Request, _) => self.request.handle(input),
+        };
+        self.read(scene);
+        if is_used { Handled::Yes } else { Handled::No }
+    }
+
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        self.read(scene);
+        match self.current {
+            Tab::Transcript => return self.transcript.draw(area, buffer, scene, &Streaming::default()),
+            Tab::Diff => return self.diff.draw(area, buffer, scene),
+            Tab::Files => return self.files.draw(area, buffer, scene),
+            Tab::State => self.state.draw(area, buffer, scene.theme, &state_lines(scene, Pager::columns(area))),
+            Tab::Request => self.request.draw(area, buffer, scene.theme),
+        }
+        None
+    }
+}
+
+/// The panels of `/status`, one below another, so that a step shows all that it changes.
+fn state_lines(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let section = |(name, body): &status::Tab| {
+        [vec![Line::styled(*name, scene.theme.accent.bold())], body(scene, columns)].concat()
+    };
+    Vec::from_iter(status::TABS.iter().map(section)).join(&Line::default())
+}
