@@ -24,6 +24,7 @@ use crate::disk::{self, Access, File};
 use crate::{Error, Hash, Objects, Result};
 
 const PIN_LOCK: &str = "pin.lock";
+const GENERATION: &str = "generation";
 
 /// A handle on a store's `packs` directory. Clones share their open files.
 #[derive(Clone)]
@@ -70,6 +71,17 @@ impl Packs {
 
     pub fn pin(&self) -> Result<Pin> {
         Ok(Pin { _lock: disk::lock(&self.dir().join(PIN_LOCK), Access::Shared)? })
+    }
+
+    /// A token that stays the same for as long as no object is erased. Ask while holding a pin.
+    pub fn generation(&self) -> Result<Hash> {
+        let path = self.dir().join(GENERATION);
+        if let Some(token) = disk::read(&path)? {
+            return Ok(Hash::of(&token));
+        }
+        let token = disk::unique_name(self.dir())?;
+        disk::publish(&path, token.as_bytes())?;
+        Ok(Hash::of(token.as_bytes()))
     }
 
     /// The address of every object, sorted.

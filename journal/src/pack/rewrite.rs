@@ -7,7 +7,7 @@ use super::record::{self, Slot};
 use super::sealed::{Builder, Sealed};
 use super::view::View;
 use super::writer::SET_ASIDE_SUFFIX;
-use super::{PIN_LOCK, Packs};
+use super::{GENERATION, PIN_LOCK, Packs};
 use crate::disk::{self, Access, File};
 use crate::{Hash, Result};
 
@@ -113,6 +113,8 @@ impl Collector {
                 sources.push((file, kept));
             }
         }
+        disk::remove(&packs.dir().join(GENERATION))?;
+        disk::sync_dir(packs.dir())?;
         // All that was intact in these has been copied, and the rest may hold a part of what is being erased.
         for name in disk::list(packs.dir())?.iter().filter(|name| name.ends_with(SET_ASIDE_SUFFIX)) {
             disk::remove(&packs.dir().join(name))?;

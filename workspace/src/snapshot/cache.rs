@@ -11,7 +11,7 @@ use jar_journal::Hash;
 
 use super::node::Dir;
 
-const FORMAT: &str = "jar stat cache 1";
+const FORMAT: &str = "jar stat cache 2";
 /// A stale cache costs only the rereading of what changed, so it is rewritten once that outweighs writing it.
 const MIN_SAVED_COST_BYTES: u64 = 256 << 10;
 
@@ -35,21 +35,27 @@ impl StatCache {
         }
     }
 
-    pub(super) fn load(&self) -> Option<Dir> {
+    /// The scan, and the generation of the store that held all its objects.
+    pub(super) fn load(&self) -> Option<(Dir, Hash)> {
         let bytes = fs::read(&self.file).ok()?;
         let (checksum, body) = bytes.split_first_chunk::<32>()?;
         (blake3::keyed_hash(&self.checksum_key, body) == *checksum).then(|| rmp_serde::from_slice(body).ok())?
     }
 
-    pub(super) fn save_if_worthwhile(&mut self, tree: &Dir, cost_bytes: u64) {
+    /// Makes the next save worthwhile.
+    pub(super) fn mark_outdated(&mut self) {
+        self.unsaved_cost_bytes += MIN_SAVED_COST_BYTES;
+    }
+
+    pub(super) fn save_if_worthwhile(&mut self, tree: &Dir, generation: Hash, cost_bytes: u64) {
         self.unsaved_cost_bytes += cost_bytes;
-        if self.unsaved_cost_bytes >= MIN_SAVED_COST_BYTES && self.save(tree).is_ok() {
+        if self.unsaved_cost_bytes >= MIN_SAVED_COST_BYTES && self.save(tree, generation).is_ok() {
             self.unsaved_cost_bytes = 0;
         }
     }
 
-    fn save(&self, tree: &Dir) -> io::Result<()> {
-        let body = rmp_serde::to_vec(tree).map_err(io::Error::other)?;
+    fn save(&self, tree: &Dir, generation: Hash) -> io::Result<()> {
+        let body = rmp_serde::to_vec(&(tree, generation)).map_err(io::Error::other)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
         let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&self.file)?;
         file.write_all(blake3::keyed_hash(&self.checksum_key, &body).as_bytes())?;

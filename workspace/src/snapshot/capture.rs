@@ -26,8 +26,9 @@ const OPEN_COST_BYTES: u64 = 4096;
 
 /// Whether the objects that an earlier scan names are known to be in the store.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Trust {
-    /// This process stored or found each one, and the root is still there: `gc` keeps all that a kept tree reaches.
+enum Trust {
+    /// The root is still there, and either nothing was erased since the scan or this process made it: `gc` keeps all
+    /// that a kept tree reaches.
     Stored,
     Unchecked,
 }
@@ -46,13 +47,13 @@ pub(super) struct Capture {
 
 impl Capture {
     /// Notes the time, so it must be made before the files are looked at.
-    pub(super) fn new(root: &Path, packs: &Packs, options: &Options, trust: Trust) -> Self {
+    pub(super) fn new(root: &Path, packs: &Packs, options: &Options) -> Self {
         let secrets = options.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             root: root.to_owned(),
             packs: packs.clone(),
-            trust,
+            trust: Trust::Stored,
             writer: packs.writer(),
             max_file_bytes: options.max_file_bytes.min(MAX_OBJECT_BYTES as u64),
             secrets: secrets.map(|secret| Finder::new(secret).into_owned()).collect(),
@@ -60,6 +61,11 @@ impl Capture {
             gaps: Mutex::default(),
             cost_bytes: AtomicU64::new(0),
         }
+    }
+
+    /// Looks each object of the earlier scan up in the store before reusing it.
+    pub(super) fn check_known_objects(&mut self) {
+        self.trust = Trust::Unchecked;
     }
 
     /// `known` is the same directory in an earlier scan.

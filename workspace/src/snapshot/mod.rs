@@ -18,7 +18,7 @@ use crate::git::DOT_GIT;
 use crate::path::follow_links;
 use crate::{Error, GitFacts, RelPath, Result, Unseen};
 use cache::StatCache;
-use capture::{Capture, Trust};
+use capture::Capture;
 use gaps::Gaps;
 pub use gaps::{SkipReason, Skipped};
 use node::Dir;
@@ -86,13 +86,17 @@ impl Snapshotter {
     /// Looks at the whole directory, and reads the files that changed.
     pub fn scan(&mut self) -> Result<Snapshot> {
         let _pin = self.pin()?;
-        let trust = if self.is_current { Trust::Stored } else { Trust::Unchecked };
-        let capture = Capture::new(&self.root, &self.packs, &self.options, trust);
+        let generation = self.packs.generation()?;
+        let mut capture = Capture::new(&self.root, &self.packs, &self.options);
         let load_cache = || if self.is_current { None } else { self.cache.load() };
         let (listing, persisted) = rayon::join(|| self.walk().list(), load_cache);
         let listing = listing.map_err(Error::directory(&self.root))?;
-        let known = persisted.as_ref().unwrap_or(&self.tree);
-        let known = self.is_stored(known)?.then_some(known);
+        if persisted.as_ref().is_some_and(|(_, saved_in)| *saved_in != generation) {
+            capture.check_known_objects();
+            self.cache.mark_outdated();
+        }
+        let known = persisted.as_ref().map(|(tree, _)| tree).or(self.is_current.then_some(&self.tree));
+        let known = if known.map_or(Ok(false), |tree| self.is_stored(tree))? { known } else { None };
         let tree = capture.directory(&RelPath::default(), listing, known)?;
 
         self.is_current = false;
@@ -101,7 +105,7 @@ impl Snapshotter {
         self.pinned.extend(gaps::lost_in_unlisted_dirs(&self.gaps, &previous, &self.tree));
         let cost_bytes = capture.cost_bytes();
         let snapshot = self.finish(capture)?;
-        self.cache.save_if_worthwhile(&self.tree, cost_bytes);
+        self.cache.save_if_worthwhile(&self.tree, generation, cost_bytes);
         Ok(snapshot)
     }
 
@@ -118,7 +122,7 @@ impl Snapshotter {
         }
 
         self.is_current = false;
-        let capture = Capture::new(&self.root, &self.packs, &self.options, Trust::Stored);
+        let capture = Capture::new(&self.root, &self.packs, &self.options);
         for path in &files {
             let found = self.walk().file(path);
             let node = found.map(|found| capture.entry(path, found, None)).transpose()?.flatten();

@@ -60,3 +60,16 @@ fn a_cached_file_is_still_searched_for_a_new_secret() {
     let mut snapshotter = sandbox.snapshotter_with(Options { secrets: vec!["sk-dummy-key".into()], ..options() });
     assert_eq!(skips(&snapshotter.scan().unwrap()), ["key Secret"]);
 }
+
+#[test]
+fn a_collection_ends_the_trust_in_the_cache_and_the_next_scan_renews_it() {
+    let (sandbox, first, file) = cached();
+    let key = sandbox.state(&first, "key").hash;
+    sandbox.packs.retain(|hash| *hash != key).unwrap();
+    for is_rewritten in [true, false] {
+        fs::File::open(&file).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        assert_eq!(sandbox.scan(), first);
+        assert!(sandbox.packs.contains(&key).unwrap());
+        assert_eq!(file.metadata().unwrap().mtime() != 0, is_rewritten);
+    }
+}
