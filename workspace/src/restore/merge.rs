@@ -76,7 +76,8 @@ mod tests {
 
     #[test]
     fn edits_merge_unless_they_share_a_line() {
-        let cases: [([&[u8]; 3], Option<&[u8]>); 10] = [
+        type Bytes = &'static [u8];
+        let cases: [([Bytes; 3], Option<Bytes>); 10] = [
             ([b"a\nb\n", b"A\nb\n", b"a\nB\n"], Some(b"A\nB\n")),
             ([b"a\r\nb", b"a\r\nB", b"a\r\nb\r\nc"], Some(b"a\r\nB\r\nc")),
             ([b"a\nb", b"a\nB", b"a\nb\n"], Some(b"a\nB\n")),

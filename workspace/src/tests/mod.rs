@@ -1,10 +1,13 @@
 //! Tests on real temporary directories and repositories.
 
+mod applying;
+mod checkouts;
 mod diffs;
 pub(crate) mod faults;
 mod ignored;
 mod patches;
 mod paths;
+mod planning;
 mod projects;
 mod repositories;
 mod scans;

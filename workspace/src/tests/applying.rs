@@ -1,0 +1,113 @@
+use std::os::unix::fs::MetadataExt;
+
+use super::planning::Story;
+use super::*;
+use crate::restore::Owner::{Ours, Theirs};
+use crate::restore::interrupted;
+
+const SETUP: &str = "mkdir -p was_dir/deep; echo 1 >was_dir/deep/f; echo 2 >was_file; seq 3 >edited; ln -s edited link";
+const CHANGES: &str = "rm -r was_dir was_file link; echo 3 >was_dir; mkdir -p was_file/empty; echo 4 >was_file/f
+    mkdir -m 700 new; ln -s nowhere new/link; echo 4 >>edited; chmod 755 edited";
+
+fn story() -> Story {
+    Story::new(SETUP, &[(Ours, CHANGES)])
+}
+
+/// Every name, mode and content, empty directories included.
+pub(super) fn listing(dir: &Path) -> Vec<String> {
+    let mut lines = Vec::new();
+    for entry in fs::read_dir(dir).unwrap().map(|entry| entry.unwrap()) {
+        let (name, path, found) = (entry.file_name(), entry.path(), entry.metadata().unwrap());
+        let content = match path.read_link() {
+            Ok(target) => format!("{target:?}"),
+            Err(_) if found.is_dir() => format!("{:?}", listing(&path)),
+            Err(_) => fs::read(&path).unwrap().escape_ascii().to_string(),
+        };
+        lines.push(format!("{name:?} {:o} {content}", found.mode()));
+    }
+    lines.sort();
+    lines
+}
+
+fn recover(story: &Story) -> Result<Vec<RelPath>> {
+    interrupted(&story.marker())?.map_or(Ok(Vec::new()), |found| found.roll_back(&story.sandbox.packs))
+}
+
+/// Applies the plan, and dies before committing.
+fn crash_after_applying(story: &Story) {
+    let applied = story.apply(&story.plan(None, false)).unwrap();
+    faults::with(|_| true, || drop(applied));
+}
+
+#[test]
+fn a_committed_restore_gives_the_earlier_tree() {
+    let story = story();
+    let applied = story.apply(&story.plan(None, false)).unwrap();
+    assert_eq!(story.marker().metadata().unwrap().mode() & 0o777, 0o600);
+    assert!(interrupted(&story.marker()).unwrap().is_none());
+    assert!(matches!(story.apply(&Default::default()), Err(Error::RestorePending(_))));
+    applied.commit().unwrap();
+    assert!(!story.marker().exists());
+    assert_eq!(listing(&story.sandbox.root), listing(&Story::new(SETUP, &[]).sandbox.root));
+}
+
+#[test]
+fn an_error_or_a_crash_at_any_operation_changes_nothing() {
+    let story = Story::new(SETUP, &[(Ours, CHANGES), (Theirs, "seq 0 4 >edited")]);
+    let (plan, before) = (story.plan(None, false), listing(&story.sandbox.root));
+    for is_crash in [false, true] {
+        for at in 0.. {
+            let fails = move |operation| operation == at || is_crash && operation > at;
+            let is_applied = faults::with(fails, || story.apply(&plan)).is_ok();
+            if is_crash {
+                assert_eq!(recover(&story).unwrap(), []);
+            }
+            assert_eq!(listing(&story.sandbox.root), before, "operation {at}");
+            assert!(!story.marker().exists());
+            if is_applied {
+                assert!(at > 20);
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_roll_back_that_is_cut_at_any_operation_can_be_run_again() {
+    let story = story();
+    let before = listing(&story.sandbox.root);
+    for at in 0.. {
+        crash_after_applying(&story);
+        let first = faults::with(move |operation| operation >= at, || recover(&story));
+        assert_eq!(recover(&story).unwrap(), []);
+        assert_eq!(listing(&story.sandbox.root), before, "operation {at}");
+        if first.is_ok() {
+            assert!(at > 20);
+            break;
+        }
+    }
+}
+
+#[test]
+fn edits_made_after_a_crash_survive_the_roll_back() {
+    let story = story();
+    crash_after_applying(&story);
+    story.sandbox.sh("echo mine >edited; echo mine >was_dir/mine; mkdir ../out; ln -s ../out new");
+    let found = interrupted(&story.marker()).unwrap().unwrap();
+    assert_eq!((&found.root, found.note.as_str()), (&story.sandbox.root, "note"));
+    assert_eq!(format!("{:?}", found.roll_back(&story.sandbox.packs).unwrap()), "[edited, new/link, was_dir]");
+    assert_eq!(story.sandbox.sh("cat edited was_dir/mine was_file/f; ls -A ../out"), "mine\nmine\n4");
+}
+
+#[test]
+fn what_changed_since_the_plan_stops_it() {
+    let scripts = ["seq 2 5 >edited", "touch link", "touch was_file/empty/.git", "mv new ../out; ln -s ../out new"];
+    for script in scripts {
+        let story = story();
+        story.sandbox.sh(script);
+        let before = listing(&story.sandbox.root);
+        let result = story.apply(&story.plan(None, false));
+        assert!(matches!(result, Err(Error::ChangedMeanwhile(_) | Error::InTheWay(_))), "{script}");
+        assert_eq!(listing(&story.sandbox.root), before);
+    }
+}
