@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
-use crate::commands::Command;
+use crate::commands::{Command, NewArgs};
 
 const GLOBAL_HEADING: &str = "Options for every command";
 const SET: &str = "set";
@@ -13,7 +13,8 @@ const SET: &str = "set";
 const EXAMPLES: &str = "\
 Examples:
   jar demo                                      see it work, with no key and no network
-  jar config set roles.default PROVIDER/MODEL   choose a model
+  jar                                           a live session; the first run sets a model up
+  jar resume 1                                  continue the newest session
   jar run \"fix the failing test\"                one headless run
   jar replay 1                                  what happened in the newest session
 
@@ -24,7 +25,9 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 the store is damaged 
 #[command(name = "jar", bin_name = "jar", version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub new_session: NewArgs,
     #[command(flatten)]
     pub globals: Globals,
 }

@@ -21,6 +21,7 @@ pub(crate) struct Context {
     pub model: Option<String>,
     /// Each `--set`, as `KEY=VALUE`, known to be valid.
     pub overrides: Vec<String>,
+    project_root: OnceCell<PathBuf>,
     settings: OnceCell<Loaded>,
 }
 
@@ -32,17 +33,18 @@ impl Context {
         for typed in &overrides {
             Assignment::parse(typed).map_err(ConfigError::from)?;
         }
-        Ok(Self { cwd, home, output, model, overrides, settings: OnceCell::new() })
+        Ok(Self { cwd, home, output, model, overrides, project_root: OnceCell::new(), settings: OnceCell::new() })
     }
 
     /// The top of the checkout, or else the working directory.
     pub(crate) fn project_root(&self) -> &Path {
-        self.cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.cwd)
+        self.project_root
+            .get_or_init(|| Project::discover(&self.cwd).map_or_else(|_| self.cwd.clone(), |found| found.root))
     }
 
     /// The store's sessions as seen from here. Nothing is created.
     pub(crate) fn library(&self) -> Outcome<Library> {
-        let project = Project::discover(&self.cwd).map_err(jar_runtime::Error::from)?;
+        let project = Project::discover(&self.cwd)?;
         Ok(Library::new(Store::open(self.home.store_dir()), project, self.cwd.clone()))
     }
 

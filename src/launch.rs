@@ -5,7 +5,7 @@ use std::path::Path;
 use jar_journal::Place;
 use jar_reducers::plain::one_line;
 use jar_reducers::tools;
-use jar_runtime::live::Start;
+use jar_runtime::live::{Choices, Start};
 use jar_runtime::{Host, Located};
 use jar_workspace::Project;
 
@@ -13,6 +13,20 @@ use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 
 const TITLE_COLUMNS: usize = 70;
+
+/// The options of every command that goes live.
+#[derive(Debug, clap::Args)]
+pub(crate) struct SessionArgs {
+    /// Offer only these tools for the rest of the session, or `all`
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    tools: Option<Vec<String>>,
+}
+
+impl SessionArgs {
+    pub(crate) fn choices(&self, context: &Context) -> Outcome<Choices> {
+        Ok(Choices { model: context.model.clone(), tools: chosen_tools(self.tools.clone())?, ..Choices::default() })
+    }
+}
 
 /// A new session, or the one that `reference` names. An earlier point makes a branch.
 pub(crate) fn prepare(context: &Context, reference: Option<&str>) -> Outcome<(Host, Start)> {
@@ -59,14 +73,14 @@ pub(crate) fn host_of(context: &Context, located: &Located) -> Outcome<Host> {
     host(context, &here.cwd)
 }
 
-fn host(context: &Context, cwd: &Path) -> Outcome<Host> {
+pub(crate) fn host(context: &Context, cwd: &Path) -> Outcome<Host> {
     let project = Project::discover(cwd)?;
     let settings = context.settings_of(&project.root)?;
     Ok(Host::new(context.home.clone(), project, cwd.to_owned(), settings))
 }
 
 /// Checks the names given to `--tools`. `all` stands for the empty list.
-pub(crate) fn chosen_tools(names: Option<Vec<String>>) -> Outcome<Option<Vec<String>>> {
+fn chosen_tools(names: Option<Vec<String>>) -> Outcome<Option<Vec<String>>> {
     let Some(names) = names else { return Ok(None) };
     let names: Vec<_> = names.iter().map(|name| name.trim().to_owned()).collect();
     if names == ["all"] {

@@ -6,6 +6,7 @@ mod confirm;
 mod context;
 mod failure;
 mod headless;
+mod interactive;
 mod jdk;
 mod launch;
 mod output;
@@ -26,9 +27,9 @@ fn main() -> ExitCode {
     let (output, outcome) = if jdk::is_for_archiver(own_args) {
         (Output::new(clap::ColorChoice::Auto), Err(jdk::hand_over(own_args)))
     } else {
-        let Cli { globals, command } = Cli::parse_or_exit(args);
+        let Cli { globals, command, new_session } = Cli::parse_or_exit(args);
         let output = Output::new(globals.color);
-        (output, Context::new(globals, output).and_then(|context| command.run(&context)))
+        (output, Context::new(globals, output).and_then(|context| commands::run(&context, command, new_session)))
     };
     let exit = outcome.unwrap_or_else(|failure| {
         output.failure(&failure);

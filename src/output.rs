@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use clap::ColorChoice;
 use clap::builder::styling::{AnsiColor, Style};
 use jar_reducers::plain::{printable, width};
@@ -34,6 +36,10 @@ impl Painter {
             || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
         let by_default = !declined && stream.is_terminal();
         Self { color: choice == ColorChoice::Always || (choice == ColorChoice::Auto && by_default) }
+    }
+
+    pub(crate) fn has_color(self) -> bool {
+        self.color
     }
 
     /// `text` made printable, in `style`.
@@ -109,6 +115,9 @@ impl Output {
     }
 
     fn labelled(self, style: Style, label: &str, text: impl Display) {
+        if let Some(notes) = diverted().as_mut() {
+            return notes.push(format!("{label}{text}"));
+        }
         let line = format!("{}{}\n", self.stderr.paint(style, label), printable(&text.to_string()));
         // There is nowhere left to report that standard error is gone.
         let _ = io::stderr().write_all(line.as_bytes());
@@ -119,4 +128,30 @@ impl Output {
 pub(crate) fn shell_word(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@=,".contains(c));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+/// While this lives, notes and warnings wait here, since standard error would write over the interface.
+pub(crate) struct Diverted(());
+
+static DIVERTED: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+fn diverted() -> MutexGuard<'static, Option<Vec<String>>> {
+    DIVERTED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn divert_notes() -> Diverted {
+    *diverted() = Some(Vec::new());
+    Diverted(())
+}
+
+impl Diverted {
+    pub(crate) fn take(&self) -> Vec<String> {
+        diverted().as_mut().map(std::mem::take).unwrap_or_default()
+    }
+}
+
+impl Drop for Diverted {
+    fn drop(&mut self) {
+        *diverted() = None;
+    }
 }

@@ -40,6 +40,13 @@ pub(crate) fn refuse_conflicts(plan: &Plan) -> Outcome<()> {
         .hint("or restore only the other files, by naming them after `--`"))
 }
 
+pub(crate) fn done(plan: &Plan) -> String {
+    match plan.actions.len() as u64 {
+        0 => "no file needed restoring".into(),
+        files => format!("restored {}; `jar restore --undo` takes it back", count(files, "file")),
+    }
+}
+
 /// Takes the session's lease, and journals the restore in it.
 pub(crate) fn carry_out(output: Output, host: &Host, session: &Session, request: &Request) -> Outcome<()> {
     let choices = Choices { files_only: true, ..Choices::default() };
@@ -47,23 +54,13 @@ pub(crate) fn carry_out(output: Output, host: &Host, session: &Session, request:
     let plan = live.restore(request)?;
     live.close()?;
     refuse_conflicts(&plan)?;
-    output.note(format!("restored {}; `jar restore --undo` takes it back", count(plan.actions.len() as u64, "file")));
+    output.note(done(&plan));
     Ok(())
 }
 
 /// When a branch begins, the files may be those of a later point. `accepted` restores them without asking.
 pub(crate) fn offer(output: Output, host: &Host, start: &Start, accepted: bool) -> Outcome<()> {
-    let (session, seq) = match start {
-        Start::New => return Ok(()),
-        Start::Branch { from, seq } => (from.clone(), *seq),
-        Start::Resume(id) => {
-            let session = Session::open(&host.store, *id)?;
-            match session.history().header().parent {
-                Some(fork) if fork.seq == session.head_seq() => (session, fork.seq),
-                _ => return Ok(()),
-            }
-        }
-    };
+    let Some((session, seq)) = start.fork(&host.store)? else { return Ok(()) };
     let request = Request::to(seq);
     let plan = restore::preview(host, &session, &request)?;
     if plan.actions.is_empty() && plan.conflicts.is_empty() {

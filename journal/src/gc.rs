@@ -45,6 +45,11 @@ impl Store {
         self.root().join("partial")
     }
 
+    /// Holds a directory for each project, with a file for each session that has changed files there.
+    pub fn activity_dir(&self) -> PathBuf {
+        self.cache_dir().join("activity")
+    }
+
     /// `Error::Leased` if a process is driving the session.
     pub fn check_idle(&self, id: SessionId) -> Result<()> {
         LogFile::lease(self, id).map(drop)
@@ -148,7 +153,8 @@ impl Store {
     /// Each session's files and directories, apart from its log.
     fn belongings(&self) -> Result<BTreeMap<SessionId, Vec<PathBuf>>> {
         let mut belongings = BTreeMap::<_, Vec<_>>::new();
-        for dir in [self.sessions_dir(), self.checkpoints_dir(), self.spools_dir()] {
+        let projects = disk::list(&self.activity_dir())?.into_iter().map(|project| self.activity_dir().join(project));
+        for dir in [self.sessions_dir(), self.checkpoints_dir(), self.spools_dir()].into_iter().chain(projects) {
             for name in disk::list(&dir)? {
                 let id = name.split('.').next().and_then(|id| id.parse().ok());
                 if let Some(id) = id.filter(|id| self.log_path(*id) != dir.join(&name)) {
@@ -167,7 +173,9 @@ impl Store {
                 dirs.push(self.checkpoint_dir(id));
             } else {
                 let disposable = HashSet::from([self.marks_path(id), self.checkpoint_dir(id), self.spool_dir(id)]);
-                leftovers.extend(paths.iter().filter(|path| disposable.contains(*path)).cloned());
+                let is_disposable =
+                    |path: &&PathBuf| disposable.contains(*path) || path.starts_with(self.activity_dir());
+                leftovers.extend(paths.iter().filter(is_disposable).cloned());
             }
         }
         for dir in dirs {

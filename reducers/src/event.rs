@@ -6,12 +6,12 @@ use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
 use crate::models::ModelChosen;
 use crate::setup::{Configured, Opened};
+use crate::side::{SideRequest, SideResponse};
+use crate::suggest::Suggested;
 use crate::tools::{ToolCall, ToolResult};
 use crate::turn::{
     Interrupt, ModelFailed, ModelRequest, ModelResponse, Proceed, RetryScheduled, TimerFired, TurnEnded,
 };
-use crate::side::{SideRequest, SideResponse};
-use crate::suggest::Suggested;
 use crate::usage::Spent;
 use crate::user_command::{CommandFinished, CommandStarted};
 

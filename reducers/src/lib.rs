@@ -21,9 +21,9 @@ pub mod setup;
 pub mod side;
 mod state;
 mod step;
+pub mod suggest;
 #[cfg(test)]
 mod tests;
-pub mod suggest;
 pub mod tools;
 pub mod turn;
 pub mod usage;

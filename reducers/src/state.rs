@@ -5,9 +5,6 @@ use std::sync::Arc;
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
-use crate::side::OpenSide;
-use crate::user_command::RunningCommand;
-use crate::{Event, Text};
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
@@ -16,9 +13,12 @@ use crate::review_load::ReviewLoad;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
+use crate::side::OpenSide;
 use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
 use crate::turn::{Ending, ModelResponse, Turn, Waiting};
 use crate::usage::{Spend, Usage, UsageState};
+use crate::user_command::RunningCommand;
+use crate::{Event, Text};
 
 const MAX_ANOMALIES: usize = 100;
 
@@ -193,7 +193,9 @@ impl State {
                 self.counts.compactions += 1;
                 self.conversation.compact(seq, compacted);
             }
-            Event::NoticeQueued(queued) => self.conversation.notices.push_back(Notice { topic: queued.topic, text: queued.text }),
+            Event::NoticeQueued(queued) => {
+                self.conversation.notices.push_back(Notice { topic: queued.topic, text: queued.text })
+            }
             Event::CommandStarted(started) => self.commands.push(RunningCommand { seq, started: started.clone() }),
             Event::CommandFinished(finished) => self.commands.retain(|command| command.seq != finished.started_seq),
             Event::SideRequest(request) => self.side_calls.push(OpenSide { seq, purpose: request.purpose }),

@@ -102,7 +102,9 @@ impl<'a> Step<'a> {
     /// What the model said in its latest response.
     pub(crate) fn last_answer(&mut self) -> String {
         let replies = self.state.conversation.entries.iter().rev();
-        let reply = replies.filter_map(|entry| if let Item::Reply(reply) = &entry.item { Some(reply.clone()) } else { None }).next();
+        let reply = replies
+            .filter_map(|entry| if let Item::Reply(reply) = &entry.item { Some(reply.clone()) } else { None })
+            .next();
         let blocks = reply.iter().flat_map(|reply| &reply.blocks);
         let said = blocks.filter_map(|block| if let Block::Text { text, .. } = block { Some(*text) } else { None });
         said.map(|text| self.read(text)).collect::<Vec<_>>().join("\n")

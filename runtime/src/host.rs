@@ -31,6 +31,13 @@ impl Host {
         Self { home, store, project, cwd, config: Arc::new(config), models, secrets, waker: None }
     }
 
+    /// The same machine with other settings. Keys that it has seen stay secret.
+    pub fn with_settings(&self, config: Loaded) -> Self {
+        config.secrets().iter().for_each(|secret| self.secrets.add(secret));
+        let models = self.models.with_settings(&config.settings).unwrap_or_else(|| self.models.clone());
+        Self { config: Arc::new(config), models, ..self.clone() }
+    }
+
     /// A file name that stands for the root.
     pub(crate) fn root_key(&self) -> String {
         format!("{:.32}", jar_journal::Hash::of(self.root().as_os_str().as_encoded_bytes()).to_string())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use jar_reducers::message::Failure;
@@ -23,6 +23,11 @@ pub trait ModelClient: Send + Sync {
     fn route(&self, spec: &str) -> Result<Route>;
 
     fn send(&self, model: &ModelId, body: Vec<u8>, cancel: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply;
+
+    /// A client for these settings, if they matter to it.
+    fn with_settings(&self, _settings: &Settings) -> Option<Arc<dyn ModelClient>> {
+        None
+    }
 }
 
 struct BuiltIn {
@@ -136,6 +141,10 @@ impl HttpModels {
 }
 
 impl ModelClient for HttpModels {
+    fn with_settings(&self, settings: &Settings) -> Option<Arc<dyn ModelClient>> {
+        Some(Arc::new(Self::new(settings.clone(), self.secrets.clone())))
+    }
+
     fn route(&self, spec: &str) -> Result<Route> {
         // Local models have colons in their names, so only a known effort counts as one.
         let with_effort = spec.rsplit_once(':').and_then(|(model, effort)| Some((model, Some(effort.parse().ok()?))));

@@ -12,11 +12,14 @@ mod marking;
 mod rename;
 mod replay;
 mod restore;
+mod resume;
 mod rm;
 mod run;
 mod sessions;
 mod trust;
 mod verify;
+
+pub(crate) use resume::NewArgs;
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -25,6 +28,7 @@ use crate::failure::Outcome;
 pub(crate) enum Command {
     Demo(demo::Args),
     Run(run::Args),
+    Resume(resume::Args),
     Sessions(sessions::Args),
     Replay(replay::Args),
     Branch(branch::Args),
@@ -41,12 +45,20 @@ pub(crate) enum Command {
     Completions(completions::Args),
 }
 
+pub(crate) fn run(context: &Context, command: Option<Command>, new_session: NewArgs) -> Outcome {
+    context.finish_interrupted_restores();
+    match command {
+        Some(command) => command.run(context),
+        None => resume::run_new(context, new_session),
+    }
+}
+
 impl Command {
-    pub(crate) fn run(self, context: &Context) -> Outcome {
-        context.finish_interrupted_restores();
+    fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Demo(args) => demo::run(context, args),
             Self::Run(args) => run::run(context, args),
+            Self::Resume(args) => resume::run(context, args),
             Self::Sessions(args) => sessions::run(context, args),
             Self::Replay(args) => replay::run(context, args),
             Self::Branch(args) => branch::run(context, args),

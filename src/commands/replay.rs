@@ -9,9 +9,12 @@ use std::ops::ControlFlow;
 use jar_reducers::describe::count;
 use jar_runtime::Error;
 use jar_runtime::library::{Library, Located};
+use jar_runtime::live::{Choices, Start};
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::interactive::{self, Opening};
+use crate::launch;
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -19,7 +22,7 @@ REF is SESSION[@SEQ]. SESSION is a number from `jar sessions`, an id or its star
 SEQ is an event's number in the timeline.
 
 Examples:
-  jar replay 1                       the timeline of the newest session
+  jar replay 1                       step through the newest session
   jar replay 1@12 --request          what the model was sent at that point
   jar replay 1 --diff --since 12     what changed in the files after event 12
   jar replay fixtures/ --check       would this build decide the same?
@@ -32,6 +35,9 @@ pub(crate) struct Args {
     /// A session; with --check, any number of sessions, bundles and directories of bundles
     #[arg(value_name = "REF", default_value = "1")]
     references: Vec<String>,
+    /// Print the plain timeline, as when the output is no terminal
+    #[arg(long, group = "view")]
+    timeline: bool,
     /// Print the events as JSON Lines
     #[arg(long, group = "view")]
     events: bool,
@@ -69,6 +75,15 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         diff::print(output, &located, &args.diff_options)?;
     } else if args.events {
         print_each(output, |print| jar_replay::events_json(session, *seq, |event| print(&event)))?;
+    } else if interactive::is_available() && !args.timeline && damage.is_none() {
+        let start = Start::Branch { from: session.clone(), seq: *seq };
+        return interactive::run(
+            context,
+            launch::host(context, &context.cwd)?,
+            start,
+            Choices::default(),
+            Opening::Viewer(*seq),
+        );
     } else {
         print_each(output, |print| jar_replay::timeline(session, *seq, |text| print(&text)))?;
     }

@@ -4,13 +4,11 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use jar_reducers::State;
 use jar_reducers::conversation::Timing;
 use jar_reducers::setup::Limits;
 use jar_reducers::turn::Proceed;
 use jar_reducers::usage::NanoUsd;
-use jar_runtime::Session;
-use jar_runtime::live::{Choices, Inputs, Live, Start};
+use jar_runtime::live::{Choices, Inputs, Live};
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
@@ -36,9 +34,8 @@ pub(crate) struct Args {
     /// With a branch, first put the files back as they were at that point
     #[arg(long, requires = "resume")]
     restore: bool,
-    /// Offer only these tools for the rest of the session, or `all`
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    tools: Option<Vec<String>>,
+    #[command(flatten)]
+    session: launch::SessionArgs,
     /// Print every event as a line of JSON
     #[arg(long)]
     json: bool,
@@ -55,17 +52,15 @@ pub(crate) struct Args {
 
 pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let deadline = args.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-    let choices = Choices {
-        model: context.model.clone(),
-        tools: launch::chosen_tools(args.tools)?,
-        limits: Limits { max_turns: args.max_turns, max_cost_nano_usd: args.max_cost },
-        ..Choices::default()
-    };
+    let limits = Limits { max_turns: args.max_turns, max_cost_nano_usd: args.max_cost };
+    let choices = Choices { limits, ..args.session.choices(context)? };
     let prompt = args.prompt.map(|prompt| read_prompt(context, prompt)).transpose()?;
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
     let first = match (prompt, &start) {
         (Some(prompt), _) => Inputs::new(&host.secrets).prompt(&prompt, Vec::new(), Timing::Steer),
-        (None, start) if state_at(&host, start)?.has_unfinished_work() => Inputs::new(&host.secrets).with(Proceed {}),
+        (None, start) if start.look(&host.store)?.1.has_unfinished_work() => {
+            Inputs::new(&host.secrets).with(Proceed {})
+        }
         (None, _) => {
             let failure = Failure::new(Exit::Usage, "there is no prompt, and no unfinished work to carry on with");
             return Err(failure.hint("say what to do: jar run \"fix the failing test\""));
@@ -75,14 +70,6 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let live = Live::open(host, start, &choices, first)?;
     interrupt_on_signals(live.handle());
     Headless { output: context.output, json: args.json, deadline }.drive(live)
-}
-
-fn state_at(host: &jar_runtime::Host, start: &Start) -> jar_runtime::Result<State> {
-    match start {
-        Start::New => Ok(State::default()),
-        Start::Resume(id) => Session::open(&host.store, *id).and_then(|session| session.state_at(session.head_seq())),
-        Start::Branch { from, seq } => from.state_at(*seq),
-    }
 }
 
 fn read_prompt(context: &Context, argument: OsString) -> Outcome<String> {

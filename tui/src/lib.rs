@@ -1,9 +1,12 @@
 //! The terminal views: state to frames, and keys to actions. It holds no session state, and does no I/O of its own.
 
 mod action;
+mod commands;
+mod composer;
 mod diff;
 mod facts;
 mod footer;
+mod live;
 mod mascot;
 mod panel;
 mod panels;
@@ -17,6 +20,7 @@ mod welcome;
 mod widgets;
 
 pub use action::{Action, Rewind};
+pub use live::LiveScreen;
 pub use panel::{Input, Scene};
 pub use panels::perf::FrameStats;
 pub use theme::{Colors, Theme};

@@ -10,11 +10,11 @@ use crate::environment::Environment;
 use crate::message::{Block, Failure, Message, Outgoing, Part};
 use crate::models::{ModelChosen, ModelId};
 use crate::setup::{Configured, Limits, Opened};
+use crate::side::SideResponse;
 use crate::tools::{Status, ToolResult};
 use crate::turn::{Ending, Halt, Interrupt, ModelFailed, ModelResponse, TimerFired};
-use crate::side::SideResponse;
-use crate::user_command::{CommandFinished, CommandStarted};
 use crate::usage::Spend;
+use crate::user_command::{CommandFinished, CommandStarted};
 use crate::{Bodies, Effect, Event, NewBodies, Origin, Recorded, Rule, State, Text, WORDING, apply, decide};
 
 const STEP_MS: i64 = 10;

@@ -24,7 +24,7 @@ pub(crate) struct Changing(Option<File>);
 
 impl Activity {
     pub(crate) fn new(host: &Host, session: SessionId) -> Self {
-        let directory = host.store.cache_dir().join("activity").join(host.root_key());
+        let directory = host.store.activity_dir().join(host.root_key());
         Self { own: directory.join(session.to_string()), directory }
     }
 

@@ -6,10 +6,10 @@ use jar_reducers::State;
 use jar_reducers::diff::Author;
 use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::Route;
+use jar_reducers::side::{SideRequest, SideResponse};
 use jar_reducers::tools::{BashArgs, HostCall, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
 use jar_reducers::usage::{Spend, Usage};
-use jar_reducers::side::{SideRequest, SideResponse};
 use jar_reducers::user_command::{self, CommandFinished};
 
 use super::spool::Spools;
@@ -86,7 +86,10 @@ impl Performer {
         let (started, route) = (Instant::now(), &request.route);
         let body = providers::encode(&request.outgoing(&self.session)?);
         let reply = self.host.models.send(&route.model, body, &self.cancel, &mut |_| {});
-        let said = reply.blocks.iter().filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None });
+        let said = reply
+            .blocks
+            .iter()
+            .filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None });
         let text = reply.end.as_ref().map_or_else(|error| error.message.clone(), |_| said.collect());
         let (mut inputs, spend) = (self.handle.inputs(), spend(route, reply.usage, started));
         let (text, failure) = (inputs.text(&text), reply.end.err().map(|error| error.failure));
@@ -94,11 +97,18 @@ impl Performer {
     }
 
     pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {
-        let (call, id) = (HostCall::Bash(BashArgs { command: line, timeout: None }), user_command::stream_id(started_seq));
+        let (call, id) =
+            (HostCall::Bash(BashArgs { command: line, timeout: None }), user_command::stream_id(started_seq));
         let outcome = self.run_streaming(started_seq, &id, &call);
         let mut inputs = self.handle.inputs();
         let (output, whole) = (inputs.text(&outcome.text), outcome.whole.map(|bytes| inputs.raw_output(bytes)));
-        inputs.push(CommandFinished { started_seq, status: outcome.status, output, whole, exit_code: outcome.exit_code });
+        inputs.push(CommandFinished {
+            started_seq,
+            status: outcome.status,
+            output,
+            whole,
+            exit_code: outcome.exit_code,
+        });
         Finished { spool_seq: Some(started_seq), ..inputs.into() }
     }
 

@@ -15,13 +15,15 @@ use effects::{Finished, Performer};
 pub use inputs::Inputs;
 use jar_journal::Writer;
 use jar_reducers::message::CallId;
-use jar_reducers::turn::TimerFired;
+use jar_reducers::turn::{Halt, Interrupt, TimerFired};
 use jar_reducers::{Effect, Event, Hash, NewBodies, Origin, Recorded, State, apply, decide};
 pub use open::{Choices, Start, choose_route};
 
 use crate::files::Camera;
 use crate::session::{codec, encode_request};
 use crate::{Cancel, Host, Result, Secrets, Session, now_ms};
+
+const STOP_GRACE: Duration = Duration::from_secs(4);
 
 /// A session under this process's lease. After an error nothing more runs; drop it, and resume later.
 pub struct Live {
@@ -180,6 +182,16 @@ impl Live {
         Ok(())
     }
 
+    /// Interrupts what is running, and waits a little for its outcome to be recorded.
+    pub fn stop(&mut self) -> Result<()> {
+        if self.state.is_busy() {
+            self.submit(self.performer.handle.inputs().with(Interrupt { cause: Halt::User }))?;
+        }
+        let deadline = Instant::now() + STOP_GRACE;
+        while self.state.is_busy() && self.next(Some(deadline))?.is_some() {}
+        Ok(())
+    }
+
     /// Ends the lease, leaving a checkpoint for the next resume.
     pub fn close(self) -> Result<()> {
         self.performer.cancel.cancel();
@@ -218,7 +230,9 @@ impl Live {
                 self.performer.spawn(move |performer| performer.snapshot(&state, scan, path.as_deref()));
             }
             Effect::Side { seq, request } => self.performer.spawn(move |performer| performer.side_call(seq, &request)),
-            Effect::UserCommand { seq, line } => self.performer.spawn(move |performer| Ok(performer.user_command(seq, line))),
+            Effect::UserCommand { seq, line } => {
+                self.performer.spawn(move |performer| Ok(performer.user_command(seq, line)))
+            }
             Effect::Timer { set_seq, delay_ms } => {
                 self.timers.push((Instant::now() + Duration::from_millis(delay_ms), set_seq))
             }

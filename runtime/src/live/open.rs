@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jar_journal::{Header, SessionId, Writer};
+use jar_journal::{Header, SessionId, Store, Writer};
 use jar_reducers::models::{ModelChosen, Route};
 use jar_reducers::setup::{Configured, Limits, Opened};
 use jar_reducers::{Rule, State, WORDING};
@@ -11,6 +11,7 @@ use super::{Inputs, Live, Update, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
 use crate::{Error, Host, Result, Session, now_ms, providers};
 
+#[derive(Clone)]
 pub enum Start {
     New,
     Resume(SessionId),
@@ -19,6 +20,31 @@ pub enum Start {
         from: Session,
         seq: u64,
     },
+}
+
+impl Start {
+    /// The recorded history and its state, without taking the lease.
+    pub fn look(&self, store: &Store) -> Result<(Option<Session>, State)> {
+        let (session, seq) = match self {
+            Self::New => return Ok((None, State::default())),
+            Self::Resume(id) => Session::open(store, *id).map(|session| (session.clone(), session.head_seq()))?,
+            Self::Branch { from, seq } => (from.clone(), *seq),
+        };
+        Ok((Some(session.clone()), session.state_at(seq)?))
+    }
+
+    /// The session and event that this would go on from, if it is the beginning of a branch.
+    pub fn fork(&self, store: &Store) -> Result<Option<(Session, u64)>> {
+        Ok(match self {
+            Self::New => None,
+            Self::Branch { from, seq } => Some((from.clone(), *seq)),
+            Self::Resume(id) => {
+                let session = Session::open(store, *id)?;
+                let fork = session.history().header().parent.filter(|fork| fork.seq == session.head_seq());
+                fork.map(|fork| (session, fork.seq))
+            }
+        })
+    }
 }
 
 /// What the user chose for this run. A resumed session keeps its own model and tools unless they are named here.
@@ -72,6 +98,16 @@ impl Live {
         inputs
     }
 
+    /// Like [`Self::submit`], after a look at what may have changed while the session was idle.
+    pub fn submit_from_user(&mut self, given: Inputs) -> Result<()> {
+        let mut inputs = self.performer.handle.inputs();
+        if !self.state.turn.is_active() {
+            self.observe_environment(&mut inputs);
+        }
+        inputs.append(given);
+        self.submit(inputs)
+    }
+
     /// Takes up new settings or another model in mid-session.
     pub fn reconfigure(&mut self, host: Host, choices: &Choices) -> Result<()> {
         let route = choose_route(&host, &self.state, choices)?;
@@ -111,7 +147,7 @@ impl Live {
     }
 
     /// Adds an `environment` input if the directory, date, branch or instructions have changed.
-    pub fn observe_environment(&mut self, inputs: &mut Inputs) {
+    fn observe_environment(&mut self, inputs: &mut Inputs) {
         let mut warnings = Vec::new();
         let environment = surroundings::observe(self.host(), &self.state.environment, inputs, &mut warnings);
         if environment != *self.state.environment {

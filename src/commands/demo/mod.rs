@@ -18,6 +18,7 @@ use script::ScriptedModel;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::headless::Headless;
+use crate::interactive::{self, Opening};
 use crate::output::{BOLD, Output};
 
 /// See jar work on a scratch project, with no key and no network
@@ -34,6 +35,11 @@ struct Demo {
 pub(crate) fn run(context: &Context, Args {}: Args) -> Outcome {
     let demo = Demo::create(context.output)?;
     demo.output.line("The model in this demo is scripted. The tools, the files and the journal are real.")?;
+    if interactive::is_available() {
+        let prompts = Opening::Script(vec![script::FIRST_PROMPT.into(), script::SECOND_PROMPT.into()]);
+        interactive::run(context, demo.host.clone(), Start::New, choices(), prompts)?;
+        return demo.suggest().map(|()| Exit::Done);
+    }
     demo.heading(&format!("Record: {}", script::FIRST_PROMPT))?;
     let id = demo.turn(Start::New, script::FIRST_PROMPT)?;
     demo.heading(&format!("Resume: {}", script::SECOND_PROMPT))?;
@@ -43,6 +49,10 @@ pub(crate) fn run(context: &Context, Args {}: Args) -> Outcome {
     demo.show("Verify the bytes", &["verify", "1"])?;
     demo.suggest()?;
     Ok(Exit::Done)
+}
+
+fn choices() -> Choices {
+    Choices { model: Some(script::MODEL.into()), ..Choices::default() }
 }
 
 fn cannot_set_up(error: io::Error) -> Failure {
@@ -56,11 +66,14 @@ impl Demo {
         let (jar_home, cwd) = (scratch.join("store"), scratch.join("project"));
         fs::create_dir(&cwd).map_err(cannot_set_up)?;
         script::FILES.iter().try_for_each(|(name, text)| fs::write(cwd.join(name), text)).map_err(cannot_set_up)?;
+        fs::create_dir(&jar_home)
+            .and_then(|()| fs::write(jar_home.join("config.toml"), script::SETTINGS))
+            .map_err(cannot_set_up)?;
         let home = Home::at(&jar_home);
         let settings = config::load(&home, &cwd, &[])?;
         let project = Project::discover(&cwd)?;
         let mut host = Host::new(home, project, cwd, settings);
-        host.models = Arc::new(ScriptedModel::new());
+        host.models = Arc::new(ScriptedModel::new(interactive::is_available()));
         Ok(Self { output, host, jar_home, program: std::env::current_exe().map_err(cannot_set_up)? })
     }
 
@@ -69,9 +82,8 @@ impl Demo {
     }
 
     fn turn(&self, start: Start, prompt: &str) -> Outcome<SessionId> {
-        let choices = Choices { model: Some(script::MODEL.into()), ..Choices::default() };
         let first = Inputs::new(&self.host.secrets).prompt(prompt, Vec::new(), Timing::Steer);
-        let live = Live::open(self.host.clone(), start, &choices, first)?;
+        let live = Live::open(self.host.clone(), start, &choices(), first)?;
         let id = live.session().id();
         Headless { output: self.output, json: false, deadline: None }.drive(live)?;
         Ok(id)

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use jar_reducers::message::{Block, Stop};
 use jar_reducers::models::{Dialect, ModelId, Route};
@@ -11,6 +12,10 @@ use jar_runtime::{Cancel, ModelClient};
 use serde_json::json;
 
 pub(super) const MODEL: &str = "scripted/demo";
+
+/// A suggestion would take a line of the script.
+pub(super) const SETTINGS: &str = "[suggest]\nenabled = false\n";
+const WORD_PACE: Duration = Duration::from_millis(45);
 
 pub(super) const FILES: [(&str, &str); 2] = [
     (
@@ -48,11 +53,15 @@ fn lines() -> Vec<Line> {
     ]
 }
 
-pub(super) struct ScriptedModel(Mutex<VecDeque<Line>>);
+pub(super) struct ScriptedModel {
+    remaining: Mutex<VecDeque<Line>>,
+    pace: Duration,
+}
 
 impl ScriptedModel {
-    pub(super) fn new() -> Self {
-        Self(Mutex::new(lines().into()))
+    /// It speaks at a readable pace when someone `is_watching`.
+    pub(super) fn new(is_watching: bool) -> Self {
+        Self { remaining: Mutex::new(lines().into()), pace: if is_watching { WORD_PACE } else { Duration::ZERO } }
     }
 }
 
@@ -63,9 +72,13 @@ impl ModelClient for ScriptedModel {
     }
 
     fn send(&self, _: &ModelId, _body: Vec<u8>, _: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply {
-        let mut remaining = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut remaining = self.remaining.lock().unwrap_or_else(PoisonError::into_inner);
         let (said, call) = remaining.pop_front().unwrap_or(("This model is a script, and the script has ended.", None));
-        said.split_inclusive(' ').for_each(|word| on_delta(Delta::Text(word)));
+        std::thread::sleep(self.pace * 6);
+        for word in said.split_inclusive(' ') {
+            on_delta(Delta::Text(word));
+            std::thread::sleep(self.pace);
+        }
         let stop = if call.is_some() { Stop::ToolUse } else { Stop::Done };
         let call = call.map(|(name, arguments)| Block::ToolCall {
             id: format!("call_{}", remaining.len()).into(),

@@ -3,7 +3,9 @@
 mod backlog;
 #[cfg(test)]
 mod choosing_tests;
+pub(crate) mod confirm;
 mod dialog;
+pub(crate) mod help;
 pub(crate) mod history;
 pub(crate) mod perf;
 pub(crate) mod rewind;

@@ -25,6 +25,10 @@ pub(super) enum Part {
 }
 
 impl Streaming {
+    pub(crate) fn is_talking(&self) -> bool {
+        matches!(self.parts.last(), Some(Part::Words(_)))
+    }
+
     pub fn push_text(&mut self, text: &str) {
         self.push_words(text, Form::Answer);
     }

@@ -1,0 +1,61 @@
+//! `jar` and `jar resume`: a live session in the terminal.
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::interactive::{self, Opening};
+use crate::launch;
+
+const EXAMPLES: &str = "\
+Examples:
+  jar resume          pick a session
+  jar resume 1        this project's newest
+  jar resume 1@12     a branch from event 12";
+
+/// Continue a session in the terminal interface
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The session; an earlier SESSION@SEQ makes a branch
+    #[arg(value_name = "REF")]
+    reference: Option<String>,
+    #[command(flatten)]
+    session: launch::SessionArgs,
+}
+
+/// What `jar` takes with no command.
+#[derive(Debug, clap::Args)]
+pub(crate) struct NewArgs {
+    /// The first prompt of a new session
+    prompt: Vec<String>,
+    #[command(flatten)]
+    session: launch::SessionArgs,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let (host, start) = launch::prepare(context, args.reference.as_deref())?;
+    interactive::require_terminal("without one, use `jar run --resume REF PROMPT`")?;
+    let opening = if args.reference.is_some() { Opening::Session(None) } else { Opening::Picker };
+    interactive::run(context, host, start, args.session.choices(context)?, opening)
+}
+
+pub(crate) fn run_new(context: &Context, args: NewArgs) -> Outcome {
+    if let [word] = &args.prompt[..] {
+        refuse_mistyped_command(word)?;
+    }
+    interactive::require_terminal("without one, use `jar run PROMPT`; `jar --help` lists the commands")?;
+    let choices = args.session.choices(context)?;
+    let (host, start) = launch::prepare(context, None)?;
+    let prompt = Some(args.prompt.join(" ")).filter(|prompt| !prompt.trim().is_empty());
+    interactive::run(context, host, start, choices, Opening::Session(prompt))
+}
+
+/// A slip of the finger should not start a paid session.
+fn refuse_mistyped_command(word: &str) -> Outcome<()> {
+    let definition = crate::cli::Cli::definition();
+    let mut names = definition.get_subcommands().map(clap::Command::get_name);
+    match names.find(|name| name.len() > 3 && strsim::osa_distance(name, word) == 1) {
+        Some(name) => Err(Failure::new(Exit::Usage, format!("there is no command `{word}`"))
+            .hint(format!("did you mean `jar {name}`? To send it as a prompt, start `jar` and type it"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,220 @@
+//! Does what the views ask for.
+
+use jar_reducers::conversation::Timing;
+use jar_reducers::describe::count;
+use jar_reducers::settings::{Assignment, Key};
+use jar_reducers::user_command::CommandStarted;
+use jar_runtime::config::{self, ConfigError, Edit, Scope};
+use jar_runtime::files::restore::Request;
+use jar_runtime::live::{Choices, Start};
+use jar_runtime::{Host, Located, Session};
+use jar_tui::{Action, Input, LiveScreen, Rewind, Viewer};
+
+use super::current::Current;
+use super::{App, desk, external, terminal_failed};
+use crate::failure::{Exit, Failure, Outcome};
+use crate::{launch, restoring};
+
+impl App<'_> {
+    /// A failure is shown and the interface goes on, unless the session could not be recorded.
+    pub(super) fn perform_all(&mut self, actions: Vec<Action>) -> Outcome<()> {
+        for action in actions {
+            let unsent = if let Action::Prompt { text, .. } = &action { Some(text.clone()) } else { None };
+            let is_input = matches!(action, Action::Prompt { .. } | Action::Command { .. } | Action::Input(_));
+            match self.perform(action) {
+                Err(failure) if failure.exit == Exit::Store && is_input && self.current.live().is_some() => {
+                    return Err(unsent
+                        .into_iter()
+                        .fold(failure, |failure, text| failure.hint(format!("not sent: {text}"))));
+                }
+                Err(failure) => {
+                    unsent.iter().for_each(|text| self.screen.put_back(text));
+                    self.report_failure(&failure);
+                }
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn report_failure(&mut self, failure: &Failure) {
+        self.viewer = None;
+        self.screen.report_error([&[failure.cause.clone()], &failure.hints[..]].concat().join("; "));
+    }
+
+    fn perform(&mut self, action: Action) -> Outcome<()> {
+        match action {
+            Action::Prompt { text, images, timing } => self.prompt(&text, &images, timing)?,
+            Action::Command { line, private } => {
+                let mut inputs = self.current.inputs();
+                let line = inputs.text(&line);
+                self.current.submit(inputs.with(CommandStarted { line, private }))?;
+            }
+            Action::Input(event) => self.current.submit(self.current.inputs().with(*event))?,
+            Action::ChooseModel(spec) => {
+                self.reload(Some(spec))?;
+                self.take_unless_new()?;
+            }
+            Action::Set { key, value, in_project } => self.set(key, value, in_project)?,
+            Action::Name(name) => {
+                self.context.library()?.set_name(self.recorded()?.id(), &name)?;
+                self.current.refresh_ports();
+                self.screen.report(format!("this session is now named {name}"));
+            }
+            Action::NewSession => self.switch_to(self.current.host.clone(), Start::New)?,
+            Action::Resume(reference) => {
+                let (host, start) = launch::prepare(self.context, Some(&reference))?;
+                self.switch_to(host, start)?;
+            }
+            Action::Branch { seq } => self.branch(seq)?,
+            Action::Rewind(rewind) => self.rewind(&rewind)?,
+            Action::View => self.view(self.current.state().seq)?,
+            Action::EditExternally(text) => {
+                let edited = self.terminal.lend(|| external::edit(&text)).map_err(terminal_failed)?;
+                let unedited =
+                    |error| Failure::new(Exit::Failed, format!("nothing was edited: {error}")).hint("check $EDITOR");
+                self.input(&Input::Edited(edited.map_err(unedited)?))?;
+            }
+            Action::PasteImage => match external::clipboard_image().map_err(terminal_failed)? {
+                Some(path) => self.input(&Input::Paste(format!("{} ", path.display())))?,
+                None => self.screen.report("no image on the clipboard (this needs wl-paste, xclip or pngpaste)".into()),
+            },
+            Action::Copy(text) => {
+                self.terminal.copy(&text).map_err(terminal_failed)?;
+                self.screen.report(format!("copied {}", count(text.chars().count() as u64, "character")));
+            }
+            Action::Notify(text) if self.current.host.config.settings.ui.notify => {
+                self.terminal.notify(&text).map_err(terminal_failed)?;
+            }
+            Action::Notify(_) => {}
+            Action::Suspend => self.terminal.suspend().map_err(terminal_failed)?,
+            Action::Quit if self.viewer.is_some() && !self.ends_with_viewer => self.viewer = None,
+            Action::Quit => self.is_done = true,
+        }
+        Ok(())
+    }
+
+    fn prompt(&mut self, text: &str, images: &[String], timing: Timing) -> Outcome<()> {
+        let load = |path: &String| {
+            let gone = || Failure::new(Exit::Failed, format!("{path} is no longer an image that can be sent"));
+            desk::load_image(&self.current.host.cwd, path).ok_or_else(gone)
+        };
+        let images = images.iter().map(load).collect::<Outcome<_>>()?;
+        self.current.submit(self.current.inputs().prompt(text, images, timing))
+    }
+
+    fn recorded(&self) -> Outcome<Session> {
+        self.current.session().cloned().ok_or_else(|| Failure::new(Exit::Usage, "nothing is recorded yet"))
+    }
+
+    fn set(&mut self, key: Key, value: Option<String>, in_project: bool) -> Outcome<()> {
+        let edit = match value {
+            Some(value) => Edit::Set(Assignment::typed(&key.to_string(), &value).map_err(ConfigError::from)?),
+            None => Edit::Reset(key),
+        };
+        let (host, scope) = (&self.current.host, if in_project { Scope::Project } else { Scope::Global });
+        config::edit(&host.home, host.root(), scope, &edit)?;
+        self.reload(None)
+    }
+
+    fn reload(&mut self, model: Option<String>) -> Outcome<()> {
+        let host = &self.current.host;
+        let settings = config::load(&host.home, host.root(), &self.overrides)?;
+        settings.trust_warning().into_iter().for_each(|warning| self.screen.report(warning));
+        self.current.reconfigure(host.with_settings(settings), model)
+    }
+
+    pub(super) fn view(&mut self, seq: u64) -> Outcome<()> {
+        self.viewer =
+            Some(Viewer::new(self.current.scene().recording, seq).map_err(|cause| Failure::new(Exit::Store, cause))?);
+        Ok(())
+    }
+
+    fn branch(&mut self, seq: u64) -> Outcome<()> {
+        let from = self.recorded()?;
+        if from.history().manifest().is_some() {
+            let failure = Failure::new(Exit::Usage, "a bundle cannot be continued where it is");
+            self.is_done = true;
+            self.farewell = Some(failure.hint("take it into the store with `jar import`, and branch there"));
+            return Ok(());
+        }
+        // The viewer may show a session of another directory. The demo's is in a store of its own.
+        let host = if self.current.host.store.root() == self.context.home.store_dir() {
+            let located = Located { session: from.clone(), seq, at_head: false, by_number: false, is_bundle: false };
+            launch::host_of(self.context, &located)?
+        } else {
+            self.current.host.clone()
+        };
+        self.switch_to(host, Start::Branch { from, seq })?;
+        self.ends_with_viewer = false;
+        Ok(())
+    }
+
+    /// The files first: if they cannot be restored, the conversation stays too.
+    fn rewind(&mut self, rewind: &Rewind) -> Outcome<()> {
+        let mut restored = None;
+        if rewind.files {
+            self.take_unless_new()?;
+            let request = Request { force: rewind.force, ..Request::to(rewind.prompt_seq) };
+            if let Some(live) = self.current.live() {
+                let plan = live.restore(&request)?;
+                restoring::refuse_conflicts(&plan)?;
+                restored = Some(restoring::done(&plan));
+            }
+        }
+        if rewind.conversation {
+            let start = Start::Branch { from: self.recorded()?, seq: rewind.prompt_seq.saturating_sub(1).max(1) };
+            self.replace_current(self.current.host.clone(), start)?;
+            self.screen.put_back(&rewind.prompt);
+            self.take_unless_new()?;
+        }
+        restored.into_iter().for_each(|report| self.screen.report(report));
+        Ok(())
+    }
+
+    pub(super) fn switch_to(&mut self, host: Host, start: Start) -> Outcome<()> {
+        if let Start::Resume(id) = start
+            && self.current.session().is_none_or(|session| session.id() != id)
+        {
+            host.store.check_idle(id)?;
+        }
+        self.replace_current(host, start)?;
+        self.begin()
+    }
+
+    fn replace_current(&mut self, mut host: Host, start: Start) -> Outcome<()> {
+        self.current.release()?;
+        host.waker = self.current.host.waker.clone();
+        // A new session goes on with the model in use, and any other with its own.
+        let in_use =
+            self.current.state().route.as_ref().filter(|_| matches!(start, Start::New)).map(ToString::to_string);
+        let choices = Choices { model: in_use.or(self.context.model.clone()), ..self.current.choices.clone() };
+        self.current = Current::new(host, start, choices, self.colors, self.overrides.clone())?;
+        (self.screen, self.viewer) = (LiveScreen::new(self.seed, &self.current.scene()), None);
+        Ok(())
+    }
+
+    /// Takes the session, or asks for a model; and offers a restore where a branch begins.
+    pub(super) fn begin(&mut self) -> Outcome<()> {
+        self.current.reconfigure(self.current.host.clone(), None)?;
+        if self.current.state().route.is_none() {
+            self.screen.run_command("setup", "", &self.current.scene());
+            return Ok(());
+        }
+        let fork_seq = self.current.fork_seq()?;
+        self.take_unless_new()?;
+        if let Some(seq) = fork_seq {
+            let preview =
+                self.current.scene().desk.preview_restore(seq).map_err(|cause| Failure::new(Exit::Failed, cause))?;
+            if preview.changes + preview.conflicts > 0 {
+                self.screen.offer_restore(seq, &preview);
+            }
+        }
+        Ok(())
+    }
+
+    fn take_unless_new(&mut self) -> Outcome<()> {
+        let is_waiting = self.current.live().is_none() && self.current.session().is_some();
+        if is_waiting { self.current.submit(self.current.inputs()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,153 @@
+//! The session on screen: its lease, if it is live yet, and the ports that the views read.
+
+use jar_reducers::State;
+use jar_runtime::live::{Choices, Inputs, Live, Start, choose_route};
+use jar_runtime::{Host, Session, now_ms};
+use jar_tui::ports::Recording;
+use jar_tui::{Colors, Scene, Theme};
+
+use super::desk::MachineDesk;
+use super::recording::{NoRecording, StoredRecording};
+use crate::failure::Outcome;
+
+pub(super) struct Current {
+    pub host: Host,
+    pub choices: Choices,
+    stage: Stage,
+    recording: Box<dyn Recording>,
+    desk: MachineDesk,
+    theme: Theme,
+    colors: Colors,
+    overrides: Vec<String>,
+}
+
+enum Stage {
+    /// Nothing is written until there is an input, so that a look at jar leaves no empty session.
+    Waiting {
+        start: Start,
+        session: Option<Session>,
+        state: Box<State>,
+    },
+    Live(Box<Live>),
+}
+
+impl Current {
+    pub(super) fn new(
+        host: Host,
+        start: Start,
+        choices: Choices,
+        colors: Colors,
+        overrides: Vec<String>,
+    ) -> Outcome<Self> {
+        let (session, state) = start.look(&host.store)?;
+        let mut current = Self {
+            recording: Box::new(NoRecording),
+            desk: MachineDesk::new(host.clone(), None, overrides.clone()),
+            theme: Theme::new(&host.config.settings.ui, colors),
+            stage: Stage::Waiting { start, session, state: state.into() },
+            host,
+            choices,
+            colors,
+            overrides,
+        };
+        current.refresh_ports();
+        Ok(current)
+    }
+
+    pub(super) fn scene(&self) -> Scene<'_> {
+        Scene {
+            state: self.state(),
+            recording: &*self.recording,
+            desk: &self.desk,
+            theme: &self.theme,
+            now_ms: now_ms(),
+        }
+    }
+
+    pub(super) fn state(&self) -> &State {
+        match &self.stage {
+            Stage::Waiting { state, .. } => state,
+            Stage::Live(live) => live.state(),
+        }
+    }
+
+    pub(super) fn session(&self) -> Option<&Session> {
+        match &self.stage {
+            Stage::Waiting { session, .. } => session.as_ref(),
+            Stage::Live(live) => Some(live.session()),
+        }
+    }
+
+    pub(super) fn live(&mut self) -> Option<&mut Live> {
+        if let Stage::Live(live) = &mut self.stage { Some(live) } else { None }
+    }
+
+    /// Where the branch begins, if one is about to.
+    pub(super) fn fork_seq(&self) -> Outcome<Option<u64>> {
+        let Stage::Waiting { start, .. } = &self.stage else { return Ok(None) };
+        Ok(start.fork(&self.host.store)?.map(|(_, seq)| seq))
+    }
+
+    pub(super) fn check_lease(&self) -> Outcome<()> {
+        if let Stage::Waiting { start: Start::Resume(id), .. } = &self.stage {
+            self.host.store.check_idle(*id)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn inputs(&self) -> Inputs {
+        Inputs::new(&self.host.secrets)
+    }
+
+    /// Journals `inputs`, taking the session first if need be.
+    pub(super) fn submit(&mut self, inputs: Inputs) -> Outcome<()> {
+        match &mut self.stage {
+            Stage::Live(live) => live.submit_from_user(inputs)?,
+            Stage::Waiting { start, .. } => {
+                self.stage = Stage::Live(Live::open(self.host.clone(), start.clone(), &self.choices, inputs)?.into());
+                self.choices.model = None;
+                self.refresh_ports();
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes up `host`'s settings, and the model in `choices`. Nothing changes if that model cannot be reached.
+    pub(super) fn reconfigure(&mut self, host: Host, model: Option<String>) -> Outcome<()> {
+        let choices = Choices { model: model.or(self.choices.model.clone()), ..self.choices.clone() };
+        match &mut self.stage {
+            Stage::Live(live) => live.reconfigure(host.clone(), &choices)?,
+            Stage::Waiting { state, .. } => {
+                state.policy = host.config.settings.policy.clone().into();
+                match choose_route(&host, &State::default(), &choices) {
+                    Ok(route) => state.route = Some(route.into()),
+                    Err(error) if choices.model.is_some() => return Err(error.into()),
+                    Err(_) => {}
+                }
+                self.choices = choices;
+            }
+        }
+        self.host = host;
+        self.refresh_ports();
+        Ok(())
+    }
+
+    pub(super) fn refresh_ports(&mut self) {
+        let session = self.session().cloned();
+        if let Some(session) = &session {
+            self.recording = Box::new(StoredRecording::new(self.host.store.clone(), session.clone()));
+        }
+        self.desk = MachineDesk::new(self.host.clone(), session, self.overrides.clone());
+        self.theme = Theme::new(&self.host.config.settings.ui, self.colors);
+    }
+
+    /// Ends a running turn in good order, and then the lease. The session can still be read and taken again.
+    pub(super) fn release(&mut self) -> Outcome<()> {
+        let Stage::Live(live) = &mut self.stage else { return Ok(()) };
+        let stopped = live.stop();
+        let (start, session) = (Start::Resume(live.session().id()), Some(live.session().clone()));
+        let waiting = Stage::Waiting { start, session, state: live.state().clone().into() };
+        let Stage::Live(live) = std::mem::replace(&mut self.stage, waiting) else { return Ok(()) };
+        Ok(stopped.and(live.close())?)
+    }
+}

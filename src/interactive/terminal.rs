@@ -1,0 +1,200 @@
+//! The terminal: taking it, reading it, and always giving it back.
+
+use std::io::{self, Stdout, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use base64::Engine;
+use crossterm::event::{self, KeyEventKind, KeyboardEnhancementFlags};
+use crossterm::{cursor, execute, queue, terminal};
+use jar_reducers::plain::one_line;
+use jar_tui::{Colors, Input};
+use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
+
+/// How soon the reader lets go of the keyboard when another program needs it.
+const READ_TICK: Duration = Duration::from_millis(100);
+/// Presses, drags and the wheel, but not bare movement, which would wake an idle screen.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Why the loop woke.
+pub(super) enum Wake {
+    Input(Input),
+    Redraw,
+    /// The live session has work.
+    Session,
+    Suspend,
+    Quit,
+}
+
+pub(super) struct Terminal {
+    inner: ratatui::Terminal<CrosstermBackend<io::BufWriter<Stdout>>>,
+    keyboard: Arc<Keyboard>,
+    has_mouse: bool,
+}
+
+#[derive(Default)]
+struct Keyboard {
+    in_use: Mutex<()>,
+    /// Whoever holds this is next: a mutex alone would let the reader take it again at once.
+    turnstile: Mutex<()>,
+    is_closed: AtomicBool,
+}
+
+impl Keyboard {
+    fn take(&self) -> MutexGuard<'_, ()> {
+        let _next = self.turnstile.lock().unwrap_or_else(PoisonError::into_inner);
+        self.in_use.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read(&self) -> io::Result<Option<event::Event>> {
+        let _keyboard = self.take();
+        if self.is_closed.load(Ordering::Relaxed) {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        event::poll(READ_TICK)?.then(event::read).transpose()
+    }
+}
+
+impl Terminal {
+    pub(super) fn take(wakes: &Sender<Wake>) -> io::Result<Self> {
+        let report_panic = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            give_back();
+            report_panic(panic);
+        }));
+        forward_signals(wakes.clone())?;
+        let inner = ratatui::Terminal::new(CrosstermBackend::new(io::BufWriter::new(io::stdout())))?;
+        let terminal = Self { inner, keyboard: Arc::default(), has_mouse: false };
+        enter()?;
+        forward_input(terminal.keyboard.clone(), wakes.clone());
+        Ok(terminal)
+    }
+
+    pub(super) fn draw(
+        &mut self,
+        mouse: bool,
+        draw: impl FnOnce(Rect, &mut Buffer) -> Option<Position>,
+    ) -> io::Result<()> {
+        if std::mem::replace(&mut self.has_mouse, mouse) != mouse {
+            self.send(if mouse { MOUSE_ON } else { MOUSE_OFF })?;
+        }
+        queue!(self.inner.backend_mut(), terminal::BeginSynchronizedUpdate)?;
+        self.inner.draw(|frame| {
+            if let Some(cursor) = draw(frame.area(), frame.buffer_mut()) {
+                frame.set_cursor_position(cursor);
+            }
+        })?;
+        execute!(self.inner.backend_mut(), terminal::EndSynchronizedUpdate)
+    }
+
+    /// The next frame is drawn whole.
+    pub(super) fn invalidate(&mut self) -> io::Result<()> {
+        let size = self.inner.size()?;
+        self.inner.resize(size.into())
+    }
+
+    /// Gives the terminal to `borrower`, and takes it again.
+    pub(super) fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        let keyboard = self.keyboard.clone();
+        let _keyboard = keyboard.take();
+        give_back();
+        let outcome = borrower();
+        self.has_mouse = false;
+        enter().and_then(|()| self.invalidate()).map(|()| outcome)
+    }
+
+    pub(super) fn suspend(&mut self) -> io::Result<()> {
+        self.lend(|| signal_hook::low_level::raise(SIGSTOP))?
+    }
+
+    /// Through the terminal, so that it also works over ssh.
+    pub(super) fn copy(&mut self, text: &str) -> io::Result<()> {
+        self.send(&format!("\x1b]52;c;{}\x07", base64::engine::general_purpose::STANDARD.encode(text)))
+    }
+
+    /// A desktop notification where the terminal has them, and the bell.
+    pub(super) fn notify(&mut self, text: &str) -> io::Result<()> {
+        self.send(&format!("\x1b]9;{}\x1b\\\x07", one_line(text, 120)))
+    }
+
+    fn send(&mut self, sequence: &str) -> io::Result<()> {
+        let backend = self.inner.backend_mut();
+        backend.write_all(sequence.as_bytes()).and_then(|()| backend.flush())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.keyboard.is_closed.store(true, Ordering::Relaxed);
+        give_back();
+    }
+}
+
+fn enter() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    IS_TAKEN.store(true, Ordering::SeqCst);
+    let distinct_keys = event::PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
+    execute!(io::stdout(), terminal::EnterAlternateScreen, event::EnableBracketedPaste, distinct_keys)
+}
+
+/// Safe to call twice, and from a panic.
+fn give_back() {
+    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+        let mut out = io::stdout();
+        let _ = execute!(out, terminal::EndSynchronizedUpdate, crossterm::style::Print(MOUSE_OFF));
+        let _ = execute!(out, event::PopKeyboardEnhancementFlags, event::DisableBracketedPaste);
+        let _ = execute!(out, terminal::LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+fn forward_input(keyboard: Arc<Keyboard>, wakes: Sender<Wake>) {
+    std::thread::spawn(move || {
+        while let Ok(read) = keyboard.read() {
+            let _ = wakes.send(match read {
+                Some(event::Event::Key(key)) if key.kind != KeyEventKind::Release => Wake::Input(Input::Key(key)),
+                Some(event::Event::Mouse(mouse)) => Wake::Input(Input::Mouse(mouse)),
+                Some(event::Event::Paste(text)) => Wake::Input(Input::Paste(text)),
+                Some(event::Event::Resize(..)) => Wake::Redraw,
+                _ => continue,
+            });
+        }
+        let _ = wakes.send(Wake::Quit);
+    });
+}
+
+fn forward_signals(wakes: Sender<Wake>) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            let _ = wakes.send(match signal {
+                // Ctrl+C in the user's editor is meant for the editor.
+                SIGINT | SIGQUIT if !IS_TAKEN.load(Ordering::SeqCst) => continue,
+                SIGTSTP => Wake::Suspend,
+                SIGCONT => Wake::Redraw,
+                _ => Wake::Quit,
+            });
+        }
+    });
+    Ok(())
+}
+
+pub(super) fn colors(is_wanted: bool) -> Colors {
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    match (variable("COLORTERM").as_str(), variable("TERM")) {
+        _ if !is_wanted => Colors::None,
+        ("truecolor" | "24bit", _) => Colors::True,
+        (_, term) if term.ends_with("-direct") => Colors::True,
+        (_, term) if term.contains("256color") || term.contains("kitty") || term == "alacritty" => Colors::Indexed,
+        _ => Colors::Sixteen,
+    }
+}

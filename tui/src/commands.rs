@@ -1,0 +1,116 @@
+//! The slash commands.
+
+use jar_reducers::settings::Key;
+
+use crate::panel::{Flow, Panel, Scene};
+use crate::panels::{help, history, rewind, sessions, settings, setup, status, tree};
+use crate::{Action, live};
+
+pub(crate) struct Command {
+    /// Without its slash.
+    pub name: &'static str,
+    pub arguments: &'static str,
+    pub help: &'static str,
+    run: fn(&str, &Scene<'_>) -> Ran,
+}
+
+/// The error tells the user what to do instead.
+pub(crate) type Ran = Result<Flow, String>;
+
+/// Drawn by the live screen, which holds the figures.
+pub(crate) const PERF: &str = "perf";
+
+const fn command(
+    name: &'static str,
+    arguments: &'static str,
+    help: &'static str,
+    run: fn(&str, &Scene<'_>) -> Ran,
+) -> Command {
+    Command { name, arguments, help, run }
+}
+
+pub(crate) const ALL: &[Command] = &[
+    command("help", "", "keys and commands", |_, _| open(help::Help::new(live::KEYS))),
+    command("model", "[SPEC]", "choose the model for this session", |spec, scene| match spec {
+        "" => open(setup::Setup::choose_model(scene)),
+        spec => act(Action::ChooseModel(spec.into())),
+    }),
+    command("rewind", "", "go back to before a prompt, with or without the files", |_, scene| {
+        between_turns(scene).and_then(|()| open(rewind::RewindPanel::new(scene)))
+    }),
+    command("branch", "[SEQ]", "continue from an earlier point, in a new session", branch),
+    command("resume", "[N]", "continue another session", |reference, scene| match reference {
+        "" => open(sessions::SessionPicker::new(scene)),
+        reference => act(Action::Resume(reference.into())),
+    }),
+    command("new", "", "start a new session", |_, _| act(Action::NewSession)),
+    command("name", "NAME", "name this session", |name, scene| {
+        recorded(scene)?;
+        if name.is_empty() { Err("give the name: /name NAME".into()) } else { act(Action::Name(name.into())) }
+    }),
+    command("tree", "", "this session's branches", |_, scene| {
+        recorded(scene).and_then(|()| open(tree::TreePanel::new(scene)))
+    }),
+    command("history", "", "every event of this branch", |_, scene| open(history::HistoryPanel::new(scene))),
+    command("replay", "", "step through this session", |_, scene| recorded(scene).and_then(|()| act(Action::View))),
+    command("status", "", "session, context, models, workers and skills", |_, scene| open(status::Status::new(scene))),
+    command("settings", "[KEY [VALUE]]", "see and change settings", change_settings),
+    command("setup", "", "connect a provider, and save a default model", |_, scene| open(setup::Setup::new(scene))),
+    command(PERF, "", "drawing times", |_, _| Ok(Flow::Stay)),
+    command("quit", "", "leave; the session can be resumed", |_, _| act(Action::Quit)),
+];
+
+/// The name and arguments of a line that is a command. A path such as `/etc/hosts is wrong` is a prompt.
+pub(crate) fn split(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim().strip_prefix('/')?;
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-').then_some((name, arguments.trim()))
+}
+
+pub(crate) fn run(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
+    let name = if name == "exit" { "quit" } else { name };
+    match ALL.iter().find(|command| command.name == name) {
+        Some(command) => (command.run)(arguments, scene),
+        None => Err(format!("there is no command /{name}; /help lists them")),
+    }
+}
+
+pub(crate) fn open(panel: impl Panel + 'static) -> Ran {
+    Ok(Flow::Open(Box::new(panel)))
+}
+
+pub(crate) fn act(action: Action) -> Ran {
+    Ok(Flow::Act(action))
+}
+
+fn recorded(scene: &Scene<'_>) -> Result<(), String> {
+    scene.recording.id().map(drop).ok_or_else(|| "nothing is recorded yet: send a prompt first".into())
+}
+
+fn between_turns(scene: &Scene<'_>) -> Result<(), String> {
+    if scene.state.turn.is_active() {
+        Err("a turn is running: wait, or press Esc first".into())
+    } else {
+        recorded(scene)
+    }
+}
+
+fn branch(seq: &str, scene: &Scene<'_>) -> Ran {
+    between_turns(scene)?;
+    match seq.trim_start_matches('@').parse() {
+        _ if seq.is_empty() => open(rewind::RewindPanel::branch(scene)),
+        Ok(seq) if (1..=scene.state.seq).contains(&seq) => act(Action::Branch { seq }),
+        _ => Err(format!("give an event from 1 to {}; /history lists them", scene.state.seq)),
+    }
+}
+
+fn change_settings(arguments: &str, scene: &Scene<'_>) -> Ran {
+    match arguments.split_once(char::is_whitespace) {
+        _ if arguments.is_empty() => open(settings::SettingsPanel::new(scene)),
+        None => open(settings::SettingsPanel::at(&Key::parse(arguments), scene)),
+        Some((key, value)) => {
+            let value = Some(value.trim()).filter(|value| *value != "default").map(str::to_owned);
+            act(Action::Set { key: Key::parse(key), value, in_project: false })
+        }
+    }
+}

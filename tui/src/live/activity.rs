@@ -1,0 +1,82 @@
+//! The lines between the transcript and the composer: what is running, what waits, and the last message.
+
+use jar_reducers::conversation::Timing;
+use jar_reducers::describe::duration;
+use jar_reducers::plain::one_line;
+use jar_reducers::tools::Progress;
+use jar_reducers::turn::{Ending, Waiting};
+use ratatui::text::{Line, Span};
+
+use crate::Scene;
+use crate::mascot::Mood;
+use crate::widgets::text::{fit, paragraphs};
+
+const MAX_QUEUED_SHOWN: usize = 3;
+
+/// A message from jar itself. It stays until the next prompt or Esc.
+pub(super) struct Message {
+    pub text: String,
+    pub is_error: bool,
+}
+
+pub(super) fn mood(scene: &Scene<'_>, is_talking: bool, has_panel: bool) -> Mood {
+    let turn = &scene.state.turn;
+    match turn.last_ending {
+        _ if has_panel => Mood::Curious,
+        _ if !turn.calls.is_empty() || !scene.state.commands.is_empty() => Mood::Working,
+        _ if turn.is_active() && is_talking => Mood::Talking,
+        _ if turn.is_active() => Mood::Thinking,
+        Some(Ending::Failed | Ending::NoModel) => Mood::Oops,
+        _ => Mood::Idle,
+    }
+}
+
+pub(super) fn lines(scene: &Scene<'_>, messages: &[Message], columns: usize) -> Vec<Line<'static>> {
+    let (theme, inbox) = (scene.theme, &scene.state.conversation.inbox);
+    let mut lines = Vec::new();
+    for queued in inbox.iter().take(MAX_QUEUED_SHOWN) {
+        let label = if queued.prompt.timing == Timing::Steer { " steering: " } else { " queued: " };
+        let text = scene.recording.text(queued.prompt.text).unwrap_or_default();
+        lines.push(Line::from_iter([
+            Span::styled(label, theme.accent),
+            Span::styled(one_line(&text, columns), theme.dim),
+        ]));
+    }
+    if inbox.len() > MAX_QUEUED_SHOWN {
+        lines.push(Line::styled(format!(" and {} more", inbox.len() - MAX_QUEUED_SHOWN), theme.dim));
+    }
+    lines.extend(progress(scene));
+    for Message { text, is_error } in messages {
+        let (mark, style) = if *is_error { (theme.cross(), theme.bad) } else { (theme.pointer(), theme.dim) };
+        lines.extend(paragraphs(&format!(" {mark} {text}"), style, columns));
+    }
+    lines.into_iter().map(|line| fit(line, columns, theme)).collect()
+}
+
+fn progress(scene: &Scene<'_>) -> Option<Line<'static>> {
+    let (state, theme, turn) = (scene.state, scene.theme, &scene.state.turn);
+    if !state.is_busy() {
+        let is_stopped = turn.last_ending.is_some_and(|ending| ending != Ending::Done) && state.has_unfinished_work();
+        return is_stopped.then(|| Line::styled(" The last turn is unfinished: ctrl+t carries on", theme.dim));
+    }
+    let doing = match (turn.calls.first(), turn.waiting) {
+        _ if turn.halt.is_some() => "Stopping".into(),
+        (Some(call), _) if call.progress == Progress::Snapshotting => "Taking a snapshot".into(),
+        (Some(call), _) => format!("Running {}", one_line(&call.name, 24)),
+        (None, Waiting::Retry { until_ms, .. }) => {
+            format!("Retrying in {} s", (until_ms - scene.now_ms).max(0) / 1000 + 1)
+        }
+        _ if turn.is_active() => "Working".into(),
+        _ => "Running your command".to_owned(),
+    };
+    let elapsed_ms = turn.started_ms.map_or(0, |started| (scene.now_ms - started).max(0) as u64);
+    let elapsed = match elapsed_ms {
+        ..60_000 => format!("{} s", elapsed_ms / 1000),
+        _ => duration(elapsed_ms),
+    };
+    let dot = theme.separator();
+    Some(Line::from_iter([
+        Span::styled(format!(" {} {doing}", theme.spinner(scene.now_ms)), theme.accent),
+        Span::styled(format!("{dot}{elapsed}{dot}esc interrupts"), theme.dim),
+    ]))
+}

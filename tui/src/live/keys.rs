@@ -1,0 +1,185 @@
+//! Where an input goes, and the keys that belong to no one view.
+
+use crossterm::event::{KeyCode, MouseButton, MouseEventKind};
+use jar_reducers::conversation::{Timing, Withdrawn};
+use jar_reducers::turn::{Halt, Interrupt, Proceed};
+use ratatui::layout::Position;
+
+use super::LiveScreen;
+use crate::composer::Composed;
+use crate::panel::{Flow, Input, Scene};
+use crate::panels::perf::Perf;
+use crate::transcript::Handled;
+use crate::{Action, commands};
+
+pub(crate) const KEYS: &[(&str, &str)] = &[
+    ("enter", "send; during a run, steer it"),
+    ("alt+enter", "during a run, queue for afterwards"),
+    ("ctrl+j", "new line (also shift+enter)"),
+    ("alt+up", "take waiting prompts back"),
+    ("esc", "interrupt, or close"),
+    ("tab", "complete, or take the suggestion"),
+    ("@  /  !", "a file, a command, your own shell command (!! keeps it from the model)"),
+    ("up  ctrl+r", "earlier prompts, and search them"),
+    ("ctrl+g", "edit in $EDITOR"),
+    ("ctrl+v", "paste an image"),
+    ("pgup  pgdn", "scroll"),
+    ("ctrl+o", "expand or collapse the cards"),
+    ("ctrl+f", "search the transcript"),
+    ("ctrl+b", "browse, select and copy"),
+    ("alt+c", "copy the last answer"),
+    ("ctrl+t", "carry on with an unfinished turn"),
+    ("ctrl+l", "redraw"),
+    ("ctrl+z", "suspend"),
+    ("ctrl+c", "clear the draft, or interrupt; twice quits"),
+    ("ctrl+d", "quit"),
+];
+
+impl LiveScreen {
+    pub fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Vec<Action> {
+        let (is_ctrl_c, was_armed) = (input.ctrl() == Some(KeyCode::Char('c')), self.is_quit_armed);
+        self.is_quit_armed &= !matches!(input, Input::Key(_));
+        if is_ctrl_c && was_armed {
+            self.actions.push(Action::Quit);
+        } else if is_ctrl_c {
+            self.back_out(input, scene);
+        } else if input.ctrl() == Some(KeyCode::Char('z')) {
+            self.actions.push(Action::Suspend);
+        } else if let Some(panel) = self.panels.last_mut() {
+            let flow = panel.handle(input, scene);
+            self.follow_panel(flow);
+        } else if self.transcript.has_keyboard() {
+            self.offer_to_transcript(input, scene);
+        } else {
+            self.handle_in_front(input, scene);
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    fn back_out(&mut self, input: &Input, scene: &Scene<'_>) {
+        if self.panels.pop().is_some() || self.offer_to_transcript(input, scene) {
+            return;
+        }
+        if !self.composer.is_empty() {
+            self.composer.set_text("");
+        } else {
+            self.interrupt(scene);
+            self.is_quit_armed = true;
+        }
+    }
+
+    fn interrupt(&mut self, scene: &Scene<'_>) {
+        self.messages.clear();
+        self.actions.extend(scene.state.is_busy().then(|| Action::input(Interrupt { cause: Halt::User })));
+    }
+
+    fn handle_in_front(&mut self, input: &Input, scene: &Scene<'_>) {
+        if let Some(action) = self.welcome.as_mut().and_then(|welcome| welcome.handle(input, scene)) {
+            return self.actions.push(action);
+        }
+        // A drag that began in the transcript may end over the composer.
+        if matches!(input, Input::Mouse(_)) && self.offer_to_transcript(input, scene) {
+            return;
+        }
+        if self.handle_shortcut(input, scene) {
+            return;
+        }
+        match self.composer.handle(input, scene) {
+            Composed::Handled => {}
+            Composed::Submit { text, images, timing } => self.submit(text, images, timing, scene),
+            Composed::Act(action) => self.actions.push(action),
+            Composed::Open(panel) => self.panels.push(panel),
+            Composed::Ignored => self.handle_ignored(input, scene),
+        }
+    }
+
+    fn offer_to_transcript(&mut self, input: &Input, scene: &Scene<'_>) -> bool {
+        match if self.welcome.is_some() { Handled::No } else { self.transcript.handle(input, scene) } {
+            Handled::No => return false,
+            Handled::Yes => {}
+            Handled::Act(action) => self.actions.push(action),
+        }
+        true
+    }
+
+    /// Keys that the composer never sees.
+    fn handle_shortcut(&mut self, input: &Input, scene: &Scene<'_>) -> bool {
+        match (input.ctrl(), input.alt()) {
+            (Some(KeyCode::Home | KeyCode::End), _) => return self.offer_to_transcript(input, scene),
+            (Some(KeyCode::Char('t')), _) if !scene.state.turn.is_active() && scene.state.has_unfinished_work() => {
+                self.actions.push(Action::input(Proceed {}));
+            }
+            (_, Some(KeyCode::Up)) => self.take_back_prompts(scene),
+            (_, Some(KeyCode::Char('c'))) => self.actions.extend(self.transcript.last_answer(scene).map(Action::Copy)),
+            _ => return false,
+        }
+        true
+    }
+
+    fn handle_ignored(&mut self, input: &Input, scene: &Scene<'_>) {
+        match (input, input.plain(), input.ctrl()) {
+            (_, Some(KeyCode::Esc), _) => self.interrupt(scene),
+            (_, Some(KeyCode::Char('?')), _) => self.run_command("help", "", scene),
+            (_, _, Some(KeyCode::Char('d'))) => self.actions.push(Action::Quit),
+            (Input::Mouse(mouse), ..) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
+                match self.footer.field_at(Position::new(mouse.column, mouse.row)) {
+                    Some("session") => self.run_command("resume", "", scene),
+                    Some("model") => self.run_command("model", "", scene),
+                    Some(_) => self.run_command("status", "", scene),
+                    None => {}
+                }
+            }
+            (Input::Mouse(_), ..) => {}
+            _ => drop(self.offer_to_transcript(input, scene)),
+        }
+    }
+
+    fn submit(&mut self, text: String, images: Vec<String>, timing: Timing, scene: &Scene<'_>) {
+        self.messages.clear();
+        self.transcript.follow();
+        if let Some((name, arguments)) = commands::split(&text) {
+            self.run_command(name, arguments, scene);
+        } else if let Some(line) = text.strip_prefix('!') {
+            let (line, private) = line.strip_prefix('!').map_or((line, false), |line| (line, true));
+            self.actions
+                .extend((!line.trim().is_empty()).then(|| Action::Command { line: line.trim().into(), private }));
+        } else {
+            self.actions.push(Action::Prompt { text, images, timing });
+        }
+    }
+
+    /// As if the user had typed `/name arguments`.
+    pub fn run_command(&mut self, name: &str, arguments: &str, scene: &Scene<'_>) {
+        match commands::run(name, arguments, scene) {
+            Ok(_) if name == commands::PERF => self.panels.push(Box::new(Perf::new(self.stats))),
+            Ok(flow) => self.follow(flow),
+            Err(reason) => self.report_error(reason),
+        }
+    }
+
+    /// The flow of the topmost panel.
+    pub(super) fn follow_panel(&mut self, flow: Flow) {
+        if matches!(flow, Flow::Close | Flow::Finish(_) | Flow::Compose(_)) {
+            self.panels.pop();
+        }
+        self.follow(flow);
+    }
+
+    fn follow(&mut self, flow: Flow) {
+        match flow {
+            Flow::Stay | Flow::Close => {}
+            Flow::Act(action) | Flow::Finish(action) => self.actions.push(action),
+            Flow::Compose(text) => self.composer.set_text(&text),
+            Flow::Open(panel) => self.panels.push(panel),
+        }
+    }
+
+    pub(super) fn take_back_prompts(&mut self, scene: &Scene<'_>) {
+        for queued in scene.state.conversation.inbox.iter().rev() {
+            if let Ok(text) = scene.recording.text(queued.prompt.text) {
+                self.put_back(&text);
+                self.actions.push(Action::input(Withdrawn { prompt_seq: queued.seq }));
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The screen of a live session: transcript, activity, composer and footer, with panels over them.
+
+mod activity;
+mod keys;
+
+use activity::Message;
+use jar_reducers::turn::Ending;
+use jar_reducers::{Event, Recorded, describe};
+pub(crate) use keys::KEYS;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::widgets::{Paragraph, Widget};
+
+use crate::composer::Composer;
+use crate::footer::Footer;
+use crate::panel::{Panel, Scene};
+use crate::panels::confirm::Confirm;
+use crate::panels::perf::FrameStats;
+use crate::ports::RestorePreview;
+use crate::transcript::{Streaming, Transcript};
+use crate::welcome::Welcome;
+use crate::{Action, Rewind};
+
+const LONG_RUN_MS: i64 = 15_000;
+const SPINNER_FRAME_MS: i64 = 100;
+const MAX_MESSAGES: usize = 4;
+const MAX_FILES_OFFERED: usize = 12;
+
+pub struct LiveScreen {
+    /// Until the session has something to show.
+    welcome: Option<Welcome>,
+    transcript: Transcript,
+    composer: Composer,
+    footer: Footer,
+    panels: Vec<Box<dyn Panel>>,
+    messages: Vec<Message>,
+    /// What the input being handled asks for.
+    actions: Vec<Action>,
+    is_quit_armed: bool,
+    turn_began_ms: Option<i64>,
+    pub streaming: Streaming,
+    pub stats: FrameStats,
+}
+
+impl LiveScreen {
+    pub fn new(seed: u64, scene: &Scene<'_>) -> Self {
+        Self {
+            welcome: (scene.state.counts.prompts == 0).then(|| Welcome::new(seed, scene)),
+            transcript: Transcript::new(),
+            composer: Composer::new(),
+            footer: Footer::default(),
+            panels: Vec::new(),
+            messages: Vec::new(),
+            actions: Vec::new(),
+            is_quit_armed: false,
+            turn_began_ms: None,
+            streaming: Streaming::default(),
+            stats: FrameStats::default(),
+        }
+    }
+
+    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        let mut activity = activity::lines(scene, &self.messages, area.width.into());
+        if self.is_quit_armed {
+            activity.push(ratatui::text::Line::styled(" Press ctrl+c again to quit", scene.theme.warning));
+        }
+        let activity = activity.split_off(activity.len().saturating_sub(usize::from(area.height / 3)));
+        let heights = [
+            Constraint::Fill(1),
+            Constraint::Length(activity.len() as u16),
+            Constraint::Length(self.composer.height(area.width, area.height, scene)),
+            Constraint::Length(1),
+        ];
+        let [main, between, composer, footer] = Layout::vertical(heights).areas(area);
+        let mut cursor = None;
+        match &mut self.welcome {
+            Some(welcome) => welcome.draw(main, buffer, scene),
+            None => cursor = self.transcript.draw(main, buffer, scene, &self.streaming),
+        }
+        Paragraph::new(activity).render(between, buffer);
+        let mood = activity::mood(scene, self.streaming.is_talking(), !self.panels.is_empty());
+        let in_composer = self.composer.draw(composer, buffer, scene, mood);
+        self.footer.draw(footer, buffer, scene);
+        let cursor = if self.transcript.has_keyboard() { cursor } else { in_composer };
+        self.panels.iter_mut().fold(cursor, |_, panel| panel.draw(area, buffer, scene))
+    }
+
+    /// When the screen next changes by itself. `None` while it is still.
+    pub fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
+        let frame_ms = if scene.theme.motion { SPINNER_FRAME_MS } else { 1000 };
+        let wakes = [
+            scene.state.is_busy().then_some(scene.now_ms + frame_ms),
+            self.welcome.as_ref().and_then(|welcome| welcome.wake_at_ms(scene)),
+            self.composer.wake_at_ms(scene),
+            self.panels.last().and_then(|panel| panel.wake_at_ms(scene)),
+        ];
+        wakes.into_iter().flatten().min()
+    }
+
+    pub fn tick(&mut self, scene: &Scene<'_>) -> Vec<Action> {
+        self.composer.tick(scene);
+        if let Some(flow) = self.panels.last_mut().map(|panel| panel.tick(scene)) {
+            self.follow_panel(flow);
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    /// An event has become durable.
+    pub fn observe(&mut self, recorded: &Recorded, scene: &Scene<'_>) -> Vec<Action> {
+        self.streaming.settle(&recorded.event);
+        match &recorded.event {
+            Event::Prompt(_) | Event::CommandStarted(_) => self.welcome = None,
+            Event::ModelRequest(_) => drop(self.turn_began_ms.get_or_insert(recorded.time_ms)),
+            Event::Snapshot(snapshot) => {
+                for skipped in snapshot.skipped.iter().flatten() {
+                    self.report(format!("snapshots leave out {}: {}", skipped.path, skipped.reason));
+                }
+            }
+            Event::TurnEnded(ended) => {
+                let was_long = self.turn_began_ms.take().is_some_and(|began| recorded.time_ms - began >= LONG_RUN_MS);
+                if was_long && ended.ending != Ending::Interrupted {
+                    self.actions.push(Action::Notify(format!("jar: {}", describe::ending(ended.ending))));
+                }
+                if !scene.state.turn.is_active() {
+                    self.take_back_prompts(scene);
+                }
+            }
+            _ => {}
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    pub fn report(&mut self, text: String) {
+        self.show(Message { text, is_error: false });
+    }
+
+    pub fn report_error(&mut self, text: String) {
+        self.show(Message { text, is_error: true });
+    }
+
+    fn show(&mut self, message: Message) {
+        self.messages.retain(|shown| shown.text != message.text);
+        self.messages.push(message);
+        self.messages.drain(..self.messages.len().saturating_sub(MAX_MESSAGES));
+    }
+
+    /// Puts `text` in the composer, ahead of the draft.
+    pub fn put_back(&mut self, text: &str) {
+        let draft = self.composer.text();
+        let joined = if draft.is_empty() { text.to_owned() } else { format!("{text}\n\n{draft}") };
+        self.composer.set_text(&joined);
+    }
+
+    /// The files on disk are those of a later point than `seq`, where this branch begins.
+    pub fn offer_restore(&mut self, seq: u64, preview: &RestorePreview) {
+        let mut lines = vec!["The files differ from the point where this branch begins. A restore would:".to_owned()];
+        lines.extend(preview.lines.iter().take(MAX_FILES_OFFERED).map(|line| format!("  {line}")));
+        lines.extend(
+            (preview.lines.len() > MAX_FILES_OFFERED)
+                .then(|| format!("  and {} more", preview.lines.len() - MAX_FILES_OFFERED)),
+        );
+        lines.push("The model is told how the files stand, either way.".into());
+        let force = preview.conflicts > 0;
+        self.panels.push(Box::new(Confirm {
+            title: "Restore the files?".into(),
+            detail: lines.join("\n"),
+            yes: if force { "restore, overwriting conflicts" } else { "restore" },
+            no: "keep them",
+            action: Action::Rewind(Rewind {
+                prompt_seq: seq,
+                prompt: String::new(),
+                conversation: false,
+                files: true,
+                force,
+            }),
+        }));
+    }
+}
