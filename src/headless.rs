@@ -79,8 +79,13 @@ impl Headless {
             Event::ToolCall(call) => {
                 self.output.note(format!("> {}", describe::call(&call.name, &session.text(call.arguments)?)));
             }
+            Event::Compacted(_) => self.output.note("  context compacted"),
             Event::ToolResult(result) if result.status == Status::Ok => {}
-            event @ (Event::ToolResult(_) | Event::RetryScheduled(_) | Event::SnapshotFailed(_)) => {
+            event @ (Event::ToolResult(_)
+            | Event::RetryScheduled(_)
+            | Event::SnapshotFailed(_)
+            | Event::SideResponse(_)
+            | Event::Folded(_)) => {
                 describe::event(event, session)?.into_iter().for_each(|line| self.output.note(format!("  {line}")));
             }
             _ => {}
@@ -95,6 +100,8 @@ impl Headless {
             (Ending::Done, _) => Ok(Exit::Done),
             (Ending::Failed, Some(failed)) => Err(request_failure(&failed, session)?.hint(resume)),
             (Ending::Truncated, _) => stopped("the model's output limit cut its answer short"),
+            (Ending::TooLarge, _) => Err(Failure::new(Exit::Failed, describe::ending(ending))
+                .hint("shorten the prompt, choose a model with a larger window, or correct context.window_tokens")),
             (Ending::MaxTurns, _) => stopped("stopped by --max-turns"),
             (Ending::MaxCost, _) => stopped("stopped by --max-cost"),
             (Ending::TimedOut, _) => stopped("stopped by --timeout"),

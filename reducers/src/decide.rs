@@ -2,7 +2,7 @@
 
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
-use crate::{Bodies, Event, MissingBody, State, apply, side, user_command};
+use crate::{Bodies, Event, MissingBody, State, apply, context, side, user_command};
 
 /// Runs the rules on `input`, which arrived at `time_ms`. The decision's events follow the input in the journal.
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
@@ -12,6 +12,7 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
     match input {
         Event::Opened(opened) => recover::close_open_work(&mut step, opened),
         Event::Prompt(_) | Event::Proceed(_) if !was_active => rules::begin(&mut step),
+        Event::ModelFailed(failed) if context::after_failure(&mut step, failed) => {}
         Event::ModelFailed(failed) => retry::after_failure(&mut step, failed),
         Event::Interrupt(_) if state.is_busy() => step.perform(Effect::Cancel),
         Event::CommandStarted(started) => user_command::start(&mut step, started),

@@ -33,6 +33,12 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Compacted(compacted) => format!("context compacted: {}", bodies.text(compacted.summary)?),
         Event::CommandStarted(started) => format!("user ran: {}", bodies.text(started.line)?),
         Event::CommandFinished(finished) => format!("it printed: {}", bodies.text(finished.output)?),
+        Event::Folded(marks) => {
+            format!("context folded: tool results before event {} are omitted", marks.results_before_seq)
+        }
+        Event::Overflowed(_) => "the provider refused the size of the request".into(),
+        Event::CompactionWanted(_) => "compaction asked for".into(),
+        Event::SideResponse(side) if side.failure.is_some() => format!("side call failed: {}", bodies.text(side.text)?),
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::Environment(_)
@@ -75,6 +81,8 @@ pub fn ending(ending: Ending) -> &'static str {
         Ending::Refused => "the model refused",
         Ending::Failed => "the model request failed",
         Ending::NoModel => "no model is configured",
+        Ending::TooLarge => "the request is larger than the model's window",
+        Ending::NotCompacted => "the context could not be summarised",
         Ending::Interrupted => "interrupted",
         Ending::TimedOut => "the time limit was reached",
         Ending::MaxTurns => "the turn limit was reached",

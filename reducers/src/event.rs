@@ -1,5 +1,6 @@
 //! The kinds of event, and their encoding as named MessagePack.
 
+use crate::context::{CompactionWanted, Folded, Overflowed};
 use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::environment::Environment;
@@ -97,6 +98,9 @@ events! {
     "tool_result" => ToolResult,
     "interrupt" => Interrupt,
     "turn_ended" => TurnEnded,
+    "folded" => Folded,
+    "overflowed" => Overflowed,
+    "compaction_wanted" => CompactionWanted,
     "compacted" => Compacted,
     "notice_queued" => NoticeQueued,
     "command_started" => CommandStarted,

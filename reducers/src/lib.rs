@@ -3,6 +3,7 @@
 //! [`decide`] turns an input into events and effects, and [`apply`] folds an event into [`State`].
 
 mod body;
+pub mod context;
 pub mod conversation;
 mod decide;
 pub mod describe;
@@ -28,6 +29,7 @@ pub mod tools;
 pub mod turn;
 pub mod usage;
 pub mod user_command;
+mod utterance;
 mod wording;
 
 pub use body::{Blob, Bodies, Hash, MissingBody, NewBodies, Reference, SessionPoint, Text, TreeId};
@@ -36,6 +38,7 @@ pub use event::{DecodeError, Event, Origin, PAYLOAD_VERSION, Recorded};
 pub use rules::Rule;
 pub use state::{Anomaly, Counts, State, apply};
 pub use step::{Decision, Effect};
+pub use utterance::Utterance;
 pub use wording::WORDING;
 
 /// Changes whenever this crate's source does. It keys checkpoints.

@@ -30,6 +30,8 @@ rules! {
     Retry = "retry",
     /// Take a snapshot before each call that may write.
     Snapshots = "snapshots",
+    /// Fold old tool traffic as a request nears the window, and compact when that is not enough.
+    FoldContext = "fold-context",
     /// Guess the next prompt after each turn that a person attends.
     Suggest = "suggest",
     /// Price each change in review points.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::context::compact;
 use crate::message::{Failure, Message, Outgoing, Part};
 use crate::models::{ModelId, Route};
 use crate::step::{Effect, Step};
@@ -12,6 +13,10 @@ use crate::{Bodies, MissingBody, Text, suggest};
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Suggestion,
+    /// A summary of what entered the context before this event.
+    Compaction {
+        keep_from_seq: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,10 +66,16 @@ pub(crate) fn ask(step: &mut Step, purpose: Purpose, route: Route, system: &str,
 pub(crate) fn answered(step: &mut Step, open: OpenSide, response: &SideResponse) {
     match open.purpose {
         Purpose::Suggestion => suggest::answered(step, open, response),
+        Purpose::Compaction { keep_from_seq } => compact::answered(step, keep_from_seq, response),
     }
 }
 
 /// At most the last `max_bytes` of `text`.
 pub(crate) fn tail(text: &str, max_bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
+}
+
+/// At most the first `max_bytes` of `text`.
+pub(crate) fn head(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
+use crate::context::ContextState;
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
@@ -13,7 +14,7 @@ use crate::review_load::ReviewLoad;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
-use crate::side::OpenSide;
+use crate::side::{OpenSide, Purpose};
 use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
 use crate::turn::{Ending, ModelResponse, Turn, Waiting};
 use crate::usage::{Spend, Usage, UsageState};
@@ -38,6 +39,7 @@ pub struct State {
     /// The agent that recorded the start of this history, if that was not jar.
     pub imported_from: Option<Arc<str>>,
     pub conversation: Conversation,
+    pub context: ContextState,
     pub turn: Turn,
     pub counts: Counts,
     pub usage: Arc<UsageState>,
@@ -141,6 +143,9 @@ impl State {
                 self.turn.begin(self.time_ms);
                 self.turn.waiting = Waiting::Response;
                 self.suggestion = None;
+                if self.conversation.last_request.as_ref().is_some_and(|last| last.model != request.model) {
+                    (self.context.measured_tokens, self.context.refused_tokens) = (None, None);
+                }
                 self.conversation.mark_request(RequestMark {
                     seq,
                     digest: request.digest,
@@ -188,7 +193,19 @@ impl State {
             Event::ToolCall(call) => self.start_call(call)?,
             Event::ToolResult(result) => self.finish_call(result)?,
             Event::Interrupt(interrupt) if self.turn.is_active() => self.turn.halt = Some(interrupt.cause),
-            Event::TurnEnded(ended) => self.turn.end(ended.ending),
+            Event::TurnEnded(ended) => {
+                self.turn.end(ended.ending);
+                self.context.wanted = None;
+            }
+            Event::Folded(marks) => self.conversation.fold(seq, *marks),
+            Event::Overflowed(overflow) => {
+                (self.turn.overflowed, self.context.refused_tokens) = (true, Some(overflow.estimated_tokens));
+            }
+            Event::CompactionWanted(wanted) => {
+                self.turn.only_compacts |= !self.turn.is_active();
+                self.turn.begin(self.time_ms);
+                self.context.wanted = Some(*wanted);
+            }
             Event::Compacted(compacted) => {
                 self.counts.compactions += 1;
                 self.conversation.compact(seq, compacted);
@@ -198,9 +215,19 @@ impl State {
             }
             Event::CommandStarted(started) => self.commands.push(RunningCommand { seq, started: started.clone() }),
             Event::CommandFinished(finished) => self.commands.retain(|command| command.seq != finished.started_seq),
-            Event::SideRequest(request) => self.side_calls.push(OpenSide { seq, purpose: request.purpose }),
+            Event::SideRequest(request) => {
+                self.side_calls.push(OpenSide { seq, purpose: request.purpose });
+                if matches!(request.purpose, Purpose::Compaction { .. }) {
+                    self.turn.begin(self.time_ms);
+                    (self.turn.waiting, self.turn.compaction_tried, self.context.wanted) =
+                        (Waiting::Summary, true, None);
+                }
+            }
             Event::SideResponse(response) => {
-                self.side_calls.retain(|open| open.seq != response.request_seq);
+                let answered = self.side_calls.extract_if(.., |open| open.seq == response.request_seq).next();
+                if answered.is_some_and(|open| matches!(open.purpose, Purpose::Compaction { .. })) {
+                    self.turn.waiting = Waiting::Nothing;
+                }
                 if response.failure.is_none() || response.spend.usage != Usage::default() {
                     self.spend(&response.model, response.spend);
                 }
@@ -225,6 +252,11 @@ impl State {
     fn respond(&mut self, response: &ModelResponse) -> Applied {
         let had_open_calls = !self.turn.calls.is_empty();
         self.counts.responses += 1;
+        // An import's requests had another system prompt and other tools.
+        if self.turn.waiting == Waiting::Response && response.spend.usage.prompt_tokens() > 0 {
+            self.context.measured_tokens =
+                Some((self.conversation.estimated_tokens(), response.spend.usage.prompt_tokens()));
+        }
         self.spend(&response.model, response.spend);
         self.turn.respond(self.seq, &response.blocks, response.stop);
         let reply = Reply { blocks: response.blocks.clone(), results: Vec::new() };
@@ -249,7 +281,7 @@ impl State {
             self.turn.calls.iter().position(|call| call.id == result.id).ok_or("a result for no open call")?;
         let open = self.turn.calls.remove(position);
         self.diff.unobserved |= open.is_writing() && result.status == Status::Unknown;
-        self.conversation.add_result(open.reply_seq, result);
+        self.conversation.add_result(self.seq, open.reply_seq, result);
         if let (Some(charge), Status::Error | Status::NotRun) = (&open.charge, result.status) {
             self.review_load.refund(charge);
         }

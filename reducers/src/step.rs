@@ -94,7 +94,7 @@ impl<'a> Step<'a> {
         self.emit(NoticeQueued { topic, text });
     }
 
-    fn in_own_voice(&mut self, text: &str) -> Text {
+    pub(crate) fn in_own_voice(&mut self, text: &str) -> Text {
         let text = self.say("notice", &[("text", text)]);
         self.write(&text)
     }

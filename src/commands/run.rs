@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
+use jar_reducers::Utterance;
 use jar_reducers::conversation::Timing;
 use jar_reducers::setup::Limits;
 use jar_reducers::turn::Proceed;
@@ -20,6 +21,7 @@ Examples:
   jar run \"fix the failing test\"
   git diff | jar run - --tools read,grep
   jar run --resume 1 \"now add a test for it\"
+  jar run --resume 1 /compact         replace its context by a summary
   jar run --resume 1                  carry on after a crash, an interrupt or a limit";
 
 /// Run one prompt without the terminal interface
@@ -57,6 +59,9 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let prompt = args.prompt.map(|prompt| read_prompt(context, prompt)).transpose()?;
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
     let first = match (prompt, &start) {
+        (Some(prompt), _) if let Some(("/compact", focus)) = format!("{prompt} ").split_once(' ') => {
+            Inputs::new(&host.secrets).say(&Utterance::Compact(focus.trim().into()))
+        }
         (Some(prompt), _) => Inputs::new(&host.secrets).prompt(&prompt, Vec::new(), Timing::Steer),
         (None, start) if start.look(&host.store)?.1.has_unfinished_work() => {
             Inputs::new(&host.secrets).with(Proceed {})

@@ -3,7 +3,6 @@
 use jar_reducers::conversation::Timing;
 use jar_reducers::describe::count;
 use jar_reducers::settings::{Assignment, Key};
-use jar_reducers::user_command::CommandStarted;
 use jar_runtime::config::{self, ConfigError, Edit, Scope};
 use jar_runtime::files::restore::Request;
 use jar_runtime::live::{Choices, Start};
@@ -20,7 +19,7 @@ impl App<'_> {
     pub(super) fn perform_all(&mut self, actions: Vec<Action>) -> Outcome<()> {
         for action in actions {
             let unsent = if let Action::Prompt { text, .. } = &action { Some(text.clone()) } else { None };
-            let is_input = matches!(action, Action::Prompt { .. } | Action::Command { .. } | Action::Input(_));
+            let is_input = matches!(action, Action::Prompt { .. } | Action::Say(_) | Action::Input(_));
             match self.perform(action) {
                 Err(failure) if failure.exit == Exit::Store && is_input && self.current.live().is_some() => {
                     return Err(unsent
@@ -39,17 +38,13 @@ impl App<'_> {
 
     pub(super) fn report_failure(&mut self, failure: &Failure) {
         self.viewer = None;
-        self.screen.report_error([&[failure.cause.clone()], &failure.hints[..]].concat().join("; "));
+        self.screen.report_error([std::slice::from_ref(&failure.cause), &failure.hints].concat().join("; "));
     }
 
     fn perform(&mut self, action: Action) -> Outcome<()> {
         match action {
             Action::Prompt { text, images, timing } => self.prompt(&text, &images, timing)?,
-            Action::Command { line, private } => {
-                let mut inputs = self.current.inputs();
-                let line = inputs.text(&line);
-                self.current.submit(inputs.with(CommandStarted { line, private }))?;
-            }
+            Action::Say(utterance) => self.current.submit(self.current.inputs().say(&utterance))?,
             Action::Input(event) => self.current.submit(self.current.inputs().with(*event))?,
             Action::ChooseModel(spec) => {
                 self.reload(Some(spec))?;

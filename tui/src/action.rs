@@ -1,8 +1,8 @@
 //! What the user asks for that the views cannot do themselves.
 
-use jar_reducers::Event;
 use jar_reducers::conversation::Timing;
 use jar_reducers::settings::Key;
+use jar_reducers::{Event, Utterance};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -12,11 +12,8 @@ pub enum Action {
         images: Vec<String>,
         timing: Timing,
     },
-    /// The user's own shell command. The model hears of it unless it is private.
-    Command {
-        line: String,
-        private: bool,
-    },
+    /// An input with text of its own.
+    Say(Utterance),
     /// An input with no text of its own, such as an interrupt.
     Input(Box<Event>),
     ChooseModel(String),

@@ -1,5 +1,6 @@
 //! The slash commands.
 
+use jar_reducers::Utterance;
 use jar_reducers::settings::Key;
 
 use crate::panel::{Flow, Panel, Scene};
@@ -37,6 +38,9 @@ pub(crate) const ALL: &[Command] = &[
     }),
     command("rewind", "", "go back to before a prompt, with or without the files", |_, scene| {
         between_turns(scene).and_then(|()| open(rewind::RewindPanel::new(scene)))
+    }),
+    command("compact", "[FOCUS]", "replace the context by a summary", |focus, scene| {
+        recorded(scene).and_then(|()| act(Action::Say(Utterance::Compact(focus.into()))))
     }),
     command("branch", "[SEQ]", "continue from an earlier point, in a new session", branch),
     command("resume", "[N]", "continue another session", |reference, scene| match reference {

@@ -1,6 +1,7 @@
 //! A request's digest: the last one's, extended by what is new. It costs only the new parts, so a check is linear.
 
 use super::{Item, Outcome};
+use crate::context::Folded;
 use crate::message::{Block, Image};
 use crate::models::Route;
 use crate::{Blob, Hash, State, Text};
@@ -34,6 +35,7 @@ impl Digest {
         self.text(if outcome.is_error { "error" } else { "result" }, outcome.output);
         self.word(&outcome.id);
         self.images(&outcome.images);
+        outcome.notes.iter().for_each(|note| self.text("note", *note));
     }
 
     fn item(&mut self, item: &Item) {
@@ -75,6 +77,10 @@ pub(crate) fn next_digest(state: &State, route: &Route) -> Hash {
     if let Some(prefix) = &conversation.prefix {
         digest.text("system", prefix.set.system);
         digest.text("tools", prefix.set.tools);
+    }
+    if conversation.folded != Folded::default() {
+        digest.number(conversation.folded.results_before_seq);
+        digest.number(conversation.folded.calls_before_seq);
     }
     let first = conversation.entries.front();
     let new = conversation.entries.iter().rev().take_while(|entry| entry.seq > last_seq);

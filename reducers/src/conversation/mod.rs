@@ -3,6 +3,7 @@
 mod digest;
 mod events;
 mod outgoing;
+mod size;
 
 use std::sync::Arc;
 
@@ -11,16 +12,15 @@ pub use events::*;
 use imbl::Vector;
 pub use outgoing::outgoing;
 use serde::{Deserialize, Serialize};
+pub(crate) use size::FOLDED_BYTES;
+pub use size::{BYTES_PER_TOKEN, Parts};
 
+use crate::context::Folded;
 use crate::environment::Environment;
 use crate::message::{Block, CallId, Image};
 use crate::models::ModelId;
 use crate::tools::{Status, ToolResult};
 use crate::{Blob, Hash, Text};
-
-pub(crate) const BYTES_PER_TOKEN: u64 = 4;
-/// About what providers charge for a full-size image.
-const IMAGE_TOKENS: u64 = 1600;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
@@ -37,7 +37,14 @@ pub struct Conversation {
     /// Reasoning is bound to all that preceded it, so a change to any of that retires the reasoning before this point.
     pub(crate) reasoning_from_seq: u64,
     pub(crate) last_request: Option<RequestMark>,
-    entry_bytes: u64,
+    /// Where `latest_prompt` entered the context.
+    pub(crate) latest_prompt_seq: u64,
+    pub(crate) folded: Folded,
+    /// How many results have been folded along this branch.
+    pub folded_results: u64,
+    /// Whether a response was due when a summary replaced the last entry.
+    summary_awaits_response: bool,
+    pub(crate) entry_bytes: u64,
 }
 
 /// The system prompt and the tool list.
@@ -84,44 +91,18 @@ pub struct Reply {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
+    /// Its `tool_result` event.
+    pub seq: u64,
     pub id: CallId,
     pub output: Text,
     pub images: Vec<Image<Blob>>,
+    /// What jar adds after the output.
+    pub notes: Vec<Text>,
     pub is_error: bool,
-}
-
-fn weight_bytes(text: Text, images: &[Image<Blob>]) -> u64 {
-    u64::from(text.bytes) + images.len() as u64 * IMAGE_TOKENS * BYTES_PER_TOKEN
-}
-
-impl Outcome {
-    pub(crate) fn bytes(&self) -> u64 {
-        weight_bytes(self.output, &self.images)
-    }
-}
-
-impl Item {
-    pub(crate) fn bytes(&self) -> u64 {
-        match self {
-            Self::Prompt(prompt) => weight_bytes(prompt.text, &prompt.images),
-            Self::Notice(text) | Self::Summary(text) => text.bytes.into(),
-            Self::Reply(reply) => {
-                let said = reply.blocks.iter().map(|block| match block {
-                    Block::Text { text, .. } | Block::Thinking { text, .. } => u64::from(text.bytes),
-                    Block::ToolCall { arguments, .. } => arguments.bytes.into(),
-                });
-                said.chain(reply.results.iter().map(Outcome::bytes)).sum()
-            }
-        }
-    }
+    pub is_folded: bool,
 }
 
 impl Conversation {
-    pub fn estimated_tokens(&self) -> u64 {
-        let prefix = self.prefix.as_ref().map_or(0, |p| u64::from(p.set.system.bytes) + u64::from(p.set.tools.bytes));
-        (prefix + self.entry_bytes).div_ceil(BYTES_PER_TOKEN)
-    }
-
     pub fn last_request_seq(&self) -> Option<u64> {
         self.last_request.as_ref().map(|request| request.seq)
     }
@@ -130,13 +111,52 @@ impl Conversation {
     pub fn awaits_response(&self) -> bool {
         self.entries.last().is_some_and(|entry| match &entry.item {
             Item::Reply(reply) => !reply.results.is_empty(),
-            _ => true,
+            Item::Summary(_) => self.summary_awaits_response,
+            Item::Prompt(_) | Item::Notice(_) => true,
         })
     }
 
+    /// The latest response in the context. The model has read all that stands before it.
+    pub(crate) fn last_answered_seq(&self) -> u64 {
+        self.entries.iter().rev().find(|entry| matches!(entry.item, Item::Reply(_))).map_or(0, |entry| entry.seq)
+    }
+
+    fn retire_reasoning(&mut self, seq: u64) {
+        self.reasoning_from_seq = seq;
+        self.recount();
+    }
+
+    pub(crate) fn fold(&mut self, seq: u64, marks: Folded) {
+        let results_before_seq = marks.results_before_seq.max(self.folded.results_before_seq);
+        self.folded =
+            Folded { results_before_seq, calls_before_seq: marks.calls_before_seq.max(self.folded.calls_before_seq) };
+        self.entries =
+            std::mem::take(&mut self.entries).into_iter().filter_map(|entry| self.fold_entry(entry)).collect();
+        self.retire_reasoning(seq);
+    }
+
+    /// `None` if nothing of it is left.
+    fn fold_entry(&mut self, mut entry: Entry) -> Option<Entry> {
+        let Item::Reply(reply) = &mut entry.item else { return Some(entry) };
+        let is_due = |result: &Outcome| !result.is_folded && result.seq < self.folded.results_before_seq;
+        if reply.results.iter().any(is_due) {
+            for result in Arc::make_mut(reply).results.iter_mut().filter(|result| is_due(result)) {
+                (result.is_folded, result.images, result.notes) = (true, Vec::new(), Vec::new());
+                self.folded_results += 1;
+            }
+        }
+        if entry.seq < self.folded.calls_before_seq && !reply.results.is_empty() {
+            let blocks: Vec<_> =
+                reply.blocks.iter().filter(|block| matches!(block, Block::Text { .. })).cloned().collect();
+            *reply = (!blocks.is_empty()).then(|| Reply { blocks, results: Vec::new() })?.into();
+        }
+        Some(entry)
+    }
+
     pub(crate) fn push(&mut self, seq: u64, item: Item) {
-        self.entry_bytes += item.bytes();
-        self.entries.push_back(Entry { seq, item });
+        let entry = Entry { seq, item };
+        self.entry_bytes += entry.bytes(true);
+        self.entries.push_back(entry);
     }
 
     pub(crate) fn queue(&mut self, seq: u64, prompt: &Prompt) {
@@ -151,7 +171,7 @@ impl Conversation {
 
     pub(crate) fn deliver(&mut self, seq: u64, delivered: &Delivered) -> Result<(), &'static str> {
         let prompt = self.take_queued(delivered.prompt_seq).ok_or("a prompt was delivered that was not waiting")?;
-        self.latest_prompt = Some(prompt.text);
+        (self.latest_prompt, self.latest_prompt_seq) = (Some(prompt.text), seq);
         self.push(seq, Item::Prompt(prompt));
         Ok(())
     }
@@ -159,32 +179,33 @@ impl Conversation {
     pub(crate) fn set_prefix(&mut self, seq: u64, set: &PrefixSet, environment: &Arc<Environment>) {
         self.prefix = Some(Arc::new(Prefix { set: set.clone(), environment: environment.clone() }));
         self.told = environment.clone();
-        self.reasoning_from_seq = seq;
+        self.retire_reasoning(seq);
     }
 
     pub(crate) fn mark_request(&mut self, mark: RequestMark) {
         if self.last_request.as_ref().is_none_or(|last| last.model != mark.model) {
-            self.reasoning_from_seq = mark.seq;
+            self.retire_reasoning(mark.seq);
         }
         self.last_request = Some(mark);
     }
 
     /// Files a result under the response at `reply_seq`.
-    pub(crate) fn add_result(&mut self, reply_seq: u64, result: &ToolResult) {
+    pub(crate) fn add_result(&mut self, seq: u64, reply_seq: u64, result: &ToolResult) {
         let Some(index) = self.entries.iter().rposition(|entry| entry.seq == reply_seq) else { return };
         if let Item::Reply(reply) = &mut self.entries[index].item {
             let (id, images) = (result.id.clone(), result.images.clone());
-            let outcome = Outcome { id, output: result.output, images, is_error: result.status != Status::Ok };
+            let (output, is_error) = (result.output, result.status != Status::Ok);
+            let outcome = Outcome { seq, id, output, images, notes: Vec::new(), is_error, is_folded: false };
             self.entry_bytes += outcome.bytes();
             Arc::make_mut(reply).results.push(outcome);
         }
     }
 
     pub(crate) fn compact(&mut self, seq: u64, compacted: &Compacted) {
+        self.summary_awaits_response = self.awaits_response();
         self.entries = self.entries.iter().filter(|entry| entry.seq >= compacted.keep_from_seq).cloned().collect();
         self.entries.push_front(Entry { seq: 0, item: Item::Summary(compacted.summary) });
-        self.entry_bytes = self.entries.iter().map(|entry| entry.item.bytes()).sum();
-        self.reasoning_from_seq = seq;
+        self.retire_reasoning(seq);
         // The notices of later changes may be gone, so they are due again.
         if let Some(prefix) = &self.prefix {
             self.told = prefix.environment.clone();

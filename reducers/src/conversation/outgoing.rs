@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Item, Reply};
+use super::{Item, Outcome, Reply};
+use crate::context::Budget;
 use crate::message::{Block, CallId, CallResult, Image, Message, Outgoing, Part, Seal};
 use crate::{Blob, Bodies, Hash, MissingBody, State, wording};
 
@@ -12,7 +13,8 @@ pub fn outgoing(state: &State, bodies: &dyn Bodies) -> Result<Option<Outgoing>, 
     let conversation = &state.conversation;
     let (Some(route), Some(prefix)) = (&state.route, &conversation.prefix) else { return Ok(None) };
     let blank = wording::say(state, bodies, "blank", &[])?;
-    let mut builder = Builder { bodies, messages: Vec::new(), used_ids: BTreeSet::new(), blank };
+    let omitted = wording::say(state, bodies, "omitted", &[])?;
+    let mut builder = Builder { bodies, messages: Vec::new(), used_ids: BTreeSet::new(), blank, omitted };
     for entry in &conversation.entries {
         match &entry.item {
             Item::Prompt(prompt) => builder.user(bodies.text(prompt.text)?, &prompt.images)?,
@@ -23,8 +25,11 @@ pub fn outgoing(state: &State, bodies: &dyn Bodies) -> Result<Option<Outgoing>, 
     let tools = serde_json::from_slice(&bodies.bytes(prefix.set.tools.hash)?)
         .map_err(|error| MissingBody { hash: prefix.set.tools.hash, reason: format!("it is no tool list: {error}") })?;
     let identity = [prefix.set.system.hash.0, conversation.title.map(|title| title.hash).unwrap_or_default().0];
+    let mut route = (**route).clone();
+    route.facts.max_output_tokens =
+        Budget::of(state).map_or(route.facts.max_output_tokens, |budget| budget.reserve_tokens);
     Ok(Some(Outgoing {
-        route: (**route).clone(),
+        route,
         system: bodies.text(prefix.set.system)?,
         tools,
         messages: builder.messages,
@@ -38,6 +43,8 @@ struct Builder<'a> {
     used_ids: BTreeSet<CallId>,
     /// Stands in for text that is empty, which providers reject.
     blank: String,
+    /// Stands in for a folded result.
+    omitted: String,
 }
 
 impl Builder<'_> {
@@ -50,6 +57,14 @@ impl Builder<'_> {
 
     fn or_blank(&self, text: String) -> String {
         if text.trim().is_empty() { self.blank.clone() } else { text }
+    }
+
+    fn result_text(&self, outcome: &Outcome) -> Result<String, MissingBody> {
+        if outcome.is_folded {
+            return Ok(self.omitted.replace("{bytes}", &outcome.output.bytes.to_string()));
+        }
+        let output = self.or_blank(self.bodies.text(outcome.output)?);
+        outcome.notes.iter().try_fold(output, |text, note| Ok(format!("{text}\n\n{}", self.bodies.text(*note)?)))
     }
 
     fn user(&mut self, text: String, images: &[Image<Blob>]) -> Result<(), MissingBody> {
@@ -75,7 +90,7 @@ impl Builder<'_> {
                     if let Some(outcome) = outcome {
                         *id = self.unique_id(id, seq);
                         make_sendable(name, arguments);
-                        let text = self.or_blank(self.bodies.text(outcome.output)?);
+                        let text = self.result_text(outcome)?;
                         let images = self.images(&outcome.images)?;
                         results.push(CallResult { id: id.clone(), text, images, is_error: outcome.is_error });
                     }
@@ -92,12 +107,21 @@ impl Builder<'_> {
         if !with_reasoning || blocks.last().is_some_and(is_reasoning) {
             strip_reasoning(&mut blocks);
         }
-        if !blocks.is_empty() {
-            if self.messages.is_empty() {
-                self.user(String::new(), &[])?;
+        self.assistant(blocks, results)
+    }
+
+    fn assistant(&mut self, mut blocks: Vec<Block<String>>, results: Vec<CallResult>) -> Result<(), MissingBody> {
+        match self.messages.last_mut() {
+            _ if blocks.is_empty() => return Ok(()),
+            None => self.user(String::new(), &[])?,
+            // What is left of responses whose calls have gone. Some servers insist that the roles alternate.
+            Some(Message::Assistant { blocks: earlier, results: none }) if none.is_empty() => {
+                blocks.splice(..0, std::mem::take(earlier));
+                self.messages.pop();
             }
-            self.messages.push(Message::Assistant { blocks, results });
+            Some(_) => {}
         }
+        self.messages.push(Message::Assistant { blocks, results });
         Ok(())
     }
 

@@ -7,7 +7,10 @@ use crate::Effect;
 use crate::message::{Block, Message, Outgoing, Part, Seal};
 
 pub(super) fn after_step(driver: &Driver) {
-    let is_aside = |effect: &&Effect| matches!(effect, Effect::Side { .. } | Effect::UserCommand { .. });
+    let is_aside = |effect: &&Effect| match effect {
+        Effect::Side { request, .. } => request.purpose == crate::side::Purpose::Suggestion,
+        other => matches!(other, Effect::UserCommand { .. }),
+    };
     let (turn, effects) = (&driver.state.turn, Vec::from_iter(driver.outstanding.iter().filter(|e| !is_aside(e))));
     assert_eq!(turn.is_active(), !effects.is_empty(), "stuck, or an effect outlived its turn: {turn:?} {effects:?}");
     assert!(turn.is_active() || turn.calls.is_empty(), "calls are open between turns: {turn:?}");

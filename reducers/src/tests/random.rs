@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::driver::Driver;
 use super::inputs::{Reply, reply};
-use crate::conversation::{Compacted, Prompt, Timing, Withdrawn};
+use crate::context::CompactionWanted;
+use crate::conversation::{Prompt, Timing, Withdrawn};
 use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
 use crate::environment::Instructions;
 use crate::foreign::{Foreign, Imported};
@@ -130,6 +131,7 @@ fn change_setting(driver: &mut Driver, dice: &mut Dice) {
         ("retry.max_retries", "0"),
         ("retry.max_retries", "3"),
         ("retry.max_wait_ms", "100"),
+        ("context.window_tokens", "2500"),
         ("tools.enabled", "read"),
         ("tools.enabled", "read,write,edit,bash"),
     ]);
@@ -167,11 +169,8 @@ fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
 }
 
 fn compact(driver: &mut Driver, dice: &mut Dice) {
-    if !driver.state.turn.is_active() {
-        let keep_from_seq = dice.below(driver.log.len()) as u64 + 1;
-        let summary = driver.bodies.add_text(dice.pick(TEXTS));
-        driver.feed(Compacted { summary, keep_from_seq });
-    }
+    let focus = dice.one_in(2).then(|| driver.bodies.add_text(dice.pick(TEXTS)));
+    driver.feed(CompactionWanted { focus });
 }
 
 /// Inputs that must not move a turn on.

@@ -81,6 +81,10 @@ pub enum Ending {
     /// The last `model_failed` event says why.
     Failed,
     NoModel,
+    /// What the model has not read yet is alone larger than its window.
+    TooLarge,
+    /// The last `side_response` event says why.
+    NotCompacted,
     Interrupted,
     TimedOut,
     MaxTurns,

@@ -27,6 +27,11 @@ pub struct Turn {
     pub(crate) retries: u32,
     /// Whether the whole tree was scanned during this turn.
     pub(crate) scanned: bool,
+    /// The user asked for a summary between turns, and for nothing else.
+    pub(crate) only_compacts: bool,
+    /// These two hold since the last response, so that neither is tried twice for one request.
+    pub(crate) compaction_tried: bool,
+    pub(crate) overflowed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +39,7 @@ pub enum Waiting {
     #[default]
     Nothing,
     Response,
+    Summary,
     /// For the timer that the event at `set_seq` started.
     Retry {
         set_seq: u64,
@@ -56,6 +62,7 @@ impl Turn {
 
     pub(crate) fn respond(&mut self, seq: u64, blocks: &[Block<Text>], stop: Stop) {
         (self.waiting, self.stop, self.retries) = (Waiting::Nothing, Some(stop), 0);
+        (self.compaction_tried, self.overflowed) = (false, false);
         self.calls = blocks.iter().filter_map(|block| OpenCall::of(seq, block)).collect();
     }
 

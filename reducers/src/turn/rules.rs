@@ -4,11 +4,11 @@ use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
 use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
 use crate::message::Stop;
 use crate::step::{Effect, Step};
-use crate::{diff, environment, suggest, tools};
+use crate::{context, diff, environment, suggest, tools};
 
 /// Starts whatever can start. Every input ends here, so no state can be left waiting for nothing.
 pub(crate) fn advance(step: &mut Step) {
-    if !step.state.turn.is_active() || step.state.turn.waiting == Waiting::Response {
+    if !step.state.turn.is_active() || matches!(step.state.turn.waiting, Waiting::Response | Waiting::Summary) {
         return;
     }
     if let Some(halt) = step.state.turn.halt {
@@ -21,6 +21,12 @@ pub(crate) fn advance(step: &mut Step) {
     tools::dispatch(step);
     if step.state.turn.waiting != Waiting::Nothing || !step.state.turn.calls.is_empty() {
         return;
+    }
+    if context::compact::start_wanted(step) {
+        return;
+    }
+    if step.state.turn.only_compacts {
+        return finish(step, Ending::Done);
     }
     let steered = step.state.conversation.inbox.iter().any(|queued| queued.prompt.timing == Timing::Steer);
     if step.state.conversation.awaits_response() || steered {
@@ -44,10 +50,11 @@ pub(crate) fn end(step: &mut Step, ending: Ending) {
 }
 
 fn finish(step: &mut Step, ending: Ending) {
+    let had_response = step.state.turn.stop.is_some();
     end(step, ending);
     if !step.state.conversation.inbox.is_empty() {
         begin(step);
-    } else if ending == Ending::Done {
+    } else if ending == Ending::Done && had_response {
         suggest::ask(step);
     }
 }
@@ -76,6 +83,9 @@ fn request(step: &mut Step, due: Timing) {
         if queued.prompt.timing == Timing::Steer || (due == Timing::Queue && position == 0) {
             step.emit(Delivered { prompt_seq: queued.seq });
         }
+    }
+    if !context::make_room(step) {
+        return;
     }
     let digest = next_digest(&step.state, &route);
     step.emit(ModelRequest { model: route.model.clone(), encoder: step.state.setup.encoder, digest, sent: None });

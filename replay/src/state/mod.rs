@@ -165,7 +165,10 @@ pub fn state_json(session: SessionId, state: &State) -> StateJson {
         tasks: Vec::new(),
         goal: None,
         review_load: ReviewLoad { points: state.review_load.points, tier: state.review_load.tier(&state.policy) },
-        context: Context { estimated_tokens: state.conversation.estimated_tokens(), folded_results: 0 },
+        context: Context {
+            estimated_tokens: state.conversation.estimated_tokens(),
+            folded_results: state.conversation.folded_results,
+        },
         diff: Diff { files, details, skipped: state.diff.skipped.to_vec() },
         card: (),
         anomalies: state.anomalies.iter().cloned().collect(),

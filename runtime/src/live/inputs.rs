@@ -3,7 +3,7 @@
 use jar_journal::Pin;
 use jar_reducers::conversation::{Prompt, Timing};
 use jar_reducers::message::Image;
-use jar_reducers::{Blob, Event, NewBodies, Text};
+use jar_reducers::{Blob, Event, NewBodies, Text, Utterance};
 
 use crate::Secrets;
 
@@ -47,6 +47,11 @@ impl Inputs {
     pub fn prompt(mut self, text: &str, images: Vec<Image<Vec<u8>>>, timing: Timing) -> Self {
         let prompt = Prompt { text: self.text(text), images: self.images(images), timing };
         self.with(prompt)
+    }
+
+    pub fn say(mut self, utterance: &Utterance) -> Self {
+        let event = utterance.to_event(|text| self.text(text));
+        self.with(event)
     }
 
     pub fn append(&mut self, mut later: Self) {

@@ -66,6 +66,7 @@ fn progress(scene: &Scene<'_>) -> Option<Line<'static>> {
         (None, Waiting::Retry { until_ms, .. }) => {
             format!("Retrying in {} s", (until_ms - scene.now_ms).max(0) / 1000 + 1)
         }
+        (None, Waiting::Summary) => "Summarising".into(),
         _ if turn.is_active() => "Working".into(),
         _ => "Running your command".to_owned(),
     };

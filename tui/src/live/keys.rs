@@ -1,6 +1,7 @@
 //! Where an input goes, and the keys that belong to no one view.
 
 use crossterm::event::{KeyCode, MouseButton, MouseEventKind};
+use jar_reducers::Utterance;
 use jar_reducers::conversation::{Timing, Withdrawn};
 use jar_reducers::turn::{Halt, Interrupt, Proceed};
 use ratatui::layout::Position;
@@ -141,8 +142,10 @@ impl LiveScreen {
             self.run_command(name, arguments, scene);
         } else if let Some(line) = text.strip_prefix('!') {
             let (line, private) = line.strip_prefix('!').map_or((line, false), |line| (line, true));
-            self.actions
-                .extend((!line.trim().is_empty()).then(|| Action::Command { line: line.trim().into(), private }));
+            self.actions.extend(
+                (!line.trim().is_empty())
+                    .then(|| Action::Say(Utterance::Command { line: line.trim().into(), private })),
+            );
         } else {
             self.actions.push(Action::Prompt { text, images, timing });
         }

@@ -1,0 +1,79 @@
+//! Keeps requests inside the model's window: first by folding old tool traffic, then by a summary.
+
+mod budget;
+pub(crate) mod compact;
+mod fold;
+mod material;
+
+pub use budget::Budget;
+use serde::{Deserialize, Serialize};
+
+use crate::Text;
+use crate::message::Failure;
+use crate::rules::Rule;
+use crate::step::Step;
+use crate::turn::rules::end;
+use crate::turn::{Ending, ModelFailed};
+
+/// Both marks only ever move forward.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Folded {
+    /// Results recorded before this event are sent as a note of their size.
+    pub results_before_seq: u64,
+    /// Responses before this event are sent without their calls and results.
+    pub calls_before_seq: u64,
+}
+
+/// The user, or a rule, wants the context summarised before the next request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CompactionWanted {
+    /// What the summary should dwell on.
+    pub focus: Option<Text>,
+}
+
+/// The provider refused a request of about this size.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overflowed {
+    pub estimated_tokens: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextState {
+    pub(crate) wanted: Option<CompactionWanted>,
+    /// The last prompt that the model in use counted: our estimate, and its count.
+    pub measured_tokens: Option<(u64, u64)>,
+    /// The model in use has a smaller window than jar was told.
+    pub(crate) refused_tokens: Option<u64>,
+}
+
+/// Folds and compacts as needed. False if the request must wait for a summary, or cannot be sent at all.
+pub(crate) fn make_room(step: &mut Step) -> bool {
+    let Some(budget) = Budget::of(&step.state).filter(|_| step.follows(Rule::FoldContext)) else { return true };
+    let size = |step: &Step| step.state.conversation.entry_bytes;
+    if size(step) > budget.fold_at_bytes() {
+        fold::seen(step, &budget);
+        if size(step) > budget.compact_at_bytes()
+            && !step.state.turn.compaction_tried
+            && compact::start(step, &budget, None)
+        {
+            return false;
+        }
+        fold::unseen(step, &budget);
+    }
+    let fits = step.state.conversation.estimated_tokens() <= budget.window_tokens;
+    if !fits {
+        end(step, Ending::TooLarge);
+    }
+    fits
+}
+
+/// Compacts once after the provider refuses a request's size. False if that is not what this failure calls for.
+pub(crate) fn after_failure(step: &mut Step, failed: &ModelFailed) -> bool {
+    let turn = &step.state.turn;
+    if failed.failure != Failure::Overflow || !step.follows(Rule::FoldContext) || turn.overflowed || turn.halt.is_some()
+    {
+        return false;
+    }
+    step.emit(Overflowed { estimated_tokens: step.state.conversation.estimated_tokens() });
+    Budget::of(&step.state).is_some_and(|budget| compact::start(step, &budget, None))
+}
