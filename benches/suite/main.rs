@@ -2,6 +2,7 @@
 
 mod append;
 mod harness;
+mod interface;
 mod listing;
 mod resume;
 mod snapshots;
@@ -19,6 +20,7 @@ const TOPICS: &[Topic] = &[
     ("resume", resume::run),
     ("listing", listing::run),
     ("snapshots", snapshots::run),
+    ("interface", interface::run),
 ];
 
 fn main() -> ExitCode {

@@ -15,4 +15,5 @@ mod restore_property;
 mod resume;
 mod run;
 mod sandbox;
+mod terminal;
 mod trees;

@@ -2,6 +2,8 @@
 
 mod activity;
 mod keys;
+#[cfg(test)]
+mod tests;
 
 use activity::Message;
 use jar_reducers::turn::Ending;

@@ -1,0 +1,90 @@
+//! Panels that change settings, sessions and files.
+
+use jar_testkit::Reply;
+
+use super::IDLE;
+use super::pty::Key;
+use crate::recording::{Recording, bash, done};
+
+#[test]
+fn the_first_run_finds_a_key_tries_a_model_and_saves_it() {
+    let mut jar = Recording::new();
+    jar.remove_env("OPENAI_API_KEY");
+    jar.remove_env("OPENAI_BASE_URL");
+    jar.server.push([Reply::http_error(400, "not today"), Reply::text("ok"), done()]);
+    let mut terminal = jar.on_terminal(&[]);
+    terminal.wait_for("ANTHROPIC_API_KEY").press(Key::Enter).wait_for("scripted").press(Key::Enter);
+    terminal.wait_for("not today");
+    assert!(!jar.exists(jar.jar_home().join("config.toml")));
+    terminal.press(Key::Enter).wait_for_no("Set up a model").converse("hello", "Done.");
+    jar.quit(terminal);
+    jar.jar(&["config", "get", "roles.default"]).success().stdout_has("anthropic/scripted");
+}
+
+#[test]
+fn the_first_run_offers_a_local_server_and_takes_a_key_command() {
+    let mut jar = Recording::new();
+    for name in ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"] {
+        jar.remove_env(name);
+    }
+    let (url, key_file) = (jar.server.openai_url(), jar.write(jar.tmp().join("key"), jar_testkit::API_KEY));
+    jar.server.push([Reply::text("ok"), done()]);
+    let mut terminal = jar.on_terminal(&["--set", &format!("setup.local_urls=[\"{url}\"]")]);
+    terminal.wait_for(&url).press(Key::Down).press(Key::Enter).wait_for("Key command");
+    terminal.submit(&url).press(Key::Enter).submit(&format!("cat {}", key_file.display()));
+    terminal.wait_for("scripted").press(Key::Enter).wait_for_no("Set up a model").converse("hello", "Done.");
+    jar.quit(terminal);
+    assert!(jar.read(jar.jar_home().join("config.toml")).contains(&url));
+    assert!(!jar.stores(jar_testkit::API_KEY));
+}
+
+#[test]
+fn a_rewind_holds_when_the_user_quits_at_once() {
+    let jar = Recording::new();
+    jar.server.push([bash("echo one > notes"), Reply::text("Wrote one.")]);
+    jar.server.push([bash("echo two > notes; touch extra"), Reply::text("Wrote two.")]);
+    let mut terminal = jar.live(&[]);
+    terminal.converse("first step", "Wrote one.").converse("second step", "Wrote two.");
+    terminal.submit("/rewind").wait_for("Rewind to before a prompt").press(Key::Enter).wait_for("2 files will change");
+    assert_eq!(jar.read("notes"), "two\n");
+    terminal.press(Key::Enter).wait_for("│ › second step");
+    jar.quit(terminal);
+    assert_eq!((jar.read("notes").as_str(), jar.exists("extra")), ("one\n", false));
+    jar.resume(&["third step"]);
+    let request = jar.server.last_request();
+    assert!(request.contains("first step") && !request.contains("second step"), "{request:?}");
+    jar.assert_all_check();
+}
+
+#[test]
+fn a_branch_from_an_earlier_point_offers_to_restore_the_files() {
+    let jar = Recording::new();
+    jar.play(&["first step"], [bash("echo one > notes"), done()]).success();
+    let fork = format!("1@{}", jar.state()["seq"]);
+    jar.play(&["--resume", "1", "second step"], [bash("echo two > notes"), done()]).success();
+    let mut terminal = jar.on_terminal(&["resume", &fork]);
+    terminal.wait_for("Restore the files?").type_text("y").wait_for_no("Restore the files?");
+    jar.quit(terminal);
+    assert_eq!(jar.read("notes"), "one\n");
+}
+
+#[test]
+fn a_setting_is_saved_and_takes_effect_at_once() {
+    let jar = Recording::new();
+    let mut terminal = jar.live(&[]);
+    terminal.submit("/settings").wait_for("Settings: global").type_text("ui.icons").wait_for("unicode");
+    terminal.press(Key::Right).press(Key::Right).wait_for_no("│");
+    terminal.press(Key::Ctrl('c')).wait_for_no("Settings: global").wait_for(&format!("| > {IDLE}"));
+    jar.quit(terminal);
+    jar.jar(&["config", "get", "ui.icons"]).success().stdout_has("ascii");
+}
+
+#[test]
+fn the_picker_resumes_a_session() {
+    let jar = Recording::with_a_session();
+    jar.server.push([Reply::text("Again.")]);
+    let mut terminal = jar.on_terminal(&["resume"]);
+    terminal.wait_for("first prompt").press(Key::Enter).wait_for(IDLE).converse("once more", "Again.");
+    jar.quit(terminal);
+    assert_eq!(jar.fields("prompt", "text"), ["first prompt", "once more"]);
+}
