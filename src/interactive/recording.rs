@@ -1,23 +1,46 @@
 //! A stored session, as the views read it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jar_journal::Store;
-use jar_reducers::{Bodies, Hash, MissingBody, NewBodies, Recorded, State};
+use jar_reducers::{BUILD, Bodies, Hash, MissingBody, NewBodies, Recorded, State};
 use jar_runtime::files::{self, changes_since, file_change};
 use jar_runtime::{Error, Session};
 use jar_tui::ports::{Fetched, FileDiff, Recording, Since};
 use jar_workspace::{Change, FileState};
 
+/// The most events that a seek folds, in a stretch that was folded before.
+const EVENTS_BETWEEN_WAYPOINTS: u64 = 64;
+
 pub(crate) struct StoredRecording {
     store: Store,
     session: Session,
+    /// States met on the way, by event. Checkpoints thin out with age, and viewing may write none.
+    waypoints: RefCell<BTreeMap<u64, State>>,
 }
 
 impl StoredRecording {
     pub(crate) fn new(store: Store, session: Session) -> Self {
-        Self { store, session }
+        Self { store, session, waypoints: RefCell::default() }
+    }
+
+    fn seek(&self, seq: u64) -> Result<State, Error> {
+        let mut waypoints = self.waypoints.borrow_mut();
+        let mut state = waypoints.range(..=seq).next_back().map(|(_, state)| state.clone()).unwrap_or_default();
+        if seq - state.seq > EVENTS_BETWEEN_WAYPOINTS {
+            let checkpoint = self.session.history().checkpoint_at_or_before(BUILD, seq);
+            if let Some(nearer) = checkpoint.filter(|checkpoint| checkpoint.seq > state.seq) {
+                state = self.session.state_at(nearer.seq)?;
+            }
+            for stop in (state.seq..=seq).step_by(EVENTS_BETWEEN_WAYPOINTS as usize) {
+                state = self.session.fold(state, stop)?;
+                waypoints.insert(stop, state.clone());
+            }
+        }
+        self.session.fold(state, seq)
     }
 }
 
@@ -54,7 +77,7 @@ impl Recording for StoredRecording {
     }
 
     fn state_at(&self, seq: u64) -> Fetched<State> {
-        self.session.state_at(seq).map_err(explained)
+        self.seek(seq.min(self.head_seq())).map_err(explained)
     }
 
     fn request_at(&self, seq: u64) -> Fetched<Option<(u64, String)>> {
