@@ -112,7 +112,7 @@ impl App<'_> {
         self.reload(None)
     }
 
-    fn reload(&mut self, model: Option<String>) -> Outcome<()> {
+    pub(super) fn reload(&mut self, model: Option<String>) -> Outcome<()> {
         let host = &self.current.host;
         let settings = config::load(&host.home, host.root(), &self.overrides)?;
         settings.trust_warning().into_iter().for_each(|warning| self.screen.report(warning));

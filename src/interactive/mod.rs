@@ -117,7 +117,11 @@ impl App<'_> {
         match opening {
             Opening::Viewer(seq) => return self.view(seq),
             Opening::Picker => self.screen.run_command("resume", "", &self.current.scene()),
-            Opening::Script(prompts) => self.script = prompts.into(),
+            Opening::Script(prompts) => {
+                // The demo has a home of its own, but `--set` holds there too.
+                self.reload(None)?;
+                self.script = prompts.into();
+            }
             Opening::Session(prompt) => {
                 self.script.extend(prompt);
                 self.begin().unwrap_or_else(|failure| self.report_failure(&failure));

@@ -25,6 +25,8 @@ use crate::{Action, Rewind};
 
 const LONG_RUN_MS: i64 = 15_000;
 const SPINNER_FRAME_MS: i64 = 100;
+/// A shorter screen has no row to spare between the transcript and the activity.
+const MIN_ROWS_FOR_GAP: u16 = 16;
 const MAX_MESSAGES: usize = 4;
 const MAX_FILES_OFFERED: usize = 12;
 
@@ -65,6 +67,9 @@ impl LiveScreen {
         let mut activity = activity::lines(scene, &self.messages, area.width.into());
         if self.is_quit_armed {
             activity.push(ratatui::text::Line::styled(" Press ctrl+c again to quit", scene.theme.warning));
+        }
+        if !activity.is_empty() && area.height >= MIN_ROWS_FOR_GAP {
+            activity.insert(0, ratatui::text::Line::default());
         }
         let activity = activity.split_off(activity.len().saturating_sub(usize::from(area.height / 3)));
         let heights = [

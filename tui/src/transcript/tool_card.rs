@@ -144,6 +144,8 @@ fn summary(result: &ToolResult, output: &str, theme: &Theme) -> String {
     let mut lines = output.lines().filter(|line| !line.trim().is_empty());
     let count = output.lines().count() as u64;
     let telling = match result.name.as_str() {
+        // jar's closing note on a failed command only repeats the card's standing.
+        "bash" if result.status != Status::Ok => lines.rfind(|line| !(line.starts_with('[') && line.ends_with(".]"))),
         "bash" => lines.next_back(),
         "read" | "grep" | "find" | "ls" if result.status == Status::Ok && count > 1 => None,
         _ => lines.next(),

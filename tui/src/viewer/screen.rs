@@ -53,7 +53,7 @@ impl Viewer {
     /// Beside the tab, or above it on a narrow screen. Returns the room that is left.
     fn draw_timeline(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Rect {
         let [timeline, rest] = if area.width >= MIN_COLUMNS_TIMELINE_BESIDE {
-            let widths = [Constraint::Length((area.width * 3 / 10).clamp(36, 64)), Constraint::Fill(1)];
+            let widths = [Constraint::Length((area.width * 3 / 10).clamp(34, 64)), Constraint::Fill(1)];
             let [framed, rest] = Layout::horizontal(widths).spacing(1).areas(area);
             let rule = Block::new().borders(Borders::RIGHT).border_set(scene.theme.border);
             rule.border_style(scene.theme.frame).render(framed, buffer);
