@@ -13,7 +13,12 @@ fn prompt_interrupt_quit_resume_replay_step_back_and_branch() {
     jar.server.push([Reply::text("A long story").then_hang(), Reply::text("A short one"), Reply::text("Elsewhere")]);
     let mut terminal = jar.live(&[]);
     terminal.submit("tell a story").wait_for("A long story");
-    terminal.type_text("\x1b").wait_for(IDLE).press(Key::Ctrl('c')).wait_for("again to quit").leave_with(Key::Ctrl('c'));
+    terminal
+        .type_text("\x1b")
+        .wait_for(IDLE)
+        .press(Key::Ctrl('c'))
+        .wait_for("again to quit")
+        .leave_with(Key::Ctrl('c'));
     terminal.wait_for(&format!("jar resume {}", jar.id()));
     assert_eq!(jar.fields("turn_ended", "ending"), ["interrupted"]);
 
@@ -109,7 +114,8 @@ fn tab_takes_the_suggestion() {
 #[test]
 fn the_users_editor_has_the_keyboard_and_rewrites_the_draft() {
     let mut jar = Recording::new();
-    let editor = jar.write(jar.tmp().join("editor"), "echo editing; read -r more; printf ' %s\\r\\n' \"$more\" >> \"$1\"\n");
+    let editor =
+        jar.write(jar.tmp().join("editor"), "echo editing; read -r more; printf ' %s\\r\\n' \"$more\" >> \"$1\"\n");
     jar.set_env("EDITOR", format!("sh {}", editor.display()));
     jar.server.push([done()]);
     let mut terminal = jar.live(&[]);

@@ -142,7 +142,8 @@ impl Terminal {
         let began = Instant::now();
         loop {
             let display = self.display();
-            let (is_met, is_closed) = (condition(display.parser.screen()) && !display.is_mid_frame(), display.is_closed);
+            let (is_met, is_closed) =
+                (condition(display.parser.screen()) && !display.is_mid_frame(), display.is_closed);
             drop(display);
             if is_met {
                 return self;

@@ -62,8 +62,13 @@ fn the_viewer_follows_a_session_that_another_process_writes() {
 #[test]
 fn the_demo_plays_live_and_ends_in_the_viewer() {
     let mut jar = Recording::new();
-    let mut terminal = jar.on_terminal(&["demo"]);
-    terminal.wait_for("Add to this run").wait_for("exit code 2").wait_for("Replay event").leave_viewer();
+    let mut terminal = jar.on_terminal(&["demo", "--set", "ui.icons=ascii"]);
+    terminal
+        .wait_for("| > Add to this run")
+        .wait_for("FAIL: the mean")
+        .wait_for("exit code 2")
+        .wait_for("Replay event")
+        .leave_viewer();
     terminal.wait_for("Try next");
     assert!(jar.server.received().is_empty() && !jar.jar_home().exists());
     let scratch = fs::read_dir(jar.tmp()).unwrap().next().unwrap().unwrap().path();
