@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jar_reducers::{Bodies, Hash};
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use similar::{DiffOp, DiffTag};
 
+use super::align::{Alignment, align};
 use super::source::Source;
 use crate::ports::FileDiff;
 
-/// With more lines than this between the first and the last difference, all of them count as replaced.
-const MAX_COMPARED_LINES: usize = 100_000;
 /// As in git, a NUL among the first bytes makes a file binary.
 const SNIFFED_BYTES: usize = 8000;
 
@@ -84,19 +83,7 @@ impl Document {
 
     fn compare(old: Source, new: Source) -> Self {
         let [before, after] = [&old, &new].map(|source| Vec::from_iter((0..source.len()).map(|at| source.raw(at))));
-        let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
-        let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let (old_len, new_len) = (before.len() - head - tail, after.len() - head - tail);
-        let is_coarse = old_len.min(new_len) > 0 && old_len + new_len > MAX_COMPARED_LINES;
-        let operations = if is_coarse {
-            vec![
-                DiffOp::Equal { old_index: 0, new_index: 0, len: head },
-                DiffOp::Replace { old_index: head, old_len, new_index: head, new_len },
-                DiffOp::Equal { old_index: head + old_len, new_index: head + new_len, len: tail },
-            ]
-        } else {
-            capture_diff_slices(Algorithm::Myers, &before, &after)
-        };
+        let Alignment { operations, is_coarse } = align(&before, &after);
         Self { old, new, is_coarse, operations }
     }
 

@@ -1,5 +1,6 @@
 //! Changes to files: a few lines in the transcript, or a whole view.
 
+mod align;
 mod document;
 mod list;
 mod paint;

@@ -100,7 +100,7 @@ fn scrolling_reaches_every_line_of_a_wrapped_row_and_stops_at_the_end() {
 fn a_huge_change_is_summed_up_until_it_is_asked_for() {
     let mut fixture = Fixture::empty();
     let old = numbered(120_000);
-    let mut view = DiffView::new(vec![file(&mut fixture, "a.txt", &old, format!("first\n{old}last\n"))]);
+    let mut view = DiffView::new(vec![file(&mut fixture, "a.txt", &old, old.replace("let", "var") + "last\n")]);
     assert!(after(&mut view, &fixture, "").contains("Press v"));
     let shown = after(&mut view, &fixture, "vG");
     assert!(shown.contains("coarse") && shown.ends_with("+ last"), "{shown}");

@@ -235,7 +235,7 @@ impl DiffView {
         let (FileDiff { change, .. }, pane) = self.open.as_ref()?;
         let mut facts = Vec::new();
         if pane.as_ref().is_ok_and(|pane| pane.document.is_coarse) {
-            facts.push("coarse: too long to compare by line".into());
+            facts.push("coarse: rewritten whole".into());
         }
         if let (file, files @ 2..) = self.list.place() {
             facts.push(format!("file {file}/{files}"));
