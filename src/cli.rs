@@ -38,7 +38,7 @@ pub(crate) struct Globals {
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     pub directory: Option<PathBuf>,
-    /// The model for this run: provider/model[:effort] or @role[:effort]
+    /// The model for this run: provider/model[:effort], a slot such as claude/opus, or @role[:effort]
     #[arg(long, global = true, value_name = "SPEC")]
     pub model: Option<String>,
     /// When to use colour; auto means on a terminal, unless NO_COLOR is set

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use jar_journal::Hash;
 use jar_reducers::message::{Block, Failure as ModelFailure};
+use jar_reducers::routing::Reason;
 use jar_reducers::tools::Status;
 use jar_reducers::turn::{Ending, Halt, Interrupt, ModelFailed};
 use jar_reducers::{Bodies, Event, MissingBody, Recorded, describe};
@@ -81,6 +82,7 @@ impl Headless {
             }
             Event::Compacted(_) => self.output.note("  context compacted"),
             Event::ToolResult(result) if result.status == Status::Ok => {}
+            Event::Routed(routed) if routed.reason == Reason::Chosen => {}
             event @ (Event::ToolResult(_)
             | Event::RetryScheduled(_)
             | Event::SnapshotFailed(_)

@@ -1,5 +1,6 @@
 //! From an input to the events and effects that follow from it.
 
+use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
 use crate::{Bodies, Event, MissingBody, State, apply, context, side, user_command};
@@ -11,6 +12,7 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
     let was_active = state.turn.is_active();
     match input {
         Event::Opened(opened) => recover::close_open_work(&mut step, opened),
+        Event::ModelsSet(_) => routing::reroute(&mut step, Reason::Chosen),
         Event::Prompt(_) | Event::Proceed(_) if !was_active => rules::begin(&mut step),
         Event::ModelFailed(failed) if context::after_failure(&mut step, failed) => {}
         Event::ModelFailed(failed) => retry::after_failure(&mut step, failed),
@@ -23,6 +25,7 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
         }
         Event::SideResponse(response) => {
             if let Some(open) = state.side_calls.iter().find(|open| open.seq == response.request_seq) {
+                routing::after_side_call(&mut step, response);
                 side::answered(&mut step, *open, response);
             }
         }

@@ -16,6 +16,8 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Opened(opened) => format!("opened by jar {}", opened.jar_version),
         Event::Imported(imported) => format!("imported from {} session {}", imported.agent, imported.source_id),
         Event::ModelChosen(chosen) => format!("using {}", chosen.route),
+        Event::Routed(routed) => routed.describe(),
+        Event::SteppedAside(aside) => format!("{} steps aside for {}", aside.model, duration(aside.for_ms)),
         Event::Prompt(prompt) => format!("user: {}{}", bodies.text(prompt.text)?, images(prompt.images.len())),
         Event::Withdrawn(withdrawn) => format!("user took back the prompt at {}", withdrawn.prompt_seq),
         Event::Proceed(_) => "user asked to carry on".into(),
@@ -41,6 +43,8 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::SideResponse(side) if side.failure.is_some() => format!("side call failed: {}", bodies.text(side.text)?),
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
+        | Event::ModelsSet(_)
+        | Event::RoleSwitched(_)
         | Event::Environment(_)
         | Event::PrefixSet(_)
         | Event::Delivered(_)

@@ -6,6 +6,7 @@ use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
 use crate::models::ModelChosen;
+use crate::routing::{ModelsSet, RoleSwitched, Routed, SteppedAside};
 use crate::setup::{Configured, Opened};
 use crate::side::{SideRequest, SideResponse};
 use crate::suggest::Suggested;
@@ -79,6 +80,10 @@ events! {
     "configured" => Configured,
     "environment" => Environment,
     "model_chosen" => ModelChosen,
+    "models_set" => ModelsSet,
+    "routed" => Routed,
+    "stepped_aside" => SteppedAside,
+    "role_switched" => RoleSwitched,
     "prompt" => Prompt,
     "withdrawn" => Withdrawn,
     "proceed" => Proceed,

@@ -16,6 +16,7 @@ pub mod models;
 pub mod paths;
 pub mod plain;
 pub mod review_load;
+pub mod routing;
 mod rules;
 pub mod settings;
 pub mod setup;

@@ -107,7 +107,7 @@ impl fmt::Display for Route {
     }
 }
 
-/// The model that requests go to from here on.
+/// The model that requests go to from here on, given whole. No role resolves to it, and routing never moves it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelChosen {
     pub route: Route,

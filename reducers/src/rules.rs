@@ -28,6 +28,8 @@ rules! {
     AnnounceFiles = "announce-files",
     /// Send a request again after a failure that may pass.
     Retry = "retry",
+    /// Resolve roles and slots to routes, and move between their candidates.
+    Routing = "routing",
     /// Take a snapshot before each call that may write.
     Snapshots = "snapshots",
     /// Fold old tool traffic as a request nears the window, and compact when that is not enough.

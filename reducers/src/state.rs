@@ -11,6 +11,7 @@ use crate::diff::DiffState;
 use crate::environment::Environment;
 use crate::models::{ModelId, Route};
 use crate::review_load::ReviewLoad;
+use crate::routing::Routing;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
@@ -36,6 +37,7 @@ pub struct State {
     pub chosen_tools: Option<Arc<[String]>>,
     pub environment: Arc<Environment>,
     pub route: Option<Arc<Route>>,
+    pub routing: Arc<Routing>,
     /// The agent that recorded the start of this history, if that was not jar.
     pub imported_from: Option<Arc<str>>,
     pub conversation: Conversation,
@@ -117,7 +119,13 @@ impl State {
                 self.chosen_tools = configured.tools.as_deref().map(Into::into);
             }
             Event::Environment(environment) => self.environment = Arc::new(environment.clone()),
-            Event::ModelChosen(chosen) => self.route = Some(Arc::new(chosen.route.clone())),
+            Event::ModelChosen(chosen) => {
+                (self.route, self.routing) = (Some(chosen.route.clone().into()), Arc::default())
+            }
+            Event::ModelsSet(models) => models.apply(self),
+            Event::Routed(routed) => routed.apply(self),
+            Event::SteppedAside(aside) => aside.apply(self),
+            Event::RoleSwitched(switched) => switched.apply(self),
             Event::Prompt(prompt) => {
                 self.counts.prompts += 1;
                 self.conversation.queue(seq, prompt);

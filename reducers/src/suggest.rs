@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Text;
+use crate::models::Route;
 use crate::rules::Rule;
 use crate::side::{self, OpenSide, Purpose, SideResponse, tail};
 use crate::step::Step;
+use crate::{Text, routing};
 
 const MATERIAL_BYTES: usize = 2000;
 const MAX_SUGGESTION_CHARS: usize = 160;
@@ -26,7 +27,8 @@ pub(crate) fn ask(step: &mut Step) {
     let (prompt, answer) = (step.read(prompt), step.last_answer());
     let material = [("prompt", tail(&prompt, MATERIAL_BYTES)), ("answer", tail(&answer, MATERIAL_BYTES))];
     let (system, question) = (step.say("suggest.system", &[]), step.say("suggest", &material));
-    side::ask(step, Purpose::Suggestion, crate::models::Route { effort: None, ..(*route).clone() }, &system, &question);
+    let route = routing::route_for(step, "smol").unwrap_or_else(|| Route { effort: None, ..(*route).clone() });
+    side::ask(step, Purpose::Suggestion, route, &system, &question);
 }
 
 pub(crate) fn answered(step: &mut Step, open: OpenSide, response: &SideResponse) {

@@ -1,6 +1,7 @@
 //! What can go wrong in loading or driving a session.
 
 use jar_journal::SessionId;
+use jar_reducers::routing::Problem;
 use jar_reducers::{DecodeError, MissingBody};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +24,12 @@ pub enum Error {
     /// What was asked for makes sense, and cannot be done.
     #[error("{cause}")]
     Failed { cause: String, hint: String },
+}
+
+impl From<&Problem> for Error {
+    fn from(problem: &Problem) -> Self {
+        Self::usage(problem.to_string(), problem.hint())
+    }
 }
 
 impl Error {

@@ -9,7 +9,7 @@ use jar_reducers::settings::{Assignment, Key, SettingError, Value, url_password}
 use crate::config::{self, ConfigError, Edit, Origin, Scope};
 use crate::models::HttpModels;
 use crate::providers::{self, Endpoint, RequestError};
-use crate::{Cancel, Error, Host, ModelClient, Result};
+use crate::{Cancel, Error, Host, Result};
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
 const LIST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -204,7 +204,11 @@ mod tests {
 
             let after = host(directory.path(), "");
             assert_eq!(
-                after.models.route(&after.config.settings.policy.roles["default"]).unwrap().model.dialect,
+                HttpModels::new(after.config.settings.clone(), after.secrets.clone())
+                    .route(&after.config.settings.policy.roles["default"])
+                    .unwrap()
+                    .model
+                    .dialect,
                 dialect
             );
             let elsewhere = typed(format!("{}/other", server.url()), dialect);

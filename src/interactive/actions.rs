@@ -181,8 +181,7 @@ impl App<'_> {
         self.current.release()?;
         host.waker = self.current.host.waker.clone();
         // A new session goes on with the model in use, and any other with its own.
-        let in_use =
-            self.current.state().route.as_ref().filter(|_| matches!(start, Start::New)).map(ToString::to_string);
+        let in_use = self.current.state().routing.choice().filter(|_| matches!(start, Start::New)).map(str::to_owned);
         let choices = Choices { model: in_use.or(self.context.model.clone()), ..self.current.choices.clone() };
         self.current = Current::new(host, start, choices, self.colors, self.overrides.clone())?;
         (self.screen, self.viewer) = (LiveScreen::new(self.seed, &self.current.scene()), None);

@@ -1,7 +1,7 @@
 //! The session on screen: its lease, if it is live yet, and the ports that the views read.
 
-use jar_reducers::State;
-use jar_runtime::live::{Choices, Inputs, Live, Start, choose_route};
+use jar_reducers::{State, routing};
+use jar_runtime::live::{Choices, Inputs, Live, Start, choose_models};
 use jar_runtime::{Host, Session, now_ms};
 use jar_tui::ports::Recording;
 use jar_tui::{Colors, Scene, Theme};
@@ -119,8 +119,8 @@ impl Current {
             Stage::Live(live) => live.reconfigure(host.clone(), &choices)?,
             Stage::Waiting { state, .. } => {
                 state.policy = host.config.settings.policy.clone().into();
-                match choose_route(&host, &State::default(), &choices) {
-                    Ok(route) => state.route = Some(route.into()),
+                match choose_models(&host, &State::default(), &choices) {
+                    Ok(models) => routing::preview(state, &models),
                     Err(error) if choices.model.is_some() => return Err(error.into()),
                     Err(_) => {}
                 }

@@ -13,15 +13,21 @@ impl Key {
         Self(segments)
     }
 
-    /// Splits at the dots outside double quotes.
+    /// Splits at the dots outside double quotes. A `provider/model` keeps its dots without them, as shells drop quotes.
     pub fn parse(typed: &str) -> Self {
         let mut segments = Vec::new();
         let mut segment = String::new();
         let mut in_quotes = false;
-        for character in typed.trim().chars() {
+        let typed = typed.trim();
+        let is_field = |rest: &str| rest.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+        for (at, character) in typed.char_indices() {
             match character {
                 '"' => in_quotes = !in_quotes,
-                '.' if !in_quotes => segments.push(std::mem::take(&mut segment)),
+                '.' if !in_quotes
+                    && (!segment.contains('/') || typed[..at].ends_with('"') || is_field(&typed[at + 1..])) =>
+                {
+                    segments.push(std::mem::take(&mut segment))
+                }
                 _ => segment.push(character),
             }
         }

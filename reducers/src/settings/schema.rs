@@ -8,18 +8,51 @@ use super::value::{Kind, Value};
 use crate::models::Dialect;
 
 const MINUTE_MS: i64 = 60_000;
+const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "context", "cost", "changes"];
 /// Ollama, llama.cpp and LM Studio.
 const LOCAL_SERVERS: &[&str] = &["http://127.0.0.1:11434/v1", "http://127.0.0.1:8080/v1", "http://127.0.0.1:1234/v1"];
+
+type Specs = Vec<String>;
 
 table! {
     /// All settings. Those outside `policy` concern this machine, and are never recorded.
     Settings {
         /// What rules read and sessions record. It never holds a URL, a header or a credential.
         policy: Policy {
-            /// The model of a role, as `provider/model[:effort]`; `roles.default` is the one you talk to.
+            /// The model of a role, as `provider/model`, a slot or `@role`, with an optional `:effort`; `roles.default` is the one you talk to.
             roles: Named<String> = Named::new(), Kind::Text;
+            /// The models that a role falls back on, in order.
+            fallbacks: Named<Specs> = Named::new(), Kind::List;
+            /// Slots and routing.
+            models: ModelsPolicy {
+                /// The roles that Ctrl+P goes through.
+                cycle: Vec<String> = ["smol", "default", "slow"].map(String::from).into(), Kind::List;
+                /// The providers that serve slots, in order of preference.
+                priority: Vec<String> = ["anthropic", "openai"].map(String::from).into(), Kind::List;
+                /// How long a failing model steps aside when its provider names no time.
+                aside_ms: u64 = 60_000, Kind::Integer(0..=1440 * MINUTE_MS);
+                /// The version that a slot is held to, such as `"4.6"`.
+                locks: Named<String> = Named::new(), Kind::Text;
+                /// The `provider/model` that replaces a slot, or the whole family `claude` or `gpt`.
+                overrides: Named<String> = Named::new(), Kind::Text;
+                /// Corrections to what is known of a `provider/model`.
+                facts: Named<FactsPolicy> {
+                    /// The context window of the model `provider/model`.
+                    window_tokens: Option<u64> = None, Kind::Integer(1..=100_000_000);
+                    /// The most tokens that it may write in one response.
+                    max_output_tokens: Option<u64> = None, Kind::Integer(1..=100_000_000);
+                    /// US dollars for a million input tokens.
+                    input_usd: Option<f64> = None, Kind::Float(0.0..=MAX_PRICE_USD), Trust::Always;
+                    /// US dollars for a million output tokens.
+                    output_usd: Option<f64> = None, Kind::Float(0.0..=MAX_PRICE_USD), Trust::Always;
+                    /// US dollars for a million tokens read from the cache.
+                    cache_read_usd: Option<f64> = None, Kind::Float(0.0..=MAX_PRICE_USD), Trust::Always;
+                    /// US dollars for a million tokens written to the cache.
+                    cache_write_usd: Option<f64> = None, Kind::Float(0.0..=MAX_PRICE_USD), Trust::Always;
+                };
+            };
             /// The context window.
             context: ContextPolicy {
                 /// The size of the context window in tokens; 0 takes the model's own.
@@ -107,6 +140,8 @@ table! {
             key_env: Option<String> = None, Kind::Text, Trust::Always;
             /// A shell command that prints the API key.
             key_command: Option<String> = None, Kind::Text, Trust::Always;
+            /// The names of the models that slots may run on here; a built-in provider serves its known models.
+            serves: Vec<String> = Vec::new(), Kind::List;
             /// An HTTP header sent with every request.
             headers: Named<String> = Named::new(), Kind::Secret, Trust::Always;
         };

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Text;
 use crate::message::{Block, CallId, Stop};
+use crate::models::ModelId;
 use crate::tools::{OpenCall, Progress};
 
 /// The work under way. All of it is at rest between turns.
@@ -25,6 +26,8 @@ pub struct Turn {
     /// How the last response stopped.
     pub(crate) stop: Option<Stop>,
     pub(crate) retries: u32,
+    /// The models that stepped aside since the last response.
+    pub(crate) passed_over: Vec<ModelId>,
     /// Whether the whole tree was scanned during this turn.
     pub(crate) scanned: bool,
     /// The user asked for a summary between turns, and for nothing else.
@@ -63,6 +66,7 @@ impl Turn {
     pub(crate) fn respond(&mut self, seq: u64, blocks: &[Block<Text>], stop: Stop) {
         (self.waiting, self.stop, self.retries) = (Waiting::Nothing, Some(stop), 0);
         (self.compaction_tried, self.overflowed) = (false, false);
+        self.passed_over.clear();
         self.calls = blocks.iter().filter_map(|block| OpenCall::of(seq, block)).collect();
     }
 

@@ -3,6 +3,7 @@
 use super::rules::end;
 use super::{Ending, ModelFailed, RetryScheduled};
 use crate::message::Failure;
+use crate::routing;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
 
@@ -13,13 +14,17 @@ pub(crate) fn after_failure(step: &mut Step, failed: &ModelFailed) {
     if step.state.turn.halt.is_some() || !step.state.turn.is_active() {
         return;
     }
+    if failed.failure == Failure::RateLimited && routing::fail_over(step, failed) {
+        return;
+    }
+    let asked_ms = routing::wait_for_first_back(step, failed);
     let (settings, retries) = (&step.state.policy.retry, step.state.turn.retries);
     let may_pass = matches!(failed.failure, Failure::Unavailable | Failure::RateLimited | Failure::Broken);
-    let delay_ms = failed.retry_after_ms.unwrap_or_else(|| backoff_ms(step, retries).min(settings.max_wait_ms));
+    let delay_ms = asked_ms.unwrap_or_else(|| backoff_ms(step, retries).min(settings.max_wait_ms));
     if step.follows(Rule::Retry) && may_pass && retries < settings.max_retries && delay_ms <= settings.max_wait_ms {
         step.emit(RetryScheduled { retry: retries + 1, delay_ms });
         step.perform(Effect::Timer { set_seq: step.state.seq, delay_ms });
-    } else {
+    } else if !(may_pass && routing::fail_over(step, failed)) {
         end(step, Ending::Failed);
     }
 }

@@ -72,6 +72,7 @@ fn request(step: &mut Step, due: Timing) {
     if let Some(limit) = limit_reached(step) {
         return end(step, limit);
     }
+    crate::routing::refresh(step);
     let Some(route) = step.state.route.clone() else { return end(step, Ending::NoModel) };
     if !step.state.turn.is_active() || step.state.conversation.prefix.is_none() {
         set_prefix(step);

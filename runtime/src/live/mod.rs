@@ -1,5 +1,6 @@
 //! The live driver: journals each input with the events decided from it, and only then performs the effects.
 
+mod choice;
 mod effects;
 mod inputs;
 mod open;
@@ -11,13 +12,14 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
+pub use choice::choose_models;
 use effects::{Finished, Performer};
 pub use inputs::Inputs;
 use jar_journal::Writer;
 use jar_reducers::message::CallId;
 use jar_reducers::turn::{Halt, Interrupt, TimerFired};
 use jar_reducers::{Effect, Event, Hash, NewBodies, Origin, Recorded, State, apply, decide};
-pub use open::{Choices, Start, choose_route};
+pub use open::{Choices, Start};
 
 use crate::files::Camera;
 use crate::session::{codec, encode_request};

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use jar_journal::{Header, SessionId, Store, Writer};
-use jar_reducers::models::{ModelChosen, Route};
+use jar_reducers::routing::{self, ModelsSet};
 use jar_reducers::setup::{Configured, Limits, Opened};
 use jar_reducers::{Rule, State, WORDING};
 
+use super::choice::{choose_models, role_warnings};
 use super::{Inputs, Live, Update, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
-use crate::{Error, Host, Result, Session, now_ms, providers};
+use crate::{Host, Result, Session, now_ms, providers};
 
 #[derive(Clone)]
 pub enum Start {
@@ -64,14 +65,14 @@ impl Live {
     pub fn open(host: Host, start: Start, choices: &Choices, first: Inputs) -> Result<Self> {
         let writer = take_lease(&host, start)?;
         let state = Session::from(writer.history().clone()).state_at(writer.head().0)?;
-        let route = (!choices.files_only).then(|| choose_route(&host, &state, choices)).transpose()?;
+        let models = (!choices.files_only).then(|| choose_models(&host, &state, choices)).transpose()?;
         let mut live = Self::new(host, writer, state);
         if let Some(torn) = live.writer.recovered() {
             let (bytes, path) = (torn.bytes, torn.saved_to.display());
             let warning = format!("the log ended in a torn write of {bytes} bytes, which is set aside in {path}");
             live.updates.push_back(Update::Warning(warning));
         }
-        let mut inputs = live.opening_inputs(choices, route);
+        let mut inputs = live.opening_inputs(choices, models);
         live.observe_files(&mut inputs)?;
         inputs.append(first);
         let salvaged: Vec<_> = spool::open_work(&live.state).collect();
@@ -80,7 +81,7 @@ impl Live {
         Ok(live)
     }
 
-    fn opening_inputs(&mut self, choices: &Choices, route: Option<Route>) -> Inputs {
+    fn opening_inputs(&mut self, choices: &Choices, models: Option<ModelsSet>) -> Inputs {
         let mut inputs = self.performer.handle.inputs();
         let opened = Opened {
             jar_version: env!("CARGO_PKG_VERSION").into(),
@@ -92,8 +93,11 @@ impl Live {
             salvaged: self.performer.spools.salvage(&self.state, &mut inputs),
         };
         inputs.push(opened);
-        if let Some(route) = route {
-            self.configure(choices, route, &mut inputs);
+        if let Some(mut models) = models {
+            // A script that repeats its `--model` with every answer has chosen nothing new.
+            models.picked &= self.state.routing.choice() != Some(&models.choice);
+            self.updates.extend(role_warnings(self.host(), &models).into_iter().map(Update::Warning));
+            self.configure(choices, models, &mut inputs);
         }
         inputs
     }
@@ -110,23 +114,26 @@ impl Live {
 
     /// Takes up new settings or another model in mid-session.
     pub fn reconfigure(&mut self, host: Host, choices: &Choices) -> Result<()> {
-        let route = choose_route(&host, &self.state, choices)?;
+        let models = choose_models(&host, &self.state, choices)?;
         self.performer.host = host;
         let mut inputs = self.performer.handle.inputs();
-        self.configure(choices, route, &mut inputs);
+        self.configure(choices, models, &mut inputs);
         self.submit(inputs)
     }
 
     /// Adds an input for each thing that differs from the record.
-    fn configure(&mut self, choices: &Choices, route: Route, inputs: &mut Inputs) {
+    fn configure(&mut self, choices: &Choices, models: ModelsSet, inputs: &mut Inputs) {
         let settings = Arc::new(self.host().config.settings.policy.clone());
         let recorded_tools = self.state.chosen_tools.as_deref().map(<[String]>::to_vec);
         let tools = choices.tools.clone().or(recorded_tools.clone());
-        if self.state.route.is_none() || settings != self.state.policy || tools != recorded_tools {
+        let is_reconfigured = self.state.route.is_none() || settings != self.state.policy || tools != recorded_tools;
+        if is_reconfigured {
             inputs.push(Configured { settings, tools });
         }
-        if self.state.route.as_deref() != Some(&route) {
-            inputs.push(ModelChosen { route });
+        let mut routed = self.state.clone();
+        routing::preview(&mut routed, &models);
+        if is_reconfigured || routed.routing != self.state.routing {
+            inputs.push(models);
         }
         self.observe_environment(inputs);
     }
@@ -166,23 +173,4 @@ fn take_lease(host: &Host, start: Start) -> Result<Writer> {
             host.store.create(Header { parent: Some(from.history().point(seq)?), ..header })?
         }
     })
-}
-
-pub fn choose_route(host: &Host, state: &State, choices: &Choices) -> Result<Route> {
-    let configured = host.config.settings.policy.roles.get("default");
-    let newly_configured = configured.filter(|_| configured != state.policy.roles.get("default"));
-    let recorded = state.route.as_ref().map(ToString::to_string);
-    let Some(spec) = choices.model.as_ref().or(newly_configured).or(recorded.as_ref()).or(configured) else {
-        return Err(Error::usage(
-            "no model is configured",
-            "hosted: set ANTHROPIC_API_KEY or OPENAI_API_KEY, then `jar config set roles.default anthropic/MODEL` (or openai/MODEL)\n\
-             local: set OPENAI_BASE_URL and pass `--model openai-chat/MODEL`; with neither, try `jar demo`",
-        ));
-    };
-    let route = host.models.route(spec)?;
-    if choices.limits.max_cost_nano_usd.is_some() && route.facts.price.is_none() {
-        let cause = format!("--max-cost cannot hold, as the price of {} is unknown", route.model);
-        return Err(Error::usage(cause, "bound the run with --max-turns or --timeout"));
-    }
-    Ok(route)
 }

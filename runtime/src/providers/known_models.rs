@@ -1,6 +1,7 @@
 //! The windows, limits and prices of hosted models, from `known_models.tsv`.
 
 use jar_reducers::models::{Effort, ModelFacts, ThinkingStyle};
+use jar_reducers::routing::Model;
 use jar_reducers::usage::{NanoUsd, Price};
 
 const TABLE: &str = include_str!("known_models.tsv");
@@ -27,15 +28,29 @@ pub fn facts(provider: &str, model: &str) -> Option<ModelFacts> {
     find(provider, model).map(|row| row.facts)
 }
 
-/// The effort to put in a route: `wanted` if the model takes it or is unknown, else the next one up, else its
-/// highest. `None` for a model that takes no effort.
-pub fn nearest_effort(provider: &str, model: &str, wanted: Effort) -> Option<Effort> {
-    let Some(Row { efforts, .. }) = find(provider, model) else { return Some(wanted) };
-    efforts.iter().find(|effort| **effort >= wanted).or(efforts.last()).copied()
+/// The known models of a built-in provider.
+pub(crate) fn names(provider: &str) -> impl Iterator<Item = &str> {
+    TABLE.lines().filter_map(move |line| line.strip_prefix(vendor(provider))?.strip_prefix('\t')?.split('\t').next())
+}
+
+/// A model as a catalog holds it. One that a gateway serves under its vendor's name has its limits, but not its price.
+pub(crate) fn model(provider: &str, name: &str, served: bool) -> Model {
+    let at_gateway = || {
+        let row = ["anthropic", "openai"].into_iter().find_map(|vendor| find(vendor, name.rsplit('/').next()?))?;
+        served.then_some(Row { facts: ModelFacts { price: None, ..row.facts }, ..row })
+    };
+    match find(provider, name).or_else(at_gateway) {
+        Some(Row { facts, efforts }) => Model { facts, efforts: Some(efforts), served },
+        None => Model { facts: default_facts(), efforts: None, served },
+    }
+}
+
+fn vendor(provider: &str) -> &str {
+    if provider == "openai-chat" { "openai" } else { provider }
 }
 
 fn find(provider: &str, model: &str) -> Option<Row> {
-    let provider = if provider == "openai-chat" { "openai" } else { provider };
+    let provider = vendor(provider);
     let named = |name: &str| {
         let key = format!("\n{provider}\t{name}\t");
         parse_row(TABLE.split_once(&key)?.1.lines().next()?)
@@ -99,10 +114,9 @@ mod tests {
     }
 
     #[test]
-    fn an_effort_moves_to_one_that_the_model_takes() {
-        assert_eq!(nearest_effort("openai", "gpt-5", Effort::Off), Some(Effort::Minimal));
-        assert_eq!(nearest_effort("openai", "gpt-5", Effort::Max), Some(Effort::High));
-        assert_eq!(nearest_effort("openai", "gpt-4o", Effort::High), None);
-        assert_eq!(nearest_effort("openai", "unknown", Effort::Max), Some(Effort::Max));
+    fn a_gateway_has_the_limits_of_what_it_serves_and_no_price() {
+        let served = model("gateway", "anthropic/claude-haiku-4-5", true).facts;
+        assert_eq!((served.window_tokens, served.price), (200_000, None));
+        assert_eq!(model("gateway", "claude-haiku-4-5", false).facts, default_facts());
     }
 }

@@ -9,7 +9,7 @@ mod encode;
 mod endpoint;
 mod errors;
 mod json;
-mod known_models;
+pub(crate) mod known_models;
 mod limits;
 #[cfg(test)]
 mod tests;
@@ -21,7 +21,7 @@ pub use client::{list_models, send};
 pub use encode::{ENCODER_VERSION, encode};
 pub use endpoint::Endpoint;
 pub use errors::RequestError;
-pub use known_models::{default_facts, facts, nearest_effort};
+pub use known_models::{default_facts, facts};
 pub use limits::RateLimit;
 
 /// A piece of a response, as it arrives.

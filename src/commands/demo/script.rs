@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jar_reducers::message::{Block, Stop};
-use jar_reducers::models::{Dialect, ModelId, Route};
+use jar_reducers::models::{Dialect, ModelId};
+use jar_reducers::routing::{Catalog, Model, Provider};
 use jar_reducers::usage::Usage;
 use jar_runtime::providers::{Delta, Reply, default_facts};
 use jar_runtime::{Cancel, ModelClient};
@@ -66,9 +67,11 @@ impl ScriptedModel {
 }
 
 impl ModelClient for ScriptedModel {
-    fn route(&self, _spec: &str) -> jar_runtime::Result<Route> {
-        let model = ModelId { provider: "scripted".into(), name: "demo".into(), dialect: Dialect::Chat };
-        Ok(Route { model, effort: None, facts: default_facts() })
+    fn catalog(&self, _specs: &[&str]) -> Catalog {
+        let models = [("demo".into(), Model { facts: default_facts(), efforts: None, served: false })].into();
+        Catalog {
+            providers: [("scripted".into(), Provider { dialect: Dialect::Chat, missing_key: None, models })].into(),
+        }
     }
 
     fn send(&self, _: &ModelId, _body: Vec<u8>, _: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply {

@@ -1,4 +1,6 @@
-//! From a model's name to its route, and from a route to an endpoint with a key.
+//! The providers of this machine: what they offer, and the endpoint and key of each.
+
+mod catalog;
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -7,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use jar_reducers::message::Failure;
 use jar_reducers::models::{Dialect, ModelId, Route};
+use jar_reducers::routing::{Catalog, Problem, Resolver};
 use jar_reducers::settings::{ProviderSettings, Settings};
 
 use crate::platform::process::{self, End};
@@ -19,8 +22,8 @@ const KEY_LIFETIME: Duration = Duration::from_secs(300);
 
 /// Sends requests. The demo puts a script here.
 pub trait ModelClient: Send + Sync {
-    /// The route of `provider/model[:effort]`, if it can be reached.
-    fn route(&self, spec: &str) -> Result<Route>;
+    /// The providers, with the models that the settings and `specs` can reach. It runs no key command.
+    fn catalog(&self, specs: &[&str]) -> Catalog;
 
     fn send(&self, model: &ModelId, body: Vec<u8>, cancel: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply;
 
@@ -65,6 +68,14 @@ struct Provider {
     declared: ProviderSettings,
 }
 
+impl Provider {
+    /// The variable that should hold its key, if it needs one and has none.
+    fn missing_key(&self) -> Option<String> {
+        let reads_variable = self.needs_key && self.declared.key_command.is_none();
+        self.key_variable.clone().filter(|name| reads_variable && variable(name).is_none())
+    }
+}
+
 pub(crate) struct HttpModels {
     settings: Settings,
     secrets: Secrets,
@@ -85,9 +96,7 @@ impl HttpModels {
         let declared = self.settings.providers.get(name).cloned().unwrap_or_default();
         let own_url = declared.url.clone().or_else(|| variable(built_in?.url_variable));
         let Some(url) = own_url.clone().or(built_in.map(|provider| provider.url.into())) else {
-            let hint =
-                format!("use anthropic, openai or openai-chat, or declare it: jar config set providers.{name}.url URL");
-            return Err(Error::usage(format!("there is no provider named `{name}`"), hint));
+            return Err((&Problem::NoProvider(name.into())).into());
         };
         Ok(Provider {
             dialect: declared.dialect.or(built_in.map(|provider| provider.dialect)).unwrap_or(Dialect::Chat),
@@ -96,6 +105,12 @@ impl HttpModels {
             needs_key: own_url.is_none() || declared.key_env.is_some(),
             declared,
         })
+    }
+
+    /// The first route that `spec` leads to.
+    pub(crate) fn route(&self, spec: &str) -> Result<Route> {
+        let resolution = Resolver { policy: &self.settings.policy, catalog: &self.catalog(&[spec]) }.resolve(spec);
+        Ok(resolution.first()?.route.clone())
     }
 
     /// The providers that are declared, or that the environment points to, with their dialects and how they are known.
@@ -145,26 +160,8 @@ impl ModelClient for HttpModels {
         Some(Arc::new(Self::new(settings.clone(), self.secrets.clone())))
     }
 
-    fn route(&self, spec: &str) -> Result<Route> {
-        // Local models have colons in their names, so only a known effort counts as one.
-        let with_effort = spec.rsplit_once(':').and_then(|(model, effort)| Some((model, Some(effort.parse().ok()?))));
-        let (model, effort) = with_effort.unwrap_or((spec, None));
-        let Some((name, model)) = model.split_once('/').filter(|(_, model)| !model.is_empty()) else {
-            return Err(Error::usage(format!("`{spec}` is not a model"), "write it as provider/model[:effort]"));
-        };
-        let provider = self.provider(name)?;
-        if let Some(key_variable) = &provider.key_variable
-            && provider.needs_key
-            && provider.declared.key_command.is_none()
-            && variable(key_variable).is_none()
-        {
-            return Err(Error::usage(format!("`{spec}` needs an API key"), format!("set {key_variable}")));
-        }
-        Ok(Route {
-            model: ModelId { provider: name.into(), name: model.into(), dialect: provider.dialect },
-            effort: effort.and_then(|effort| providers::nearest_effort(name, model, effort)),
-            facts: providers::facts(name, model).unwrap_or_else(providers::default_facts),
-        })
+    fn catalog(&self, specs: &[&str]) -> Catalog {
+        self.catalog_for(specs)
     }
 
     fn send(&self, model: &ModelId, body: Vec<u8>, cancel: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply {
