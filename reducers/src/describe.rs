@@ -73,6 +73,7 @@ pub fn call(name: &str, arguments: &str) -> String {
         Ok(HostCall::Grep(grep)) => within(grep.pattern, grep.path),
         Ok(HostCall::Find(find)) => within(find.pattern, find.path),
         Ok(HostCall::Ls(ls)) => ls.path.unwrap_or_else(|| ".".into()),
+        Ok(HostCall::Recall(recall)) => [recall.call_id, recall.query].into_iter().flatten().collect(),
         Err(_) => arguments.into(),
     };
     one_line(&format!("{name} {subject}"), MAX_COLUMNS)

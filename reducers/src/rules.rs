@@ -38,6 +38,8 @@ rules! {
     Suggest = "suggest",
     /// Price each change in review points.
     ReviewLoad = "review-load",
+    /// Offer the `recall` tool.
+    Recall = "recall",
 }
 
 impl Rule {

@@ -12,6 +12,7 @@ pub mod live;
 mod models;
 pub mod platform;
 pub mod providers;
+mod recall;
 mod secrets;
 pub mod session;
 pub mod setup;

@@ -8,6 +8,7 @@ mod import;
 mod interrupted_files;
 mod jdk;
 mod layering;
+mod recall;
 mod recording;
 mod replay;
 mod restore;

@@ -12,6 +12,7 @@ pub enum HostCall {
     Grep(GrepArgs),
     Find(FindArgs),
     Ls(LsArgs),
+    Recall(RecallArgs),
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -98,6 +99,14 @@ pub struct FindArgs {
 pub struct LsArgs {
     pub path: Option<String>,
     pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct RecallArgs {
+    pub call_id: Option<String>,
+    pub query: Option<String>,
+    /// Counted from 1.
+    pub page: Option<u64>,
 }
 
 impl HostCall {

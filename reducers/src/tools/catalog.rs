@@ -5,15 +5,17 @@ use serde::de::DeserializeOwned;
 use super::HostCall;
 use crate::State;
 use crate::message::ToolSpec;
+use crate::rules::Rule;
 use crate::step::Step;
 
 /// In the order that requests list them.
-pub const NAMES: &[&str] = &["read", "write", "edit", "bash", "grep", "find", "ls"];
+pub const NAMES: &[&str] = &["read", "write", "edit", "bash", "grep", "find", "ls", "recall"];
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
     let enabled = state.chosen_tools.as_deref().unwrap_or(&state.policy.tools.enabled);
     let is_enabled = |name: &&&str| enabled.is_empty() || enabled.iter().any(|listed| listed == *name);
-    NAMES.iter().filter(is_enabled).map(|name| name.to_string()).collect()
+    let exists = |name: &&&str| **name != "recall" || state.setup.rules.contains(Rule::Recall);
+    NAMES.iter().filter(exists).filter(is_enabled).map(|name| name.to_string()).collect()
 }
 
 pub(crate) fn specs_json(step: &mut Step, names: &[String]) -> String {
@@ -41,6 +43,7 @@ pub fn parse(name: &str, arguments: &str) -> Result<HostCall, String> {
         "grep" => read(arguments).map(HostCall::Grep),
         "find" => read(arguments).map(HostCall::Find),
         "ls" => read(arguments).map(HostCall::Ls),
+        "recall" => read(arguments).map(HostCall::Recall),
         _ => Err(format!("unknown tool `{name}`")),
     }
 }

@@ -138,7 +138,10 @@ impl Performer {
         let open = state.turn.calls.iter().find(|open| open.id == id).expect("a call is open until its result");
         let seq = open.started_seq().unwrap_or(state.seq);
         let (started, changing) = (Instant::now(), open.is_writing().then(|| self.camera.activity.begin_change()));
-        let outcome = self.run_streaming(seq, &id, call);
+        let outcome = match call {
+            HostCall::Recall(args) => crate::recall::run(args, &self.session, state, &self.cancel),
+            _ => self.run_streaming(seq, &id, call),
+        };
         drop(changing);
         let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
         let path = call.file_path().map(|path| tools::resolve(&self.tool_context(), path));

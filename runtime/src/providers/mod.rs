@@ -19,6 +19,7 @@ use jar_reducers::usage::Usage;
 
 pub use client::{list_models, send};
 pub use encode::{ENCODER_VERSION, encode};
+pub(crate) use encode::{is_wire_id, portable_id};
 pub use endpoint::Endpoint;
 pub use errors::RequestError;
 pub use known_models::{default_facts, facts};

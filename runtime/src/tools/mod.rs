@@ -21,6 +21,7 @@ pub(crate) use image::MAX_IMAGE_BYTES;
 pub use image::sendable_media_type;
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
+pub(crate) use output::excerpt;
 pub use output::{MAX_WHOLE_BYTES, cut_output};
 pub(crate) use walk::walker;
 
@@ -50,16 +51,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn new(status: Status, text: impl Into<String>) -> Self {
+    pub(crate) fn new(status: Status, text: impl Into<String>) -> Self {
         Self { status, text: text.into(), whole: None, images: Vec::new(), exit_code: None }
     }
 
-    fn ok(text: impl Into<String>) -> Self {
+    pub(crate) fn ok(text: impl Into<String>) -> Self {
         Self::new(Status::Ok, text)
     }
 
     /// Adds a remark of jar's own below the text.
-    fn noting(mut self, note: impl std::fmt::Display) -> Self {
+    pub(crate) fn noting(mut self, note: impl std::fmt::Display) -> Self {
         if !self.text.is_empty() {
             self.text.push_str(if self.text.ends_with('\n') { "\n" } else { "\n\n" });
         }
@@ -84,6 +85,8 @@ pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) 
         HostCall::Grep(args) => grep::run(args, context),
         HostCall::Find(args) => list::find(args, context),
         HostCall::Ls(args) => list::ls(args, context),
+        // It reads a session rather than the machine, so whoever holds the session answers it.
+        HostCall::Recall(_) => Err("There is no history to recall here. Read the file or run the command again.".into()),
     };
     result.unwrap_or_else(|message| {
         let status = if context.cancel.is_cancelled() { Status::Interrupted } else { Status::Error };

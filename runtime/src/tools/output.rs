@@ -70,7 +70,7 @@ pub(super) fn count_newlines(bytes: &[u8]) -> u64 {
 }
 
 /// At most `max_bytes` of a line, around the byte `focus`, with an ellipsis where something is missing.
-pub(super) fn excerpt(line: &[u8], focus: usize, max_bytes: usize) -> String {
+pub(crate) fn excerpt(line: &[u8], focus: usize, max_bytes: usize) -> String {
     let start = focus.saturating_sub(max_bytes / 4).min(line.len().saturating_sub(max_bytes));
     let (start, end) = (character_start(line, start), character_start(line, start + max_bytes));
     let ellipsis = |is_cut| if is_cut { "…" } else { "" };

@@ -147,7 +147,7 @@ fn summary(result: &ToolResult, output: &str, theme: &Theme) -> String {
         // jar's closing note on a failed command only repeats the card's standing.
         "bash" if result.status != Status::Ok => lines.rfind(|line| !(line.starts_with('[') && line.ends_with(".]"))),
         "bash" => lines.next_back(),
-        "read" | "grep" | "find" | "ls" if result.status == Status::Ok && count > 1 => None,
+        "read" | "grep" | "find" | "ls" | "recall" if result.status == Status::Ok && count > 1 => None,
         _ => lines.next(),
     };
     let parts = [

@@ -154,6 +154,16 @@ fn call_id(id: &str, dialect: Dialect) -> Cow<'_, str> {
     or_hashed(id, is_legal, "call")
 }
 
+/// Whether any dialect sends the call id `recorded` as `wire`.
+pub(crate) fn is_wire_id(recorded: &str, wire: &str) -> bool {
+    [Dialect::Messages, Dialect::Responses, Dialect::Chat].into_iter().any(|dialect| call_id(recorded, dialect) == wire)
+}
+
+/// A short spelling of a call id, free of spaces and punctuation, that [`is_wire_id`] accepts.
+pub(crate) fn portable_id(recorded: &str) -> Cow<'_, str> {
+    call_id(recorded, Dialect::Messages)
+}
+
 /// A model may call a tool by a name that it made up, and that no API would take back.
 fn called_name(name: &str) -> Cow<'_, str> {
     or_hashed(name, is_name(name), "tool")
