@@ -57,6 +57,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::SideResponse(_)
         | Event::Suggested(_)
         | Event::Spent(_)
+        | Event::RateLimits(_)
         | Event::Foreign(_) => return Ok(None),
     };
     Ok(Some(one_line(&line, MAX_COLUMNS)))
@@ -104,7 +105,8 @@ pub fn duration(ms: u64) -> String {
     match ms {
         ..1000 => format!("{ms} ms"),
         1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
-        _ => format!("{} min {} s", ms / 60_000, ms % 60_000 / 1000),
+        60_000..3_600_000 => format!("{} min {} s", ms / 60_000, ms % 60_000 / 1000),
+        _ => format!("{} h {} min", ms / 3_600_000, ms % 3_600_000 / 60_000),
     }
 }
 
@@ -209,5 +211,6 @@ mod tests {
     #[test]
     fn durations_take_the_unit_that_suits_them() {
         assert_eq!([999, 1000, 59_999, 61_000].map(duration), ["999 ms", "1.0 s", "59.9 s", "1 min 1 s"]);
+        assert_eq!(duration(7_260_000), "2 h 1 min");
     }
 }

@@ -14,7 +14,7 @@ use crate::tools::{ToolCall, ToolResult};
 use crate::turn::{
     Interrupt, ModelFailed, ModelRequest, ModelResponse, Proceed, RetryScheduled, TimerFired, TurnEnded,
 };
-use crate::usage::Spent;
+use crate::usage::{RateLimits, Spent};
 use crate::user_command::{CommandFinished, CommandStarted};
 
 /// The version of every kind's payload. A change that an older jar cannot read needs a new kind or a new version.
@@ -114,6 +114,7 @@ events! {
     "side_response" => SideResponse,
     "suggested" => Suggested,
     "spent" => Spent,
+    "rate_limits" => RateLimits,
     "imported" => Imported,
     "foreign" => Foreign,
 }
@@ -121,7 +122,7 @@ events! {
 impl Event {
     /// Whether a jar that does not know this kind may skip it.
     pub fn is_ignorable(&self) -> bool {
-        matches!(self, Self::Foreign(_) | Self::Unknown { .. })
+        matches!(self, Self::Foreign(_) | Self::RateLimits(_) | Self::Unknown { .. })
     }
 }
 

@@ -10,6 +10,7 @@ pub mod describe;
 pub mod diff;
 pub mod environment;
 mod event;
+pub mod figures;
 pub mod foreign;
 pub mod message;
 pub mod models;

@@ -19,6 +19,16 @@ pub enum Purpose {
     },
 }
 
+impl Purpose {
+    /// What its spend is listed under.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Suggestion => "suggestion",
+            Self::Compaction { .. } => "compaction",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SideRequest {
     pub purpose: Purpose,

@@ -9,7 +9,7 @@ use crate::context::ContextState;
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
-use crate::models::{ModelId, Route};
+use crate::models::Route;
 use crate::review_load::ReviewLoad;
 use crate::routing::Routing;
 use crate::rules::RuleSet;
@@ -18,7 +18,7 @@ use crate::setup::Setup;
 use crate::side::{OpenSide, Purpose};
 use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
 use crate::turn::{Ending, ModelResponse, Turn, Waiting};
-use crate::usage::{Spend, Usage, UsageState};
+use crate::usage::{Expense, UsageState};
 use crate::user_command::RunningCommand;
 use crate::{Event, Text};
 
@@ -76,6 +76,9 @@ type Applied = Result<(), &'static str>;
 pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
     state.seq += 1;
     state.time_ms = time_ms;
+    if let Some(expense) = Expense::of(event, state) {
+        Arc::make_mut(&mut state.usage).add(&expense);
+    }
     if let Err(what) = state.fold(event)
         && state.anomalies.len() < MAX_ANOMALIES
     {
@@ -161,11 +164,8 @@ impl State {
                 });
             }
             Event::ModelResponse(response) => self.respond(response)?,
-            Event::ModelFailed(failed) => {
+            Event::ModelFailed(_) => {
                 self.turn.waiting = Waiting::Nothing;
-                if failed.spend.usage != Usage::default() {
-                    self.spend(&failed.model, failed.spend);
-                }
             }
             Event::RetryScheduled(retry) => {
                 self.turn.retries = retry.retry;
@@ -236,14 +236,11 @@ impl State {
                 if answered.is_some_and(|open| matches!(open.purpose, Purpose::Compaction { .. })) {
                     self.turn.waiting = Waiting::Nothing;
                 }
-                if response.failure.is_none() || response.spend.usage != Usage::default() {
-                    self.spend(&response.model, response.spend);
-                }
             }
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
-            Event::Spent(spent) => self.spend(&spent.model, spent.spend),
+            Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
-            Event::Interrupt(_) | Event::Proceed(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
+            Event::Interrupt(_) | Event::Proceed(_) | Event::Spent(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
         }
         Ok(())
     }
@@ -251,10 +248,6 @@ impl State {
     /// An import lists the calls of a response that was cut off, though they never opened.
     fn is_import_at_rest(&self) -> bool {
         self.imported_from.is_some() && self.turn.calls.is_empty()
-    }
-
-    fn spend(&mut self, model: &ModelId, spend: Spend) {
-        Arc::make_mut(&mut self.usage).add(model, spend);
     }
 
     fn respond(&mut self, response: &ModelResponse) -> Applied {
@@ -265,7 +258,6 @@ impl State {
             self.context.measured_tokens =
                 Some((self.conversation.estimated_tokens(), response.spend.usage.prompt_tokens()));
         }
-        self.spend(&response.model, response.spend);
         self.turn.respond(self.seq, &response.blocks, response.stop);
         let reply = Reply { blocks: response.blocks.clone(), results: Vec::new() };
         self.conversation.push(self.seq, Item::Reply(Arc::new(reply)));

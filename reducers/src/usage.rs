@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::models::ModelId;
+use crate::{Event, State};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
@@ -113,13 +114,78 @@ pub struct UsageState {
     pub total: Totals,
     /// By `provider/model`.
     pub by_model: BTreeMap<String, Totals>,
+    /// The conversation's requests by role, and other calls by purpose.
+    pub by_role: BTreeMap<String, Totals>,
+    /// The latest report of each `provider/model`.
+    pub limits: BTreeMap<String, ReportedLimits>,
 }
 
 impl UsageState {
-    pub(crate) fn add(&mut self, model: &ModelId, spend: Spend) {
-        self.total.add(spend);
-        self.by_model.entry(model.to_string()).or_default().add(spend);
+    pub fn add(&mut self, Expense { model, role, spend }: &Expense<'_>) {
+        self.total.add(*spend);
+        self.by_model.entry(model.to_string()).or_default().add(*spend);
+        self.by_role.entry(role.clone()).or_default().add(*spend);
     }
+
+    pub(crate) fn set_limits(&mut self, time_ms: i64, RateLimits { model, limits }: &RateLimits) {
+        self.limits.insert(model.to_string(), ReportedLimits { time_ms, limits: limits.clone() });
+    }
+}
+
+/// One model call, and what it is listed under.
+pub struct Expense<'a> {
+    pub model: &'a ModelId,
+    pub role: String,
+    pub spend: Spend,
+}
+
+impl<'a> Expense<'a> {
+    /// `state` has not folded `event` yet. A call that failed before it used any tokens is none.
+    pub fn of(event: &'a Event, state: &State) -> Option<Self> {
+        let role = state.routing.role();
+        let (model, role, spend, has_failed) = match event {
+            Event::ModelResponse(response) => (&response.model, role, response.spend, false),
+            Event::ModelFailed(failed) => (&failed.model, role, failed.spend, true),
+            Event::SideResponse(response) => {
+                let open = state.side_calls.iter().find(|open| open.seq == response.request_seq);
+                let purpose = open.map_or("side call", |open| open.purpose.name());
+                (&response.model, purpose, response.spend, response.failure.is_some())
+            }
+            Event::Spent(spent) => (&spent.model, spent.purpose.as_str(), spent.spend, false),
+            _ => return None,
+        };
+        (!has_failed || spend.usage != Usage::default()).then(|| Self { model, role: role.into(), spend })
+    }
+}
+
+/// What a response's headers said of the provider's allowances.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RateLimits {
+    pub model: ModelId,
+    pub limits: Vec<RateLimit>,
+}
+
+/// One allowance, such as `requests` or `input-tokens`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RateLimit {
+    pub name: String,
+    pub limit: u64,
+    pub remaining: u64,
+    pub resets_in_ms: Option<u64>,
+}
+
+impl RateLimit {
+    /// Rounded up, so that any use shows.
+    pub fn used_percent(&self) -> u64 {
+        let used = u128::from(self.limit.saturating_sub(self.remaining));
+        if self.limit == 0 { 100 } else { (used * 100).div_ceil(self.limit.into()) as u64 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReportedLimits {
+    pub time_ms: i64,
+    pub limits: Vec<RateLimit>,
 }
 
 /// Spend outside the conversation's own requests.

@@ -2,6 +2,7 @@
 
 mod check;
 mod events;
+mod ledger;
 pub mod state;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod timeline;
 
 pub use check::{Checked, Decide, Divergence, Verdict, check};
 pub use events::{event_json, events_json};
+pub use ledger::Ledger;
 pub use state::state_json;
 pub use time::rfc3339;
 pub use timeline::timeline;

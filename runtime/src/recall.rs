@@ -115,9 +115,7 @@ impl Past<'_> {
 
     /// Where ids repeat, a request leaves the first as it is and adds a suffix to the others.
     fn reply_in_sight(&self, id: &str) -> Option<u64> {
-        let has_call = |item: &Item| {
-            matches!(item, Item::Reply(reply) if reply.results.iter().any(|result| is_spelt(&result.id, id)))
-        };
+        let has_call = |item: &Item| matches!(item, Item::Reply(reply) if reply.results.iter().any(|result| is_spelt(&result.id, id)));
         self.state.conversation.entries.iter().find(|entry| has_call(&entry.item)).map(|entry| entry.seq)
     }
 

@@ -2,6 +2,7 @@
 
 use jar_journal::{Collected, Error};
 use jar_reducers::describe::count;
+use jar_reducers::figures::size;
 
 use super::marking::describe;
 use crate::context::Context;
@@ -58,9 +59,4 @@ fn savings(collected: &Collected) -> Option<String> {
     let total_bytes = parts.iter().map(|(_, bytes)| bytes).sum();
     let listed = parts.iter().filter(|(_, bytes)| *bytes > 0).map(|(what, bytes)| format!("{what} ({})", size(*bytes)));
     (total_bytes > 0).then(|| format!("{}: {}", size(total_bytes), listed.collect::<Vec<_>>().join(", ")))
-}
-
-fn size(bytes: u64) -> String {
-    let unit = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")].into_iter().find(|(unit, _)| bytes >= *unit);
-    unit.map_or_else(|| count(bytes, "byte"), |(unit, name)| format!("{:.1} {name}", bytes as f64 / unit as f64))
 }

@@ -17,6 +17,7 @@ mod rm;
 mod run;
 mod sessions;
 mod trust;
+mod usage;
 mod verify;
 
 pub(crate) use resume::NewArgs;
@@ -33,6 +34,7 @@ pub(crate) enum Command {
     Replay(replay::Args),
     Branch(branch::Args),
     Restore(restore::Args),
+    Usage(usage::Args),
     Verify(verify::Args),
     Import(import::Args),
     Export(export::Args),
@@ -63,6 +65,7 @@ impl Command {
             Self::Replay(args) => replay::run(context, args),
             Self::Branch(args) => branch::run(context, args),
             Self::Restore(args) => restore::run(context, args),
+            Self::Usage(args) => usage::run(context, args),
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),
             Self::Export(args) => export::run(context, args),

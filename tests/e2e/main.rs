@@ -18,3 +18,4 @@ mod run;
 mod sandbox;
 mod terminal;
 mod trees;
+mod usage;

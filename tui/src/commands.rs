@@ -4,7 +4,7 @@ use jar_reducers::Utterance;
 use jar_reducers::settings::Key;
 
 use crate::panel::{Flow, Panel, Scene};
-use crate::panels::{help, history, rewind, sessions, settings, setup, status, tree};
+use crate::panels::{help, history, rewind, sessions, settings, setup, status, tree, usage};
 use crate::{Action, live};
 
 pub(crate) struct Command {
@@ -57,7 +57,9 @@ pub(crate) const ALL: &[Command] = &[
     }),
     command("history", "", "every event of this branch", |_, scene| open(history::HistoryPanel::new(scene))),
     command("replay", "", "step through this session", |_, scene| recorded(scene).and_then(|()| act(Action::View))),
-    command("status", "", "session, context, models, workers and skills", |_, scene| open(status::Status::new(scene))),
+    command("status", "", "session, context, models, workers and skills", |_, _| open(status::panel())),
+    command("usage", "", "tokens, cost, time and rate limits", |_, _| open(usage::usage_panel())),
+    command("context", "", "what fills the model's window", |_, _| open(usage::context_panel())),
     command("settings", "[KEY [VALUE]]", "see and change settings", change_settings),
     command("setup", "", "connect a provider, and save a default model", |_, scene| open(setup::Setup::new(scene))),
     command(PERF, "", "drawing times", |_, _| Ok(Flow::Stay)),

@@ -4,13 +4,12 @@ use std::path::Path;
 
 use jar_reducers::State;
 use jar_reducers::describe::count;
-use jar_reducers::usage::{NanoUsd, Totals};
+use jar_reducers::figures::{self, UNKNOWN, dollars, tokens};
+use jar_reducers::usage::NanoUsd;
 
 use crate::Scene;
 use crate::ports::ProjectFacts;
 use crate::widgets::text::clean;
-
-pub(crate) const UNKNOWN: &str = "unknown";
 
 /// A label, and how to read its value. `None` means that there is nothing to say. Each is read for every frame.
 type Fact = (&'static str, fn(&Scene<'_>) -> Option<String>);
@@ -89,7 +88,7 @@ fn context(scene: &Scene<'_>) -> Option<String> {
 fn cost(scene: &Scene<'_>) -> Option<String> {
     let total = &scene.state.usage.total;
     if total.calls > 0 {
-        return Some(spent(total));
+        return Some(figures::cost(total));
     }
     let price = scene.state.route.as_ref()?.facts.price;
     Some(price.map_or_else(|| UNKNOWN.into(), |_| dollars(NanoUsd(0))))
@@ -101,47 +100,6 @@ fn changes(scene: &Scene<'_>) -> Option<String> {
         .values()
         .fold((0, 0), |(added, removed), file| (added + file.change.added, removed + file.change.removed));
     (!files.is_empty()).then(|| format!("{} +{added} -{removed}", count(files.len() as u64, "file")))
-}
-
-/// A call without a price never counts as free.
-pub(crate) fn spent(totals: &Totals) -> String {
-    match totals.cost() {
-        Some(cost) => dollars(cost),
-        None if totals.known_cost.0 == 0 => UNKNOWN.into(),
-        None => format!("{} + {UNKNOWN}", dollars(totals.known_cost)),
-    }
-}
-
-pub(crate) fn dollars(cost: NanoUsd) -> String {
-    match cost.0 {
-        1..1_000_000 => "<$0.001".into(),
-        1_000_000..100_000_000 => format!("${:.3}", cost.usd()),
-        _ => format!("${:.2}", cost.usd()),
-    }
-}
-
-/// `950`, `1.2k`, `32k`, `1M`.
-pub(crate) fn tokens(number: u64) -> String {
-    let (unit, suffix) = match number {
-        ..1000 => return number.to_string(),
-        1000..1_000_000 => (1000, "k"),
-        _ => (1_000_000, "M"),
-    };
-    match (number / unit, number % unit * 10 / unit) {
-        (whole @ ..10, tenths @ 1..) => format!("{whole}.{tenths}{suffix}"),
-        (whole, _) => format!("{whole}{suffix}"),
-    }
-}
-
-/// How long before `now_ms` that was.
-pub(crate) fn age(then_ms: i64, now_ms: i64) -> String {
-    const DAY_MINUTES: i64 = 24 * 60;
-    match now_ms.saturating_sub(then_ms) / 60_000 {
-        ..1 => "just now".into(),
-        minutes @ 1..60 => format!("{minutes} min ago"),
-        minutes @ 60..DAY_MINUTES => format!("{} h ago", minutes / 60),
-        minutes => format!("{} ago", count((minutes / DAY_MINUTES) as u64, "day")),
-    }
 }
 
 #[cfg(test)]
@@ -162,29 +120,11 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_or_tiny_cost_is_never_zero() {
-        let of = |nano_usd, unpriced_calls| {
-            spent(&Totals { calls: 2, known_cost: NanoUsd(nano_usd), unpriced_calls, ..Totals::default() })
-        };
-        assert_eq!(
-            [of(0, 2), of(250_000_000, 1), of(7, 0), of(0, 0)],
-            ["unknown", "$0.25 + unknown", "<$0.001", "$0.00"]
-        );
-    }
-
-    #[test]
     fn an_earlier_point_shows_the_branch_of_its_time() {
         let mut fixture = Fixture::sample();
         fixture.desk.project.git_branch = Some("later\n\x1b[2J".into());
         assert_eq!(get("branch", &fixture.scene()).unwrap().1, r"later \x1b[2J");
         fixture.state = fixture.recording.state_at(5).unwrap();
         assert_eq!(get("branch", &fixture.scene()).unwrap().1, "main");
-    }
-
-    #[test]
-    fn numbers_take_the_unit_that_suits_them() {
-        assert_eq!([999, 1250, 32_768, 1_048_576].map(tokens), ["999", "1.2k", "32k", "1M"]);
-        let ages = [-5, 59, 60, 1440].map(|minutes| age(0, minutes * 60_000));
-        assert_eq!(ages, ["just now", "59 min ago", "1 h ago", "1 day ago"]);
     }
 }

@@ -1,5 +1,6 @@
 //! The last line of the screen: the facts that `ui.footer` names.
 
+use jar_reducers::figures;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
@@ -68,7 +69,7 @@ fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
             full.push_span(Span::styled(format!(" {value}"), theme.dim));
             (full, dim(&format!("ctx {percent}%")))
         }
-        ("cost", _) if value == facts::UNKNOWN => both(dim(&format!("cost {value}"))),
+        ("cost", _) if value == figures::UNKNOWN => both(dim(&format!("cost {value}"))),
         _ => both(dim(&value)),
     };
     Some(Field { label, full: fit(full, MAX_FIELD_COLUMNS, theme), brief: fit(brief, MAX_FIELD_COLUMNS, theme) })

@@ -16,11 +16,11 @@ pub(crate) use size::FOLDED_BYTES;
 pub use size::{BYTES_PER_TOKEN, Parts};
 
 use crate::context::Folded;
-use crate::environment::Environment;
-use crate::message::{Block, CallId, Image};
+use crate::environment::{Environment, Instructions};
+use crate::message::{Block, CallId, Image, ToolSpec};
 use crate::models::ModelId;
 use crate::tools::{Status, ToolResult};
-use crate::{Blob, Hash, Text};
+use crate::{Blob, Bodies, Hash, MissingBody, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
@@ -52,6 +52,19 @@ pub struct Conversation {
 pub struct Prefix {
     pub set: PrefixSet,
     environment: Arc<Environment>,
+}
+
+impl Prefix {
+    /// The files that the system prompt quotes.
+    pub fn instructions(&self) -> &[Instructions] {
+        &self.environment.instructions
+    }
+
+    pub fn tools(&self, bodies: &dyn Bodies) -> Result<Vec<ToolSpec>, MissingBody> {
+        let hash = self.set.tools.hash;
+        serde_json::from_slice(&bodies.bytes(hash)?)
+            .map_err(|error| MissingBody { hash, reason: format!("it is no tool list: {error}") })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -22,8 +22,7 @@ pub fn outgoing(state: &State, bodies: &dyn Bodies) -> Result<Option<Outgoing>, 
             Item::Reply(reply) => builder.reply(entry.seq, reply, entry.seq >= conversation.reasoning_from_seq)?,
         }
     }
-    let tools = serde_json::from_slice(&bodies.bytes(prefix.set.tools.hash)?)
-        .map_err(|error| MissingBody { hash: prefix.set.tools.hash, reason: format!("it is no tool list: {error}") })?;
+    let tools = prefix.tools(bodies)?;
     let identity = [prefix.set.system.hash.0, conversation.title.map(|title| title.hash).unwrap_or_default().0];
     let mut route = (**route).clone();
     route.facts.max_output_tokens =

@@ -13,3 +13,4 @@ mod recovery;
 mod retries;
 mod review_load;
 mod turns;
+mod usage;

@@ -15,7 +15,7 @@ use crate::message::{Block, Failure, Image, Seal, Stop};
 use crate::setup::Limits;
 use crate::tools::Status;
 use crate::turn::{Halt, Proceed, TimerFired};
-use crate::usage::{NanoUsd, Spend, Spent};
+use crate::usage::{NanoUsd, RateLimits, Spend, Spent};
 use crate::{Effect, Hash, Rule};
 
 const TEXTS: &[&str] = &["", " \n", "fix it", "naïve ☃", "{text}", "two\nlines"];
@@ -176,10 +176,11 @@ fn compact(driver: &mut Driver, dice: &mut Dice) {
 /// Inputs that must not move a turn on.
 fn bystander(driver: &mut Driver, dice: &mut Dice) {
     let (record, model) = (driver.bodies.add_text("{}"), super::inputs::route("other").model);
-    let decided = match dice.below(4) {
+    let decided = match dice.below(5) {
         0 => driver.feed(TimerFired { set_seq: 1 }),
         1 => driver.feed(Spent { purpose: "title".into(), model, spend: Spend::default() }),
         2 => driver.feed(Imported { agent: "pi".into(), source_id: "id".into(), cwd: "/p".into() }),
+        3 => driver.feed(RateLimits { model, limits: Vec::new() }),
         _ => driver.feed(Foreign { record_type: "label".into(), line: 1, known: false, record }),
     };
     assert!(decided.is_empty(), "{decided:?}");

@@ -9,7 +9,7 @@ use jar_reducers::models::Route;
 use jar_reducers::side::{SideRequest, SideResponse};
 use jar_reducers::tools::{BashArgs, HostCall, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
-use jar_reducers::usage::{Spend, Usage};
+use jar_reducers::usage::{RateLimit, RateLimits, Spend, Usage};
 use jar_reducers::user_command::{self, CommandFinished};
 
 use super::spool::Spools;
@@ -69,7 +69,7 @@ impl Performer {
             }));
         });
         let spend = spend(route, reply.usage, started);
-        let (mut inputs, model) = (self.handle.inputs(), route.model.clone());
+        let (mut inputs, model) = (self.inputs_after(route, reply.limits), route.model.clone());
         let blocks = reply.blocks.iter().map(|block| block.map(|text| inputs.text(text))).collect();
         match reply.end {
             Ok(stop) => inputs.push(ModelResponse { model, blocks, stop, spend }),
@@ -91,9 +91,15 @@ impl Performer {
             .iter()
             .filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None });
         let text = reply.end.as_ref().map_or_else(|error| error.message.clone(), |_| said.collect());
-        let (mut inputs, spend) = (self.handle.inputs(), spend(route, reply.usage, started));
+        let (mut inputs, spend) = (self.inputs_after(route, reply.limits), spend(route, reply.usage, started));
         let (text, failure) = (inputs.text(&text), reply.end.err().map(|error| error.failure));
         Ok(inputs.with(SideResponse { request_seq, model: route.model.clone(), failure, text, spend }).into())
+    }
+
+    /// The inputs that a model's reply begins with.
+    fn inputs_after(&self, route: &Route, limits: Vec<RateLimit>) -> Inputs {
+        let inputs = self.handle.inputs();
+        if limits.is_empty() { inputs } else { inputs.with(RateLimits { model: route.model.clone(), limits }) }
     }
 
     pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {

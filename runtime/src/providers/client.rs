@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jar_reducers::message::{Failure, Stop};
 use jar_reducers::models::Dialect;
+use jar_reducers::usage::RateLimit;
 use reqwest::{Client, Method, Response, Url};
 use serde::Deserialize;
 use tokio::runtime::Handle;
@@ -15,7 +16,7 @@ use tokio::time::timeout;
 use super::decode::{Reader, not_this_api};
 use super::endpoint::shown;
 use super::limits::{header_text, rate_limits};
-use super::{Delta, Endpoint, RateLimit, Reply, RequestError, json};
+use super::{Delta, Endpoint, Reply, RequestError, json};
 use crate::Cancel;
 
 const MAX_ERROR_BYTES: usize = 64 << 10;

@@ -1,16 +1,8 @@
 //! What response headers say about rate limits and waiting.
 
+use jar_reducers::usage::RateLimit;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
-
-/// One allowance, such as `requests` or `input-tokens`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RateLimit {
-    pub name: String,
-    pub limit: u64,
-    pub remaining: u64,
-    pub resets_in_ms: Option<u64>,
-}
 
 pub(super) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().ok()?.trim())

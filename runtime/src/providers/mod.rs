@@ -15,7 +15,7 @@ mod limits;
 mod tests;
 
 use jar_reducers::message::{Block, Stop};
-use jar_reducers::usage::Usage;
+use jar_reducers::usage::{RateLimit, Usage};
 
 pub use client::{list_models, send};
 pub use encode::{ENCODER_VERSION, encode};
@@ -23,7 +23,6 @@ pub(crate) use encode::{is_wire_id, portable_id};
 pub use endpoint::Endpoint;
 pub use errors::RequestError;
 pub use known_models::{default_facts, facts};
-pub use limits::RateLimit;
 
 /// A piece of a response, as it arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -86,7 +86,9 @@ pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) 
         HostCall::Find(args) => list::find(args, context),
         HostCall::Ls(args) => list::ls(args, context),
         // It reads a session rather than the machine, so whoever holds the session answers it.
-        HostCall::Recall(_) => Err("There is no history to recall here. Read the file or run the command again.".into()),
+        HostCall::Recall(_) => {
+            Err("There is no history to recall here. Read the file or run the command again.".into())
+        }
     };
     result.unwrap_or_else(|message| {
         let status = if context.cancel.is_cancelled() { Status::Interrupted } else { Status::Error };

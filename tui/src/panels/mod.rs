@@ -14,3 +14,4 @@ pub(crate) mod settings;
 pub(crate) mod setup;
 pub(crate) mod status;
 pub(crate) mod tree;
+pub(crate) mod usage;

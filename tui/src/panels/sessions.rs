@@ -2,6 +2,7 @@
 
 use crossterm::event::KeyCode;
 use jar_reducers::describe::{count, spoken};
+use jar_reducers::figures;
 use jar_reducers::usage::Totals;
 use jar_reducers::{Counts, Event};
 use ratatui::buffer::Buffer;
@@ -11,7 +12,6 @@ use ratatui::text::{Line, Span};
 
 use super::backlog::text_of;
 use super::dialog::{Dialog, LARGE, flat, short_age};
-use crate::facts::spent;
 use crate::panel::{Flow, Panel};
 use crate::ports::{Fetched, Recording, SessionRow};
 use crate::widgets::picker::{Picked, Picker};
@@ -140,7 +140,7 @@ impl Preview {
     fn lines(&self, row: &SessionRow, dialog: &Dialog<'_>) -> Vec<Line<'static>> {
         let theme = dialog.theme;
         let mut facts = vec![count(self.counts.prompts, "prompt"), count(self.counts.tool_calls, "tool call")];
-        facts.extend((self.cost.calls > 0).then(|| spent(&self.cost)));
+        facts.extend((self.cost.calls > 0).then(|| figures::cost(&self.cost)));
         facts.push(row.id.clone());
         let prompt = |text: &String| Line::from(vec![Span::styled("you: ", theme.accent), text.clone().into()]);
         let mut lines = vec![Line::styled(facts.join(theme.separator()), theme.dim)];

@@ -1,5 +1,6 @@
 //! `/tree`: the session on screen among its branches.
 
+use jar_reducers::figures::age;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crossterm::event::KeyCode;
@@ -11,7 +12,6 @@ use ratatui::text::{Line, Span};
 use super::dialog::{Dialog, SMALL};
 use super::rewind::RewindPanel;
 use super::sessions::heading;
-use crate::facts::age;
 use crate::panel::{Flow, Panel};
 use crate::ports::SessionRow;
 use crate::widgets::picker::{Picked, Picker};

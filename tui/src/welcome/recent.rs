@@ -1,5 +1,6 @@
 //! The last sessions of this project, with where each left off.
 
+use jar_reducers::figures;
 use ratatui::text::{Line, Span};
 
 use crate::ports::{Fetched, SessionRow};
@@ -39,7 +40,7 @@ fn progress(row: &SessionRow, scene: &Scene<'_>) -> Fetched<Vec<String>> {
 impl Recent {
     pub(super) fn line(&self, columns: usize, scene: &Scene<'_>) -> Line<'static> {
         let theme = scene.theme;
-        let age = facts::age(self.row.updated_ms, scene.now_ms);
+        let age = figures::age(self.row.updated_ms, scene.now_ms);
         let note = |parts: &[String]| Span::styled(format!("  {}", parts.join(theme.separator())), theme.dim);
         let full = note(&[&self.progress[..], std::slice::from_ref(&age)].concat());
         let note = if full.width() + MIN_TITLE_COLUMNS <= columns { full } else { note(&[age]) };

@@ -31,6 +31,11 @@ pub(crate) struct Tabbed {
 }
 
 impl Tabbed {
+    /// One that opens on this tab.
+    pub(crate) fn at(current: usize) -> Self {
+        Self { current, ..Self::default() }
+    }
+
     /// The width for the lines of a panel on this screen.
     pub(crate) fn columns(screen: Rect) -> usize {
         Pager::columns(Rect { width: screen.width.min(MAX_WIDTH).saturating_sub(FRAME_COLUMNS), ..screen })

@@ -1,0 +1,62 @@
+//! Spend across sessions, with the history that they share counted once.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
+
+use jar_journal::SessionId;
+use jar_reducers::usage::{Expense, Totals, UsageState};
+use jar_reducers::{Hash, Origin, Recorded, apply};
+use jar_runtime::{Result, Session};
+
+/// Shared history goes to the first session added that has it.
+#[derive(Default)]
+pub struct Ledger {
+    pub spent: UsageState,
+    /// In the order added, without those that spent nothing of their own.
+    pub by_session: Vec<(SessionId, Totals)>,
+    since_ms: Option<i64>,
+    /// How far each log has been read. Branches and bundles share their ancestors' logs.
+    read_through: HashMap<SessionId, u64>,
+    /// The session in which each imported call was first met. Another agent's fork holds its own copy of them.
+    imported: BTreeMap<Hash, SessionId>,
+}
+
+impl Ledger {
+    /// One that leaves out the calls that ended before `since_ms`.
+    pub fn since(since_ms: Option<i64>) -> Self {
+        Self { since_ms, ..Self::default() }
+    }
+
+    /// Adds the branch through `last_seq`. After an error, what could be read stays counted.
+    pub fn add(&mut self, session: &Session, last_seq: u64) -> Result<()> {
+        let (id, logs) = (session.id(), session.history().lineage());
+        let shared = logs.iter().filter_map(|(log, seqs)| Some(*self.read_through.get(&log.id)?.min(seqs.end())));
+        let mut state = session.state_at(shared.max().unwrap_or(0).min(last_seq))?;
+        let mut own = Totals::default();
+        let scanned = session.scan(state.seq + 1..=last_seq, |recorded| {
+            if let Some(expense) = Expense::of(&recorded.event, &state)
+                && self.admit(id, &recorded)
+            {
+                own.add(expense.spend);
+                self.spent.add(&expense);
+            }
+            apply(&mut state, recorded.time_ms, &recorded.event);
+            ControlFlow::Continue(())
+        });
+        for (log, seqs) in logs.iter().filter(|(_, seqs)| *seqs.start() <= state.seq) {
+            let through = self.read_through.entry(log.id).or_default();
+            *through = state.seq.min(*seqs.end()).max(*through);
+        }
+        self.by_session.extend((own.calls > 0).then_some((id, own)));
+        scanned
+    }
+
+    fn admit(&mut self, session: SessionId, recorded: &Recorded) -> bool {
+        if self.since_ms.is_some_and(|since_ms| recorded.time_ms < since_ms) {
+            return false;
+        }
+        // The payload holds the model, the usage and the hashes of the content.
+        let identity = || Hash::of(&[&recorded.time_ms.to_le_bytes()[..], &recorded.event.encode()].concat());
+        recorded.origin != Origin::Imported || *self.imported.entry(identity()).or_insert(session) == session
+    }
+}

@@ -1,0 +1,109 @@
+//! `/usage` and `/context`: what the session has spent, and what fills its window.
+
+mod grid;
+mod window;
+
+use std::collections::BTreeMap;
+
+use jar_reducers::describe::{count, duration};
+use jar_reducers::figures::{self, tokens};
+use jar_reducers::usage::{RateLimit, Totals};
+use ratatui::text::{Line, Span};
+
+use super::status::{Tab, TabPanel, section, stacked};
+use crate::Scene;
+use crate::widgets::meter::meter;
+use crate::widgets::text::paragraphs;
+
+pub(super) const USAGE: Tab = ("Usage", usage);
+pub(super) const CONTEXT: Tab = ("Context", window::lines);
+const TITLE: &str = "Usage and context";
+const TABS: &[Tab] = &[USAGE, CONTEXT];
+
+pub(crate) fn usage_panel() -> TabPanel {
+    TabPanel::new(TITLE, TABS, 0)
+}
+
+pub(crate) fn context_panel() -> TabPanel {
+    TabPanel::new(TITLE, TABS, 1)
+}
+
+fn usage(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let (spent, counts, theme) = (&scene.state.usage, scene.state.counts, scene.theme);
+    let (total, used) = (&spent.total, spent.total.usage);
+    let rows = [
+        ("cost", figures::cost(total)),
+        ("time", format!("{} in {}", duration(total.duration_ms), count(total.calls, "model call"))),
+        ("history", format!("{}, {}", count(counts.prompts, "prompt"), count(counts.responses, "response"))),
+        ("tokens", format!("{} in, {} out", tokens(used.input), tokens(used.output))),
+        ("cache", format!("{} read, {} written", tokens(used.cache_read), tokens(used.cache_write))),
+    ];
+    let mut sections = match total.calls {
+        0 => vec![paragraphs("Nothing is spent yet.", theme.dim, columns)],
+        _ => vec![section("This session", &rows, theme, columns)],
+    };
+    sections.push(section("By model", &shares(&spent.by_model), theme, columns));
+    sections.push(section("By role", &shares(&spent.by_role), theme, columns));
+    for (model, reported) in &spent.limits {
+        let mut lines = paragraphs(&format!("Limits of {model}"), theme.accent, columns);
+        lines.extend(reported.limits.iter().flat_map(|limit| limit_lines(limit, reported.time_ms, scene, columns)));
+        sections.push(lines);
+    }
+    stacked(sections)
+}
+
+fn shares(totals: &BTreeMap<String, Totals>) -> Vec<(&str, String)> {
+    let share = |totals: &Totals| {
+        let (cost, calls, time) = (figures::cost(totals), count(totals.calls, "call"), duration(totals.duration_ms));
+        let used = totals.usage;
+        let [input, output, read, written] = [used.input, used.output, used.cache_read, used.cache_write].map(tokens);
+        format!("{cost}, {calls}, {time}\n{input} in, {output} out, cache {read} read, {written} written")
+    };
+    totals.iter().map(|(name, totals)| (name.as_str(), share(totals))).collect()
+}
+
+/// Once its reset has passed, the last report says nothing about how much is in use, so it gets no bar.
+fn limit_lines(limit: &RateLimit, reported_ms: i64, scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let (theme, name, age) = (scene.theme, &limit.name, figures::age(reported_ms, scene.now_ms));
+    let wait_ms = limit.resets_in_ms.map(|ms| reported_ms.saturating_add_unsigned(ms).saturating_sub(scene.now_ms));
+    let when = match wait_ms {
+        Some(..=0) => return paragraphs(&format!("{name}: {}, since reset", tokens(limit.limit)), theme.dim, columns),
+        Some(ms) => format!("resets in {}", duration(ms.unsigned_abs())),
+        None => format!("reported {age}"),
+    };
+    let left = format!("{name}: {} of {} left, {when}", tokens(limit.remaining), tokens(limit.limit));
+    let share = format!("{:4}% used", limit.used_percent());
+    let mut bar = Line::from_iter(meter(limit.used_percent(), columns.saturating_sub(share.len()), theme));
+    bar.push_span(Span::styled(share, theme.dim));
+    [paragraphs(&left, Default::default(), columns), vec![bar]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use jar_reducers::models::ModelId;
+    use jar_reducers::usage::{RateLimits, Spend, Spent, Usage};
+
+    use super::*;
+    use crate::panel::Panel;
+    use crate::testing::{Fixture, assert_widths};
+
+    #[test]
+    fn usage_shows_side_spend_unknown_prices_and_limits() {
+        let mut fixture = Fixture::sample();
+        let model = fixture.state.route.as_ref().unwrap().model.clone();
+        let spend = Spend { usage: Usage { input: 400, output: 9, ..Usage::default() }, ..Spend::default() };
+        let unpriced = ModelId { provider: "local".into(), name: "small".into(), ..model.clone() };
+        fixture.feed(Spent { purpose: "title".into(), model: unpriced, spend });
+        let limits = [("requests", 40, Some(90_000)), ("tokens", 5, None), ("output-tokens", 0, Some(0))]
+            .map(|(name, remaining, resets_in_ms)| RateLimit { name: name.into(), limit: 50, remaining, resets_in_ms });
+        fixture.feed(RateLimits { model, limits: limits.into() });
+        assert_widths("usage", 36, |area, buffer| usage_panel().draw(area, buffer, &fixture.scene()));
+    }
+
+    #[test]
+    fn context_shows_a_filling_window() {
+        let mut fixture = Fixture::sample();
+        std::sync::Arc::make_mut(&mut fixture.state.policy).context.window_tokens = 8000;
+        assert_widths("context", 42, |area, buffer| context_panel().draw(area, buffer, &fixture.scene()));
+    }
+}

@@ -1,0 +1,89 @@
+//! The Context tab: what fills the model's window.
+
+use jar_reducers::context::Budget;
+use jar_reducers::conversation::BYTES_PER_TOKEN;
+use jar_reducers::describe::count;
+use jar_reducers::figures::tokens;
+use jar_reducers::message::ToolSpec;
+use jar_reducers::{State, Text};
+use ratatui::text::{Line, Span};
+
+use super::grid::{self, Share};
+use crate::panels::status::{section, stacked};
+use crate::widgets::pairs::pairs;
+use crate::widgets::text::paragraphs;
+use crate::{Scene, Theme};
+
+pub(super) fn lines(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let (state, theme) = (scene.state, scene.theme);
+    let mut shares = used_shares(state, theme);
+    let used = shares.iter().map(|share| share.tokens).fold(0, u64::saturating_add);
+    let Some(budget) = Budget::of(state) else {
+        return paragraphs(&format!("About {} tokens. No model is chosen yet.", tokens(used)), theme.dim, columns);
+    };
+    let unused = budget.window_tokens.saturating_sub(used);
+    let reserve = budget.reserve_tokens.min(unused);
+    shares.extend([
+        Share {
+            label: "free", symbol: Span::styled(theme.symbol("·", "·", "."), theme.dim), tokens: unused - reserve
+        },
+        Share { label: "reserve", symbol: Span::styled(theme.symbol("░", "░", "/"), theme.dim), tokens: reserve },
+    ]);
+    let basis = if state.context.measured_tokens.is_some() { "by the provider's last count" } else { "by estimate" };
+    let heading = format!("About {} of {} tokens, {basis}", tokens(used), tokens(budget.window_tokens));
+    let mut upkeep = vec![("folding", format!("begins at about {}", tokens(scaled(state, budget.fold_at_tokens))))];
+    let done =
+        [("folded", state.conversation.folded_results, "result"), ("compacted", state.counts.compactions, "time")];
+    upkeep.extend(done.into_iter().filter(|row| row.1 > 0).map(|(label, number, noun)| (label, count(number, noun))));
+    let size = |bytes: u64| tokens(scaled(state, bytes.div_ceil(BYTES_PER_TOKEN)));
+    let files = state.environment.instructions.iter().map(|file| (file.path.as_str(), size(file.text.bytes.into())));
+    let tools: Vec<_> = tool_bytes(scene).into_iter().map(|(name, bytes)| (name, size(bytes))).collect();
+    stacked(vec![
+        paragraphs(&heading, theme.accent, columns),
+        grid::lines(&shares, budget.window_tokens, columns),
+        pairs(&upkeep, theme.dim, columns),
+        section("Instruction files", &files.collect::<Vec<_>>(), theme, columns),
+        section("Tools", &tools, theme, columns),
+    ])
+}
+
+fn used_shares(state: &State, theme: &Theme) -> Vec<Share> {
+    let parts = state.conversation.parts();
+    let files = state.environment.instructions.iter().map(|file| estimate(file.text)).sum::<u64>();
+    // A file that was read after the system prompt was set came as a notice.
+    let in_system = state.conversation.prefix.iter().flat_map(|prefix| prefix.instructions());
+    let in_system = in_system.map(|file| estimate(file.text)).sum::<u64>().min(parts.system);
+    let in_notices = files.saturating_sub(in_system).min(parts.notices);
+    let rows = [
+        ("system prompt", "S", theme.accent, parts.system - in_system),
+        ("tools", "T", theme.code, parts.tools),
+        ("instruction files", "I", theme.good, in_system + in_notices),
+        ("summary", "Z", theme.bad, parts.summary),
+        ("messages", "M", theme.warning, parts.prompts + parts.notices - in_notices + parts.replies),
+        ("tool calls", "C", theme.good, parts.calls),
+        ("tool results", "R", theme.code, parts.results),
+    ];
+    let share = |(label, symbol, style, part)| Share {
+        label,
+        symbol: Span::styled(symbol, style),
+        tokens: scaled(state, part),
+    };
+    rows.map(share).into()
+}
+
+fn estimate(text: Text) -> u64 {
+    u64::from(text.bytes).div_ceil(BYTES_PER_TOKEN)
+}
+
+/// An estimate, corrected by how far off the last one was from the provider's count.
+fn scaled(state: &State, estimate: u64) -> u64 {
+    let (estimated, counted) = state.context.measured_tokens.unwrap_or((1, 1));
+    estimate.saturating_mul(counted).div_ceil(estimated.max(1))
+}
+
+/// Empty when the list cannot be read: the legend still has its total.
+fn tool_bytes(scene: &Scene<'_>) -> Vec<(String, u64)> {
+    let listed = scene.state.conversation.prefix.as_ref().and_then(|prefix| prefix.tools(scene.recording).ok());
+    let bytes = |tool: &ToolSpec| (tool.name.len() + tool.description.len() + tool.parameters.len()) as u64;
+    listed.iter().flatten().map(|tool| (tool.name.clone(), bytes(tool))).collect()
+}
