@@ -1,6 +1,7 @@
 //! Every benchmark: `cargo bench` runs all topics, and `cargo bench -- NAME` those whose name contains NAME.
 
 mod append;
+mod context;
 mod harness;
 mod interface;
 mod listing;
@@ -18,6 +19,8 @@ const TOPICS: &[Topic] = &[
     ("append", append::run),
     ("start", start::run),
     ("resume", resume::run),
+    ("context-prefix", context::prefix),
+    ("context-cost", context::cost),
     ("listing", listing::run),
     ("snapshots", snapshots::run),
     ("interface", interface::run),

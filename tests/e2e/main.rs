@@ -2,7 +2,9 @@
 
 mod branch;
 mod config;
+mod context;
 mod faults;
+mod fixtures;
 mod housekeeping;
 mod import;
 mod interrupted_files;

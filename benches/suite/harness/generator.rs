@@ -3,10 +3,12 @@
 use jar_journal::{BulkWriter, Header, Ref, SessionId, Store};
 use jar_reducers::conversation::{Compacted, Prompt, Timing};
 use jar_reducers::message::{Block, Stop};
+use jar_reducers::models::ModelId;
+use jar_reducers::side::SideResponse;
 use jar_reducers::tools::{Status, ToolResult};
 use jar_reducers::turn::ModelResponse;
 use jar_reducers::usage::{Spend, Usage};
-use jar_reducers::{Bodies, Event, Hash, NewBodies, Origin, State, Text, apply, decide};
+use jar_reducers::{Bodies, Event, Hash, NewBodies, Origin, Rule, State, Text, apply, decide};
 use jar_runtime::Session;
 use jar_runtime::session::codec;
 use jar_testkit::Sandbox;
@@ -35,8 +37,8 @@ pub(crate) struct Generator {
 pub(crate) struct Draft<'a> {
     generator: &'a mut Generator,
     writer: BulkWriter,
-    state: State,
-    bodies: NewBodies,
+    pub state: State,
+    pub bodies: NewBodies,
 }
 
 impl Generator {
@@ -107,7 +109,28 @@ impl Draft<'_> {
         id
     }
 
-    fn read(&mut self, result_bytes: usize) {
+    /// Answers the rules' request for a summary. False if there is none.
+    pub(crate) fn summarise(&mut self) -> bool {
+        let Some(open) = self.state.side_calls.first() else { return false };
+        let (request_seq, model, text) = (open.seq, self.model(), self.text(4000));
+        self.step(SideResponse { request_seq, model, failure: None, text, spend: Spend::default() });
+        true
+    }
+
+    /// From here on, calls that may write run with no snapshot around them.
+    pub(crate) fn without_snapshots(&mut self) {
+        let mut opening = self.generator.opening.iter().cloned();
+        let opened = opening.find_map(|input| if let Event::Opened(opened) = input { Some(opened) } else { None });
+        let mut opened = opened.expect("every session is opened");
+        opened.rules.retain(|name| name != Rule::Snapshots.name());
+        self.step(opened);
+    }
+
+    fn model(&self) -> ModelId {
+        self.state.route.as_ref().expect("the opening chooses a model").model.clone()
+    }
+
+    pub(crate) fn read(&mut self, result_bytes: usize) {
         let seq = self.state.seq;
         let arguments = self.bodies.add_text(&format!(r#"{{"path":"src/module_{seq}.rs"}}"#));
         let call = Block::ToolCall { id: format!("call_{seq}").into(), name: "read".into(), arguments, item: None };
@@ -118,8 +141,8 @@ impl Draft<'_> {
         self.step(ToolResult::plain(open, Status::Ok, output));
     }
 
-    fn respond(&mut self, blocks: Vec<Block<Text>>, stop: Stop) {
-        let model = self.state.route.as_ref().expect("the opening chooses a model").model.clone();
+    pub(crate) fn respond(&mut self, blocks: Vec<Block<Text>>, stop: Stop) {
+        let model = self.model();
         let usage = Usage { input: self.state.conversation.estimated_tokens(), output: 100, ..Usage::default() };
         let spend = Spend { usage, cost_nano_usd: None, duration_ms: 900 };
         self.step(ModelResponse { model, blocks, stop, spend });
@@ -129,7 +152,7 @@ impl Draft<'_> {
         self.bodies.add_text(&self.generator.texts.take(bytes))
     }
 
-    fn step(&mut self, input: impl Into<Event>) {
+    pub(crate) fn step(&mut self, input: impl Into<Event>) {
         self.generator.time_ms += STEP_MS;
         let (input, time_ms) = (input.into(), self.generator.time_ms);
         let decision = decide(&self.state, time_ms, &input, &self.bodies).expect("every body is at hand");

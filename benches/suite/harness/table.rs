@@ -40,6 +40,13 @@ impl Row {
         Self([name.into(), measured.to_string(), String::new(), String::new(), format!("under {limit}"), result])
     }
 
+    /// A count, of which at least `least_percent` should be `part`.
+    pub(crate) fn share(name: &str, part: u64, whole: u64, least_percent: u64) -> Self {
+        let shown = format!("{:.1}%", 100.0 * part as f64 / whole as f64);
+        let result = verdict(part * 100 >= whole * least_percent);
+        Self([name.into(), part.to_string(), whole.to_string(), shown, format!("at least {least_percent}%"), result])
+    }
+
     pub(crate) fn without_target(name: &str, measured: impl Into<Figure>) -> Self {
         Self([name.into(), measured.into().to_string(), String::new(), String::new(), String::new(), String::new()])
     }

@@ -2,7 +2,8 @@
 
 use super::material::{shortened, transcript};
 use super::{Budget, CompactionWanted};
-use crate::conversation::{Compacted, Conversation, Item};
+use crate::State;
+use crate::conversation::{Compacted, Entry, Item};
 use crate::side::{self, Purpose, SideResponse};
 use crate::step::Step;
 use crate::turn::Ending;
@@ -25,9 +26,7 @@ pub(crate) fn start_wanted(step: &mut Step) -> bool {
 /// False if there is nothing to summarise.
 pub(super) fn start(step: &mut Step, budget: &Budget, wanted: Option<CompactionWanted>) -> bool {
     let conversation = &step.state.conversation;
-    let kept_bytes =
-        if wanted.is_some() { 0 } else { budget.percent_bytes(KEPT_PERCENT).min(conversation.entry_bytes / 3) };
-    let leaving = conversation.entries.len() - kept_entries(conversation, kept_bytes, wanted.is_none());
+    let leaving = if wanted.is_some() { conversation.entries.len() } else { leaving_entries(&step.state, budget) };
     let keep_from_seq = conversation.entries.get(leaving).map_or(step.state.seq + 1, |entry| entry.seq);
     let entries: Vec<_> = conversation.entries.iter().take(leaving).cloned().collect();
     let Some(mut route) = step.state.route.as_deref().cloned() else { return false };
@@ -50,17 +49,31 @@ fn quote_bytes(budget: &Budget, percent: u64) -> usize {
     budget.percent_bytes(percent).max(MIN_QUOTE_BYTES) as usize
 }
 
-/// The newest entries that fit in `bytes`, and with `keep_unread` at least those that the model has not read yet.
-fn kept_entries(conversation: &Conversation, mut bytes: u64, keep_unread: bool) -> usize {
+/// Whether an automatic compaction would take away more than its summary may add.
+pub(super) fn frees_room(state: &State, budget: &Budget) -> bool {
+    let leaving = state.conversation.entries.iter().take(leaving_entries(state, budget));
+    leaving.map(|entry| entry.bytes(false)).sum::<u64>() > budget.percent_bytes(SUMMARY_PERCENT)
+}
+
+/// How many entries an automatic compaction replaces: all but the newest few, and what the model has not read yet.
+fn leaving_entries(state: &State, budget: &Budget) -> usize {
+    let (conversation, share_bytes) = (&state.conversation, budget.percent_bytes(KEPT_PERCENT));
     let answered_seq = conversation.last_answered_seq();
-    let newest_first = conversation.entries.iter().rev();
-    let is_kept = |entry: &&crate::conversation::Entry| {
-        let fits = bytes >= entry.bytes(false);
-        bytes = bytes.saturating_sub(entry.bytes(false));
-        let is_unread = keep_unread && entry.seq > answered_seq && entry.seq >= conversation.latest_prompt_seq;
-        !matches!(entry.item, Item::Summary(_)) && (fits || is_unread)
+    let is_unread = |entry: &Entry| match &entry.item {
+        // Its results can still be folded, and the rest of it cannot. After an overflow the room is only a guess.
+        Item::Reply(reply) => {
+            let is_small = entry.bytes(false) - reply.result_bytes() <= share_bytes;
+            entry.seq == answered_seq && !reply.results.is_empty() && is_small && !state.turn.overflowed
+        }
+        _ => entry.seq > answered_seq && entry.seq >= conversation.latest_prompt_seq,
     };
-    newest_first.take_while(is_kept).count()
+    let mut left_bytes = share_bytes.min(conversation.entry_bytes / 3);
+    let is_kept = |entry: &&Entry| {
+        let fits = left_bytes >= entry.bytes(false);
+        left_bytes = left_bytes.saturating_sub(entry.bytes(false));
+        !matches!(entry.item, Item::Summary(_)) && (fits || is_unread(entry))
+    };
+    conversation.entries.len() - conversation.entries.iter().rev().take_while(is_kept).count()
 }
 
 pub(crate) fn answered(step: &mut Step, keep_from_seq: u64, response: &SideResponse) {

@@ -49,19 +49,22 @@ pub struct ContextState {
 /// Folds and compacts as needed. False if the request must wait for a summary, or cannot be sent at all.
 pub(crate) fn make_room(step: &mut Step) -> bool {
     let Some(budget) = Budget::of(&step.state).filter(|_| step.follows(Rule::FoldContext)) else { return true };
+    // Nothing is given up for a prompt that could not be sent anyway.
+    if step.state.conversation.least_tokens() > budget.window_tokens {
+        end(step, Ending::TooLarge);
+        return false;
+    }
     let size = |step: &Step| step.state.conversation.entry_bytes;
+    let compacts = |step: &mut Step| !step.state.turn.compaction_tried && compact::start(step, &budget, None);
     if size(step) > budget.fold_at_bytes() {
         fold::seen(step, &budget);
-        if size(step) > budget.compact_at_bytes()
-            && !step.state.turn.compaction_tried
-            && compact::start(step, &budget, None)
-        {
+        if size(step) > budget.compact_at_bytes() && compact::frees_room(&step.state, &budget) && compacts(step) {
             return false;
         }
         fold::unseen(step, &budget);
     }
     let fits = step.state.conversation.estimated_tokens() <= budget.window_tokens;
-    if !fits {
+    if !fits && !compacts(step) {
         end(step, Ending::TooLarge);
     }
     fits

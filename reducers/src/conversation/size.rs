@@ -82,6 +82,13 @@ impl Conversation {
         (self.prefix_bytes() + self.entry_bytes).div_ceil(BYTES_PER_TOKEN)
     }
 
+    /// What no fold and no summary can take from the next request: the prefix, and a prompt that has no answer yet.
+    pub(crate) fn least_tokens(&self) -> u64 {
+        let unanswered = self.entries.iter().rev().take_while(|entry| !matches!(entry.item, Item::Reply(_)));
+        let prompt = unanswered.filter(|entry| entry.seq == self.latest_prompt_seq).map(|entry| entry.bytes(false));
+        (self.prefix_bytes() + prompt.sum::<u64>()).div_ceil(BYTES_PER_TOKEN)
+    }
+
     pub(crate) fn prefix_bytes(&self) -> u64 {
         self.prefix.as_ref().map_or(0, |prefix| u64::from(prefix.set.system.bytes) + u64::from(prefix.set.tools.bytes))
     }

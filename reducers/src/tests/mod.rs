@@ -1,10 +1,12 @@
 //! The rules, driven in memory: examples by topic, then properties of random sessions.
 
 mod asides;
+mod compaction;
 mod context;
 mod dispatch;
 mod driver;
 mod files;
+mod folding;
 mod inputs;
 mod invariants;
 mod properties;

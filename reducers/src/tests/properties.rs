@@ -8,7 +8,7 @@ use super::inputs::says;
 use super::invariants;
 use super::random::{Dice, session};
 use crate::conversation::outgoing;
-use crate::{DecodeError, Event, Origin, PAYLOAD_VERSION, Recorded, Reference, State, decide};
+use crate::{DecodeError, Effect, Event, Origin, PAYLOAD_VERSION, Recorded, Reference, State, decide};
 
 const SEEDS: u64 = 60;
 const MOVES: usize = 100;
@@ -39,7 +39,9 @@ fn every_session_comes_to_rest_with_each_call_answered_once() {
         let mut driver = driver.clone();
         for _ in 0..MOVES {
             driver.play([]);
-            if driver.state.turn.is_active() {
+            if driver.outstanding.iter().any(|effect| matches!(effect, Effect::Side { .. })) {
+                driver.answer_side(None, "summary");
+            } else if driver.state.turn.is_active() {
                 driver.respond(says("done"));
             }
         }
@@ -54,7 +56,7 @@ fn a_request_only_extends_the_last_unless_an_event_says_otherwise() {
         for pair in driver.requests.windows(2) {
             let [(from_seq, earlier), (to_seq, later)] = pair else { unreachable!() };
             let between = &driver.log[*from_seq as usize..*to_seq as usize];
-            let rewrites = |recorded: &Recorded| matches!(recorded.event, Event::PrefixSet(_) | Event::Compacted(_));
+            let rewrites = |recorded: &Recorded| matches!(recorded.event, Event::PrefixSet(_) | Event::Compacted(_) | Event::Folded(_));
             if earlier.route.model != later.route.model || between.iter().any(rewrites) {
                 assert!(!transcript(later).iter().any(|line| line.starts_with("thinking:")), "seed {seed} @{to_seq}");
             } else {
@@ -139,7 +141,11 @@ fn events_in_any_order_fold_and_can_be_resumed() {
         let mut resumed = Driver { state, bodies: driver.bodies.clone(), ..Driver::default() };
         resumed.open(|_| {});
         resumed.choose_model("first");
+        resumed.set("context.window_tokens", "0");
         resumed.prompt("go on");
+        if resumed.requests.is_empty() {
+            resumed.answer_side(None, "summary");
+        }
         invariants::of_request(resumed.request());
     }
     assert!(anomalies > 0);

@@ -37,6 +37,7 @@ const MOVES: &[(usize, Move)] = &[
     (1, |driver, dice| driver.run_command("ls", dice.one_in(3))),
     (1, withdraw),
     (1, compact),
+    (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
 ];
 
@@ -82,7 +83,7 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Request => _ = driver.respond(response(dice)),
         Effect::RunTool { id, .. } => {
             let status = dice.pick(&[Status::Ok, Status::Ok, Status::Error, Status::TimedOut, Status::Interrupted]);
-            driver.finish_tool(&id, status, dice.pick(TEXTS));
+            driver.finish_tool(&id, status, &dice.pick(TEXTS).repeat(dice.pick(&[1, 1, 1000])));
         }
         Effect::Snapshot { .. } if dice.one_in(6) => _ = driver.fail_snapshot("the disk is full"),
         Effect::Snapshot { .. } => _ = driver.finish_snapshot(),

@@ -3,6 +3,7 @@
 mod bodies;
 mod exchanges;
 mod requests;
+mod sessions;
 
 use jar_reducers::message::{Block, CallResult, Message, Outgoing, Part, ToolSpec};
 use jar_reducers::models::{Dialect, Effort, ModelId, Route};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{DIALECTS, answered, call, first_request, user};
 use crate::providers::encode;
 
-fn accepted(outgoing: &Outgoing) -> ParsedRequest {
+pub(super) fn accepted(outgoing: &Outgoing) -> ParsedRequest {
     let wire = match outgoing.route.model.dialect {
         Dialect::Messages => Wire::Messages,
         Dialect::Responses => Wire::Responses,

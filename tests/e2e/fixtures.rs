@@ -1,0 +1,59 @@
+//! The scenarios behind the scripted bundles in `fixtures/`. `JAR_RECORD_FIXTURES=1` writes them there anew.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use jar_testkit::{Dialect, Reply};
+use serde_json::json;
+
+use crate::context::summarising;
+use crate::recording::{Recording, done};
+use crate::sandbox::sandbox;
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
+}
+
+/// Exports the newest session, which must hold events of all these `kinds` and check as a bundle.
+#[track_caller]
+fn keep(recording: &Recording, name: &str, kinds: &[&str]) {
+    let events = recording.events();
+    for kind in kinds {
+        assert!(events.iter().any(|event| event["kind"] == *kind), "{name} has no {kind} event");
+    }
+    let file = format!("{name}.replay");
+    let bundle = recording.tmp().join(&file);
+    recording.jar(&["export", "1", "--format", "replay", "-o", bundle.to_str().unwrap()]).success();
+    recording.jar(&["replay", bundle.to_str().unwrap(), "--check"]).success();
+    if env::var("JAR_RECORD_FIXTURES").is_ok_and(|value| value == "1") {
+        assert!(recording.root().starts_with("/tmp"), "a bundle holds its paths: record with TMPDIR=/tmp");
+        fs::copy(bundle, fixtures().join(&file)).unwrap();
+    }
+    assert!(fixtures().join(&file).exists(), "record {file} with JAR_RECORD_FIXTURES=1");
+}
+
+#[test]
+fn every_fixture_checks_and_is_described() {
+    sandbox().jar(&["replay", fixtures().to_str().unwrap(), "--check"]).success();
+    let readme = fs::read_to_string(fixtures().join("README.md")).unwrap();
+    let names = fs::read_dir(fixtures()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    for name in names.filter(|name| name.ends_with(".replay")) {
+        assert!(readme.contains(&format!("| `{name}` |")), "fixtures/README.md has no row for {name}");
+    }
+}
+
+#[test]
+fn a_session_outgrows_its_window() {
+    let recording = summarising(Dialect::Messages, 8000, |_| done());
+    let chapters = (1..=8).map(|chapter| {
+        let path = format!("chapter{chapter}.txt");
+        recording.write(&path, format!("A line of chapter {chapter}.\n").repeat(200));
+        Reply::thinking("On to the next.").call("read", json!({"path": path}))
+    });
+    recording.play(&["Read every chapter."], chapters.collect::<Vec<_>>()).success();
+    assert!(recording.server.last_request().contains("[omitted: "));
+    recording.jar(&["run", "--resume", "1", "/compact"]).success();
+    recording.resume(&["Which was the longest?"]);
+    recording.server.assert_no_rejections();
+    keep(&recording, "outgrows-its-window", &["folded", "compacted"]);
+}
