@@ -43,17 +43,22 @@ fn every_fixture_checks_and_is_described() {
 }
 
 #[test]
-fn a_session_outgrows_its_window() {
+fn a_session_outgrows_its_window_and_changes_provider() {
     let recording = summarising(Dialect::Messages, 8000, |_| done());
     let chapters = (1..=8).map(|chapter| {
         let path = format!("chapter{chapter}.txt");
         recording.write(&path, format!("A line of chapter {chapter}.\n").repeat(200));
         Reply::thinking("On to the next.").call("read", json!({"path": path}))
     });
-    recording.play(&["Read every chapter."], chapters.collect::<Vec<_>>()).success();
+    recording.jar(&["config", "set", "roles.default", Dialect::Messages.model_spec()]).success();
+    recording.jar(&["config", "set", "fallbacks.default", Dialect::Responses.model_spec()]).success();
+    recording.server.push(chapters);
+    recording.jar(&["run", "Read every chapter."]).success();
     assert!(recording.server.last_request().contains("[omitted: "));
     recording.jar(&["run", "--resume", "1", "/compact"]).success();
+    recording.server.push([Reply::http_error(429, "slow down").retry_after(600)]);
     recording.resume(&["Which was the longest?"]);
+    assert_eq!(recording.server.last_request().dialect, Dialect::Responses);
     recording.server.assert_no_rejections();
-    keep(&recording, "outgrows-its-window", &["folded", "compacted"]);
+    keep(&recording, "outgrows-its-window", &["folded", "compacted", "stepped_aside", "routed"]);
 }

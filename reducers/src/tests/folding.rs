@@ -94,7 +94,7 @@ fn a_fold_takes_the_oldest_results_from_90_percent_down_to_45_and_no_further() {
 #[test]
 fn old_calls_leave_with_their_results_and_what_was_said_stays() {
     let mut driver = narrow();
-    let long_path = filler(&driver, 4);
+    let long_path = filler(&driver, 6);
     while driver.state.conversation.folded_results == 0 {
         driver.respond(says("looking").read(&long_path));
         driver.finish_tool("c0", Status::Ok, &filler(&driver, 2));

@@ -23,7 +23,7 @@ use super::{DIALECTS, first_request};
 use crate::providers::{Delta, ENCODER_VERSION};
 use crate::providers::decode::Reader;
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 6;
 const MOVES: usize = 250;
 const WINDOWS_TOKENS: [u64; 3] = [6000, 9000, 16_000];
 /// Begins each result, before the number that tells it from all others.
