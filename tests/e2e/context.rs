@@ -16,8 +16,9 @@ pub(crate) fn summarising(
     window_tokens: u64,
     mut converse: impl FnMut(&ParsedRequest) -> Reply + Send + 'static,
 ) -> Recording {
-    let server =
-        ModelServer::with(move |request| if request.tools.is_empty() { Reply::text(SUMMARY) } else { converse(request) });
+    let server = ModelServer::with(
+        move |request| if request.tools.is_empty() { Reply::text(SUMMARY) } else { converse(request) },
+    );
     server.set_window_tokens(window_tokens);
     let recording = Recording { sandbox: sandbox_with(&server), server, dialect };
     recording.jar(&["config", "set", "context.window_tokens", &window_tokens.to_string()]).success();

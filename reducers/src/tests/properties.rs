@@ -56,7 +56,9 @@ fn a_request_only_extends_the_last_unless_an_event_says_otherwise() {
         for pair in driver.requests.windows(2) {
             let [(from_seq, earlier), (to_seq, later)] = pair else { unreachable!() };
             let between = &driver.log[*from_seq as usize..*to_seq as usize];
-            let rewrites = |recorded: &Recorded| matches!(recorded.event, Event::PrefixSet(_) | Event::Compacted(_) | Event::Folded(_));
+            let rewrites = |recorded: &Recorded| {
+                matches!(recorded.event, Event::PrefixSet(_) | Event::Compacted(_) | Event::Folded(_))
+            };
             if earlier.route.model != later.route.model || between.iter().any(rewrites) {
                 assert!(!transcript(later).iter().any(|line| line.starts_with("thinking:")), "seed {seed} @{to_seq}");
             } else {

@@ -12,6 +12,7 @@ use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
 use crate::environment::Instructions;
 use crate::foreign::{Foreign, Imported};
 use crate::message::{Block, Failure, Image, Seal, Stop};
+use crate::routing::{Catalog, Model, ModelsSet, Provider, RoleSwitched};
 use crate::setup::Limits;
 use crate::tools::Status;
 use crate::turn::{Halt, Proceed, TimerFired};
@@ -37,6 +38,7 @@ const MOVES: &[(usize, Move)] = &[
     (1, |driver, dice| driver.run_command("ls", dice.one_in(3))),
     (1, withdraw),
     (1, compact),
+    (2, route_with_a_fallback),
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
 ];
@@ -77,7 +79,13 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
     }
     match dice.pick(&driver.outstanding) {
         Effect::Request if dice.one_in(5) => {
-            let failure = dice.pick(&[Failure::Unavailable, Failure::Broken, Failure::Overflow, Failure::Interrupted]);
+            let failure = dice.pick(&[
+                Failure::Unavailable,
+                Failure::RateLimited,
+                Failure::Broken,
+                Failure::Overflow,
+                Failure::Interrupted,
+            ]);
             driver.fail(failure, dice.pick(&[None, None, Some(0), Some(u64::MAX)]));
         }
         Effect::Request => _ = driver.respond(response(dice)),
@@ -167,6 +175,20 @@ fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
         opened.attended = dice.one_in(2);
         opened.rules = Rule::all_names().into_iter().filter(|_| !dice.one_in(8)).collect();
     });
+}
+
+fn route_with_a_fallback(driver: &mut Driver, dice: &mut Dice) {
+    let route = super::inputs::route("first");
+    let model = Model { facts: route.facts, efforts: None, served: true };
+    let models = ["first", "second"].map(|name| (name.to_owned(), model.clone())).into();
+    let provider = Provider { dialect: route.model.dialect, missing_key: None, models };
+    driver.set("roles.default", "scripted/first");
+    driver.set("fallbacks.default", "scripted/second");
+    let catalog = Catalog { providers: [(route.model.provider, provider)].into() };
+    driver.feed(ModelsSet { catalog, choice: "@default".into(), picked: dice.one_in(2) });
+    if dice.one_in(4) {
+        driver.feed(RoleSwitched { role: dice.one_in(2).then(|| "default".into()) });
+    }
 }
 
 fn compact(driver: &mut Driver, dice: &mut Dice) {

@@ -20,8 +20,8 @@ use serde_json::json;
 
 use super::requests::accepted;
 use super::{DIALECTS, first_request};
-use crate::providers::{Delta, ENCODER_VERSION};
 use crate::providers::decode::Reader;
+use crate::providers::{Delta, ENCODER_VERSION};
 
 const SEEDS: u64 = 6;
 const MOVES: usize = 250;
@@ -163,7 +163,15 @@ impl Session {
         let ((model, request), spend) = (self.request.take().unwrap(), Spend::default());
         if self.below(25) == 0 {
             let (failure, message, partial) = (Failure::Overflow, self.text(&[1]), Vec::new());
-            return self.feed(ModelFailed { model, failure, status: None, message, retry_after_ms: None, partial, spend });
+            return self.feed(ModelFailed {
+                model,
+                failure,
+                status: None,
+                message,
+                retry_after_ms: None,
+                partial,
+                spend,
+            });
         }
         let mut ignore = |_: Delta<'_>| {};
         let mut reader = Reader::new(model.dialect, &mut ignore);
@@ -212,7 +220,8 @@ impl Session {
             ("image", !request.images().is_empty()),
             ("omitted", request.contains("[omitted: ")),
         ];
-        self.reached.extend(held.iter().filter(|(_, held)| *held).map(|(what, _)| format!("{what} {:?}", request.dialect)));
+        self.reached
+            .extend(held.iter().filter(|(_, held)| *held).map(|(what, _)| format!("{what} {:?}", request.dialect)));
         self.request = Some((outgoing.route.model, request));
     }
 }
