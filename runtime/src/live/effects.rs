@@ -172,6 +172,7 @@ impl Performer {
             home: user_home(),
             hidden_env: self.host.config.key_variables(),
             default_timeout: Duration::from_secs(self.host.config.settings.bash.timeout_seconds),
+            access: tools::Access::Anywhere,
             cancel: self.cancel.clone(),
         }
     }

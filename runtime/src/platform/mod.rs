@@ -5,6 +5,7 @@ mod files;
 #[cfg_attr(not(target_os = "linux"), path = "other_unix.rs")]
 mod os;
 pub mod process;
+pub mod sandbox;
 mod supervisor;
 
-pub(crate) use files::{create_private, is_executable, open_regular, replace_file};
+pub(crate) use files::{create_private, is_executable, open_regular, real_path, replace_file};

@@ -7,9 +7,9 @@ use std::time::Duration;
 use jar_reducers::tools::{BashArgs, Status};
 
 use super::output::Collector;
-use super::{Context, Outcome, ToolResult};
+use super::{Context, Outcome, ToolResult, access};
 use crate::platform::process::End;
-use crate::platform::{self, process};
+use crate::platform::{self, process, sandbox};
 
 /// Keeps programs from paging, prompting, colouring or opening an editor.
 const NON_INTERACTIVE_ENV: [(&str, &str); 12] = [
@@ -31,7 +31,9 @@ const NON_INTERACTIVE_ENV: [(&str, &str); 12] = [
 pub(super) fn run(args: &BashArgs, context: &Context, on_output: &mut dyn FnMut(&str)) -> ToolResult {
     let timeout = timeout(args.timeout, context.default_timeout)?;
     let (mut output, mut characters) = (Collector::default(), WholeCharacters::default());
-    let end = process::stream(shell_command(&args.command, context), timeout, &context.cancel, &mut |bytes| {
+    let mut command = shell_command(&args.command, context);
+    let policy = access::confine(&mut command, context)?;
+    let end = process::stream(command, timeout, &context.cancel, &mut |bytes| {
         if !output.is_full() {
             characters.push(bytes, on_output);
         }
@@ -51,7 +53,8 @@ pub(super) fn run(args: &BashArgs, context: &Context, on_output: &mut dyn FnMut(
             (Status::TimedOut, None, format!("Timed out after {seconds} s and was stopped. {advice}"))
         }
     };
-    Ok(Outcome { status, exit_code, ..outcome }.noting(note))
+    let advice = policy.and_then(|policy| access::after_failure(&policy, &outcome.text));
+    Ok([note].into_iter().chain(advice).fold(Outcome { status, exit_code, ..outcome }, Outcome::noting))
 }
 
 fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, String> {
@@ -82,6 +85,9 @@ fn shell() -> PathBuf {
 }
 
 fn cannot_start(error: &std::io::Error, context: &Context) -> String {
+    if let Some(cause) = sandbox::setup_failure(error) {
+        return access::no_sandbox(&cause);
+    }
     match error.kind() {
         _ if !context.cwd.is_dir() => {
             format!(

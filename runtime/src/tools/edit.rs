@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::output::{count_newlines, excerpt};
 use super::text::{BOM, Format, Sampled};
-use super::{Context, Outcome, ToolResult, cannot, resolve, write};
+use super::{Context, Outcome, ToolResult, access, cannot, write};
 use crate::platform;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -17,7 +17,7 @@ const MAX_QUOTED_BYTES: usize = 300;
 
 pub(super) fn run(args: &EditArgs, context: &Context) -> ToolResult {
     let failed = |error: io::Error| cannot("edit", &args.path, &error);
-    let path = resolve(context, &args.path);
+    let path = access::writable_path(context, "edit", &args.path)?;
     let _lock = write::lock_files();
     let bytes = Sampled::open(&path).and_then(|file| file.into_bytes(MAX_FILE_BYTES)).map_err(failed)?;
     let (format, text) = Format::detect(&bytes, false)

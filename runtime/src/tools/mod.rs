@@ -1,7 +1,9 @@
 //! The tools that act on the machine. docs/tools.md describes their behaviour and limits.
 
+mod access;
 mod bash;
 mod edit;
+mod git_directory;
 mod grep;
 mod image;
 mod list;
@@ -17,6 +19,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use access::Access;
 pub(crate) use image::MAX_IMAGE_BYTES;
 pub use image::sendable_media_type;
 use jar_reducers::message::Image;
@@ -36,6 +39,7 @@ pub struct Context {
     /// Variables removed from a command's environment.
     pub hidden_env: Vec<String>,
     pub default_timeout: Duration,
+    pub access: Access,
     pub cancel: Cancel,
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use jar_reducers::tools::WriteArgs;
 
 use super::text::{BOM, Sampled};
-use super::{Context, Outcome, ToolResult, cannot, resolve};
+use super::{Context, Outcome, ToolResult, access, cannot};
 use crate::platform;
 
 const LINE_END_SAMPLE_BYTES: u64 = 64 << 10;
@@ -22,7 +22,7 @@ pub(super) fn run(args: &WriteArgs, context: &Context) -> ToolResult {
     if args.path.is_empty() || args.path.ends_with('/') {
         return Err(format!("Cannot write {:?}: the path must end with the name of a file.", args.path));
     }
-    let path = resolve(context, &args.path);
+    let path = access::writable_path(context, "write", &args.path)?;
     let _lock = lock_files();
     let verb = if path.exists() { "Overwrote" } else { "Created" };
     let size_bytes = in_present_form(&path, &args.content, context)

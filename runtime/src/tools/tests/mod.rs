@@ -2,6 +2,7 @@
 
 mod changing;
 mod commands;
+mod confined;
 mod reading;
 mod searching;
 
@@ -24,6 +25,7 @@ impl Project {
             home: None,
             hidden_env: Vec::new(),
             default_timeout: Duration::from_secs(60),
+            access: Access::Anywhere,
             cancel: Cancel::default(),
         };
         Self { context, _directory: directory }

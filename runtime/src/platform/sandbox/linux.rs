@@ -1,0 +1,105 @@
+//! Two layers, of which either is used alone when the system refuses the other.
+//!
+//! Read-only mounts also stop changes of mode, owner and time, and can protect a directory below a writable one.
+//! Landlock also closes devices, and works where namespaces are forbidden. Both are prepared in jar and entered
+//! between `fork` and `exec`, where nothing may allocate or lock.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use libc::c_long;
+
+use super::{Policy, landlock, mounts};
+
+/// Only an error number travels back from a forked child, so the step that failed rides in its upper bits.
+const STEP_SHIFT: u32 = 16;
+
+#[derive(Clone, Copy)]
+enum Step {
+    Mounts = 1,
+    Privileges,
+    Landlock,
+}
+
+impl Step {
+    const NAMED: [(Self, &str); 3] = [
+        (Self::Mounts, "making the file system read-only"),
+        (Self::Privileges, "giving up privileges"),
+        (Self::Landlock, "applying the Landlock rules"),
+    ];
+
+    fn tag(self, result: io::Result<()>) -> io::Result<()> {
+        let number = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
+        result.map_err(|error| io::Error::from_raw_os_error((self as i32) << STEP_SHIFT | number(error)))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Layers {
+    mounts: bool,
+    landlock: bool,
+}
+
+/// Landlock is asked first, since trying out the mounts takes a fork.
+pub(super) fn is_supported() -> bool {
+    landlock::is_supported() || mounts::is_supported()
+}
+
+/// Holds `command` and all that it starts to `policy`. Its working directory must be set already.
+///
+/// If the sandbox cannot be entered, spawning fails with an error for [`setup_failure`].
+pub fn confine(command: &mut Command, policy: &Policy) -> io::Result<()> {
+    confine_with(command, policy, Layers { mounts: mounts::is_supported(), landlock: landlock::is_supported() })
+}
+
+fn confine_with(command: &mut Command, policy: &Policy, layers: Layers) -> io::Result<()> {
+    if !layers.mounts && !layers.landlock {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, "this system allows neither Landlock nor namespaces"));
+    }
+    let cwd = std::path::absolute(command.get_current_dir().unwrap_or(".".as_ref()))?;
+    let mut plan = layers.mounts.then(|| mounts::Plan::new(policy, &cwd)).transpose()?;
+    let rules = layers.landlock.then(|| landlock::Rules::new(policy)).transpose()?;
+    let enter = move || {
+        Step::Mounts.tag(plan.as_mut().map_or(Ok(()), mounts::Plan::enter))?;
+        Step::Privileges.tag(give_up_privileges())?;
+        Step::Landlock.tag(rules.as_ref().map_or(Ok(()), landlock::Rules::enter))
+    };
+    // SAFETY: `enter` makes only system calls.
+    unsafe { command.pre_exec(enter) };
+    Ok(())
+}
+
+/// The cause, if it was the sandbox that kept a confined command from being spawned.
+pub fn setup_failure(error: &io::Error) -> Option<io::Error> {
+    let code = error.raw_os_error()?;
+    let (_, doing) = Step::NAMED.into_iter().find(|&(step, _)| step as i32 == code >> STEP_SHIFT)?;
+    let cause = io::Error::from_raw_os_error(code & ((1 << STEP_SHIFT) - 1));
+    Some(io::Error::new(cause.kind(), format!("{doing} failed: {cause}")))
+}
+
+/// Root keeps its power over files, but can neither undo the mounts nor reach around them through another process.
+fn give_up_privileges() -> io::Result<()> {
+    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+    const CAP_SYS_PTRACE: u32 = 1 << 19;
+    const CAP_SYS_ADMIN: u32 = 1 << 21;
+    let mut header = [CAPABILITY_VERSION_3, 0];
+    // The effective, permitted and inheritable sets: first their low words, then their high ones.
+    let mut sets = [[0u32; 3]; 2];
+    // SAFETY: both arrays have the layout that this version of the calls expects.
+    unsafe {
+        checked(libc::syscall(libc::SYS_capget, &raw mut header, &raw mut sets))?;
+        sets[0] = sets[0].map(|set| set & !(CAP_SYS_PTRACE | CAP_SYS_ADMIN));
+        checked(libc::syscall(libc::SYS_capset, &raw mut header, &raw const sets))?;
+        checked(libc::syscall(libc::SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize)).map(drop)
+    }
+}
+
+/// The result of a raw system call.
+pub(super) fn checked(result: c_long) -> io::Result<c_long> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+#[cfg(test)]
+#[path = "tests.rs"]
+mod tests;

@@ -1,0 +1,160 @@
+//! The layer that gives a command its own view of the file system, read-only but for the writable directories.
+
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::null;
+use std::sync::LazyLock;
+
+use libc::{AT_FDCWD, c_int, c_uint};
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{self, Pid, WaitOptions};
+
+use super::os::checked;
+use super::{Policy, is_within};
+
+// From <linux/mount.h>: the libc crate lacks them for some targets.
+const AT_RECURSIVE: c_uint = 0x8000;
+const OPEN_TREE_CLONE: c_uint = 1;
+const MOVE_MOUNT_F_EMPTY_PATH: c_uint = 4;
+const MOUNT_ATTR_RDONLY: u64 = 1;
+
+/// Found out once, by trying: kernels, containers and security modules each refuse at a different step.
+pub(super) fn is_supported() -> bool {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| {
+        let policy = Policy { writable: vec!["/dev".into()], protected: Vec::new() };
+        Plan::new(&policy, Path::new("/")).is_ok_and(Plan::works_in_a_child)
+    });
+    *WORKS
+}
+
+/// All that [`Plan::enter`] needs, allocated beforehand.
+pub(super) struct Plan {
+    /// `None` for root, who would lose its rights over other users' files in a user namespace.
+    identity: Option<Identity>,
+    is_root_writable: bool,
+    /// Each with room for the descriptor of its copy.
+    writable: Vec<(CString, c_int)>,
+    protected: Vec<CString>,
+    cwd: CString,
+}
+
+impl Plan {
+    pub(super) fn new(policy: &Policy, cwd: &Path) -> io::Result<Self> {
+        let mut writable = outermost(&policy.writable);
+        let mut protected = outermost(&policy.protected);
+        writable.retain(|path| !is_within(path, &protected));
+        protected.retain(|path| is_within(path, &writable));
+        let is_root_writable = writable.pop_if(|path| path.parent().is_none()).is_some();
+        Ok(Self {
+            identity: (!process::geteuid().is_root()).then(Identity::current),
+            is_root_writable,
+            writable: writable.iter().map(|path| Ok((c_path(path)?, -1))).collect::<io::Result<_>>()?,
+            protected: protected.iter().map(|path| c_path(path)).collect::<io::Result<_>>()?,
+            cwd: c_path(cwd)?,
+        })
+    }
+
+    /// Makes only system calls. The descriptors that it opens close on `exec`.
+    pub(super) fn enter(&mut self) -> io::Result<()> {
+        if let Some(identity) = &self.identity {
+            identity.enter()?;
+        }
+        unshare(libc::CLONE_NEWNS)?;
+        // Nothing done here may spread to the machine's own mounts, nor may a later one appear here writable.
+        // SAFETY: a change of propagation reads only the target.
+        checked(unsafe { libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_PRIVATE, null()) }.into())?;
+        // Copies taken first keep the flags that they have outside.
+        for (path, copy) in &mut self.writable {
+            *copy = copy_tree(path)?;
+        }
+        if !self.is_root_writable {
+            make_read_only(c"/")?;
+        }
+        for (path, copy) in &self.writable {
+            attach(*copy, path)?;
+        }
+        for path in &self.protected {
+            attach(copy_tree(path)?, path)?;
+            make_read_only(path)?;
+        }
+        // The working directory still refers to the mount that is now covered.
+        Ok(process::chdir(self.cwd.as_c_str())?)
+    }
+
+    fn works_in_a_child(mut self) -> bool {
+        // SAFETY: the child makes only system calls, and never returns.
+        let child = match unsafe { libc::fork() } {
+            -1 => return false,
+            0 => unsafe { libc::_exit(self.enter().is_err().into()) },
+            child => Pid::from_raw(child),
+        };
+        let ended = rustix::io::retry_on_intr(|| process::waitpid(child, WaitOptions::empty()));
+        matches!(ended, Ok(Some((_, status))) if status.exit_status() == Some(0))
+    }
+}
+
+/// The maps of a user namespace in which the user is still themselves.
+struct Identity {
+    user_map: String,
+    group_map: String,
+}
+
+impl Identity {
+    fn current() -> Self {
+        let to_itself = |id: u32| format!("{id} {id} 1");
+        Self { user_map: to_itself(process::geteuid().as_raw()), group_map: to_itself(process::getegid().as_raw()) }
+    }
+
+    fn enter(&self) -> io::Result<()> {
+        unshare(libc::CLONE_NEWUSER)?;
+        let files = [
+            (c"/proc/self/setgroups", "deny"),
+            (c"/proc/self/uid_map", &self.user_map),
+            (c"/proc/self/gid_map", &self.group_map),
+        ];
+        for (path, text) in files {
+            rustix::io::write(rustix::fs::open(path, OFlags::WRONLY, Mode::empty())?, text.as_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+/// Those that exist and lie below no other. A needless mount would be a border that `rename` cannot cross.
+fn outermost(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = paths.iter().filter(|path| path.exists()).cloned().collect();
+    paths.sort();
+    paths.dedup_by(|later, kept| later.starts_with(kept));
+    paths
+}
+
+fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
+fn unshare(namespace: c_int) -> io::Result<()> {
+    // SAFETY: the call takes no pointers.
+    checked(unsafe { libc::unshare(namespace) }.into()).map(drop)
+}
+
+fn copy_tree(path: &CStr) -> io::Result<c_int> {
+    let flags = OPEN_TREE_CLONE | AT_RECURSIVE | libc::O_CLOEXEC as c_uint;
+    // SAFETY: the path is a C string.
+    checked(unsafe { libc::syscall(libc::SYS_open_tree, AT_FDCWD, path.as_ptr(), flags) }).map(|fd| fd as c_int)
+}
+
+fn attach(tree: c_int, path: &CStr) -> io::Result<()> {
+    let (from, to) = (c"".as_ptr(), path.as_ptr());
+    // SAFETY: both paths are C strings.
+    checked(unsafe { libc::syscall(libc::SYS_move_mount, tree, from, AT_FDCWD, to, MOVE_MOUNT_F_EMPTY_PATH) }).map(drop)
+}
+
+fn make_read_only(path: &CStr) -> io::Result<()> {
+    // A `struct mount_attr`, whose first field holds the flags to set.
+    let change = [MOUNT_ATTR_RDONLY, 0, 0, 0];
+    let (path, size) = (path.as_ptr(), size_of_val(&change));
+    // SAFETY: the path is a C string, and `change` is passed with its size.
+    checked(unsafe { libc::syscall(libc::SYS_mount_setattr, AT_FDCWD, path, AT_RECURSIVE, &raw const change, size) })
+        .map(drop)
+}

@@ -1,0 +1,20 @@
+//! Systems without a sandbox.
+
+use std::io;
+use std::process::Command;
+
+use super::Policy;
+
+pub(super) fn is_supported() -> bool {
+    false
+}
+
+/// Always fails.
+pub fn confine(_: &mut Command, _: &Policy) -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "there is a sandbox only on Linux"))
+}
+
+/// Always `None`.
+pub fn setup_failure(_: &io::Error) -> Option<io::Error> {
+    None
+}
