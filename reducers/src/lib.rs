@@ -16,6 +16,7 @@ pub mod message;
 pub mod models;
 pub mod paths;
 pub mod plain;
+pub mod read_only;
 pub mod review_load;
 pub mod routing;
 mod rules;

@@ -13,6 +13,9 @@ const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "context", "cost", "changes"];
 /// Ollama, llama.cpp and LM Studio.
 const LOCAL_SERVERS: &[&str] = &["http://127.0.0.1:11434/v1", "http://127.0.0.1:8080/v1", "http://127.0.0.1:1234/v1"];
+const READ_ONLY_COMMANDS: &str = "ls,pwd,cat,head,tail,wc,which,whoami,basename,dirname,realpath,true,false,uname,\
+    grep,egrep,fgrep,rg,git status,git log,git diff,git show,git rev-parse,git ls-files,\
+    find,sed -n,sort,uniq,tree,file,date";
 
 type Specs = Vec<String>;
 
@@ -78,6 +81,15 @@ table! {
             suggest: SuggestPolicy {
                 /// After each turn in the terminal interface, ask the model for a likely next prompt.
                 enabled: bool = true, Kind::Bool;
+            };
+            /// What counts as only reading.
+            read_only: ReadOnlyPolicy {
+                /// The shell commands that count as read-only, matched on their leading words.
+                commands: Vec<String> = READ_ONLY_COMMANDS.split(',').map(String::from).collect(), Kind::List, Trust::IfLoosens(adds_items);
+                /// Unclassified tools that count as read-only.
+                trusted_tools: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(adds_items);
+                /// Tools that are closed in a read-only phase, even if trusted.
+                blocked_tools: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(drops_items);
             };
             /// The tools offered to the model.
             tools: ToolsPolicy {
@@ -151,8 +163,15 @@ table! {
 impl Leaf for Dialect {}
 
 fn allows_more_tools(project: &Value, user: &Value) -> bool {
-    let (project, user) = (project.items(), user.items());
-    !user.is_empty() && (project.is_empty() || project.iter().any(|tool| !user.contains(tool)))
+    !user.items().is_empty() && (project.items().is_empty() || adds_items(project, user))
+}
+
+fn adds_items(project: &Value, user: &Value) -> bool {
+    project.items().iter().any(|item| !user.items().contains(item))
+}
+
+fn drops_items(project: &Value, user: &Value) -> bool {
+    adds_items(user, project)
 }
 
 fn is_lower(project: &Value, user: &Value) -> bool {
