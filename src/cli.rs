@@ -18,7 +18,8 @@ Examples:
   jar run \"fix the failing test\"                one headless run
   jar replay 1                                  what happened in the newest session
 
-Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 the store is damaged or cannot be written.";
+Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 the store is damaged or cannot be written,\n\
+4 a card is waiting for a person.";
 
 /// A terminal coding agent with a flight recorder
 #[derive(Debug, Parser)]

@@ -10,6 +10,8 @@ pub(crate) enum Exit {
     Usage = 2,
     /// The store is damaged, newer than this jar, or cannot be written.
     Store = 3,
+    /// A card is waiting for a person.
+    Card = 4,
 }
 
 #[derive(Debug)]

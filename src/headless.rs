@@ -1,13 +1,16 @@
 //! Drives a live session to the end of its turn with nobody watching, and says how it ended.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use jar_journal::Hash;
+use jar_reducers::cards::{Card, OpenCard};
+use jar_reducers::goal::{GoalChanged, Pause};
 use jar_reducers::message::{Block, Failure as ModelFailure};
 use jar_reducers::routing::Reason;
 use jar_reducers::tools::Status;
 use jar_reducers::turn::{Ending, Halt, Interrupt, ModelFailed};
-use jar_reducers::{Bodies, Event, MissingBody, Recorded, describe};
+use jar_reducers::{Bodies, Event, MissingBody, Recorded, State, describe};
 use jar_runtime::Session;
 use jar_runtime::live::{Handle, Live, Update};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -37,7 +40,8 @@ pub(crate) fn interrupt_on_signals(handle: Handle) {
 
 impl Headless {
     pub(crate) fn drive(mut self, mut live: Live) -> Outcome {
-        let (session, mut last_failure) = (live.session().clone(), None);
+        let (session, mut last_failure, mut had_turn) = (live.session().clone(), None, false);
+        let mut paused_goal = false;
         while !live.is_idle() {
             if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 live.submit(live.handle().inputs().with(Interrupt { cause: Halt::Timeout }))?;
@@ -45,17 +49,43 @@ impl Headless {
             match live.next(self.deadline)? {
                 Some(Update::Recorded(recorded, address)) => {
                     self.show(&recorded, address, &session)?;
-                    if let Event::ModelFailed(failed) = recorded.event {
-                        last_failure = Some(failed);
+                    match recorded.event {
+                        Event::ModelFailed(failed) => last_failure = Some(failed),
+                        Event::GoalChanged(GoalChanged { goal }) => {
+                            paused_goal =
+                                goal.is_some_and(|goal| matches!(goal.pause, Some(Pause::Rounds | Pause::Blocked)))
+                        }
+                        Event::TurnEnded(_) => had_turn = true,
+                        // What the opening closed was the last run's.
+                        Event::PlanRequested(_) | Event::GoalRequested(_) => had_turn = false,
+                        _ => {}
                     }
                 }
                 Some(Update::Warning(warning)) => self.output.warn(warning),
                 Some(Update::Streamed(_)) | None => {}
             }
         }
-        let ending = live.state().turn.last_ending.unwrap_or(Ending::Done);
+        let (state, plan_file) = (live.state().clone(), live.plan_file());
         live.close()?;
-        self.conclude(ending, last_failure, &session)
+        match state.card() {
+            Some(card) => self.show_card(card, &state, plan_file, &session),
+            None if had_turn => self.conclude(&state, last_failure, paused_goal, &session),
+            None => Ok(Exit::Done),
+        }
+    }
+
+    fn show_card(&self, card: &OpenCard, state: &State, plan_file: Option<PathBuf>, session: &Session) -> Outcome {
+        let shown = describe::card(card, state, session)?;
+        if self.json {
+            self.output.note(shown)
+        } else {
+            self.output.line(shown)?
+        }
+        if let Some(path) = plan_file.filter(|_| card.card == Card::Plan {}) {
+            self.output.hint(format!("edits to {} are taken up when you answer", path.display()));
+        }
+        self.output.hint(format!("a card is waiting: jar run --resume {} --answer OPTION [TEXT]", session.id()));
+        Ok(Exit::Card)
     }
 
     fn show(&self, recorded: &Recorded, address: Hash, session: &Session) -> Outcome<()> {
@@ -80,6 +110,9 @@ impl Headless {
             Event::ToolCall(call) => {
                 self.output.note(format!("> {}", describe::call(&call.name, &session.text(call.arguments)?)));
             }
+            event @ (Event::GoalChanged(_) | Event::Plan(_)) => {
+                describe::event(event, session)?.into_iter().for_each(|line| self.output.note(line))
+            }
             Event::Compacted(_) => self.output.note("  context compacted"),
             Event::ToolResult(result) if result.status == Status::Ok => {}
             Event::Routed(routed) if routed.reason == Reason::Chosen => {}
@@ -95,11 +128,27 @@ impl Headless {
         Ok(())
     }
 
-    fn conclude(&self, ending: Ending, last_failure: Option<ModelFailed>, session: &Session) -> Outcome {
+    fn conclude(
+        &self,
+        state: &State,
+        last_failure: Option<ModelFailed>,
+        paused_goal: bool,
+        session: &Session,
+    ) -> Outcome {
         let resume = format!("all of it is recorded: continue with `jar run --resume {}`", session.id());
         let stopped = |cause: &str| Err(Failure::new(Exit::Failed, cause).hint(&resume));
+        let ending = state.turn.last_ending.unwrap_or(Ending::Done);
         match (ending, last_failure) {
-            (Ending::Done, _) => Ok(Exit::Done),
+            (Ending::Done, _) if let Some(goal) = state.goal.filter(|_| paused_goal) => {
+                let failure = Failure::new(Exit::Failed, format!("the goal is not met: it is {}", goal.standing()));
+                Err(failure.hint(format!("go on with `jar run --resume {} --goal`", session.id())))
+            }
+            (Ending::Done | Ending::HandedOver, _) => {
+                if state.plan.is_planning() {
+                    self.output.hint("plan mode is still on; the prompt `/plan approve` or `/plan exit` ends it");
+                }
+                Ok(Exit::Done)
+            }
             (Ending::Failed, Some(failed)) => Err(request_failure(&failed, session)?.hint(resume)),
             (Ending::Truncated, _) => stopped("the model's output limit cut its answer short"),
             (Ending::TooLarge, _) => Err(Failure::new(Exit::Failed, describe::ending(ending))

@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use jar_journal::Place;
+use jar_reducers::goal::GoalAction;
 use jar_reducers::plain::one_line;
-use jar_reducers::tools;
+use jar_reducers::plan::PlanAction;
+use jar_reducers::{Utterance, tools};
 use jar_runtime::live::{Choices, Start};
 use jar_runtime::{Host, Located};
 use jar_workspace::Project;
@@ -20,9 +22,24 @@ pub(crate) struct SessionArgs {
     /// Offer only these tools for the rest of the session, or `all`
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
+    /// Plan first: nothing changes until you approve a plan
+    #[arg(long)]
+    plan: bool,
+    /// Take the prompt as a goal, and go on until an audit finds it met; with no prompt, resume the goal
+    #[arg(long, conflicts_with = "plan")]
+    goal: bool,
 }
 
 impl SessionArgs {
+    /// What `--plan` or `--goal` makes of the prompt.
+    pub(crate) fn mode(&self, prompt: Option<&str>) -> Option<Utterance> {
+        match (self.plan, self.goal) {
+            (true, _) => Some(prompt.map_or(Utterance::Plan(PlanAction::Enter), Utterance::planning)),
+            (_, true) => Some(prompt.map_or(Utterance::Goal(GoalAction::Resume), Utterance::pursuing)),
+            _ => None,
+        }
+    }
+
     pub(crate) fn choices(&self, context: &Context) -> Outcome<Choices> {
         Ok(Choices { model: context.model.clone(), tools: chosen_tools(self.tools.clone())?, ..Choices::default() })
     }

@@ -45,6 +45,15 @@ impl Store {
         self.root().join("partial")
     }
 
+    /// Editable copies of a session's plans.
+    pub fn plan_dir(&self, id: SessionId) -> PathBuf {
+        self.plans_dir().join(id.to_string())
+    }
+
+    fn plans_dir(&self) -> PathBuf {
+        self.root().join("plans")
+    }
+
     /// Holds a directory for each project, with a file for each session that has changed files there.
     pub fn activity_dir(&self) -> PathBuf {
         self.cache_dir().join("activity")
@@ -154,7 +163,10 @@ impl Store {
     fn belongings(&self) -> Result<BTreeMap<SessionId, Vec<PathBuf>>> {
         let mut belongings = BTreeMap::<_, Vec<_>>::new();
         let projects = disk::list(&self.activity_dir())?.into_iter().map(|project| self.activity_dir().join(project));
-        for dir in [self.sessions_dir(), self.checkpoints_dir(), self.spools_dir()].into_iter().chain(projects) {
+        for dir in [self.sessions_dir(), self.checkpoints_dir(), self.spools_dir(), self.plans_dir()]
+            .into_iter()
+            .chain(projects)
+        {
             for name in disk::list(&dir)? {
                 let id = name.split('.').next().and_then(|id| id.parse().ok());
                 if let Some(id) = id.filter(|id| self.log_path(*id) != dir.join(&name)) {
@@ -172,7 +184,12 @@ impl Store {
             if self.log_path(id).exists() {
                 dirs.push(self.checkpoint_dir(id));
             } else {
-                let disposable = HashSet::from([self.marks_path(id), self.checkpoint_dir(id), self.spool_dir(id)]);
+                let disposable = HashSet::from([
+                    self.marks_path(id),
+                    self.checkpoint_dir(id),
+                    self.spool_dir(id),
+                    self.plan_dir(id),
+                ]);
                 let is_disposable =
                     |path: &&PathBuf| disposable.contains(*path) || path.starts_with(self.activity_dir());
                 leftovers.extend(paths.iter().filter(is_disposable).cloned());

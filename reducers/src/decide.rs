@@ -1,36 +1,56 @@
 //! From an input to the events and effects that follow from it.
 
+use crate::conversation::Timing;
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
-use crate::{Bodies, Event, MissingBody, State, apply, context, side, user_command};
+use crate::{Bodies, Event, MissingBody, State, apply, cards, context, goal, plan, side, tasks, user_command};
 
 /// Runs the rules on `input`, which arrived at `time_ms`. The decision's events follow the input in the journal.
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
     let mut step = Step::new(state.clone(), bodies);
     apply(&mut step.state, time_ms, input);
-    let was_active = state.turn.is_active();
+    react(&mut step, state, input);
+    rules::advance(&mut step);
+    step.finish()
+}
+
+/// `before` is the state without the input.
+fn react(step: &mut Step, before: &State, input: &Event) {
     match input {
-        Event::Opened(opened) => recover::close_open_work(&mut step, opened),
-        Event::ModelsSet(_) => routing::reroute(&mut step, Reason::Chosen),
-        Event::Prompt(_) | Event::Proceed(_) if !was_active => rules::begin(&mut step),
-        Event::ModelFailed(failed) if context::after_failure(&mut step, failed) => {}
-        Event::ModelFailed(failed) => retry::after_failure(&mut step, failed),
-        Event::Interrupt(_) if state.is_busy() => step.perform(Effect::Cancel),
-        Event::CommandStarted(started) => user_command::start(&mut step, started),
+        Event::Opened(opened) => recover::close_open_work(step, opened),
+        Event::ModelsSet(_) => routing::reroute(step, Reason::Chosen),
+        Event::Prompt(prompt) => {
+            goal::reset_rounds(step);
+            if prompt.timing == Timing::Steer {
+                cards::dismiss_all(step);
+            }
+            rules::wake(step);
+        }
+        Event::Proceed(_) => rules::wake(step),
+        Event::Interrupt(_) if before.turn.is_active() || before.is_busy() => {
+            cards::dismiss_all(step);
+            step.perform(Effect::Cancel);
+        }
+        Event::ModelFailed(failed) if context::after_failure(step, failed) => {}
+        Event::ModelFailed(failed) => retry::after_failure(step, failed),
+        Event::Snapshot(snapshot) => goal::observe(step, snapshot),
+        Event::Answer(answer) => before.card().into_iter().for_each(|card| cards::answered(step, card, answer)),
+        Event::PlanRequested(requested) => plan::rules::requested(step, &requested.action),
+        Event::GoalRequested(requested) => goal::requested(step, &requested.action),
+        Event::TasksEdited(edited) => tasks::edited(step, edited),
+        Event::CommandStarted(started) => user_command::start(step, started),
         Event::CommandFinished(finished) => {
-            if let Some(running) = state.commands.iter().find(|running| running.seq == finished.started_seq) {
-                user_command::finish(&mut step, &running.started, finished);
+            if let Some(running) = before.commands.iter().find(|running| running.seq == finished.started_seq) {
+                user_command::finish(step, &running.started, finished);
             }
         }
         Event::SideResponse(response) => {
-            if let Some(open) = state.side_calls.iter().find(|open| open.seq == response.request_seq) {
-                routing::after_side_call(&mut step, response);
-                side::answered(&mut step, *open, response);
+            if let Some(open) = before.side_calls.iter().find(|open| open.seq == response.request_seq) {
+                routing::after_side_call(step, response);
+                side::answered(step, *open, response);
             }
         }
         _ => {}
     }
-    rules::advance(&mut step);
-    step.finish()
 }

@@ -1,9 +1,11 @@
 //! Events in words for people: one printable line each, shared by the timeline, progress output and the TUI.
 
+use crate::cards::Choice;
+pub use crate::cards::words::{card, permission};
 use crate::diff::{Author, Doubt, FileChange, FileStatus, Restore, Snapshot};
 use crate::message::{Block, Failure};
 use crate::plain::one_line;
-use crate::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict};
+use crate::tools::{self, Call, HostCall, Status, ToolCall, ToolResult, Verdict, WorkflowCall};
 use crate::turn::{Ending, Halt, ModelFailed, ModelResponse};
 use crate::{Bodies, Event, MissingBody, Text};
 
@@ -41,6 +43,15 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Overflowed(_) => "the provider refused the size of the request".into(),
         Event::CompactionWanted(_) => "compaction asked for".into(),
         Event::SideResponse(side) if side.failure.is_some() => format!("side call failed: {}", bodies.text(side.text)?),
+        Event::CardOpened(opened) => format!("a {} card waits for the user", opened.card.kind()),
+        Event::Answer(answer) if answer.choice == Choice::Reply => "user answered".into(),
+        Event::Answer(answer) => format!("user answered: {}", answer.choice.name()),
+        Event::Plan(plan) => format!("plan: {}", plan.standing()),
+        Event::Tasks(tasks) => format!("tasks: {} of {} done", tasks.progress().0, tasks.progress().1),
+        Event::GoalChanged(changed) => match changed.goal {
+            Some(goal) => format!("goal: {}, round {}: {}", goal.standing(), goal.round, bodies.text(goal.text)?),
+            None => "goal: dropped".into(),
+        },
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::ModelsSet(_)
@@ -56,6 +67,11 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::SideRequest(_)
         | Event::SideResponse(_)
         | Event::Suggested(_)
+        | Event::CardClosed(_)
+        | Event::Permitted(_)
+        | Event::PlanRequested(_)
+        | Event::GoalRequested(_)
+        | Event::TasksEdited(_)
         | Event::Spent(_)
         | Event::RateLimits(_)
         | Event::Foreign(_) => return Ok(None),
@@ -67,14 +83,24 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
 pub fn call(name: &str, arguments: &str) -> String {
     let within = |pattern: String, path: Option<String>| path.map_or(pattern.clone(), |p| format!("{pattern} in {p}"));
     let subject = match tools::parse(name, arguments) {
-        Ok(HostCall::Read(read)) => read.offset.map_or(read.path.clone(), |line| format!("{}:{line}", read.path)),
-        Ok(HostCall::Write(write)) => write.path,
-        Ok(HostCall::Edit(edit)) => edit.path,
-        Ok(HostCall::Bash(bash)) => bash.command,
-        Ok(HostCall::Grep(grep)) => within(grep.pattern, grep.path),
-        Ok(HostCall::Find(find)) => within(find.pattern, find.path),
-        Ok(HostCall::Ls(ls)) => ls.path.unwrap_or_else(|| ".".into()),
-        Ok(HostCall::Recall(recall)) => [recall.call_id, recall.query].into_iter().flatten().collect(),
+        Ok(Call::Host(HostCall::Read(read))) => {
+            read.offset.map_or(read.path.clone(), |line| format!("{}:{line}", read.path))
+        }
+        Ok(Call::Host(HostCall::Write(write))) => write.path,
+        Ok(Call::Host(HostCall::Edit(edit))) => edit.path,
+        Ok(Call::Host(HostCall::Bash(bash))) => bash.command,
+        Ok(Call::Host(HostCall::Grep(grep))) => within(grep.pattern, grep.path),
+        Ok(Call::Host(HostCall::Find(find))) => within(find.pattern, find.path),
+        Ok(Call::Host(HostCall::Ls(ls))) => ls.path.unwrap_or_else(|| ".".into()),
+        Ok(Call::Host(HostCall::Recall(recall))) => [recall.call_id, recall.query].into_iter().flatten().collect(),
+        Ok(Call::Workflow(WorkflowCall::Todo(todo))) => {
+            format!("{:?} {}", todo.action, todo.id.unwrap_or_default()).to_lowercase()
+        }
+        Ok(Call::Workflow(WorkflowCall::Ask(ask))) => ask.first_question().unwrap_or_default().into(),
+        Ok(Call::Workflow(WorkflowCall::PlanSubmit(submit))) => crate::plan::outline::title(&submit.plan).into(),
+        Ok(Call::Workflow(WorkflowCall::Goal(goal))) => {
+            format!("{}: {}", format!("{:?}", goal.action).to_lowercase(), goal.evidence)
+        }
         Err(_) => arguments.into(),
     };
     one_line(&format!("{name} {subject}"), MAX_COLUMNS)
@@ -83,6 +109,7 @@ pub fn call(name: &str, arguments: &str) -> String {
 pub fn ending(ending: Ending) -> &'static str {
     match ending {
         Ending::Done => "done",
+        Ending::HandedOver => "handed over to the user",
         Ending::Truncated => "the answer hit the model's output limit",
         Ending::Refused => "the model refused",
         Ending::Failed => "the model request failed",
@@ -140,7 +167,8 @@ fn failed_request(failed: &ModelFailed, bodies: &dyn Bodies) -> Result<String, M
 
 fn verdict(started: &ToolCall, bodies: &dyn Bodies) -> Result<String, MissingBody> {
     let label = match started.verdict {
-        Verdict::Reads | Verdict::Writes => "call",
+        Verdict::Reads | Verdict::Writes | Verdict::Handled => "call",
+        Verdict::Refused => "refused call",
         Verdict::Invalid => "invalid call",
         Verdict::Skipped => "skipped call",
     };

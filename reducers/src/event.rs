@@ -1,21 +1,28 @@
 //! The kinds of event, and their encoding as named MessagePack.
 
+use crate::cards::{CardClosed, CardOpened};
 use crate::context::{CompactionWanted, Folded, Overflowed};
 use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
+use crate::goal::{GoalChanged, GoalRequested};
 use crate::models::ModelChosen;
+use crate::permissions::Permitted;
+use crate::plan::{Plan, PlanRequested};
 use crate::routing::{ModelsSet, RoleSwitched, Routed, SteppedAside};
 use crate::setup::{Configured, Opened};
 use crate::side::{SideRequest, SideResponse};
 use crate::suggest::Suggested;
+use crate::tasks::{Tasks, TasksEdited};
 use crate::tools::{ToolCall, ToolResult};
 use crate::turn::{
     Interrupt, ModelFailed, ModelRequest, ModelResponse, Proceed, RetryScheduled, TimerFired, TurnEnded,
 };
 use crate::usage::{RateLimits, Spent};
 use crate::user_command::{CommandFinished, CommandStarted};
+
+type Answer = crate::cards::Answer<crate::Text>;
 
 /// The version of every kind's payload. A change that an older jar cannot read needs a new kind or a new version.
 pub const PAYLOAD_VERSION: u8 = 1;
@@ -101,6 +108,16 @@ events! {
     "baseline_set" => BaselineSet,
     "tool_call" => ToolCall,
     "tool_result" => ToolResult,
+    "card_opened" => CardOpened,
+    "answer" => Answer,
+    "card_closed" => CardClosed,
+    "permitted" => Permitted,
+    "plan_requested" => PlanRequested,
+    "plan_changed" => Plan,
+    "tasks_edited" => TasksEdited,
+    "tasks_changed" => Tasks,
+    "goal_requested" => GoalRequested,
+    "goal_changed" => GoalChanged,
     "interrupt" => Interrupt,
     "turn_ended" => TurnEnded,
     "folded" => Folded,

@@ -3,6 +3,7 @@
 //! [`decide`] turns an input into events and effects, and [`apply`] folds an event into [`State`].
 
 mod body;
+pub mod cards;
 pub mod context;
 pub mod conversation;
 mod decide;
@@ -12,10 +13,13 @@ pub mod environment;
 mod event;
 pub mod figures;
 pub mod foreign;
+pub mod goal;
 pub mod message;
 pub mod models;
 pub mod paths;
+pub mod permissions;
 pub mod plain;
+pub mod plan;
 pub mod read_only;
 pub mod review_load;
 pub mod routing;
@@ -26,6 +30,7 @@ pub mod side;
 mod state;
 mod step;
 pub mod suggest;
+pub mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod tools;
@@ -41,7 +46,7 @@ pub use event::{DecodeError, Event, Origin, PAYLOAD_VERSION, Recorded};
 pub use rules::Rule;
 pub use state::{Anomaly, Counts, State, apply};
 pub use step::{Decision, Effect};
-pub use utterance::Utterance;
+pub use utterance::{Utterance, split_command};
 pub use wording::WORDING;
 
 /// Changes whenever this crate's source does. It keys checkpoints.

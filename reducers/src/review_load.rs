@@ -61,6 +61,11 @@ pub(crate) fn price(step: &Step, call: &HostCall) -> Option<Charge> {
         _ if !step.follows(Rule::ReviewLoad) => return None,
         HostCall::Write(write) => (&write.path, lines(&write.content)),
         HostCall::Edit(edit) => (&edit.path, edit.edits.iter().map(|e| lines(&e.old_text) + lines(&e.new_text)).sum()),
+        HostCall::Bash(bash)
+            if crate::read_only::classify(&bash.command, &step.state.policy.read_only.commands).is_ok() =>
+        {
+            return None;
+        }
         HostCall::Bash(_) => return Some(Charge { points: COMMAND_POINTS, new_file: None }),
         _ => return None,
     };

@@ -36,6 +36,12 @@ rules! {
     FoldContext = "fold-context",
     /// Guess the next prompt after each turn that a person attends.
     Suggest = "suggest",
+    /// Ask before a call changes more than `permissions.mode` allows.
+    Permissions = "permissions",
+    /// Offer the tools for tasks, questions, plans and goals.
+    WorkflowTools = "workflow-tools",
+    /// Remind the model of a task list that has gone stale.
+    RemindOfTasks = "remind-of-tasks",
     /// Price each change in review points.
     ReviewLoad = "review-load",
     /// Offer the `recall` tool.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Text;
 use crate::message::CallId;
+use crate::permissions::Bounds;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::usage::NanoUsd;
@@ -21,6 +22,8 @@ pub struct Opened {
     /// Whether a person is there to answer.
     pub attended: bool,
     pub limits: Limits,
+    #[serde(default)]
+    pub bounds: Arc<Bounds>,
     /// Output that had streamed in when the last driver died.
     pub salvaged: Vec<Salvaged>,
 }
@@ -57,6 +60,7 @@ pub struct Setup {
     pub(crate) encoder: u8,
     pub attended: bool,
     pub(crate) limits: Limits,
+    pub bounds: Arc<Bounds>,
     /// Responses and cost when this run began.
     pub(crate) responses_before: u64,
     pub(crate) cost_before: NanoUsd,

@@ -5,17 +5,22 @@ use std::sync::Arc;
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
+use crate::cards::{Choice, OpenCard};
 use crate::context::ContextState;
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
+use crate::goal::Goal;
 use crate::models::Route;
+use crate::permissions::Grant;
+use crate::plan::Plan;
 use crate::review_load::ReviewLoad;
 use crate::routing::Routing;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
 use crate::side::{OpenSide, Purpose};
+use crate::tasks::Tasks;
 use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
 use crate::turn::{Ending, ModelResponse, Turn, Waiting};
 use crate::usage::{Expense, UsageState};
@@ -47,6 +52,14 @@ pub struct State {
     pub usage: Arc<UsageState>,
     pub diff: DiffState,
     pub review_load: ReviewLoad,
+    /// The first is the one that is shown.
+    pub cards: Vec<OpenCard>,
+    pub plan: Plan,
+    pub tasks: Arc<Tasks>,
+    /// Changes and prompts since the task list was last touched.
+    pub(crate) work_since_tasks: u32,
+    pub goal: Option<Goal>,
+    pub grants: Vector<Grant>,
     pub side_calls: Vec<OpenSide>,
     pub commands: Vec<RunningCommand>,
     /// A guess at the next prompt.
@@ -87,9 +100,14 @@ pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
 }
 
 impl State {
-    /// Whether there is anything for an interrupt to stop.
+    /// The card that waits for a person.
+    pub fn card(&self) -> Option<&OpenCard> {
+        self.cards.first()
+    }
+
+    /// Whether anything is running. A turn that waits at a card is not.
     pub fn is_busy(&self) -> bool {
-        self.turn.is_active() || !self.commands.is_empty()
+        (self.turn.is_active() && self.cards.is_empty()) || !self.commands.is_empty()
     }
 
     /// Whether a `proceed` input has anything to carry on with.
@@ -98,6 +116,7 @@ impl State {
             || self.turn.last_ending == Some(Ending::Truncated)
             || self.conversation.awaits_response()
             || !self.conversation.inbox.is_empty()
+            || self.goal.is_some_and(|goal| goal.is_active())
     }
 
     fn fold(&mut self, event: &Event) -> Applied {
@@ -113,6 +132,7 @@ impl State {
                     encoder: opened.encoder,
                     attended: opened.attended,
                     limits: opened.limits,
+                    bounds: opened.bounds.clone(),
                     responses_before: self.counts.responses,
                     cost_before: self.usage.total.known_cost,
                 }
@@ -138,6 +158,8 @@ impl State {
             Event::Notice(notice) => {
                 match notice.topic {
                     Topic::Environment => self.conversation.told = self.environment.clone(),
+                    Topic::PlanReminder => self.turn.plan_reminders += 1,
+                    Topic::Tasks => self.work_since_tasks = 0,
                     Topic::Files => self.diff.mark_told(),
                     _ => {}
                 }
@@ -148,6 +170,7 @@ impl State {
             }
             Event::Delivered(delivered) => {
                 self.turn.begin(self.time_ms);
+                (self.turn.plan_reminders, self.work_since_tasks) = (0, self.work_since_tasks.saturating_add(1));
                 self.conversation.deliver(seq, delivered)?;
             }
             Event::ModelRequest(request) => {
@@ -237,6 +260,30 @@ impl State {
                     self.turn.waiting = Waiting::Nothing;
                 }
             }
+            Event::CardOpened(opened) => {
+                self.cards.push(OpenCard {
+                    seq,
+                    card: opened.card.clone(),
+                    call: opened.call.clone(),
+                    replies: Vec::new(),
+                });
+            }
+            Event::Answer(answer) => {
+                if let Some(card) =
+                    self.cards.first_mut().filter(|card| answer.choice == Choice::Reply && card.check(answer).is_ok())
+                {
+                    card.replies.extend_from_slice(&answer.replies);
+                }
+            }
+            Event::CardClosed(closed) => self.cards.retain(|card| card.seq != closed.card_seq),
+            Event::Permitted(permitted) => {
+                self.grants.extend(permitted.grants.iter().cloned());
+                self.turn.call_mut(&permitted.call).ok_or("permission for no open call")?.is_permitted = true;
+            }
+            Event::Plan(plan) => self.plan = plan.clone(),
+            Event::Tasks(tasks) => (self.tasks, self.work_since_tasks) = (tasks.clone().into(), 0),
+            Event::GoalChanged(changed) => self.goal = changed.goal,
+            Event::PlanRequested(_) | Event::GoalRequested(_) | Event::TasksEdited(_) => {}
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
@@ -266,6 +313,7 @@ impl State {
 
     fn start_call(&mut self, call: &ToolCall) -> Applied {
         self.counts.tool_calls += 1;
+        self.work_since_tasks = self.work_since_tasks.saturating_add((call.verdict == Verdict::Writes).into());
         let open = self.turn.call_mut(&call.id).ok_or("a call that no response asked for")?;
         open.progress = Progress::Running { seq: self.seq, verdict: call.verdict };
         open.charge = call.charge.clone();

@@ -2,6 +2,7 @@
 
 use crate::conversation::{Item, Notice, NoticeQueued, Topic};
 use crate::message::{Block, CallId};
+use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::side::SideRequest;
 use crate::tools::HostCall;
@@ -13,7 +14,7 @@ pub enum Effect {
     /// Send the step's `model_request`. Yields `model_response` or `model_failed`.
     Request,
     /// Yields `tool_result`, after a `snapshot` when the call may write.
-    RunTool { id: CallId, call: HostCall },
+    RunTool { id: CallId, call: HostCall, confinement: Confinement },
     /// Yields `snapshot` or `snapshot_failed`. `path` is captured even if it is ignored.
     Snapshot { scan: bool, path: Option<String> },
     /// Yields `side_response`.

@@ -1,23 +1,88 @@
-//! What a frontend can say besides a prompt, before its text has become bodies.
+//! What a frontend can say, before its text has become bodies. Headless runs and the TUI read commands alike.
 
+use crate::cards::Answer;
 use crate::context::CompactionWanted;
+use crate::conversation::{Prompt, Timing};
+use crate::goal::{self, GoalAction, GoalRequested};
+use crate::plan::{PlanAction, PlanRequested};
+use crate::tasks::{TasksEdited, TodoArgs};
 use crate::user_command::CommandStarted;
-use crate::{Event, Text};
+use crate::{Event, State, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Utterance {
+    Prompt(String),
     /// The user's own shell command. The model hears of it unless it is private.
-    Command { line: String, private: bool },
+    Command {
+        line: String,
+        private: bool,
+    },
     /// With what the summary should dwell on, which may be empty.
     Compact(String),
+    Answer(Answer<String>),
+    Plan(PlanAction<String>),
+    Goal(GoalAction<String>),
+    EditTasks(TodoArgs),
+    /// These, in one step of the journal.
+    All(Vec<Utterance>),
 }
 
 impl Utterance {
-    pub fn to_event(&self, mut store: impl FnMut(&str) -> Text) -> Event {
-        let mut unless_blank = |text: &str| (!text.trim().is_empty()).then(|| store(text));
+    /// `/name arguments`, if that is one of the commands that need no screen.
+    pub fn of_command(name: &str, arguments: &str) -> Option<Self> {
+        Some(match (name, arguments) {
+            ("compact", focus) => Self::Compact(focus.into()),
+            ("plan", "" | "on") => Self::Plan(PlanAction::Enter),
+            ("plan", "approve") => Self::Plan(PlanAction::Approve),
+            ("plan", "exit" | "off") => Self::Plan(PlanAction::Exit),
+            ("plan", "discard") => Self::Plan(PlanAction::Discard),
+            ("plan", request) => Self::planning(request),
+            ("goal", "" | "resume") => Self::Goal(GoalAction::Resume),
+            ("goal", "pause") => Self::Goal(GoalAction::Pause),
+            ("goal", "clear") => Self::Goal(GoalAction::Clear),
+            ("goal", goal) => Self::pursuing(goal),
+            _ => return None,
+        })
+    }
+
+    pub fn planning(request: &str) -> Self {
+        Self::All(vec![Self::Plan(PlanAction::Enter), Self::Prompt(request.into())])
+    }
+
+    pub fn pursuing(goal: &str) -> Self {
+        Self::All(vec![Self::Goal(GoalAction::Set(goal.into())), Self::Prompt(goal.into())])
+    }
+
+    /// The rules would ignore what this refuses. The error says why.
+    pub fn check(&self, state: &State) -> Result<(), String> {
         match self {
-            Self::Compact(focus) => CompactionWanted { focus: unless_blank(focus) }.into(),
-            Self::Command { line, private } => CommandStarted { line: store(line), private: *private }.into(),
+            Self::Answer(answer) => state.card().ok_or("no card is waiting")?.check(answer),
+            Self::Plan(action) => Ok(state.plan.allows(action)?),
+            Self::Goal(action) => Ok(goal::allows(state, action)?),
+            Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
+            Self::Prompt(_) | Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
     }
+
+    pub fn to_events(&self, store: &mut dyn FnMut(&str) -> Text) -> Vec<Event> {
+        vec![match self {
+            Self::Prompt(text) => Prompt { text: store(text), images: Vec::new(), timing: Timing::Steer }.into(),
+            Self::Command { line, private } => CommandStarted { line: store(line), private: *private }.into(),
+            Self::Compact(focus) => CompactionWanted { focus: (!focus.trim().is_empty()).then(|| store(focus)) }.into(),
+            Self::Answer(answer) => answer.map(|text| store(text)).into(),
+            Self::Plan(action) => PlanRequested { action: action.map(|text| store(text)) }.into(),
+            Self::Goal(action) => GoalRequested { action: action.map(|text| store(text)) }.into(),
+            Self::EditTasks(args) => {
+                TasksEdited { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }.into()
+            }
+            Self::All(parts) => return parts.iter().flat_map(|part| part.to_events(store)).collect(),
+        }]
+    }
+}
+
+/// The name and arguments of a line that is a command. A path such as `/etc/hosts is wrong` is a prompt.
+pub fn split_command(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim().strip_prefix('/')?;
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-').then_some((name, arguments.trim()))
 }

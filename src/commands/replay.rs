@@ -68,7 +68,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let (located, damage) = open(&library, reference, args.state || args.request || args.diff, output)?;
     let Located { session, seq, .. } = &located;
     if args.state {
-        output.json(&jar_replay::state_json(session.id(), &session.state_at(*seq)?))?;
+        output.json(&jar_replay::state_json(session.id(), &session.state_at(*seq)?, session)?)?;
     } else if args.request {
         print_request(output, &located)?;
     } else if args.diff {

@@ -1,5 +1,7 @@
 //! `jar` and `jar resume`: a live session in the terminal.
 
+use jar_reducers::Utterance;
+
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::interactive::{self, Opening};
@@ -34,7 +36,7 @@ pub(crate) struct NewArgs {
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let (host, start) = launch::prepare(context, args.reference.as_deref())?;
     interactive::require_terminal("without one, use `jar run --resume REF PROMPT`")?;
-    let opening = if args.reference.is_some() { Opening::Session(None) } else { Opening::Picker };
+    let opening = if args.reference.is_some() { Opening::Session(args.session.mode(None)) } else { Opening::Picker };
     interactive::run(context, host, start, args.session.choices(context)?, opening)
 }
 
@@ -46,7 +48,13 @@ pub(crate) fn run_new(context: &Context, args: NewArgs) -> Outcome {
     let choices = args.session.choices(context)?;
     let (host, start) = launch::prepare(context, None)?;
     let prompt = Some(args.prompt.join(" ")).filter(|prompt| !prompt.trim().is_empty());
-    interactive::run(context, host, start, choices, Opening::Session(prompt))
+    interactive::run(
+        context,
+        host,
+        start,
+        choices,
+        Opening::Session(args.session.mode(prompt.as_deref()).or(prompt.map(Utterance::Prompt))),
+    )
 }
 
 /// A slip of the finger should not start a paid session.

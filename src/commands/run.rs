@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use jar_reducers::Utterance;
-use jar_reducers::conversation::Timing;
 use jar_reducers::setup::Limits;
 use jar_reducers::turn::Proceed;
 use jar_reducers::usage::NanoUsd;
+use jar_reducers::{State, Utterance, split_command};
 use jar_runtime::live::{Choices, Inputs, Live};
 
 use crate::context::Context;
@@ -21,6 +20,8 @@ Examples:
   jar run \"fix the failing test\"
   git diff | jar run - --tools read,grep
   jar run --resume 1 \"now add a test for it\"
+  jar run --plan \"add a cache\"        stops with exit 4 at the plan's card
+  jar run --resume 1 --answer approve
   jar run --resume 1 /compact         replace its context by a summary
   jar run --resume 1                  carry on after a crash, an interrupt or a limit";
 
@@ -33,6 +34,9 @@ pub(crate) struct Args {
     /// Continue this session; an earlier SESSION@SEQ makes a branch
     #[arg(long, value_name = "REF")]
     resume: Option<String>,
+    /// Answer the card that waits; the prompt is then the answer's text
+    #[arg(long, value_name = "OPTION", requires = "resume", conflicts_with_all = ["plan", "goal"])]
+    answer: Option<String>,
     /// With a branch, first put the files back as they were at that point
     #[arg(long, requires = "resume")]
     restore: bool,
@@ -56,25 +60,42 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let deadline = args.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let limits = Limits { max_turns: args.max_turns, max_cost_nano_usd: args.max_cost };
     let choices = Choices { limits, ..args.session.choices(context)? };
-    let prompt = args.prompt.map(|prompt| read_prompt(context, prompt)).transpose()?;
+    let prompt = args.prompt.clone().map(|prompt| read_prompt(context, prompt)).transpose()?;
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
-    let first = match (prompt, &start) {
-        (Some(prompt), _) if let Some(("/compact", focus)) = format!("{prompt} ").split_once(' ') => {
-            Inputs::new(&host.secrets).say(&Utterance::Compact(focus.trim().into()))
-        }
-        (Some(prompt), _) => Inputs::new(&host.secrets).prompt(&prompt, Vec::new(), Timing::Steer),
-        (None, start) if start.look(&host.store)?.1.has_unfinished_work() => {
-            Inputs::new(&host.secrets).with(Proceed {})
-        }
-        (None, _) => {
-            let failure = Failure::new(Exit::Usage, "there is no prompt, and no unfinished work to carry on with");
-            return Err(failure.hint("say what to do: jar run \"fix the failing test\""));
-        }
+    let state = start.look(&host.store)?.1;
+    let first = match opening(&args, prompt, &state)? {
+        Some(utterance) => Inputs::new(&host.secrets).say(&utterance),
+        None => Inputs::new(&host.secrets).with(Proceed {}),
     };
     restoring::offer(context.output, &host, &start, args.restore)?;
     let live = Live::open(host, start, &choices, first)?;
     interrupt_on_signals(live.handle());
     Headless { output: context.output, json: args.json, deadline }.drive(live)
+}
+
+/// What the run begins by saying. `None` carries on with unfinished work.
+fn opening(args: &Args, prompt: Option<String>, state: &State) -> Outcome<Option<Utterance>> {
+    let refuse = |cause: &str, hint: &str| Failure::new(Exit::Usage, cause).hint(hint);
+    if let Some(option) = &args.answer {
+        let card = state.card().ok_or_else(|| refuse("no card is waiting", "leave --answer out, and give a prompt"))?;
+        let options = format!("answer with one of: {}", card.option_names().join(", "));
+        return card
+            .parse_answer(option, prompt)
+            .map(|answer| Some(Utterance::Answer(answer)))
+            .map_err(|why| refuse(&why, &options));
+    }
+    let command =
+        || prompt.as_deref().and_then(split_command).and_then(|(name, rest)| Utterance::of_command(name, rest));
+    let utterance = match args.session.mode(prompt.as_deref()).or_else(command).or(prompt.map(Utterance::Prompt)) {
+        Some(utterance) => utterance,
+        None if state.has_unfinished_work() => return Ok(None),
+        None => {
+            let cause = "there is no prompt, and no unfinished work to carry on with";
+            return Err(refuse(cause, "say what to do: jar run \"fix the failing test\""));
+        }
+    };
+    utterance.check(state).map_err(|why| refuse(&why, "`jar replay REF --state` shows how the session stands"))?;
+    Ok(Some(utterance))
 }
 
 fn read_prompt(context: &Context, argument: OsString) -> Outcome<String> {

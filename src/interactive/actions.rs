@@ -44,7 +44,10 @@ impl App<'_> {
     fn perform(&mut self, action: Action) -> Outcome<()> {
         match action {
             Action::Prompt { text, images, timing } => self.prompt(&text, &images, timing)?,
-            Action::Say(utterance) => self.current.submit(self.current.inputs().say(&utterance))?,
+            Action::Say(utterance) => {
+                utterance.check(self.current.state()).map_err(|why| Failure::new(Exit::Usage, why))?;
+                self.current.submit(self.current.inputs().say(&utterance))?;
+            }
             Action::Input(event) => self.current.submit(self.current.inputs().with(*event))?,
             Action::ChooseModel(spec) => {
                 self.reload(Some(spec))?;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use current::Current;
-use jar_reducers::conversation::Timing;
+use jar_reducers::Utterance;
 use jar_runtime::live::{Choices, Start, Streamed, Update};
 use jar_runtime::{Host, now_ms};
 use jar_tui::{Action, Colors, Input, LiveScreen, Viewer};
@@ -32,12 +32,12 @@ const REDRAW: KeyEvent = KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL
 /// What the interface starts with.
 pub(crate) enum Opening {
     /// The session, with a first prompt or without.
-    Session(Option<String>),
+    Session(Option<Utterance>),
     Picker,
     /// The replay viewer at this event.
     Viewer(u64),
     /// These prompts, one turn after another, and then the viewer.
-    Script(Vec<String>),
+    Script(Vec<Utterance>),
 }
 
 struct App<'a> {
@@ -49,7 +49,7 @@ struct App<'a> {
     /// Leaving the viewer leaves jar.
     ends_with_viewer: bool,
     /// Prompts to send, each once the session is idle.
-    script: VecDeque<String>,
+    script: VecDeque<Utterance>,
     colors: Colors,
     overrides: Vec<String>,
     seed: u64,
@@ -218,11 +218,11 @@ impl App<'_> {
 
     fn follow_script(&mut self) -> Outcome<()> {
         let state = self.current.state();
-        if state.turn.is_active() || state.route.is_none() || self.viewer.is_some() {
+        if state.is_busy() || state.route.is_none() || self.viewer.is_some() {
             return Ok(());
         }
         match self.script.pop_front() {
-            Some(text) => self.perform_all(vec![Action::Prompt { text, images: Vec::new(), timing: Timing::Steer }])?,
+            Some(utterance) => self.perform_all(vec![Action::Say(utterance)])?,
             None if self.ends_with_viewer && state.seq > 0 => self.view(state.seq)?,
             None => {}
         }

@@ -18,8 +18,7 @@ const LAYERS: &[(&str, &[&str])] = &[
 ];
 
 /// Libraries that only compute. Add one after checking that it reads no file, clock or random source.
-const PURE_LIBRARIES: &str =
-    "base64 blake3 imbl memchr rmp-serde rmpv serde serde_bytes serde_json strsim thiserror \
+const PURE_LIBRARIES: &str = "base64 blake3 imbl memchr rmp-serde rmpv serde serde_bytes serde_json strsim thiserror \
     tree-sitter tree-sitter-bash unicode-width";
 
 const IMPURE_STD_MODULES: &[&str] = &["env", "fs", "io", "net", "os", "process", "thread"];

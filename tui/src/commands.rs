@@ -66,13 +66,6 @@ pub(crate) const ALL: &[Command] = &[
     command("quit", "", "leave; the session can be resumed", |_, _| act(Action::Quit)),
 ];
 
-/// The name and arguments of a line that is a command. A path such as `/etc/hosts is wrong` is a prompt.
-pub(crate) fn split(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim().strip_prefix('/')?;
-    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-').then_some((name, arguments.trim()))
-}
-
 pub(crate) fn run(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
     let name = if name == "exit" { "quit" } else { name };
     match ALL.iter().find(|command| command.name == name) {

@@ -55,6 +55,11 @@ pub enum Topic {
     Environment,
     /// Files that changed behind the model's back.
     Files,
+    Plan,
+    /// A turn in plan mode ended without a plan.
+    PlanReminder,
+    Tasks,
+    Goal,
     /// Go on with the work.
     Continue,
     /// A command that the user ran, with its output.

@@ -17,7 +17,6 @@ pub(crate) fn route_for(step: &Step, role: &str) -> Option<Route> {
 
 /// Takes up a workflow's role until `None` gives it back. A role that is unset leaves the user's own model in use.
 /// Once the user has chosen a model meanwhile, nothing moves until the workflow has given its role back.
-#[cfg_attr(not(test), allow(dead_code, reason = "no workflow switches roles yet"))]
 pub(crate) fn switch_role(step: &mut Step, role: Option<&str>) {
     let usable = role.filter(|role| route_for(step, role).is_some());
     let is_settled = match &step.state.routing.workflow {

@@ -17,6 +17,7 @@ macro_rules! choices {
 }
 
 choices! {
+    PermissionMode { Ask, Workspace, Full }
     Palette { Dark, Light }
     Accent { Amber, Gray, Pink, Teal, Azure, Violet }
     IconSet { Unicode, Nerd, Ascii }

@@ -1,7 +1,7 @@
 //! Every setting, declared once: `name: Type = default, kind, trust;` under the line that documents it.
 //! The trust rule may be left out, and is then [`Trust::Never`].
 
-use super::choices::{Accent, IconSet, Palette};
+use super::choices::{Accent, IconSet, Palette, PermissionMode};
 use super::spec::Trust;
 use super::table::{Leaf, Named, table};
 use super::value::{Kind, Value};
@@ -11,6 +11,20 @@ const MINUTE_MS: i64 = 60_000;
 const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "context", "cost", "changes"];
+const PACKAGE_CACHES: &[&str] = &[
+    "~/.cache",
+    "~/.cargo/registry",
+    "~/.cargo/git",
+    "~/.cargo/.package-cache",
+    "~/.cargo/.package-cache-mutate",
+    "~/.cargo/.global-cache",
+    "~/.npm",
+    "~/.bun/install/cache",
+    "~/.local/share/pnpm/store",
+    "~/.m2/repository",
+    "~/.gradle/caches",
+    "~/go/pkg",
+];
 /// Ollama, llama.cpp and LM Studio.
 const LOCAL_SERVERS: &[&str] = &["http://127.0.0.1:11434/v1", "http://127.0.0.1:8080/v1", "http://127.0.0.1:1234/v1"];
 const READ_ONLY_COMMANDS: &str = "ls,pwd,cat,head,tail,wc,which,whoami,basename,dirname,realpath,true,false,uname,\
@@ -76,6 +90,20 @@ table! {
                 soft_fraction: f64 = 0.5, Kind::Float(0.01..=1.0);
                 /// The multiple of the budget at which further changes are refused.
                 block_multiple: f64 = 2.0, Kind::Float(1.0..=100.0);
+            };
+            /// What the agent may change without asking.
+            permissions: PermissionsPolicy {
+                /// `workspace` confines changes to the project, `ask` asks before each, and `full` never asks.
+                mode: PermissionMode = PermissionMode::Workspace, Kind::Choice(&["ask", "workspace", "full"]),
+                    Trust::IfLoosens(asks_less);
+                /// Directories that may be written besides the project and the temporary ones.
+                writable: Vec<String> = PACKAGE_CACHES.iter().map(ToString::to_string).collect(), Kind::List,
+                    Trust::IfLoosens(adds_a_directory);
+            };
+            /// Goals.
+            goal: GoalPolicy {
+                /// Automatic rounds after each message from the user.
+                max_rounds: u32 = 8, Kind::Integer(0..=1000), Trust::IfLoosens(|project, user| is_lower(user, project));
             };
             /// Suggestions for the next prompt.
             suggest: SuggestPolicy {
@@ -176,4 +204,14 @@ fn drops_items(project: &Value, user: &Value) -> bool {
 
 fn is_lower(project: &Value, user: &Value) -> bool {
     matches!((project, user), (Value::Integer(project), Value::Integer(user)) if project < user)
+}
+
+fn asks_less(project: &Value, user: &Value) -> bool {
+    let rank =
+        |mode: &Value| ["ask", "workspace", "full"].iter().position(|name| *mode == Value::Text(name.to_string()));
+    rank(project) > rank(user)
+}
+
+fn adds_a_directory(project: &Value, user: &Value) -> bool {
+    project.items().iter().any(|directory| !user.items().contains(directory))
 }

@@ -9,6 +9,7 @@ use crate::diff::{Author, SnapshotFailed};
 use crate::environment::Environment;
 use crate::message::{Block, Failure, Message, Outgoing, Part};
 use crate::models::{ModelChosen, ModelId};
+use crate::permissions::Bounds;
 use crate::setup::{Configured, Limits, Opened};
 use crate::side::SideResponse;
 use crate::tools::{Status, ToolResult};
@@ -106,6 +107,12 @@ impl Driver {
             encoder: 1,
             attended: false,
             limits: Limits::default(),
+            bounds: Arc::new(Bounds {
+                root: "/p".into(),
+                home: Some("/home/u".into()),
+                temporary: vec!["/tmp".into()],
+                sandbox: true,
+            }),
             salvaged: Vec::new(),
         };
         adjust(&mut opened);
@@ -223,8 +230,8 @@ impl Driver {
     #[track_caller]
     pub(super) fn finish_tool(&mut self, wanted: &str, status: Status, output: &str) -> Vec<String> {
         let effect = self.take(|effect| matches!(effect, Effect::RunTool { id, .. } if **id == *wanted));
-        let Effect::RunTool { id, call } = &effect else { unreachable!() };
-        if call.may_write() {
+        let Effect::RunTool { id, .. } = &effect else { unreachable!() };
+        if self.state.turn.calls.iter().any(|open| open.id == *id && open.is_writing()) {
             self.outstanding.push(effect.clone());
             self.feed(snapshot(Author::Call(id.clone())));
             self.take(|outstanding| *outstanding == effect);

@@ -1,6 +1,26 @@
-//! The arguments of the tools that act on the machine.
+//! The arguments of the tools.
 
 use serde::Deserialize;
+
+use crate::cards::AskArgs;
+use crate::goal::GoalArgs;
+use crate::plan::PlanSubmitArgs;
+use crate::tasks::TodoArgs;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Call {
+    Host(HostCall),
+    Workflow(WorkflowCall),
+}
+
+/// A call that changes only the session's own state.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WorkflowCall {
+    Todo(TodoArgs),
+    Ask(AskArgs),
+    PlanSubmit(PlanSubmitArgs),
+    Goal(GoalArgs),
+}
 
 /// A call that the runtime performs.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +92,9 @@ pub struct BashArgs {
     pub command: String,
     /// In seconds.
     pub timeout: Option<f64>,
+    /// The model asks to write outside the workspace.
+    #[serde(default)]
+    pub unsandboxed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -2,20 +2,37 @@
 
 use serde::de::DeserializeOwned;
 
-use super::HostCall;
+use super::{Call, HostCall, WorkflowCall};
 use crate::State;
 use crate::message::ToolSpec;
+use crate::plan::PlanStatus;
 use crate::rules::Rule;
 use crate::step::Step;
 
 /// In the order that requests list them.
-pub const NAMES: &[&str] = &["read", "write", "edit", "bash", "grep", "find", "ls", "recall"];
+pub const NAMES: &[&str] =
+    &["read", "write", "edit", "bash", "grep", "find", "ls", "recall", "todo", "ask", "plan_submit", "goal"];
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
     let enabled = state.chosen_tools.as_deref().unwrap_or(&state.policy.tools.enabled);
-    let is_enabled = |name: &&&str| enabled.is_empty() || enabled.iter().any(|listed| listed == *name);
-    let exists = |name: &&&str| **name != "recall" || state.setup.rules.contains(Rule::Recall);
-    NAMES.iter().filter(exists).filter(is_enabled).map(|name| name.to_string()).collect()
+    // A mode must have its own tools, or it would have no way out.
+    let is_needed = |name: &str| match name {
+        "plan_submit" | "ask" => state.plan.is_planning(),
+        "goal" => state.goal.is_some(),
+        "todo" => state.goal.is_some() || state.plan.status != PlanStatus::None,
+        _ => false,
+    };
+    let exists = |name: &str| match name {
+        "recall" => state.setup.rules.contains(Rule::Recall),
+        "todo" | "ask" | "plan_submit" | "goal" => state.setup.rules.contains(Rule::WorkflowTools),
+        _ => true,
+    };
+    let is_enabled = |name: &str| enabled.is_empty() || enabled.iter().any(|listed| listed == name);
+    NAMES
+        .iter()
+        .filter(|name| is_needed(name) || (exists(name) && is_enabled(name)))
+        .map(|name| name.to_string())
+        .collect()
 }
 
 pub(crate) fn specs_json(step: &mut Step, names: &[String]) -> String {
@@ -28,14 +45,18 @@ pub(crate) fn specs_json(step: &mut Step, names: &[String]) -> String {
 }
 
 /// Reads a call's arguments. The error is the parser's, or says that there is no such tool.
-pub fn parse(name: &str, arguments: &str) -> Result<HostCall, String> {
+pub fn parse(name: &str, arguments: &str) -> Result<Call, String> {
     fn read<T: DeserializeOwned>(arguments: &str) -> Result<T, String> {
         let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
         // Serde would also take an array, as the fields in order.
         let fields: serde_json::Map<_, _> = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
         serde_json::from_value(fields.into()).map_err(|error| error.to_string())
     }
-    match name {
+    let host = match name {
+        "todo" => return read(arguments).map(WorkflowCall::Todo).map(Call::Workflow),
+        "ask" => return read(arguments).map(WorkflowCall::Ask).map(Call::Workflow),
+        "plan_submit" => return read(arguments).map(WorkflowCall::PlanSubmit).map(Call::Workflow),
+        "goal" => return read(arguments).map(WorkflowCall::Goal).map(Call::Workflow),
         "read" => read(arguments).map(HostCall::Read),
         "write" => read(arguments).map(HostCall::Write),
         "edit" => read(arguments).map(HostCall::Edit),
@@ -45,5 +66,6 @@ pub fn parse(name: &str, arguments: &str) -> Result<HostCall, String> {
         "ls" => read(arguments).map(HostCall::Ls),
         "recall" => read(arguments).map(HostCall::Recall),
         _ => Err(format!("unknown tool `{name}`")),
-    }
+    };
+    host.map(Call::Host)
 }

@@ -1,26 +1,45 @@
-//! Starts calls in order: those that only read run together, and one that may write runs alone.
+//! Starts calls in order: those that only read run together, and any other runs alone.
 
-use super::{HostCall, OpenCall, Progress, Status, ToolCall, ToolResult, Verdict, parse};
+use super::gate::{self, Ruling};
+use super::{Call, Handled, HostCall, OpenCall, Progress, Status, ToolCall, ToolResult, Verdict, WorkflowCall, parse};
+use crate::cards::{self, Card};
 use crate::diff::SnapshotWanted;
-use crate::review_load;
+use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
+use crate::{goal, plan, review_load, tasks};
 
 pub(crate) fn dispatch(step: &mut Step) {
-    while !step.state.turn.calls.iter().any(OpenCall::is_writing)
+    while step.state.cards.is_empty()
+        && !step.state.turn.calls.iter().any(OpenCall::is_writing)
         && let Some(open) = step.state.turn.calls.iter().find(|call| !call.is_running()).cloned()
         && open.progress != Progress::Snapshotting
     {
-        match understand(step, &open) {
-            Err(reason) => close(step, &open, Verdict::Invalid, Status::Error, &reason),
-            Ok(call) if !call.may_write() => run(step, &open, call, Verdict::Reads),
-            Ok(_) if step.state.turn.calls.iter().any(OpenCall::is_running) => return,
-            Ok(call) => start_change(step, &open, call),
+        let call = match understand(step, &open) {
+            Ok(call) => call,
+            Err(reason) => {
+                close(step, &open, Verdict::Invalid, Status::Error, &reason);
+                continue;
+            }
+        };
+        match (gate::rule_on(step, &open, &call), call) {
+            (Ruling::Refuse(reason), _) => refuse(step, &open, &reason),
+            (Ruling::Run(confinement), Call::Host(call)) if !can_write(step, &call, &confinement) => {
+                run(step, &open, call, confinement, Verdict::Reads);
+            }
+            _ if step.state.turn.calls.iter().any(OpenCall::is_running) => return,
+            (Ruling::Ask(permission), _) => cards::open(step, Card::Permission(permission), &open),
+            (Ruling::Run(confinement), Call::Host(call)) => start_change(step, &open, call, confinement),
+            (Ruling::Run(_), Call::Workflow(call)) => handle(step, &open, call),
         }
     }
 }
 
-fn understand(step: &mut Step, open: &OpenCall) -> Result<HostCall, String> {
+fn can_write(step: &Step, call: &HostCall, confinement: &Confinement) -> bool {
+    call.may_write() && !(*confinement == Confinement::Nowhere && step.state.setup.bounds.sandbox)
+}
+
+fn understand(step: &mut Step, open: &OpenCall) -> Result<Call, String> {
     let offered =
         step.state.conversation.prefix.as_ref().map(|prefix| prefix.set.tool_names.clone()).unwrap_or_default();
     if !offered.contains(&open.name) {
@@ -31,37 +50,70 @@ fn understand(step: &mut Step, open: &OpenCall) -> Result<HostCall, String> {
         .map_err(|error| step.say("call.malformed", &[("name", &open.name), ("error", &error)]))
 }
 
-fn start_change(step: &mut Step, open: &OpenCall, call: HostCall) {
-    match open.progress {
-        Progress::Waiting if step.follows(Rule::Snapshots) => {
-            let path = call.written_path().map(str::to_owned);
-            let scan = path.is_none() || !step.state.turn.scanned;
-            step.emit(SnapshotWanted { call: open.id.clone(), scan });
-            step.perform(Effect::Snapshot { scan, path });
-        }
-        Progress::SnapshotFailed(reason) => {
-            let reason = step.read(reason);
-            let text = step.say("call.no_snapshot", &[("reason", &reason)]);
-            close(step, open, Verdict::Skipped, Status::NotRun, &text);
-        }
-        _ => run(step, open, call, Verdict::Writes),
+/// True if the call now waits for one.
+fn want_snapshot(step: &mut Step, open: &OpenCall, path: Option<&str>) -> bool {
+    let is_due = open.progress == Progress::Waiting && step.follows(Rule::Snapshots);
+    if is_due {
+        let scan = path.is_none() || !step.state.turn.scanned;
+        step.emit(SnapshotWanted { call: open.id.clone(), scan });
+        step.perform(Effect::Snapshot { scan, path: path.map(str::to_owned) });
+    }
+    is_due
+}
+
+fn start_change(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement) {
+    if let Progress::SnapshotFailed(reason) = open.progress {
+        let reason = step.read(reason);
+        let text = step.say("call.no_snapshot", &[("reason", &reason)]);
+        close(step, open, Verdict::Skipped, Status::NotRun, &text);
+    } else if !want_snapshot(step, open, call.written_path()) {
+        run(step, open, call, confinement, Verdict::Writes);
     }
 }
 
-fn run(step: &mut Step, open: &OpenCall, call: HostCall, verdict: Verdict) {
+fn run(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement, verdict: Verdict) {
     let charge = review_load::price(step, &call);
     step.emit(ToolCall { charge, ..intent(open, verdict) });
-    step.perform(Effect::RunTool { id: open.id.clone(), call });
+    step.perform(Effect::RunTool { id: open.id.clone(), call, confinement });
+}
+
+/// A call that the rules themselves carry out.
+fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
+    let judges_files = matches!(call, WorkflowCall::Goal(_)) && goal::is_auditing(&step.state);
+    if judges_files && want_snapshot(step, open, None) {
+        return;
+    }
+    step.emit(intent(open, Verdict::Handled));
+    let handled: Handled = match call {
+        WorkflowCall::Todo(args) => tasks::todo(step, &args).map(Some),
+        WorkflowCall::Ask(args) => cards::questions::ask(step, open, args),
+        WorkflowCall::PlanSubmit(args) => plan::rules::submit(step, open, &args),
+        WorkflowCall::Goal(args) => goal::tool(step, &args).map(Some),
+    };
+    match handled {
+        Ok(None) => {}
+        Ok(Some(text)) => finish(step, open, Status::Ok, &text),
+        Err(text) => finish(step, open, Status::Error, &text),
+    }
 }
 
 fn intent(open: &OpenCall, verdict: Verdict) -> ToolCall {
     ToolCall { id: open.id.clone(), name: open.name.clone(), arguments: open.arguments, verdict, charge: None }
 }
 
+/// Gives a call whose `tool_call` is recorded its result.
+pub(crate) fn finish(step: &mut Step, open: &OpenCall, status: Status, text: &str) {
+    let output = step.write(text.trim_end());
+    step.emit(ToolResult::plain(open, status, output));
+}
+
 fn close(step: &mut Step, open: &OpenCall, verdict: Verdict, status: Status, text: &str) {
     step.emit(intent(open, verdict));
-    let output = step.write(text);
-    step.emit(ToolResult::plain(open, status, output));
+    finish(step, open, status, text);
+}
+
+pub(crate) fn refuse(step: &mut Step, open: &OpenCall, reason: &str) {
+    close(step, open, Verdict::Refused, Status::NotRun, reason);
 }
 
 /// Answers a call that has not started, so that the next request pairs it.

@@ -3,16 +3,20 @@
 mod args;
 mod catalog;
 mod dispatch;
+mod gate;
 
 pub use args::*;
 pub use catalog::{NAMES, parse};
 pub(crate) use catalog::{offered, specs_json};
-pub(crate) use dispatch::{dispatch, skip, skip_waiting_calls};
+pub(crate) use dispatch::{dispatch, finish, refuse, skip, skip_waiting_calls};
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Block, CallId, Image};
 use crate::review_load::Charge;
 use crate::{Blob, Text};
+
+/// What the rules made of a call: its result, an error for the model, or nothing yet as a card has opened.
+pub(crate) type Handled = Result<Option<String>, String>;
 
 /// The verdict on a call. For one that runs, this is the intent that is durable before it starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +35,10 @@ pub enum Verdict {
     Reads,
     /// It runs alone, between two snapshots.
     Writes,
+    /// The rules carry it out themselves.
+    Handled,
+    /// A mode, or the user, does not allow it.
+    Refused,
     /// Its name or its arguments make no sense.
     Invalid,
     /// The turn ended first.
@@ -80,6 +88,8 @@ pub struct OpenCall {
     pub arguments: Text,
     pub progress: Progress,
     pub(crate) reply_seq: u64,
+    /// The user has let it go ahead.
+    pub(crate) is_permitted: bool,
     pub(crate) charge: Option<Charge>,
 }
 
@@ -100,7 +110,15 @@ impl OpenCall {
     pub(crate) fn of(reply_seq: u64, block: &Block<Text>) -> Option<Self> {
         let Block::ToolCall { id, name, arguments, .. } = block else { return None };
         let (id, name) = (id.clone(), name.clone());
-        Some(Self { id, name, arguments: *arguments, progress: Progress::Waiting, reply_seq, charge: None })
+        Some(Self {
+            id,
+            name,
+            arguments: *arguments,
+            progress: Progress::Waiting,
+            reply_seq,
+            is_permitted: false,
+            charge: None,
+        })
     }
 
     /// Its `tool_call` event.

@@ -75,6 +75,8 @@ pub struct TurnEnded {
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Done,
+    /// The user stopped at a card, or dismissed it.
+    HandedOver,
     /// The model's output limit cut its answer.
     Truncated,
     Refused,

@@ -26,6 +26,8 @@ pub struct Turn {
     /// How the last response stopped.
     pub(crate) stop: Option<Stop>,
     pub(crate) retries: u32,
+    /// Since the user last spoke.
+    pub(crate) plan_reminders: u32,
     /// The models that stepped aside since the last response.
     pub(crate) passed_over: Vec<ModelId>,
     /// Whether the whole tree was scanned during this turn.

@@ -1,7 +1,6 @@
 //! Closes what a crash, or the cut of a branch, left open. Nothing is ever rerun.
 
-use super::rules::end;
-use super::{Ending, ModelFailed, Waiting};
+use super::{Ending, ModelFailed, TurnEnded, Waiting};
 use crate::Blob;
 use crate::message::{Block, CallId, Failure};
 use crate::setup::Opened;
@@ -10,6 +9,11 @@ use crate::tools::{self, Progress, Status, ToolResult};
 use crate::usage::Spend;
 
 pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
+    crate::cards::close_if_answered(step);
+    // A card opens only when nothing else is running, and it waits as long as it takes.
+    if step.state.card().is_some() {
+        return;
+    }
     let salvaged = |call: Option<&CallId>| opened.salvaged.iter().find(|part| part.call.as_ref() == call);
     if step.state.turn.waiting == Waiting::Response
         && let Some(request) = step.state.conversation.last_request.clone()
@@ -44,6 +48,7 @@ pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
         step.emit(ToolResult { whole, ..ToolResult::plain(&call, Status::Unknown, output) });
     }
     if step.state.turn.is_active() {
-        end(step, Ending::Interrupted);
+        // Nobody asked for a stop, so a goal stays as it stood.
+        step.emit(TurnEnded { ending: Ending::Interrupted });
     }
 }

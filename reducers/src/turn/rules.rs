@@ -2,9 +2,10 @@
 
 use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
 use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
+use crate::goal::{GoalStatus, Pause};
 use crate::message::Stop;
 use crate::step::{Effect, Step};
-use crate::{context, diff, environment, suggest, tools};
+use crate::{context, diff, environment, goal, plan, suggest, tasks, tools};
 
 /// Starts whatever can start. Every input ends here, so no state can be left waiting for nothing.
 pub(crate) fn advance(step: &mut Step) {
@@ -32,35 +33,63 @@ pub(crate) fn advance(step: &mut Step) {
     if step.state.conversation.awaits_response() || steered {
         return request(step, Timing::Steer);
     }
-    match step.state.turn.stop {
+    let stop = step.state.turn.stop;
+    match stop {
         Some(Stop::Paused) => carry_on(step),
         Some(Stop::Length) => finish(step, Ending::Truncated),
         Some(Stop::Refusal) => finish(step, Ending::Refused),
+        _ if step.state.conversation.inbox.is_empty() && sends_back(step) => request(step, Timing::Steer),
         _ => finish(step, Ending::Done),
     }
 }
 
-/// Begins a turn with the prompts that wait, or else with the work that was left.
-pub(crate) fn begin(step: &mut Step) {
-    if step.state.conversation.inbox.is_empty() { carry_on(step) } else { request(step, Timing::Queue) }
+/// Whether a workflow has more for the model to do before the turn may end.
+fn sends_back(step: &mut Step) -> bool {
+    plan::rules::remind(step) || goal::next_round(step)
+}
+
+/// Unless a turn is under way, begins one with the prompts that wait, or else with the work that was left.
+pub(crate) fn wake(step: &mut Step) {
+    if !step.state.turn.is_active() {
+        if step.state.conversation.inbox.is_empty() { carry_on(step) } else { request(step, Timing::Queue) }
+    }
 }
 
 pub(crate) fn end(step: &mut Step, ending: Ending) {
+    match ending {
+        Ending::Done if !step.state.turn.only_compacts => plan::rules::release_role(step),
+        // A run's limits stop it resumably.
+        Ending::Done | Ending::MaxTurns | Ending::MaxCost | Ending::TimedOut => {}
+        Ending::Interrupted | Ending::HandedOver => goal::pause(step, Pause::User),
+        _ => goal::pause(step, Pause::Failure),
+    }
+    take_role(step);
     step.emit(TurnEnded { ending });
+}
+
+/// Planning, implementing and auditing each run on their own role, where that is set.
+fn take_role(step: &mut Step) {
+    let role = match step.state.goal.map(|goal| goal.status) {
+        _ if step.state.plan.is_planning() => Some("plan".to_owned()),
+        Some(GoalStatus::Auditing) => Some("advisor".into()),
+        Some(GoalStatus::Implementing) => Some("implement".into()),
+        _ => step.state.plan.role.clone(),
+    };
+    crate::routing::switch_role(step, role.as_deref());
 }
 
 fn finish(step: &mut Step, ending: Ending) {
     let had_response = step.state.turn.stop.is_some();
     end(step, ending);
     if !step.state.conversation.inbox.is_empty() {
-        begin(step);
+        wake(step);
     } else if ending == Ending::Done && had_response {
         suggest::ask(step);
     }
 }
 
 fn carry_on(step: &mut Step) {
-    if !step.state.conversation.awaits_response() {
+    if !step.state.conversation.awaits_response() && step.state.conversation.notices.is_empty() {
         let text = step.say("continue", &[]);
         step.notify(Topic::Continue, &text);
     }
@@ -72,6 +101,7 @@ fn request(step: &mut Step, due: Timing) {
     if let Some(limit) = limit_reached(step) {
         return end(step, limit);
     }
+    take_role(step);
     crate::routing::refresh(step);
     let Some(route) = step.state.route.clone() else { return end(step, Ending::NoModel) };
     if !step.state.turn.is_active() || step.state.conversation.prefix.is_none() {
@@ -80,6 +110,7 @@ fn request(step: &mut Step, due: Timing) {
     environment::announce_changes(step);
     diff::announce_changes(step);
     step.state.conversation.notices.clone().into_iter().for_each(|notice| step.emit(notice));
+    tasks::remind(step);
     for (position, queued) in step.state.conversation.inbox.clone().iter().enumerate() {
         if queued.prompt.timing == Timing::Steer || (due == Timing::Queue && position == 0) {
             step.emit(Delivered { prompt_seq: queued.seq });

@@ -7,8 +7,13 @@ use memchr::memmem;
 use crate::{Bodies, MissingBody, State};
 
 /// The wording of this build.
-pub const WORDING: &str =
-    concat!("\n", include_str!("session.txt"), include_str!("context.txt"), include_str!("tools.txt"));
+pub const WORDING: &str = concat!(
+    "\n",
+    include_str!("session.txt"),
+    include_str!("context.txt"),
+    include_str!("workflow.txt"),
+    include_str!("tools.txt")
+);
 
 const HEADING: &str = "\n=== ";
 

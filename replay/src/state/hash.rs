@@ -69,8 +69,11 @@ pub(super) fn state_hash(state: &StateJson) -> Hash {
         out.name(file.status);
         out.numbers(&[file.added, file.removed]);
     });
-    let open_cards = 0;
-    out.numbers(&[open_cards]);
+    out.list(state.card.as_slice(), |out, card| {
+        out.numbers(&[card.seq]);
+        out.word(card.kind);
+        out.list(card.text.as_slice(), Canonical::body);
+    });
     Hash::of(&out.0)
 }
 
@@ -103,13 +106,15 @@ mod tests {
             review_load: ReviewLoad { points: 50, tier: Tier::Soft },
             context: Context { estimated_tokens: 12, folded_results: 13 },
             diff: Diff { files: vec![file], details: Default::default(), skipped: Vec::new() },
-            ..state_json(SessionId::derive(b"a"), &State::default())
+            ..state_json(SessionId::derive(b"a"), &State::default(), &jar_reducers::NewBodies::default()).unwrap()
         }
     }
 
     #[test]
     fn the_layout_is_frozen() {
-        let empty = state_json(SessionId::derive(b"a"), &State::default()).state_hash;
+        let empty = state_json(SessionId::derive(b"a"), &State::default(), &jar_reducers::NewBodies::default())
+            .unwrap()
+            .state_hash;
         assert_eq!(
             [empty, state_hash(&full()).to_string()],
             [

@@ -1,14 +1,19 @@
 //! The state as scripts see it. These types are the promise; the reducers' own [`State`] can change freely.
 
+mod card;
 mod hash;
 
 use std::collections::BTreeMap;
 
+use card::CardJson;
 use jar_journal::SessionId;
 use jar_reducers::diff::{FileChange, FileStatus, Skipped};
+use jar_reducers::goal::GoalStatus;
+use jar_reducers::plan::PlanStatus;
 use jar_reducers::review_load::Tier;
+use jar_reducers::tasks::TaskStatus;
 use jar_reducers::usage::NanoUsd;
-use jar_reducers::{Anomaly, Hash, State};
+use jar_reducers::{Anomaly, Bodies, Hash, MissingBody, State, Text};
 use serde::{Serialize, Serializer};
 
 /// What `jar replay --state` prints.
@@ -26,8 +31,7 @@ pub struct StateJson {
     pub review_load: ReviewLoad,
     pub context: Context,
     pub diff: Diff,
-    /// Always null: no rule opens a card.
-    pub card: (),
+    pub card: Option<CardJson>,
     pub anomalies: Vec<Anomaly>,
     pub model: Option<String>,
 }
@@ -66,16 +70,6 @@ pub struct Plan {
     pub text: Option<Body>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PlanStatus {
-    #[default]
-    None,
-    Drafting,
-    Submitted,
-    Approved,
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Task {
     pub id: String,
@@ -84,28 +78,11 @@ pub struct Task {
     pub subtasks: Vec<Task>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskStatus {
-    Pending,
-    InProgress,
-    Completed,
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Goal {
     pub text: Body,
     pub status: GoalStatus,
     pub round: u64,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum GoalStatus {
-    Implementing,
-    Auditing,
-    Paused,
-    Complete,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -145,7 +122,24 @@ pub struct FileDetails {
     pub modes: Option<(u32, u32)>,
 }
 
-pub fn state_json(session: SessionId, state: &State) -> StateJson {
+impl Body {
+    fn of(text: Text, bodies: &dyn Bodies) -> Result<Self, MissingBody> {
+        Ok(Self { text: bodies.text(text)?, hash: text.hash })
+    }
+}
+
+fn tasks(list: &[jar_reducers::tasks::Task], bodies: &dyn Bodies) -> Result<Vec<Task>, MissingBody> {
+    let task = |task: &jar_reducers::tasks::Task| {
+        let (content, subtasks) = (Body::of(task.content, bodies)?, tasks(&task.subtasks, bodies)?);
+        Ok(Task { id: task.id.clone(), content, status: task.status, subtasks })
+    };
+    list.iter().map(task).collect()
+}
+
+pub fn state_json(session: SessionId, state: &State, bodies: &dyn Bodies) -> Result<StateJson, MissingBody> {
+    let goal = |goal: jar_reducers::goal::Goal| {
+        Ok(Goal { text: Body::of(goal.text, bodies)?, status: goal.status, round: goal.round.into() })
+    };
     let jar_reducers::Counts { prompts, responses, tool_calls, tool_results, compactions } = state.counts;
     let jar_reducers::usage::Usage { input, output, cache_read, cache_write } = state.usage.total.usage;
     let describe = |file: &jar_reducers::diff::ChangedFile| {
@@ -161,20 +155,20 @@ pub fn state_json(session: SessionId, state: &State) -> StateJson {
         tree: state.diff.tree().map(|tree| tree.0.to_string()),
         counts: Counts { prompts, responses, tool_calls, tool_results, compactions },
         usage: Usage { input, output, cache_read, cache_write, cost: state.usage.total.cost() },
-        plan: Plan::default(),
-        tasks: Vec::new(),
-        goal: None,
+        plan: Plan { status: state.plan.status, text: state.plan.text.map(|text| Body::of(text, bodies)).transpose()? },
+        tasks: tasks(&state.tasks.tasks, bodies)?,
+        goal: state.goal.map(goal).transpose()?,
         review_load: ReviewLoad { points: state.review_load.points, tier: state.review_load.tier(&state.policy) },
         context: Context {
             estimated_tokens: state.conversation.estimated_tokens(),
             folded_results: state.conversation.folded_results,
         },
         diff: Diff { files, details, skipped: state.diff.skipped.to_vec() },
-        card: (),
+        card: state.card().map(|open| CardJson::of(open, state, bodies)).transpose()?,
         anomalies: state.anomalies.iter().cloned().collect(),
         model: state.route.as_ref().map(ToString::to_string),
     };
-    StateJson { state_hash: hash::state_hash(&unhashed).to_string(), ..unhashed }
+    Ok(StateJson { state_hash: hash::state_hash(&unhashed).to_string(), ..unhashed })
 }
 
 fn as_dollars<S: Serializer>(cost: &Option<NanoUsd>, serializer: S) -> Result<S::Ok, S::Error> {

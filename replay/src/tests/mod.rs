@@ -89,6 +89,7 @@ impl Recorder {
             encoder: ENCODER_VERSION,
             attended: false,
             limits: Limits::default(),
+            bounds: jar_reducers::permissions::Bounds { root: "/".into(), sandbox: true, ..Default::default() }.into(),
             salvaged: Vec::new(),
         });
     }

@@ -32,7 +32,7 @@ fn an_unknown_kind_cannot_overwrite_the_envelope() {
 #[test]
 fn the_state_has_the_promised_shape() {
     let Recorder { state, writer, .. } = Recorder::one_turn(untouched);
-    let shown = state_json(writer.id(), &state);
+    let shown = state_json(writer.id(), &state, &jar_reducers::NewBodies::default()).unwrap();
     assert_eq!(
         json!(shown),
         json!({
@@ -42,7 +42,8 @@ fn the_state_has_the_promised_shape() {
             "plan": {"status": "none", "text": null}, "tasks": [], "goal": null,
             "review_load": {"points": 41, "tier": "quiet"},
             "context": {"estimated_tokens": state.conversation.estimated_tokens(), "folded_results": 0},
-            "diff": {"files": [{"path": "a.py", "status": "added", "added": 1, "removed": 0}], "skipped": []},
+            "diff": {"files": [{"path": "a.py", "status": "added", "added": 1, "removed": 0}], "skipped": [],
+                "details": {"a.py": {"by": ["agent"], "binary": false, "renamed_from": null, "modes": null}}},
             "card": null, "anomalies": [], "model": "scripted/model"
         })
     );

@@ -18,7 +18,9 @@ use crate::files::{Camera, Scope};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::{self, Delta};
+use crate::tools::Access;
 use crate::{Cancel, Host, Result, Session, tools};
+use jar_reducers::permissions::Confinement;
 
 /// What an effect hands back.
 pub(super) struct Finished {
@@ -103,9 +105,11 @@ impl Performer {
     }
 
     pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {
-        let (call, id) =
-            (HostCall::Bash(BashArgs { command: line, timeout: None }), user_command::stream_id(started_seq));
-        let outcome = self.run_streaming(started_seq, &id, &call);
+        let (call, id) = (
+            HostCall::Bash(BashArgs { command: line, timeout: None, unsandboxed: true }),
+            user_command::stream_id(started_seq),
+        );
+        let outcome = self.run_streaming(started_seq, &id, &call, Confinement::Anywhere);
         let mut inputs = self.handle.inputs();
         let (output, whole) = (inputs.text(&outcome.text), outcome.whole.map(|bytes| inputs.raw_output(bytes)));
         inputs.push(CommandFinished {
@@ -118,9 +122,17 @@ impl Performer {
         Finished { spool_seq: Some(started_seq), ..inputs.into() }
     }
 
-    fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall) -> tools::Outcome {
+    fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall, confinement: Confinement) -> tools::Outcome {
+        let access = match confinement {
+            Confinement::Nowhere => Access::Nowhere,
+            Confinement::Anywhere => Access::Anywhere,
+            Confinement::Within(paths) => Access::Within {
+                writable: paths.into_iter().map(Into::into).collect(),
+                protected: vec![self.host.store.root().into(), self.host.home.config_dir().into()],
+            },
+        };
         let mut spool = self.spools.start(seq, &self.host.secrets);
-        tools::run(call, &self.tool_context(), &mut |piece| {
+        tools::run(call, &tools::Context { access, ..self.tool_context() }, &mut |piece| {
             if !spool.is_full() {
                 self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
             }
@@ -140,13 +152,19 @@ impl Performer {
     }
 
     /// `state` has just folded the call's `tool_call` event.
-    pub(super) fn tool(&self, state: &State, id: CallId, call: &HostCall) -> Result<Finished> {
+    pub(super) fn tool(
+        &self,
+        state: &State,
+        id: CallId,
+        call: &HostCall,
+        confinement: Confinement,
+    ) -> Result<Finished> {
         let open = state.turn.calls.iter().find(|open| open.id == id).expect("a call is open until its result");
         let seq = open.started_seq().unwrap_or(state.seq);
         let (started, changing) = (Instant::now(), open.is_writing().then(|| self.camera.activity.begin_change()));
         let outcome = match call {
             HostCall::Recall(args) => crate::recall::run(args, &self.session, state, &self.cancel),
-            _ => self.run_streaming(seq, &id, call),
+            _ => self.run_streaming(seq, &id, call, confinement),
         };
         drop(changing);
         let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
@@ -172,7 +190,7 @@ impl Performer {
             home: user_home(),
             hidden_env: self.host.config.key_variables(),
             default_timeout: Duration::from_secs(self.host.config.settings.bash.timeout_seconds),
-            access: tools::Access::Anywhere,
+            access: Access::Nowhere,
             cancel: self.cancel.clone(),
         }
     }

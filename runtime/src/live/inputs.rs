@@ -50,8 +50,9 @@ impl Inputs {
     }
 
     pub fn say(mut self, utterance: &Utterance) -> Self {
-        let event = utterance.to_event(|text| self.text(text));
-        self.with(event)
+        let mut events = utterance.to_events(&mut |text| self.text(text));
+        self.events.append(&mut events);
+        self
     }
 
     pub fn append(&mut self, mut later: Self) {

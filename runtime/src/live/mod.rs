@@ -4,6 +4,7 @@ mod choice;
 mod effects;
 mod inputs;
 mod open;
+mod plan_file;
 mod restore;
 mod spool;
 mod surroundings;
@@ -129,9 +130,9 @@ impl Live {
         self.performer.handle.clone()
     }
 
-    /// True when the turn is over and every update has been taken.
+    /// True when the turn is over or waits at a card, and every update has been taken.
     pub fn is_idle(&self) -> bool {
-        self.updates.is_empty() && !self.state.turn.is_active()
+        self.updates.is_empty() && !self.state.is_busy()
     }
 
     pub fn next_timer(&self) -> Option<Instant> {
@@ -178,6 +179,7 @@ impl Live {
         for effect in batch.effects {
             self.perform(effect, &mut batch.request_body);
         }
+        self.write_plan_file();
         if self.writer.checkpoint_due() {
             self.session.save_checkpoint(&self.state);
         }
@@ -227,7 +229,9 @@ impl Live {
                     self.performer.spawn(move |performer| Ok(performer.request(seq, &route, body)));
                 }
             }
-            Effect::RunTool { id, call } => self.performer.spawn(move |performer| performer.tool(&state, id, &call)),
+            Effect::RunTool { id, call, confinement } => {
+                self.performer.spawn(move |performer| performer.tool(&state, id, &call, confinement))
+            }
             Effect::Snapshot { scan, path } => {
                 self.performer.spawn(move |performer| performer.snapshot(&state, scan, path.as_deref()));
             }

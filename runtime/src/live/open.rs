@@ -74,6 +74,7 @@ impl Live {
         }
         let mut inputs = live.opening_inputs(choices, models);
         live.observe_files(&mut inputs)?;
+        let mut inputs = live.observe_plan_file(inputs);
         inputs.append(first);
         let salvaged: Vec<_> = spool::open_work(&live.state).collect();
         live.submit(inputs)?;
@@ -90,6 +91,7 @@ impl Live {
             encoder: providers::ENCODER_VERSION,
             attended: choices.attended,
             limits: choices.limits,
+            bounds: surroundings::bounds(self.host()).into(),
             salvaged: self.performer.spools.salvage(&self.state, &mut inputs),
         };
         inputs.push(opened);
@@ -108,6 +110,7 @@ impl Live {
         if !self.state.turn.is_active() {
             self.observe_environment(&mut inputs);
         }
+        let mut inputs = self.observe_plan_file(inputs);
         inputs.append(given);
         self.submit(inputs)
     }

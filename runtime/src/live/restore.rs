@@ -10,7 +10,7 @@ use crate::{Error, Result};
 impl Live {
     /// Carries out the plan that it returns, unless that has conflicts: then no file is touched.
     pub fn restore(&mut self, request: &Request) -> Result<Plan> {
-        if self.state.turn.is_active() {
+        if self.state.is_busy() {
             return Err(Error::failed("files cannot be restored during a turn", "interrupt it, or wait for its end"));
         }
         let (host, camera, handle) = (self.host().clone(), self.performer.camera.clone(), self.handle());

@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use jar_reducers::environment::{Environment, Instructions};
+use jar_reducers::permissions::Bounds;
 
 use super::Inputs;
 use crate::Host;
+use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
+use crate::platform::sandbox;
 
 /// The environment as it is now. Nested instruction files that `known` holds are read again.
 pub(super) fn observe(
@@ -43,5 +46,17 @@ pub(super) fn add_instructions(
         if !environment.instructions.iter().any(|known| known.path == path) {
             environment.instructions.push(Instructions { path, text: inputs.text(&file.text) });
         }
+    }
+}
+
+pub(super) fn bounds(host: &Host) -> Bounds {
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let mut temporary = vec![text(&std::env::temp_dir()), "/tmp".into(), "/var/tmp".into()];
+    temporary.dedup();
+    Bounds {
+        root: text(host.root()),
+        home: user_home().as_deref().map(text),
+        temporary,
+        sandbox: sandbox::is_available(),
     }
 }

@@ -36,7 +36,11 @@ pub(crate) fn run(context: &Context, Args {}: Args) -> Outcome {
     let demo = Demo::create(context.output)?;
     demo.output.line("The model in this demo is scripted. The tools, the files and the journal are real.")?;
     if interactive::is_available() {
-        let prompts = Opening::Script(vec![script::FIRST_PROMPT.into(), script::SECOND_PROMPT.into()]);
+        let prompts = Opening::Script(
+            [script::FIRST_PROMPT, script::SECOND_PROMPT]
+                .map(|text| jar_reducers::Utterance::Prompt(text.into()))
+                .into(),
+        );
         interactive::run(context, demo.host.clone(), Start::New, choices(), prompts)?;
         return demo.suggest().map(|()| Exit::Done);
     }

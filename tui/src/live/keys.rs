@@ -138,7 +138,7 @@ impl LiveScreen {
     fn submit(&mut self, text: String, images: Vec<String>, timing: Timing, scene: &Scene<'_>) {
         self.messages.clear();
         self.transcript.follow();
-        if let Some((name, arguments)) = commands::split(&text) {
+        if let Some((name, arguments)) = jar_reducers::split_command(&text) {
             self.run_command(name, arguments, scene);
         } else if let Some(line) = text.strip_prefix('!') {
             let (line, private) = line.strip_prefix('!').map_or((line, false), |line| (line, true));

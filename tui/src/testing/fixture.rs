@@ -57,6 +57,7 @@ impl Fixture {
             encoder: 1,
             attended: true,
             limits: Limits::default(),
+            bounds: jar_reducers::permissions::Bounds { root: "/".into(), sandbox: true, ..Default::default() }.into(),
             salvaged: Vec::new(),
         });
         let (cwd, os, date) = (CWD.into(), "linux".into(), "2026-01-15".into());

@@ -97,6 +97,7 @@ impl Session {
             encoder: ENCODER_VERSION,
             attended: false,
             limits: Limits::default(),
+            bounds: Default::default(),
             salvaged: Vec::new(),
         });
     }

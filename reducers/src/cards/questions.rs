@@ -1,0 +1,126 @@
+//! The `ask` tool.
+
+use serde::Deserialize;
+
+use super::{Answer, Card, Choice, Question, QuestionOption, Reply, Then};
+use crate::Text;
+use crate::step::Step;
+use crate::tools::{self, Handled, OpenCall, Status};
+
+const MAX_QUESTIONS: usize = 12;
+const MAX_OPTIONS: usize = 12;
+
+/// Models also send a single question at the top level.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct AskArgs {
+    #[serde(default)]
+    questions: Vec<Asked>,
+    #[serde(flatten)]
+    single: Option<Asked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Asked {
+    question: String,
+    #[serde(default)]
+    options: Vec<Offered>,
+    #[serde(default, alias = "multiSelect")]
+    multi_select: bool,
+    recommended: Option<Recommended>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(untagged)]
+enum Offered {
+    Label(String),
+    Described { label: String, description: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(untagged)]
+enum Recommended {
+    /// Counted from 1.
+    Number(usize),
+    Label(String),
+}
+
+impl Offered {
+    fn parts(&self) -> (&str, Option<&str>) {
+        match self {
+            Self::Label(label) => (label, None),
+            Self::Described { label, description } => (label, description.as_deref()),
+        }
+    }
+}
+
+impl AskArgs {
+    pub fn first_question(&self) -> Option<&str> {
+        self.questions.first().or(self.single.as_ref()).map(|asked| &*asked.question)
+    }
+}
+
+pub(crate) fn ask(step: &mut Step, call: &OpenCall, args: AskArgs) -> Handled {
+    let asked: Vec<_> = args.questions.into_iter().chain(args.single).collect();
+    let is_usable = |asked: &Asked| !asked.question.trim().is_empty() && asked.options.len() <= MAX_OPTIONS;
+    if !(1..=MAX_QUESTIONS).contains(&asked.len()) || !asked.iter().all(is_usable) {
+        return Err(step.say("ask.malformed", &[("limit", &MAX_QUESTIONS.to_string())]));
+    }
+    let questions = asked.iter().map(|asked| question(step, asked)).collect::<Result<_, _>>()?;
+    super::open(step, Card::Questions(questions), call);
+    Ok(None)
+}
+
+fn question(step: &mut Step, asked: &Asked) -> Result<Question, String> {
+    let recommended = asked.recommended.as_ref().map(|recommended| match recommended {
+        Recommended::Number(number) => number.checked_sub(1).filter(|index| *index < asked.options.len()),
+        Recommended::Label(label) => asked.options.iter().position(|option| option.parts().0 == label),
+    });
+    if recommended == Some(None) && !asked.options.is_empty() {
+        return Err(step.say("ask.bad_recommendation", &[("question", &asked.question)]));
+    }
+    let text = step.write(&asked.question);
+    let mut option = |(label, description): (&str, Option<&str>)| QuestionOption {
+        label: step.write(label),
+        description: description.map(|description| step.write(description)),
+    };
+    let options = asked.options.iter().map(|offered| option(offered.parts())).collect();
+    Ok(Question { text, options, multi_select: asked.multi_select, recommended: recommended.flatten() })
+}
+
+pub(super) fn answered(
+    step: &mut Step,
+    call: &OpenCall,
+    questions: &[Question],
+    earlier: &[Reply<Text>],
+    answer: &Answer<Text>,
+) -> Then {
+    let replies = earlier.iter().chain(answer.replies.iter().filter(|_| answer.choice == Choice::Reply));
+    let mut lines: Vec<_> =
+        questions.iter().zip(replies).map(|(question, reply)| reply_text(step, question, reply)).collect();
+    let said = answer.text.map(|text| step.read(text));
+    let (status, then) = match (answer.choice, said) {
+        (Choice::Reply, _) => (Status::Ok, Then::GoOn),
+        (Choice::Chat, said) => {
+            lines.push(step.say("ask.chat", &[("text", &said.unwrap_or_default())]));
+            (Status::Ok, Then::GoOn)
+        }
+        _ => {
+            lines.push(step.say("ask.dismissed", &[]));
+            (Status::Interrupted, Then::HandOver)
+        }
+    };
+    tools::finish(step, call, status, &lines.join("\n\n"));
+    then
+}
+
+fn reply_text(step: &mut Step, question: &Question, reply: &Reply<Text>) -> String {
+    let chosen = reply.chosen.iter().filter_map(|index| question.options.get(*index));
+    let labels = chosen.map(|option| step.read(option.label)).collect::<Vec<_>>().join("; ");
+    let phrase = match (labels.is_empty(), reply.text) {
+        (true, _) => "ask.written",
+        (false, None) => "ask.chosen",
+        (false, Some(_)) => "ask.commented",
+    };
+    let (asked, text) = (step.read(question.text), reply.text.map(|text| step.read(text)).unwrap_or_default());
+    step.say(phrase, &[("question", &asked), ("labels", &labels), ("text", &text)])
+}

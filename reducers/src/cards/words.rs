@@ -1,0 +1,43 @@
+//! A card as plain text, for a frontend without a screen. It is not yet printable.
+
+use super::{Card, Choice, OpenCard, Permission, Question};
+use crate::tools::{self, Call, HostCall};
+use crate::{Bodies, MissingBody, State};
+
+pub fn card(open: &OpenCard, state: &State, bodies: &dyn Bodies) -> Result<String, MissingBody> {
+    let mut lines = match (&open.card, open.question()) {
+        (Card::Plan {}, _) => Vec::from_iter(state.plan.text.map(|text| bodies.text(text)).transpose()?),
+        (Card::Questions(all), Some(next)) => question(next, open.replies.len() + 1, all.len(), bodies)?,
+        (Card::Questions(_), None) => Vec::new(),
+        (Card::Permission(asked), _) => permission(asked, bodies)?,
+    };
+    lines.push(String::new());
+    let choices = open.card.choices().iter().chain([&Choice::Dismiss]);
+    lines.extend(choices.map(|choice| format!("  {:16} {}", choice.name(), choice.meaning())));
+    Ok(lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n"))
+}
+
+fn question(question: &Question, number: usize, of: usize, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {
+    let position = if of > 1 { format!("Question {number}/{of}: ") } else { String::new() };
+    let several = if question.multi_select { " (choose any, as in 1,3)" } else { "" };
+    let mut lines = vec![format!("{position}{}{several}", bodies.text(question.text)?)];
+    for (index, option) in question.options.iter().enumerate() {
+        let mark = if question.recommended == Some(index) { " (recommended)" } else { "" };
+        let description = option.description.map(|text| bodies.text(text)).transpose()?.map(|text| format!(": {text}"));
+        lines.push(format!("  {}. {}{mark}{}", index + 1, bodies.text(option.label)?, description.unwrap_or_default()));
+    }
+    Ok(lines)
+}
+
+/// A command is shown whole: what the user allows must be what they read.
+pub fn permission(asked: &Permission, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {
+    let arguments = bodies.text(asked.arguments)?;
+    let subject = match tools::parse(&asked.tool, &arguments) {
+        Ok(Call::Host(HostCall::Bash(bash))) => bash.command,
+        Ok(Call::Host(call)) => call.written_path().map_or(arguments, str::to_owned),
+        _ => arguments,
+    };
+    let grants: Vec<_> = asked.grants.iter().map(ToString::to_string).collect();
+    let always = format!("`always` allows {}.", grants.join(", "));
+    Ok(vec![format!("The model asks to run {}:", asked.tool), subject, asked.need.reason().into(), always])
+}

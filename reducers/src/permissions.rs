@@ -1,0 +1,173 @@
+//! What a call may change without asking. No restore reaches outside the project, so that is where the line is.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cards::{Answer, Choice, Permission, Then};
+use crate::message::CallId;
+use crate::paths::relative_to;
+use crate::settings::PermissionMode;
+use crate::step::Step;
+use crate::tools::{self, HostCall, OpenCall};
+use crate::{Hash, State, Text, read_only};
+
+/// The machine's side of permissions, as the driver found it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bounds {
+    /// The project's top.
+    pub root: String,
+    pub home: Option<String>,
+    pub temporary: Vec<String>,
+    /// Whether commands can be confined.
+    pub sandbox: bool,
+}
+
+/// Where a call may write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    Nowhere,
+    /// Below these absolute paths.
+    Within(Vec<String>),
+    Anywhere,
+}
+
+/// Why a call needs the user's word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    /// `permissions.mode` is `ask`.
+    Change,
+    /// It writes outside the project, or asks to run without the sandbox.
+    Outside,
+    NoSandbox,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grant {
+    /// `write` and `edit` inside the workspace.
+    Files,
+    Directory(String),
+    Program {
+        name: String,
+        unconfined: bool,
+    },
+    /// One command line, by its hash, whose programs cannot be told.
+    Line {
+        hash: Hash,
+        unconfined: bool,
+    },
+}
+
+/// The user let a call go ahead.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Permitted {
+    pub call: CallId,
+    pub grants: Vec<Grant>,
+}
+
+impl Need {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Change => "It may change files.",
+            Self::Outside => "It may write outside the project, where no restore reaches.",
+            Self::NoSandbox => "There is no sandbox on this machine, so it can write anywhere.",
+        }
+    }
+}
+
+impl std::fmt::Display for Grant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let place = |unconfined: &bool| if *unconfined { " outside the sandbox" } else { "" };
+        match self {
+            Self::Files => f.write_str("changes to the project's files"),
+            Self::Directory(path) => write!(f, "changes below {path}"),
+            Self::Program { name, unconfined } => write!(f, "{name}{}", place(unconfined)),
+            Self::Line { unconfined, .. } => write!(f, "this exact command{}", place(unconfined)),
+        }
+    }
+}
+
+fn absolute(state: &State, path: &str) -> String {
+    let path = match (path.strip_prefix('~'), &state.setup.bounds.home) {
+        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => format!("{home}{rest}"),
+        _ if path.starts_with('/') => path.to_owned(),
+        _ => format!("{}/{path}", state.environment.cwd),
+    };
+    format!("/{}", relative_to("/", &path))
+}
+
+fn writable(state: &State) -> Vec<String> {
+    let bounds = &state.setup.bounds;
+    let granted =
+        state.grants.iter().filter_map(|grant| if let Grant::Directory(path) = grant { Some(path) } else { None });
+    let all =
+        [&bounds.root].into_iter().chain(&bounds.temporary).chain(&state.policy.permissions.writable).chain(granted);
+    all.map(|path| absolute(state, path)).collect()
+}
+
+/// The directory of a file that lies outside all that is writable.
+fn outside_directory(state: &State, path: &str) -> Option<String> {
+    let path = absolute(state, path);
+    let is_inside = writable(state).iter().any(|directory| !relative_to(directory, &path).starts_with('/'));
+    (!is_inside).then(|| absolute(state, &format!("{path}/..")))
+}
+
+/// Where `call` may write once it runs.
+pub(crate) fn confinement(state: &State, call: &HostCall) -> Confinement {
+    let is_unconfined = match call {
+        HostCall::Bash(bash) => bash.unsandboxed || !state.setup.bounds.sandbox,
+        _ => call.written_path().is_some_and(|path| outside_directory(state, path).is_some()),
+    };
+    if is_unconfined || state.policy.permissions.mode == PermissionMode::Full {
+        Confinement::Anywhere
+    } else {
+        Confinement::Within(writable(state))
+    }
+}
+
+/// The card that must be answered before `call` runs.
+pub(crate) fn needed(state: &State, open: &OpenCall, call: &HostCall) -> Option<Permission> {
+    let mode = state.policy.permissions.mode;
+    let (need, grants) = match (call, call.written_path()) {
+        _ if mode == PermissionMode::Full || open.is_permitted => return None,
+        (HostCall::Bash(bash), _) if read_only::classify(&bash.command, &state.policy.read_only.commands).is_ok() => {
+            return None;
+        }
+        (HostCall::Bash(bash), _) if bash.unsandboxed => (Need::Outside, command_grants(&bash.command, true)),
+        (HostCall::Bash(bash), _) if !state.setup.bounds.sandbox => {
+            (Need::NoSandbox, command_grants(&bash.command, true))
+        }
+        (HostCall::Bash(bash), _) => (Need::Change, command_grants(&bash.command, false)),
+        (_, Some(path)) => match outside_directory(state, path) {
+            Some(directory) => (Need::Outside, vec![Grant::Directory(directory)]),
+            None => (Need::Change, vec![Grant::Files]),
+        },
+        (_, None) => return None,
+    };
+    let is_free = need == Need::Change && mode == PermissionMode::Workspace;
+    let is_granted = grants.iter().all(|grant| state.grants.contains(grant));
+    (!is_free && !is_granted).then(|| Permission { tool: open.name.clone(), arguments: open.arguments, need, grants })
+}
+
+fn command_grants(line: &str, unconfined: bool) -> Vec<Grant> {
+    match read_only::programs(line).filter(|names| !names.is_empty()) {
+        Some(names) => names.into_iter().map(|name| Grant::Program { name, unconfined }).collect(),
+        None => vec![Grant::Line { hash: Hash::of(line.as_bytes()), unconfined }],
+    }
+}
+
+pub(crate) fn answered(step: &mut Step, call: &OpenCall, permission: &Permission, answer: &Answer<Text>) -> Then {
+    let (phrase, then) = match answer.choice {
+        Choice::Allow | Choice::Always => {
+            let grants = if answer.choice == Choice::Always { permission.grants.clone() } else { Vec::new() };
+            step.emit(Permitted { call: call.id.clone(), grants });
+            return Then::GoOn;
+        }
+        Choice::Deny => ("permission.denied", Then::GoOn),
+        _ => ("permission.dismissed", Then::HandOver),
+    };
+    let reason = answer.text.map(|text| step.read(text)).unwrap_or_default();
+    let text = step.say(phrase, &[("text", &reason)]);
+    tools::refuse(step, call, &text);
+    then
+}

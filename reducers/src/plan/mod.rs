@@ -1,0 +1,97 @@
+//! Plan mode: explore without changing anything, agree on a plan, and only then build.
+
+pub mod outline;
+pub(crate) mod rules;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{State, Text};
+
+/// The `plan_changed` event, and the state that it leaves. Earlier drafts stay in the journal.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub status: PlanStatus,
+    pub text: Option<Text>,
+    /// Counts the drafts along this branch.
+    pub revision: u32,
+    /// Whether the user wrote this revision.
+    pub is_edited: bool,
+    /// The role that carries it out, until that turn is done.
+    pub role: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanStatus {
+    #[default]
+    None,
+    Drafting,
+    Submitted,
+    Approved,
+}
+
+/// What the user asks of plan mode, apart from answering its card.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlanRequested {
+    pub action: PlanAction<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanAction<T> {
+    Enter,
+    Approve,
+    Edit(T),
+    /// Leave plan mode, keeping the draft.
+    Exit,
+    /// Throw the plan away, and plan afresh.
+    Discard,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct PlanSubmitArgs {
+    pub plan: String,
+}
+
+impl<T> PlanAction<T> {
+    pub(crate) fn map<U>(&self, convert: impl FnOnce(&T) -> U) -> PlanAction<U> {
+        match self {
+            Self::Enter => PlanAction::Enter,
+            Self::Approve => PlanAction::Approve,
+            Self::Edit(text) => PlanAction::Edit(convert(text)),
+            Self::Exit => PlanAction::Exit,
+            Self::Discard => PlanAction::Discard,
+        }
+    }
+}
+
+impl Plan {
+    pub fn is_planning(&self) -> bool {
+        matches!(self.status, PlanStatus::Drafting | PlanStatus::Submitted)
+    }
+
+    pub fn standing(&self) -> &'static str {
+        match self.status {
+            PlanStatus::None => "off",
+            PlanStatus::Drafting => "drafting (read-only)",
+            PlanStatus::Submitted => "submitted (read-only)",
+            PlanStatus::Approved => "approved",
+        }
+    }
+
+    /// The error says why that cannot be done now.
+    pub fn allows<T>(&self, action: &PlanAction<T>) -> Result<(), &'static str> {
+        match action {
+            PlanAction::Approve | PlanAction::Edit(_) | PlanAction::Discard if self.text.is_none() => {
+                Err("there is no plan yet")
+            }
+            PlanAction::Approve if self.status == PlanStatus::Approved => Err("the plan is already approved"),
+            PlanAction::Exit if !self.is_planning() => Err("plan mode is not on"),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn read_only_phase(state: &State) -> Option<&'static str> {
+    state.plan.is_planning().then_some("plan.read_only")
+}

@@ -1,0 +1,108 @@
+//! Reads a plan's Markdown: its sections and its steps.
+
+pub(crate) const REQUIRED: [&str; 5] = ["Context", "Approach", "Critical files", "Verification", "Assumptions"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section<'a> {
+    /// 0 for what stands before the first heading.
+    pub level: usize,
+    pub heading: &'a str,
+    /// Up to the next heading of any level.
+    pub lines: Vec<Line<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    pub is_code: bool,
+}
+
+pub fn sections(plan: &str) -> Vec<Section<'_>> {
+    let (mut sections, mut fence) = (vec![Section { level: 0, heading: "", lines: Vec::new() }], None);
+    for text in plan.trim_start_matches('\u{feff}').lines() {
+        let trimmed = text.trim();
+        let mark = ["```", "~~~"].into_iter().find(|mark| trimmed.starts_with(mark));
+        let is_code = fence.is_some() || mark.is_some();
+        fence = if fence.is_some() { fence.filter(|_| fence != mark) } else { mark };
+        let level = trimmed.len() - trimmed.trim_start_matches('#').len();
+        if !is_code && (1..=6).contains(&level) && trimmed[level..].starts_with([' ', '\t']) {
+            sections.push(Section { level, heading: trimmed[level..].trim_end_matches('#').trim(), lines: Vec::new() });
+        } else if let Some(section) = sections.last_mut() {
+            section.lines.push(Line { text, is_code });
+        }
+    }
+    sections
+}
+
+/// The first heading, or else the first line.
+pub fn title(plan: &str) -> &str {
+    plan.lines()
+        .map(|line| line.trim_start_matches(['#', '\u{feff}']).trim())
+        .find(|line| !line.is_empty())
+        .unwrap_or_default()
+}
+
+/// The section that `name` heads, with its subsections. A plan's title may begin with such a word, so the exact one wins.
+fn named<'s, 'a>(sections: &'s [Section<'a>], name: &str) -> &'s [Section<'a>] {
+    let words = |section: &Section<'_>| section.heading.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+    let exact = sections.iter().position(|section| words(section) == name.to_lowercase());
+    let loose =
+        || sections.iter().position(|section| section.level > 1 && words(section).starts_with(&name.to_lowercase()));
+    let Some(start) = exact.or_else(loose) else { return &[] };
+    let below = sections[start + 1..].iter().take_while(|section| section.level > sections[start].level).count();
+    &sections[start..=start + below]
+}
+
+/// The required sections that are absent or empty.
+pub(crate) fn missing(plan: &str) -> Vec<&'static str> {
+    let sections = sections(plan);
+    let has_content = |found: &[Section<'_>]| {
+        found.len() > 1 || found.iter().flat_map(|s| &s.lines).any(|line| !line.text.trim().is_empty())
+    };
+    REQUIRED.into_iter().filter(|name| !has_content(named(&sections, name))).collect()
+}
+
+/// Under Approach, or else anywhere: the subheadings, or the outermost list items, or the whole text.
+pub fn steps(plan: &str) -> Vec<String> {
+    let sections = sections(plan);
+    let approach = named(&sections, "Approach");
+    if approach.len() > 1 && outer_items(&approach[..1]).is_empty() {
+        let outer = approach[1..].iter().filter(|section| section.level <= approach[1].level);
+        return outer.map(|section| list_item(section.heading).unwrap_or(section.heading).to_owned()).collect();
+    }
+    let items = outer_items(if approach.is_empty() { &sections } else { approach });
+    let prose =
+        approach.iter().flat_map(|section| &section.lines).map(|line| line.text.trim()).filter(|text| !text.is_empty());
+    if items.is_empty() && !approach.is_empty() { vec![prose.collect::<Vec<_>>().join(" ")] } else { items }
+}
+
+fn outer_items(sections: &[Section<'_>]) -> Vec<String> {
+    let lines =
+        || sections.iter().flat_map(|section| &section.lines).filter(|line| !line.is_code).map(|line| line.text);
+    let indent = |text: &str| text.len() - text.trim_start().len();
+    let outermost = lines().filter(|text| list_item(text).is_some()).map(indent).min().unwrap_or(0);
+    let (mut items, mut is_in_item) = (Vec::<String>::new(), false);
+    for text in lines() {
+        match (list_item(text), items.last_mut()) {
+            (Some(item), _) if indent(text) <= outermost + 1 => {
+                items.push(item.to_owned());
+                is_in_item = true;
+            }
+            (None, Some(item)) if is_in_item && !text.trim().is_empty() => item.extend([" ", text.trim()]),
+            _ => is_in_item = false,
+        }
+    }
+    items
+}
+
+fn list_item(line: &str) -> Option<&str> {
+    let line = line.trim();
+    let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let rest = if unnumbered.len() < line.len() {
+        unnumbered.strip_prefix(['.', ')'])
+    } else {
+        line.strip_prefix(['-', '*', '+'])
+    }?;
+    let item = rest.strip_prefix([' ', '\t'])?.trim_start();
+    Some(item.strip_prefix("[ ] ").unwrap_or(item))
+}

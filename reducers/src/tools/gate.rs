@@ -1,0 +1,64 @@
+//! Modes are enforced here, when a call is made, so that the tool list and the cached prefix never change with them.
+
+use super::{Call, HostCall, OpenCall};
+use crate::cards::Permission;
+use crate::permissions::{self, Confinement};
+use crate::read_only::ToolVerdict;
+use crate::rules::Rule;
+use crate::step::Step;
+use crate::{State, goal, plan, read_only};
+
+pub(super) enum Ruling {
+    Run(Confinement),
+    Ask(Permission),
+    /// With the reason, for the model.
+    Refuse(String),
+}
+
+/// Each gives the phrase that explains its read-only phase, while that lasts.
+const PHASES: &[fn(&State) -> Option<&'static str>] = &[plan::read_only_phase, goal::read_only_phase];
+
+impl State {
+    /// Whether nothing may be changed just now.
+    pub fn is_read_only(&self) -> bool {
+        phase(self).is_some()
+    }
+}
+
+fn phase(state: &State) -> Option<&'static str> {
+    PHASES.iter().find_map(|phase| phase(state))
+}
+
+pub(super) fn rule_on(step: &mut Step, open: &OpenCall, call: &Call) -> Ruling {
+    if let Some(phase) = phase(&step.state) {
+        return in_read_only_phase(step, phase, open, call);
+    }
+    let Call::Host(call) = call else { return Ruling::Run(Confinement::Nowhere) };
+    if call.written_path().is_some() && goal::is_auditing(&step.state) {
+        return Ruling::Refuse(step.say("goal.audit_blocks_edits", &[]));
+    }
+    if !step.follows(Rule::Permissions) {
+        return Ruling::Run(Confinement::Anywhere);
+    }
+    match permissions::needed(&step.state, open, call) {
+        Some(permission) => Ruling::Ask(permission),
+        None => Ruling::Run(permissions::confinement(&step.state, call)),
+    }
+}
+
+fn in_read_only_phase(step: &mut Step, phase: &str, open: &OpenCall, call: &Call) -> Ruling {
+    let policy = step.state.policy.clone();
+    let why = match (call, read_only::tool_verdict(&open.name, &policy)) {
+        // Asking and checking in are never blocked, or a phase could have no way out.
+        (Call::Workflow(_), _) | (_, ToolVerdict::Reads | ToolVerdict::Trusted) => None,
+        (_, ToolVerdict::Blocked) => Some(step.say("gate.blocked_tool", &[("name", &open.name)])),
+        (Call::Host(HostCall::Bash(bash)), _) => read_only::classify(&bash.command, &policy.read_only.commands)
+            .err()
+            .map(|reason| step.say("gate.command", &[("reason", &reason.to_string())])),
+        _ => Some(step.say("gate.change", &[("name", &open.name)])),
+    };
+    match why {
+        Some(why) => Ruling::Refuse(format!("{} {why}", step.say(phase, &[]))),
+        None => Ruling::Run(Confinement::Nowhere),
+    }
+}
