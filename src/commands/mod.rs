@@ -9,6 +9,7 @@ mod export;
 mod gc;
 mod import;
 mod marking;
+mod policy;
 mod rename;
 mod replay;
 mod restore;
@@ -42,6 +43,7 @@ pub(crate) enum Command {
     Archive(archive::Args),
     Rm(rm::Args),
     Gc(gc::Args),
+    Policy(policy::Args),
     Config(config::Args),
     Trust(trust::Args),
     Completions(completions::Args),
@@ -73,6 +75,7 @@ impl Command {
             Self::Archive(args) => archive::run(context, args),
             Self::Rm(args) => rm::run(context, args),
             Self::Gc(args) => gc::run(context, args),
+            Self::Policy(args) => policy::run(context, args),
             Self::Config(args) => config::run(context, args),
             Self::Trust(args) => trust::run(context, args),
             Self::Completions(args) => completions::run(context, args),

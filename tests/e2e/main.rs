@@ -11,6 +11,7 @@ mod interrupted_files;
 mod jdk;
 mod layering;
 mod recall;
+mod policy;
 mod recording;
 mod replay;
 mod restore;

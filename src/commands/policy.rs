@@ -1,0 +1,67 @@
+//! `jar policy`
+
+use jar_reducers::read_only::{self, Reason, ToolVerdict};
+use jar_reducers::settings::Policy;
+
+use crate::context::Context;
+use crate::failure::{Exit, Outcome};
+use crate::output::Output;
+
+const EXAMPLES: &str = "\
+Nothing is run. The exit code is 0 for read-only, and 1 otherwise.
+
+Examples:
+  jar policy git log --oneline      one command
+  jar policy 'ls | tee out'         quote a line that has shell syntax or quotes of its own
+  jar policy --tool edit            how a tool is classed";
+
+/// Say whether a shell line or a tool counts as read-only, and why
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The shell line; several words are joined with spaces
+    #[arg(value_name = "COMMAND_LINE", trailing_var_arg = true, required_unless_present = "tool")]
+    words: Vec<String>,
+    /// Class this tool instead
+    #[arg(long, value_name = "NAME", conflicts_with = "words")]
+    tool: Option<String>,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let policy = &context.settings()?.settings.policy;
+    match args.tool {
+        Some(name) => explain_tool(context.output, &name, policy),
+        None => explain_line(context.output, &args.words.join(" "), policy),
+    }
+}
+
+fn explain_line(output: Output, line: &str, policy: &Policy) -> Outcome {
+    match read_only::matching_entries(line, &policy.read_only.commands) {
+        Ok(entries) => {
+            output.line(format!("read-only: matches `{}`", entries.join("`, `")))?;
+            Ok(Exit::Done)
+        }
+        Err(reason) => {
+            output.line(format!("not known to be read-only: {reason}"))?;
+            if matches!(reason, Reason::NotListed(_)) {
+                output.hint("if it only reads, list it with `jar config add read_only.commands ENTRY`");
+            }
+            Ok(Exit::Failed)
+        }
+    }
+}
+
+fn explain_tool(output: Output, name: &str, policy: &Policy) -> Outcome {
+    let verdict = read_only::tool_verdict(name, policy);
+    let class = match verdict {
+        ToolVerdict::Reads => "reads, so it is open in a read-only phase",
+        ToolVerdict::Workflow => "is a workflow tool, so it is open in a read-only phase",
+        ToolVerdict::Trusted => "is trusted by `read_only.trusted_tools`, so it is open in a read-only phase",
+        ToolVerdict::ByCommand => "changes files or not by its command: see `jar policy COMMAND_LINE`",
+        ToolVerdict::Changes => "changes files, so it is closed in a read-only phase",
+        ToolVerdict::Unclassified => "is unclassified, so it is closed unless it is in `read_only.trusted_tools`",
+        ToolVerdict::Blocked => "is blocked by `read_only.blocked_tools`, so it is closed in a read-only phase",
+    };
+    output.line(format!("`{name}` {class}"))?;
+    Ok(if verdict.is_open() { Exit::Done } else { Exit::Failed })
+}
