@@ -118,6 +118,8 @@ impl Headless {
             Event::Routed(routed) if routed.reason == Reason::Chosen => {}
             event @ (Event::ToolResult(_)
             | Event::RetryScheduled(_)
+            | Event::Routed(_)
+            | Event::SteppedAside(_)
             | Event::SnapshotFailed(_)
             | Event::SideResponse(_)
             | Event::Folded(_)) => {

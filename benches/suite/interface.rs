@@ -8,6 +8,7 @@ use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use jar_reducers::State;
+use jar_reducers::routing::Catalog;
 use jar_reducers::settings::{Key, Settings};
 use jar_runtime::Session;
 use jar_tui::ports::{
@@ -138,6 +139,10 @@ impl Desk for BareDesk {
 
     fn preview_restore(&self, _: u64) -> Fetched<RestorePreview> {
         Ok(RestorePreview::default())
+    }
+
+    fn catalog(&self) -> Catalog {
+        Catalog::default()
     }
 
     fn find_providers(&self) -> Job<Vec<ProviderOffer>> {

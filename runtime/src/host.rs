@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jar_journal::Store;
+use jar_reducers::routing::{Catalog, Slot};
 use jar_workspace::Project;
 
 use crate::Secrets;
@@ -36,6 +37,12 @@ impl Host {
         config.secrets().iter().for_each(|secret| self.secrets.add(secret));
         let models = self.models.with_settings(&config.settings).unwrap_or_else(|| self.models.clone());
         Self { config: Arc::new(config), models, ..self.clone() }
+    }
+
+    /// The catalog for listings: what every slot, the settings and `spec` can reach.
+    pub fn catalog_with_slots(&self, spec: Option<&str>) -> Catalog {
+        let slots: Vec<_> = Slot::all().map(|slot| slot.to_string()).collect();
+        self.models.catalog(&slots.iter().map(String::as_str).chain(spec).collect::<Vec<_>>())
     }
 
     /// A file name that stands for the root.

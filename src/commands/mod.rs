@@ -9,6 +9,7 @@ mod export;
 mod gc;
 mod import;
 mod marking;
+mod models;
 mod policy;
 mod rename;
 mod replay;
@@ -44,6 +45,7 @@ pub(crate) enum Command {
     Rm(rm::Args),
     Gc(gc::Args),
     Policy(policy::Args),
+    Models(models::Args),
     Config(config::Args),
     Trust(trust::Args),
     Completions(completions::Args),
@@ -76,6 +78,7 @@ impl Command {
             Self::Rm(args) => rm::run(context, args),
             Self::Gc(args) => gc::run(context, args),
             Self::Policy(args) => policy::run(context, args),
+            Self::Models(args) => models::run(context, args),
             Self::Config(args) => config::run(context, args),
             Self::Trust(args) => trust::run(context, args),
             Self::Completions(args) => completions::run(context, args),

@@ -54,6 +54,7 @@ impl App<'_> {
                 self.take_unless_new()?;
             }
             Action::Set { key, value, in_project } => self.set(key, value, in_project)?,
+            Action::Each(actions) => actions.into_iter().try_for_each(|action| self.perform(action))?,
             Action::Name(name) => {
                 self.context.library()?.set_name(self.recorded()?.id(), &name)?;
                 self.current.refresh_ports();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::channel;
 
+use jar_reducers::routing::Catalog;
 use jar_reducers::settings::{Key, Settings};
 pub(crate) use jar_runtime::attach::load_image;
 use jar_runtime::config::Origin;
@@ -102,6 +103,10 @@ impl Desk for MachineDesk {
             changes: plan.actions.len(),
             conflicts: plan.conflicts.len(),
         })
+    }
+
+    fn catalog(&self) -> Catalog {
+        self.host.catalog_with_slots(None)
     }
 
     fn find_providers(&self) -> Job<Vec<ProviderOffer>> {

@@ -17,6 +17,7 @@ mod replay;
 mod restore;
 mod restore_property;
 mod resume;
+mod routing;
 mod run;
 mod sandbox;
 mod terminal;

@@ -23,6 +23,8 @@ pub enum Action {
         value: Option<String>,
         in_project: bool,
     },
+    /// In order, until one fails.
+    Each(Vec<Action>),
     Name(String),
     NewSession,
     /// A session, as a command line names it.

@@ -4,7 +4,7 @@ use jar_reducers::Utterance;
 use jar_reducers::settings::Key;
 
 use crate::panel::{Flow, Panel, Scene};
-use crate::panels::{help, history, rewind, sessions, settings, setup, status, tree, usage};
+use crate::panels::{help, history, rewind, roles, sessions, settings, setup, status, tree, usage};
 use crate::{Action, live};
 
 pub(crate) struct Command {
@@ -36,6 +36,7 @@ pub(crate) const ALL: &[Command] = &[
         "" => open(setup::Setup::choose_model(scene)),
         spec => act(Action::ChooseModel(spec.into())),
     }),
+    command("roles", "[set ...]", "the model for each purpose", roles::command),
     command("rewind", "", "go back to before a prompt, with or without the files", |_, scene| {
         between_turns(scene).and_then(|()| open(rewind::RewindPanel::new(scene)))
     }),

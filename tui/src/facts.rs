@@ -5,6 +5,7 @@ use std::path::Path;
 use jar_reducers::State;
 use jar_reducers::describe::count;
 use jar_reducers::figures::{self, UNKNOWN, dollars, tokens};
+use jar_reducers::routing::DEFAULT_ROLE;
 use jar_reducers::usage::NanoUsd;
 
 use crate::Scene;
@@ -17,6 +18,7 @@ type Fact = (&'static str, fn(&Scene<'_>) -> Option<String>);
 const FACTS: &[Fact] = &[
     ("session", session),
     ("model", model),
+    ("role", role),
     ("project", |scene| Some(project(scene).name)),
     ("branch", |scene| project(scene).git_branch),
     ("context", context),
@@ -49,6 +51,14 @@ fn session(scene: &Scene<'_>) -> Option<String> {
 fn model(scene: &Scene<'_>) -> Option<String> {
     let configured = || scene.desk.settings().policy.roles.get("default").filter(|_| is_present(scene)).cloned();
     scene.state.route.as_ref().map(ToString::to_string).or_else(configured)
+}
+
+/// The role and the slot that the model stands for. The default role goes without saying.
+fn role(scene: &Scene<'_>) -> Option<String> {
+    let routing = &scene.state.routing;
+    let role = (routing.role() != DEFAULT_ROLE).then(|| format!("@{}", routing.role()));
+    let parts: Vec<_> = role.as_deref().into_iter().chain(routing.slot()).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 /// Whether the desk describes the session on screen: it does not for an earlier point, or another directory.

@@ -14,7 +14,7 @@ const METER_COLUMNS: usize = 5;
 /// No one field may crowd the others out.
 const MAX_FIELD_COLUMNS: usize = 40;
 /// What goes first on a narrow screen. Fields that are not listed go after these.
-const DROP_ORDER: &[&str] = &["project", "branch", "changes", "session", "cost", "context", "model"];
+const DROP_ORDER: &[&str] = &["project", "branch", "changes", "role", "session", "cost", "context", "model"];
 
 struct Field {
     label: &'static str,

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::mpsc::Receiver;
 
 use jar_reducers::diff::{Baseline, FileChange};
+use jar_reducers::routing::Catalog;
 use jar_reducers::settings::{Key, Settings};
 use jar_reducers::{Bodies, Hash, Recorded, State};
 
@@ -62,6 +63,8 @@ pub trait Desk {
     fn image(&self, path: &str) -> Option<ImageFacts>;
     /// What undoing the session's changes after `seq` would do.
     fn preview_restore(&self, seq: u64) -> Fetched<RestorePreview>;
+    /// The models that the roles and slots can reach on this machine.
+    fn catalog(&self) -> Catalog;
     /// Providers that have a key in the environment, and local servers that answer.
     fn find_providers(&self) -> Job<Vec<ProviderOffer>>;
     fn list_models(&self, provider: &ProviderOffer) -> Job<Vec<String>>;

@@ -14,5 +14,6 @@ mod random;
 mod recovery;
 mod retries;
 mod review_load;
+mod routing;
 mod turns;
 mod usage;

@@ -23,11 +23,6 @@ pub fn default_facts() -> ModelFacts {
     }
 }
 
-/// The facts of a model of `anthropic`, `openai` or `openai-chat`, with or without a date after its name.
-pub fn facts(provider: &str, model: &str) -> Option<ModelFacts> {
-    find(provider, model).map(|row| row.facts)
-}
-
 /// The known models of a built-in provider.
 pub(crate) fn names(provider: &str) -> impl Iterator<Item = &str> {
     TABLE.lines().filter_map(move |line| line.strip_prefix(vendor(provider))?.strip_prefix('\t')?.split('\t').next())
@@ -49,6 +44,7 @@ fn vendor(provider: &str) -> &str {
     if provider == "openai-chat" { "openai" } else { provider }
 }
 
+/// A model of `anthropic`, `openai` or `openai-chat`, with or without a date after its name.
 fn find(provider: &str, model: &str) -> Option<Row> {
     let provider = vendor(provider);
     let named = |name: &str| {
@@ -92,6 +88,10 @@ fn parse_row(row: &str) -> Option<Row> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn facts(provider: &str, model: &str) -> Option<ModelFacts> {
+        find(provider, model).map(|row| row.facts)
+    }
 
     #[test]
     fn every_row_can_be_found() {

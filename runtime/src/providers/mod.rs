@@ -22,7 +22,7 @@ pub use encode::{ENCODER_VERSION, encode};
 pub(crate) use encode::{is_wire_id, portable_id};
 pub use endpoint::Endpoint;
 pub use errors::RequestError;
-pub use known_models::{default_facts, facts};
+pub use known_models::default_facts;
 
 /// A piece of a response, as it arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

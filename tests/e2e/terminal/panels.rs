@@ -88,3 +88,15 @@ fn the_picker_resumes_a_session() {
     jar.quit(terminal);
     assert_eq!(jar.fields("prompt", "text"), ["first prompt", "once more"]);
 }
+
+#[test]
+fn a_role_is_saved_and_ctrl_p_moves_the_session_to_it() {
+    let jar = Recording::new();
+    jar.server.push([Reply::text("First."), Reply::text("Second.")]);
+    let mut terminal = jar.live(&[]);
+    terminal.converse("one", "First.").submit("/roles set slow openai-chat/deep");
+    terminal.press(Key::Ctrl('p')).wait_for("@slow").converse("two", "Second.");
+    jar.quit(terminal);
+    assert_eq!(jar.server.last_request().model, "deep");
+    jar.assert_all_check();
+}

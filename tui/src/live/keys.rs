@@ -10,6 +10,7 @@ use super::LiveScreen;
 use crate::composer::Composed;
 use crate::panel::{Flow, Input, Scene};
 use crate::panels::perf::Perf;
+use crate::panels::roles;
 use crate::transcript::Handled;
 use crate::{Action, commands};
 
@@ -30,6 +31,7 @@ pub(crate) const KEYS: &[(&str, &str)] = &[
     ("ctrl+b", "browse, select and copy"),
     ("alt+c", "copy the last answer"),
     ("ctrl+t", "carry on with an unfinished turn"),
+    ("ctrl+p", "the next role's model"),
     ("ctrl+l", "redraw"),
     ("ctrl+z", "suspend"),
     ("ctrl+c", "clear the draft, or interrupt; twice quits"),
@@ -110,6 +112,10 @@ impl LiveScreen {
             (Some(KeyCode::Char('t')), _) if !scene.state.turn.is_active() && scene.state.has_unfinished_work() => {
                 self.actions.push(Action::input(Proceed {}));
             }
+            (Some(KeyCode::Char('p')), _) => match roles::cycle(scene) {
+                Ok(action) => self.actions.push(action),
+                Err(reason) => self.report_error(reason),
+            },
             (_, Some(KeyCode::Up)) => self.take_back_prompts(scene),
             (_, Some(KeyCode::Char('c'))) => self.actions.extend(self.transcript.last_answer(scene).map(Action::Copy)),
             _ => return false,
@@ -126,6 +132,7 @@ impl LiveScreen {
                 match self.footer.field_at(Position::new(mouse.column, mouse.row)) {
                     Some("session") => self.run_command("resume", "", scene),
                     Some("model") => self.run_command("model", "", scene),
+                    Some("role") => self.run_command("roles", "", scene),
                     Some(_) => self.run_command("status", "", scene),
                     None => {}
                 }

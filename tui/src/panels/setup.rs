@@ -1,17 +1,19 @@
 //! The first run, and `/model`: a provider, then one of its models.
 
 mod address;
+mod offer;
 
 use std::sync::mpsc::TryRecvError;
 
 use address::{AddressForm, Filled};
 use crossterm::event::KeyCode;
+use jar_reducers::routing::ModelSpec;
+use offer::Offer;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
 
-use super::dialog::{Dialog, Keys, SMALL, cell, flat};
+use super::dialog::{Dialog, Keys, SMALL, flat};
 use crate::panel::{Flow, Panel};
 use crate::ports::{Fetched, Job, ProviderOffer};
 use crate::widgets::picker::{Picked, Picker};
@@ -19,13 +21,11 @@ use crate::widgets::text::paragraphs;
 use crate::{Action, Input, Scene};
 
 const POLL_MS: i64 = 50;
-const NAME_COLUMNS: usize = 13;
 
 pub(crate) struct Setup {
     /// Whether the model is tried and made the default, or only used.
     saves: bool,
-    /// `None` stands for an address that the user types.
-    providers: Picker<Option<ProviderOffer>>,
+    providers: Picker<Offer>,
     models: Picker<String>,
     step: Step,
     failure: Option<String>,
@@ -45,7 +45,7 @@ impl Setup {
     pub(crate) fn new(scene: &Scene<'_>) -> Self {
         Self {
             saves: true,
-            providers: Picker::new(Vec::new(), provider_name),
+            providers: Picker::new(Vec::new(), Offer::name),
             models: model_picker(Vec::new()),
             step: Step::Finding(scene.desk.find_providers()),
             failure: None,
@@ -54,7 +54,7 @@ impl Setup {
 
     /// Picks a model for this session, and saves nothing.
     pub(crate) fn choose_model(scene: &Scene<'_>) -> Self {
-        let providers = Picker::new(Vec::new(), provider_name)
+        let providers = Picker::new(Vec::new(), Offer::name)
             .filterable()
             .empty_text("No provider is set up. Declare one in /settings.");
         Self { saves: false, providers, ..Self::new(scene) }
@@ -88,15 +88,25 @@ impl Setup {
     }
 
     fn pick_provider(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
-        if input.plain() == Some(KeyCode::Enter) && self.providers.query().contains('/') {
+        if input.plain() == Some(KeyCode::Enter) && self.is_query_a_spec() {
             return Flow::Finish(Action::ChooseModel(self.providers.query().trim().into()));
         }
         match (self.providers.handle(input), self.providers.selected().cloned()) {
             (Picked::Cancelled, _) => Flow::Close,
-            (Picked::Chosen, Some(Some(provider))) => self.list_models(provider, scene),
-            (Picked::Chosen, Some(None)) => self.go(Step::Address(Box::new(AddressForm::blank(scene.desk.settings())))),
+            (Picked::Chosen, Some(Offer::Provider(provider))) => self.list_models(provider, scene),
+            (Picked::Chosen, Some(Offer::Spec(spec, _))) => Flow::Finish(Action::ChooseModel(spec)),
+            (Picked::Chosen, Some(Offer::Address)) => {
+                self.go(Step::Address(Box::new(AddressForm::blank(scene.desk.settings()))))
+            }
             _ => Flow::Stay,
         }
+    }
+
+    /// The start of a role or a slot in the list is only a filter.
+    fn is_query_a_spec(&self) -> bool {
+        let query = self.providers.query().trim();
+        query.parse::<ModelSpec>().is_ok()
+            && !self.providers.selected().is_some_and(|row| row.name().starts_with(query))
     }
 
     fn pick_model(&mut self, provider: ProviderOffer, input: &Input, scene: &Scene<'_>) -> Flow {
@@ -124,8 +134,8 @@ impl Setup {
         match (self.saves, self.providers.items().len(), &scene.state.route) {
             (true, 1, _) => "No key or local server was found. Set ANTHROPIC_API_KEY or OPENAI_API_KEY and start again, or give an address.".into(),
             (true, ..) => "Where should jar get its model?".into(),
-            (false, _, Some(route)) => format!("Using {route}. Pick a provider, or type provider/model."),
-            (false, _, None) => "Pick a provider, or type provider/model.".into(),
+            (false, _, Some(route)) => format!("Using {route}. Pick a provider, a role or a slot, or type provider/model."),
+            (false, _, None) => "Pick a provider, a role or a slot, or type provider/model.".into(),
         }
     }
 }
@@ -147,12 +157,7 @@ impl Panel for Setup {
             Step::Providers => {
                 dialog.above(plain(&introduction));
                 dialog.below(failure);
-                return self.providers.draw(dialog.area, dialog.buffer, theme, |offer| {
-                    let Some(offer) = offer else { return Line::from("Enter an address") };
-                    let name = flat(&offer.name);
-                    let columns = NAME_COLUMNS.max(Span::raw(&name).width() + 1);
-                    cell(name, columns, theme) + Span::styled(flat(&offer.found), theme.dim)
-                });
+                return self.providers.draw(dialog.area, dialog.buffer, theme, |offer| offer.row(theme));
             }
             Step::Models(provider) => {
                 dialog.above(plain(&format!("Pick a model of {}, or type its name.", provider.name)));
@@ -196,13 +201,14 @@ impl Panel for Setup {
         matches!(self.step, Step::Finding(_) | Step::Listing(..) | Step::Trying(..)).then(|| scene.now_ms + POLL_MS)
     }
 
-    fn tick(&mut self, _: &Scene<'_>) -> Flow {
+    fn tick(&mut self, scene: &Scene<'_>) -> Flow {
         match &self.step {
             Step::Finding(job) if let Some(found) = outcome(job) => {
                 self.failure = found.as_ref().err().cloned();
                 // A server that is not declared cannot be reached without saving it.
                 let offers = found.into_iter().flatten().filter(|offer| self.saves || offer.url.is_none());
-                self.providers.set_items(offers.map(Some).chain(self.saves.then_some(None)).collect());
+                let more = if self.saves { vec![Offer::Address] } else { Offer::roles_and_slots(scene.desk) };
+                self.providers.set_items(offers.map(Offer::Provider).chain(more).collect());
                 self.step = Step::Providers;
             }
             Step::Listing(provider, job) if let Some(listed) = outcome(job) => {
@@ -229,10 +235,6 @@ fn outcome<T>(job: &Job<T>) -> Option<Fetched<T>> {
 
 fn chosen(provider: &ProviderOffer, model: &str) -> Flow {
     Flow::Finish(Action::ChooseModel(format!("{}/{model}", provider.name)))
-}
-
-fn provider_name(offer: &Option<ProviderOffer>) -> String {
-    offer.as_ref().map(|offer| offer.name.clone()).unwrap_or_default()
 }
 
 fn model_picker(models: Vec<String>) -> Picker<String> {

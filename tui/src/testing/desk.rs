@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::mpsc;
 
+use jar_reducers::routing::Catalog;
 use jar_reducers::settings::{Key, Settings};
 
 use super::recording::FakeRecording;
@@ -24,6 +25,7 @@ pub(crate) struct FakeDesk {
     /// By path.
     pub images: BTreeMap<String, ImageFacts>,
     pub restore: RestorePreview,
+    pub catalog: Catalog,
     pub providers: Vec<ProviderOffer>,
     pub models: Vec<String>,
     /// While it is set, all that can fail does.
@@ -75,6 +77,10 @@ impl Desk for FakeDesk {
 
     fn preview_restore(&self, _seq: u64) -> Fetched<RestorePreview> {
         self.fetch(self.restore.clone())
+    }
+
+    fn catalog(&self) -> Catalog {
+        self.catalog.clone()
     }
 
     fn find_providers(&self) -> Job<Vec<ProviderOffer>> {

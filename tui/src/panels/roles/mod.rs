@@ -1,0 +1,187 @@
+//! `/roles`: the roles on the left, and what the selected one runs on to the right.
+
+mod change;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use change::{command, cycle};
+use crossterm::event::KeyCode;
+use jar_reducers::routing::{BUILT_IN_ROLES, Catalog, Resolver, role_names};
+use jar_reducers::settings::Policy;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::text::{Line, Span};
+
+use self::change::Role;
+use super::dialog::{Dialog, Keys, cell, flat};
+use crate::commands::Ran;
+use crate::panel::{Flow, Panel};
+use crate::widgets::editor::Editor;
+use crate::widgets::pairs::pairs;
+use crate::widgets::picker::{Picked, Picker};
+use crate::{Action, Input, Scene};
+
+const SIZE: (u16, u16) = (116, 22);
+const NAME_COLUMNS: usize = 11;
+const LIST_COLUMNS: u16 = 15;
+/// From this width the list has room for each role's spec.
+const WIDE_COLUMNS: u16 = 96;
+
+const BROWSING_KEYS: Keys<'static> = &[
+    ("enter", "use"),
+    ("m", "model"),
+    ("f", "fallbacks"),
+    ("a", "alias"),
+    ("t", "effort"),
+    ("s", "scope"),
+    ("c", "clear"),
+    ("n", "new"),
+    ("d", "delete"),
+    ("esc", "close"),
+];
+
+pub(crate) struct RolesPanel {
+    picker: Picker<String>,
+    /// With the policy that it was made for.
+    catalog: (Policy, Catalog),
+    editing: Option<(Field, Editor)>,
+    refusal: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Field {
+    Model,
+    Fallbacks,
+    NewRole,
+}
+
+impl Field {
+    fn label_and_example(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Model => ("Model ", "provider/model[:effort], a slot or @role"),
+            Self::Fallbacks => ("Fallbacks ", "models in order, with spaces between"),
+            Self::NewRole => ("New role ", "its name, a space, and its model"),
+        }
+    }
+}
+
+impl RolesPanel {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        Self::at(scene.state.routing.role(), scene)
+    }
+
+    fn at(selected: &str, scene: &Scene<'_>) -> Self {
+        let policy = &scene.desk.settings().policy;
+        let mut picker = Picker::new(role_names(policy).map(Into::into).collect(), String::clone);
+        picker.select(role_names(policy).position(|role| role == selected).unwrap_or(0));
+        Self { picker, catalog: (policy.clone(), scene.desk.catalog()), editing: None, refusal: None }
+    }
+
+    /// A change shows only once it is saved and in force.
+    fn refresh(&mut self, scene: &Scene<'_>) {
+        let policy = &scene.desk.settings().policy;
+        if self.catalog.0 != *policy {
+            self.catalog = (policy.clone(), scene.desk.catalog());
+            self.picker.set_items(role_names(policy).map(Into::into).collect());
+        }
+    }
+
+    fn edit(&mut self, field: Field, text: &str) -> Ran {
+        let mut editor = Editor::single_line();
+        editor.set_text(text);
+        self.editing = Some((field, editor));
+        Ok(Flow::Stay)
+    }
+
+    fn browse(&mut self, role: Role<'_>, input: &Input) -> Ran {
+        match input.plain() {
+            Some(KeyCode::Char('m')) => self.edit(Field::Model, role.spec().unwrap_or_default()),
+            Some(KeyCode::Char('a')) => self.edit(Field::Model, "@"),
+            Some(KeyCode::Char('f')) => self.edit(Field::Fallbacks, &role.fallbacks().join(" ")),
+            Some(KeyCode::Char('n')) => self.edit(Field::NewRole, ""),
+            Some(KeyCode::Char('t')) => role.next_effort().map(Flow::Act),
+            Some(KeyCode::Char('s')) => role.move_scope().map(Flow::Act),
+            Some(KeyCode::Char('c')) => role.clear().map(Flow::Act),
+            Some(KeyCode::Char('d')) => role.delete().map(Flow::Act),
+            _ => match self.picker.handle(input) {
+                Picked::Cancelled => Ok(Flow::Close),
+                Picked::Chosen => role.spec().map(|_| Flow::Finish(Action::ChooseModel(format!("@{}", role.name)))),
+                Picked::Moved | Picked::Ignored => Ok(Flow::Stay),
+            },
+        }
+    }
+
+    fn type_in(&mut self, role: Role<'_>, input: &Input, scene: &Scene<'_>) -> Ran {
+        let Some((field, editor)) = &mut self.editing else { return Ok(Flow::Stay) };
+        let words: Vec<_> = editor.text().split_whitespace().collect();
+        let flow = match (input.plain(), *field, &words[..]) {
+            (Some(KeyCode::Esc), ..) => Flow::Stay,
+            (Some(KeyCode::Enter), Field::Model, [spec]) => Flow::Act(role.set(spec)?),
+            (Some(KeyCode::Enter), Field::Fallbacks, specs) => Flow::Act(role.set_fallbacks(specs)?),
+            (Some(KeyCode::Enter), Field::NewRole, [name, spec]) => Flow::Act(Role::new(name, scene).set(spec)?),
+            (Some(KeyCode::Enter), field, _) => return Err(format!("give {}", field.label_and_example().1)),
+            _ => {
+                editor.handle(input);
+                return Ok(Flow::Stay);
+            }
+        };
+        self.editing = None;
+        Ok(flow)
+    }
+
+    fn details(&self, role: Role<'_>, scene: &Scene<'_>) -> Vec<(&'static str, String)> {
+        let resolution = Resolver { policy: &self.catalog.0, catalog: &self.catalog.1 }.resolve_role(role.name);
+        let purpose = BUILT_IN_ROLES.iter().find(|(name, _)| *name == role.name).map(|(_, purpose)| *purpose);
+        let mut rows = vec![("for", purpose.unwrap_or("your own use").into())];
+        let Ok(spec) = role.spec() else { return [rows, vec![("set to", "nothing; m sets it".into())]].concat() };
+        rows.push(("set to", spec.into()));
+        rows.extend((resolution.roles.len() > 1).then(|| ("aliases", format!("@{}", resolution.roles.join(" > @")))));
+        if let Ok(first) = resolution.first() {
+            rows.push(("runs on", first.route.model.to_string()));
+            rows.extend(first.slot.clone().map(|slot| ("slot", slot)));
+            rows.push(("effort", first.route.effort.map_or("the provider's own", |effort| effort.name()).into()));
+        }
+        rows.extend(resolution.candidates.iter().skip(1).map(|next| ("then", next.route.to_string())));
+        rows.extend(resolution.problems.iter().map(|problem| ("problem", problem.to_string())));
+        rows.push(("scope", scene.desk.origin(&role.key())));
+        rows
+    }
+}
+
+impl Panel for RolesPanel {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        self.refresh(scene);
+        let theme = scene.theme;
+        let keys = if self.editing.is_some() { &[("enter", "save"), ("esc", "cancel")] } else { BROWSING_KEYS };
+        let mut dialog = Dialog::open(area, buffer, theme, SIZE, "Roles", keys);
+        let cursor = self.editing.as_mut().and_then(|(field, editor)| {
+            let (label, example) = field.label_and_example();
+            dialog.field(Span::styled(label, theme.accent), editor, example)
+        });
+        dialog.below(self.refusal.as_ref().map(|cause| dialog.error(cause)).unwrap_or_default());
+        let is_wide = dialog.area.width >= WIDE_COLUMNS;
+        let list_width = Constraint::Length(if is_wide { dialog.area.width / 2 - 4 } else { LIST_COLUMNS });
+        let [list, details] = Layout::horizontal([list_width, Constraint::Fill(1)]).spacing(1).areas(dialog.area);
+        self.picker.draw(list, dialog.buffer, theme, |name| {
+            let spec = Role::new(name, scene).spec().ok();
+            let is_in_use = spec.is_some() && name == scene.state.routing.role();
+            let mark = if is_in_use { theme.check() } else { spec.map_or(" ", |_| theme.symbol("·", "·", ".")) };
+            let row = cell(flat(name), NAME_COLUMNS, theme) + Span::styled(mark, theme.accent);
+            let spec = spec.filter(|_| is_wide).map(|spec| Span::styled(format!(" {}", flat(spec)), theme.dim));
+            Line::from_iter(row.into_iter().chain(spec))
+        });
+        dialog.area = details;
+        let rows = self.details(Role::new(self.picker.selected()?, scene), scene);
+        dialog.fill(pairs(&rows, theme.dim, details.width.into()));
+        cursor
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        self.refresh(scene);
+        let Some(name) = self.picker.selected().cloned() else { return Flow::Close };
+        let role = Role::new(&name, scene);
+        let ran = if self.editing.is_some() { self.type_in(role, input, scene) } else { self.browse(role, input) };
+        self.refusal = ran.as_ref().err().cloned();
+        ran.unwrap_or(Flow::Stay)
+    }
+}
