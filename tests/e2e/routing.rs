@@ -40,8 +40,11 @@ fn a_slot_fails_over_to_another_dialect_and_returns() {
     assert_eq!(vendor.last_request().results().len(), 2);
     [vendor, gateway].iter().for_each(ModelServer::assert_no_rejections);
     assert_eq!(checked_reasons(&jar), ["chosen", "failed_over", "returned"]);
-    let events = jar.jar(&["replay", "1", "--events"]).stdout();
-    assert!(!events.contains("127.0.0.1") && !events.contains(API_KEY));
+    let events = jar.jar(&["replay", "1", "--events"]).json_lines();
+    let models = events.iter().find(|event| event["kind"] == "models_set").unwrap().to_string();
+    for left_out in ["127.0.0.1", API_KEY, "claude-opus-4.5", "haiku"] {
+        assert!(!models.contains(left_out), "{models}");
+    }
 }
 
 #[test]

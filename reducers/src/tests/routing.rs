@@ -29,7 +29,7 @@ fn catalog() -> Catalog {
     Catalog { providers: providers.map(|(name, provider)| (name.into(), provider)).into() }
 }
 
-pub(super) fn choose(driver: &mut Driver, choice: &str) -> Vec<String> {
+fn choose(driver: &mut Driver, choice: &str) -> Vec<String> {
     driver.feed(ModelsSet { catalog: catalog(), choice: choice.into(), picked: true })
 }
 
