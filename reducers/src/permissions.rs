@@ -96,19 +96,23 @@ fn absolute(state: &State, path: &str) -> String {
     format!("/{}", relative_to("/", &path))
 }
 
+fn granted_directories(state: &State) -> impl Iterator<Item = &String> {
+    state.grants.iter().filter_map(|grant| if let Grant::Directory(path) = grant { Some(path) } else { None })
+}
+
+fn is_below(state: &State, directory: &str, path: &str) -> bool {
+    !relative_to(directory, &absolute(state, path)).starts_with('/')
+}
+
 fn writable(state: &State) -> Vec<String> {
     let bounds = &state.setup.bounds;
-    let granted =
-        state.grants.iter().filter_map(|grant| if let Grant::Directory(path) = grant { Some(path) } else { None });
-    let all =
-        [&bounds.root].into_iter().chain(&bounds.temporary).chain(&state.policy.permissions.writable).chain(granted);
-    all.map(|path| absolute(state, path)).collect()
+    let standing = [&bounds.root].into_iter().chain(&bounds.temporary).chain(&state.policy.permissions.writable);
+    standing.chain(granted_directories(state)).map(|path| absolute(state, path)).collect()
 }
 
 /// The directory of a file that lies outside all that is writable.
 fn outside_directory(state: &State, path: &str) -> Option<String> {
-    let path = absolute(state, path);
-    let is_inside = writable(state).iter().any(|directory| !relative_to(directory, &path).starts_with('/'));
+    let is_inside = writable(state).iter().any(|directory| is_below(state, directory, path));
     (!is_inside).then(|| absolute(state, &format!("{path}/..")))
 }
 
@@ -130,14 +134,18 @@ pub(crate) fn needed(state: &State, open: &OpenCall, call: &HostCall) -> Option<
     let mode = state.policy.permissions.mode;
     let (need, grants) = match (call, call.written_path()) {
         _ if mode == PermissionMode::Full || open.is_permitted => return None,
+        // Even a command that only reads may start others, as git does from its configuration.
+        (HostCall::Bash(bash), _) if bash.unsandboxed && state.setup.bounds.sandbox => {
+            (Need::Outside, command_grants(&bash.command, true))
+        }
         (HostCall::Bash(bash), _) if read_only::classify(&bash.command, &state.policy.read_only.commands).is_ok() => {
             return None;
         }
-        (HostCall::Bash(bash), _) if bash.unsandboxed => (Need::Outside, command_grants(&bash.command, true)),
         (HostCall::Bash(bash), _) if !state.setup.bounds.sandbox => {
             (Need::NoSandbox, command_grants(&bash.command, true))
         }
         (HostCall::Bash(bash), _) => (Need::Change, command_grants(&bash.command, false)),
+        (_, Some(path)) if granted_directories(state).any(|directory| is_below(state, directory, path)) => return None,
         (_, Some(path)) => match outside_directory(state, path) {
             Some(directory) => (Need::Outside, vec![Grant::Directory(directory)]),
             None => (Need::Change, vec![Grant::Files]),

@@ -96,12 +96,13 @@ impl OpenCard {
     }
 }
 
-/// A branch may cut between a card's last reply and its closing.
-pub(crate) fn close_if_answered(step: &mut Step) {
-    if let Some(card) =
-        step.state.card().filter(|open| matches!(open.card, Card::Questions(_)) && open.question().is_none())
-    {
-        step.emit(CardClosed { card_seq: card.seq });
+/// A branch may cut between a card's closing and what decided it: its last reply, or an interrupt.
+pub(crate) fn close_if_decided(step: &mut Step) {
+    let is_answered = |open: &&OpenCard| matches!(open.card, Card::Questions(_)) && open.question().is_none();
+    if let Some(card) = step.state.card().filter(is_answered).cloned() {
+        settle(step, &card, &Answer::choosing(card.seq, Choice::Reply));
+    } else if step.state.turn.halt.is_some() {
+        dismiss_all(step);
     }
 }
 

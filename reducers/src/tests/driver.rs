@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::inputs::{Reply, route, snapshot};
 use super::invariants;
 use crate::conversation::{Prompt, Timing, outgoing};
-use crate::diff::{Author, SnapshotFailed};
+use crate::diff::{Author, Snapshot, SnapshotFailed};
 use crate::environment::Environment;
 use crate::message::{Block, Failure, Message, Outgoing, Part};
 use crate::models::{ModelChosen, ModelId};
@@ -16,7 +16,7 @@ use crate::tools::{Status, ToolResult};
 use crate::turn::{Ending, Halt, Interrupt, ModelFailed, ModelResponse, TimerFired};
 use crate::usage::Spend;
 use crate::user_command::{CommandFinished, CommandStarted};
-use crate::{Bodies, Effect, Event, NewBodies, Origin, Recorded, Rule, State, Text, WORDING, apply, decide};
+use crate::{Bodies, Effect, Event, NewBodies, Origin, Recorded, Rule, State, Text, Utterance, WORDING, apply, decide};
 
 const STEP_MS: i64 = 10;
 
@@ -74,6 +74,7 @@ impl Driver {
         self.record(time_ms, Origin::Input, input);
         decision.events.into_iter().for_each(|event| self.record(time_ms, Origin::Decided, event));
         for effect in decision.effects {
+            invariants::of_effect(&self.state, &effect);
             if effect == Effect::Cancel {
                 self.cancels += 1;
                 self.outstanding.retain(|effect| !matches!(effect, Effect::Timer { .. }));
@@ -149,6 +150,27 @@ impl Driver {
         self.feed(Prompt { text, images: Vec::new(), timing })
     }
 
+    /// Says it whether or not the state allows it, and returns the kinds of the events decided.
+    pub(super) fn say(&mut self, utterance: Utterance) -> Vec<String> {
+        let inputs = utterance.to_events(&mut |text| self.bodies.add_text(text));
+        inputs.into_iter().flat_map(|input| self.feed(input)).collect()
+    }
+
+    /// A slash command, such as `plan exit`.
+    #[track_caller]
+    pub(super) fn command(&mut self, line: &str) -> Vec<String> {
+        let (name, arguments) = line.split_once(' ').unwrap_or((line, ""));
+        self.say(Utterance::of_command(name, arguments).unwrap())
+    }
+
+    /// What `--answer` takes: an option, and perhaps a text after it.
+    #[track_caller]
+    pub(super) fn answer(&mut self, line: &str) {
+        let (option, text) = line.split_once(' ').map_or((line, None), |(option, text)| (option, Some(text.into())));
+        let answer = self.state.card().expect("no card is open").parse_answer(option, text).unwrap();
+        self.say(Utterance::Answer(answer));
+    }
+
     pub(super) fn run_command(&mut self, line: &str, private: bool) {
         let line = self.bodies.add_text(line);
         self.feed(CommandStarted { line, private });
@@ -216,8 +238,13 @@ impl Driver {
 
     #[track_caller]
     pub(super) fn finish_snapshot(&mut self) -> Vec<String> {
+        self.finish_snapshot_as(snapshot(Author::Outside))
+    }
+
+    #[track_caller]
+    pub(super) fn finish_snapshot_as(&mut self, snapshot: Snapshot) -> Vec<String> {
         self.take(|effect| matches!(effect, Effect::Snapshot { .. }));
-        self.feed(snapshot(Author::Outside))
+        self.feed(snapshot)
     }
 
     #[track_caller]
@@ -298,6 +325,18 @@ impl Driver {
 
     pub(super) fn statuses(&self) -> Vec<Status> {
         self.results().iter().map(|result| result.status).collect()
+    }
+
+    #[track_caller]
+    pub(super) fn assert_last_result(&self, status: Status, part: &str) {
+        let result = *self.results().last().expect("no call has a result");
+        let output = self.text(result.output);
+        assert!(result.status == status && output.contains(part), "{:?}: {output}", result.status);
+    }
+
+    /// How many parts of the last request hold `text`.
+    pub(super) fn times_told(&self, text: &str) -> usize {
+        self.transcript().iter().filter(|line| line.contains(text)).count()
     }
 
     /// How the last turn ended, or `None` while one is under way.

@@ -8,6 +8,9 @@ use crate::models::{Dialect, ModelFacts, ModelId, Route, ThinkingStyle};
 use crate::usage::{NanoUsd, Spend};
 use crate::{Hash, TreeId};
 
+pub(super) const PLAN: &str = "# Cache\n## Context\nSlow.\n## Approach\n1. Add it\n   - in a.py\n2. Test it\n\
+    ## Critical files\na.py\n## Verification\nmake\n## Assumptions\nNone.";
+
 /// A model's response. Calls are numbered from zero in each, as some servers do: `c0`, `c1`, …
 #[derive(Clone, Debug)]
 pub(super) struct Reply {
@@ -46,6 +49,31 @@ impl Reply {
 
     pub(super) fn bash(self, command: &str) -> Self {
         self.call("bash", json!({"command": command}))
+    }
+
+    pub(super) fn submit(self, plan: &str) -> Self {
+        self.call("plan_submit", json!({"plan": plan}))
+    }
+
+    pub(super) fn tasks(self, contents: &[&str]) -> Self {
+        let todos: Vec<_> = contents.iter().map(|content| json!({"content": content})).collect();
+        self.call("todo", json!({"action": "write", "todos": todos}))
+    }
+
+    pub(super) fn todo(self, action: &str, id: &str) -> Self {
+        self.call("todo", json!({"action": action, "id": id}))
+    }
+
+    pub(super) fn goal(self, action: &str, evidence: &str) -> Self {
+        self.call("goal", json!({"action": action, "evidence": evidence}))
+    }
+
+    /// Two questions: one choice of two, and then any of three.
+    pub(super) fn ask(self) -> Self {
+        let stores = json!([{"label": "Disk", "description": "Lasts"}, {"label": "Memory"}]);
+        let first = json!({"question": "Where?", "options": stores, "recommended": 2});
+        let second = json!({"question": "Which?", "options": ["A", "B", "C"], "multi_select": true});
+        self.call("ask", json!({"questions": [first, second]}))
     }
 
     pub(super) fn stopping(self, stop: Stop) -> Self {

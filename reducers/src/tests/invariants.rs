@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::driver::Driver;
-use crate::Effect;
 use crate::message::{Block, Message, Outgoing, Part, Seal};
+use crate::permissions::Confinement;
+use crate::tasks::TaskStatus;
+use crate::tools::HostCall;
+use crate::{Effect, State, goal, read_only};
 
 pub(super) fn after_step(driver: &Driver) {
     let is_aside = |effect: &&Effect| match effect {
@@ -12,11 +15,30 @@ pub(super) fn after_step(driver: &Driver) {
         other => matches!(other, Effect::UserCommand { .. }),
     };
     let (turn, effects) = (&driver.state.turn, Vec::from_iter(driver.outstanding.iter().filter(|e| !is_aside(e))));
-    assert_eq!(turn.is_active(), !effects.is_empty(), "stuck, or an effect outlived its turn: {turn:?} {effects:?}");
+    let cards = &driver.state.cards;
+    let is_waiting = !effects.is_empty() || !cards.is_empty();
+    assert_eq!(turn.is_active(), is_waiting, "stuck, or work outlived its turn: {turn:?} {effects:?} {cards:?}");
+    assert!(cards.is_empty() || effects.is_empty(), "work goes on behind a card: {effects:?}");
+    let in_progress = driver.state.tasks.leaves().filter(|task| task.status == TaskStatus::InProgress);
+    assert!(in_progress.count() <= 1, "{:?}", driver.state.tasks);
     assert!(turn.is_active() || turn.calls.is_empty(), "calls are open between turns: {turn:?}");
-    let only_reads = effects.iter().all(|effect| matches!(effect, Effect::RunTool { call, .. } if !call.may_write()));
+    let only_reads = effects.iter().all(|effect| match effect {
+        Effect::RunTool { call, confinement, .. } => !call.may_write() || *confinement == Confinement::Nowhere,
+        _ => false,
+    });
     assert!(only_reads || effects.len() == 1, "only reads may overlap: {effects:?}");
     assert!(driver.state.anomalies.is_empty(), "{:?}", driver.state.anomalies);
+}
+
+/// `state` is as the step that started `effect` left it.
+pub(super) fn of_effect(state: &State, effect: &Effect) {
+    let Effect::RunTool { call, confinement, .. } = effect else { return };
+    let is_read_only = state.plan.is_planning() || state.is_read_only();
+    assert!(call.written_path().is_none() || !(is_read_only || goal::is_auditing(state)), "admitted: {call:?}");
+    if is_read_only && let HostCall::Bash(bash) = call {
+        assert_eq!(*confinement, Confinement::Nowhere, "{call:?}");
+        assert!(read_only::classify(&bash.command, &state.policy.read_only.commands).is_ok(), "admitted: {call:?}");
+    }
 }
 
 /// The promises in the documentation of [`Outgoing`].

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::driver::{Driver, fold, transcript};
-use super::inputs::says;
+use super::inputs::{reply, says};
 use super::invariants;
 use super::random::{Dice, session};
 use crate::conversation::outgoing;
+use crate::tools::Status;
+use crate::turn::Halt;
 use crate::{DecodeError, Effect, Event, Origin, PAYLOAD_VERSION, Recorded, Reference, State, decide};
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 100;
 const MOVES: usize = 100;
 
 static SESSIONS: LazyLock<Vec<Driver>> = LazyLock::new(|| {
@@ -41,12 +43,44 @@ fn every_session_comes_to_rest_with_each_call_answered_once() {
             driver.play([]);
             if driver.outstanding.iter().any(|effect| matches!(effect, Effect::Side { .. })) {
                 driver.answer_side(None, "summary");
+            } else if driver.state.card().is_some() {
+                driver.answer("dismiss");
             } else if driver.state.turn.is_active() {
                 driver.respond(says("done"));
             }
         }
         assert!(!driver.state.turn.is_active(), "seed {seed}");
         assert!(driver.state.counts.tool_calls == driver.state.counts.tool_results, "seed {seed}");
+    }
+}
+
+#[test]
+fn from_any_event_the_user_gets_back_to_an_idle_session_that_accepts_changes() {
+    for (seed, driver) in sessions() {
+        let mut dice = Dice::seeded(seed);
+        let at_cards = driver.log.iter().filter(|recorded| matches!(recorded.event, Event::CardOpened(_)));
+        let cuts = at_cards.flat_map(|recorded| recorded.seq..recorded.seq + 4);
+        for seq in cuts.chain((0..4).map(|_| dice.pick(&driver.log[2..]).seq)).filter(|seq| *seq <= driver.state.seq) {
+            let mut driver = driver.cut_at(seq);
+            driver.open(|_| {});
+            driver.interrupt(Halt::User);
+            driver.command("plan exit");
+            driver.command("goal clear");
+            assert!(!driver.state.turn.is_active() && !driver.state.is_read_only(), "seed {seed} @{seq}");
+
+            driver.choose_model("fresh");
+            for (key, value) in
+                [("context.window_tokens", "0"), ("tools.enabled", "write"), ("permissions.mode", "workspace")]
+            {
+                driver.set(key, value);
+            }
+            driver.prompt("change it");
+            if !driver.outstanding.contains(&Effect::Request) {
+                driver.answer_side(None, "summary");
+            }
+            driver.play([reply().write("a.py", "1")]);
+            assert_eq!(driver.statuses().last(), Some(&Status::Ok), "seed {seed} @{seq}");
+        }
     }
 }
 
@@ -139,7 +173,7 @@ fn events_in_any_order_fold_and_can_be_resumed() {
         anomalies += state.anomalies.len();
         outgoing(&state, &driver.bodies).unwrap();
 
-        let state = State { anomalies: Default::default(), ..state };
+        let state = State { anomalies: Default::default(), cards: Vec::new(), ..state };
         let mut resumed = Driver { state, bodies: driver.bodies.clone(), ..Driver::default() };
         resumed.open(|_| {});
         resumed.choose_model("first");

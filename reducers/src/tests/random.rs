@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::driver::Driver;
 use super::inputs::{Reply, reply};
+use super::random_workflow as workflow;
 use crate::context::CompactionWanted;
 use crate::conversation::{Prompt, Timing, Withdrawn};
 use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
@@ -41,6 +42,8 @@ const MOVES: &[(usize, Move)] = &[
     (2, route_with_a_fallback),
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
+    (5, workflow::steer),
+    (1, workflow::answer_at_random),
 ];
 
 pub(super) struct Dice(TestRng);
@@ -58,7 +61,7 @@ impl Dice {
         choices[self.below(choices.len())].clone()
     }
 
-    fn one_in(&mut self, odds: usize) -> bool {
+    pub(super) fn one_in(&mut self, odds: usize) -> bool {
         self.below(odds) == 0
     }
 }
@@ -74,7 +77,9 @@ pub(super) fn session(seed: u64, moves: usize) -> Driver {
 }
 
 fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
-    if driver.outstanding.is_empty() {
+    if driver.state.card().is_some() {
+        return workflow::meet_card(driver, dice);
+    } else if driver.outstanding.is_empty() {
         return prompt(driver, dice);
     }
     match dice.pick(&driver.outstanding) {
@@ -94,6 +99,9 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
             driver.finish_tool(&id, status, &dice.pick(TEXTS).repeat(dice.pick(&[1, 1, 1000])));
         }
         Effect::Snapshot { .. } if dice.one_in(6) => _ = driver.fail_snapshot("the disk is full"),
+        Effect::Snapshot { .. } if dice.one_in(6) => {
+            driver.finish_snapshot_as(super::inputs::changing(Author::Outside, "a.py", FileStatus::Modified));
+        }
         Effect::Snapshot { .. } => _ = driver.finish_snapshot(),
         Effect::Timer { .. } => _ = driver.fire_timer(),
         Effect::Side { .. } => _ = driver.answer_side(dice.one_in(5).then_some(Failure::Broken), dice.pick(TEXTS)),
@@ -110,7 +118,7 @@ fn response(dice: &mut Dice) -> Reply {
 
 fn add_block(response: Reply, dice: &mut Dice) -> Reply {
     let (text, path) = (dice.pick(TEXTS), dice.pick(PATHS));
-    match dice.below(10) {
+    match dice.below(14) {
         0 | 1 => response.text(text),
         2 | 3 => {
             let seals = [Seal::None, Seal::Signature("s".into()), Seal::Item("{}".into()), Seal::Field("f".into())];
@@ -119,7 +127,9 @@ fn add_block(response: Reply, dice: &mut Dice) -> Reply {
         4 | 5 => response.read(path),
         6 => response.write(path, text),
         7 => response.call("edit", json!({"path": path, "edits": [{"oldText": "a", "newText": text}]})),
-        8 => response.bash("make"),
+        8 => response
+            .call("bash", json!({"command": dice.pick(&["make", "ls", "ls >a"]), "unsandboxed": dice.one_in(4)})),
+        9..13 => workflow::add_call(response, dice),
         _ => response.raw_call(dice.pick(&["ls", "bash", "no such tool", ""]), dice.pick(&["", "[]", "{\"pa", "{}"])),
     }
 }
@@ -141,6 +151,9 @@ fn change_setting(driver: &mut Driver, dice: &mut Dice) {
         ("retry.max_retries", "3"),
         ("retry.max_wait_ms", "100"),
         ("context.window_tokens", "2500"),
+        ("permissions.mode", "ask"),
+        ("permissions.mode", "full"),
+        ("goal.max_rounds", "1"),
         ("tools.enabled", "read"),
         ("tools.enabled", "read,write,edit,bash"),
     ]);
@@ -167,12 +180,13 @@ fn change_files(driver: &mut Driver, dice: &mut Dice) {
 }
 
 /// Loses up to three events, as a branch that cuts inside a step does.
-fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
+pub(super) fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
     *driver = driver.cut_at((driver.state.seq - dice.below(4) as u64).max(3));
     driver.open(|opened| {
         let max_cost_nano_usd = dice.one_in(6).then_some(NanoUsd(2000));
         opened.limits = Limits { max_turns: dice.one_in(6).then_some(4), max_cost_nano_usd };
         opened.attended = dice.one_in(2);
+        std::sync::Arc::make_mut(&mut opened.bounds).sandbox = !dice.one_in(3);
         opened.rules = Rule::all_names().into_iter().filter(|_| !dice.one_in(8)).collect();
     });
 }

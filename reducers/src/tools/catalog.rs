@@ -1,6 +1,7 @@
 //! Which tools exist, which the model is offered, and reading their arguments.
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Call, HostCall, WorkflowCall};
 use crate::State;
@@ -53,6 +54,10 @@ pub fn parse(name: &str, arguments: &str) -> Result<Call, String> {
         serde_json::from_value(fields.into()).map_err(|error| error.to_string())
     }
     let host = match name {
+        // A misnamed list would otherwise read as an empty one, and wipe the tasks.
+        "todo" if read(arguments).is_ok_and(|args: Value| args["action"] == "write" && args["todos"].is_null()) => {
+            return Err("missing field `todos`".into());
+        }
         "todo" => return read(arguments).map(WorkflowCall::Todo).map(Call::Workflow),
         "ask" => return read(arguments).map(WorkflowCall::Ask).map(Call::Workflow),
         "plan_submit" => return read(arguments).map(WorkflowCall::PlanSubmit).map(Call::Workflow),

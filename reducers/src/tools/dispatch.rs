@@ -61,12 +61,17 @@ fn want_snapshot(step: &mut Step, open: &OpenCall, path: Option<&str>) -> bool {
     is_due
 }
 
+/// True once the call has its snapshot. A call whose snapshot failed is closed.
+fn has_snapshot(step: &mut Step, open: &OpenCall, path: Option<&str>) -> bool {
+    let Progress::SnapshotFailed(reason) = open.progress else { return !want_snapshot(step, open, path) };
+    let reason = step.read(reason);
+    let text = step.say("call.no_snapshot", &[("reason", &reason)]);
+    close(step, open, Verdict::Skipped, Status::NotRun, &text);
+    false
+}
+
 fn start_change(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement) {
-    if let Progress::SnapshotFailed(reason) = open.progress {
-        let reason = step.read(reason);
-        let text = step.say("call.no_snapshot", &[("reason", &reason)]);
-        close(step, open, Verdict::Skipped, Status::NotRun, &text);
-    } else if !want_snapshot(step, open, call.written_path()) {
+    if has_snapshot(step, open, call.written_path()) {
         run(step, open, call, confinement, Verdict::Writes);
     }
 }
@@ -80,7 +85,7 @@ fn run(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinemen
 /// A call that the rules themselves carry out.
 fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
     let judges_files = matches!(call, WorkflowCall::Goal(_)) && goal::is_auditing(&step.state);
-    if judges_files && want_snapshot(step, open, None) {
+    if judges_files && !has_snapshot(step, open, None) {
         return;
     }
     step.emit(intent(open, Verdict::Handled));

@@ -9,7 +9,7 @@ use crate::tools::{self, Progress, Status, ToolResult};
 use crate::usage::Spend;
 
 pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
-    crate::cards::close_if_answered(step);
+    crate::cards::close_if_decided(step);
     // A card opens only when nothing else is running, and it waits as long as it takes.
     if step.state.card().is_some() {
         return;
