@@ -3,8 +3,9 @@
 use jar_reducers::Utterance;
 use jar_reducers::settings::Key;
 
+use crate::cards::plan::PlanView;
 use crate::panel::{Flow, Panel, Scene};
-use crate::panels::{help, history, rewind, roles, sessions, settings, setup, status, tree, usage};
+use crate::panels::{help, history, rewind, roles, sessions, settings, setup, status, tasks, tree, usage, workflow};
 use crate::{Action, live};
 
 pub(crate) struct Command {
@@ -37,6 +38,10 @@ pub(crate) const ALL: &[Command] = &[
         spec => act(Action::ChooseModel(spec.into())),
     }),
     command("roles", "[set ...]", "the model for each purpose", roles::command),
+    command("plan", "[REQUEST]", "plan before changing anything; also show, approve, edit, exit, discard", plan),
+    command("goal", "[TEXT]", "work until an audit passes; also resume, pause, clear", goal),
+    command("tasks", "", "edit the task list", |_, _| open(tasks::TasksPanel::new())),
+    command("permissions", "", "what may be changed without asking", |_, _| open(workflow::permissions_panel())),
     command("rewind", "", "go back to before a prompt, with or without the files", |_, scene| {
         between_turns(scene).and_then(|()| open(rewind::RewindPanel::new(scene)))
     }),
@@ -58,7 +63,7 @@ pub(crate) const ALL: &[Command] = &[
     }),
     command("history", "", "every event of this branch", |_, scene| open(history::HistoryPanel::new(scene))),
     command("replay", "", "step through this session", |_, scene| recorded(scene).and_then(|()| act(Action::View))),
-    command("status", "", "session, context, models, workers and skills", |_, _| open(status::panel())),
+    command("status", "", "session, plan, tasks, context, models, workers and skills", |_, _| open(status::panel())),
     command("usage", "", "tokens, cost, time and rate limits", |_, _| open(usage::usage_panel())),
     command("context", "", "what fills the model's window", |_, _| open(usage::context_panel())),
     command("settings", "[KEY [VALUE]]", "see and change settings", change_settings),
@@ -92,6 +97,29 @@ fn between_turns(scene: &Scene<'_>) -> Result<(), String> {
         Err("a turn is running: wait, or press Esc first".into())
     } else {
         recorded(scene)
+    }
+}
+
+fn say(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
+    let utterance = Utterance::of_command(name, arguments).ok_or_else(|| format!("/{name} does not take that"))?;
+    utterance.check(scene.state)?;
+    act(Action::Say(utterance))
+}
+
+fn plan(arguments: &str, scene: &Scene<'_>) -> Ran {
+    match (arguments, scene.state.plan.text) {
+        ("" | "show", Some(_)) => open(PlanView::new(scene)),
+        ("edit", Some(_)) => open(PlanView::editing(scene)),
+        ("show" | "edit", None) => Err("there is no plan yet: /plan REQUEST asks for one".into()),
+        _ => say("plan", arguments, scene),
+    }
+}
+
+fn goal(arguments: &str, scene: &Scene<'_>) -> Ran {
+    match (arguments, scene.state.goal) {
+        ("" | "show", Some(_)) => open(workflow::goal_panel()),
+        ("" | "show", None) => Err("there is no goal: /goal TEXT sets one".into()),
+        _ => say("goal", arguments, scene),
     }
 }
 

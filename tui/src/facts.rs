@@ -5,12 +5,15 @@ use std::path::Path;
 use jar_reducers::State;
 use jar_reducers::describe::count;
 use jar_reducers::figures::{self, UNKNOWN, dollars, tokens};
+use jar_reducers::plain::one_line;
+use jar_reducers::plan::PlanStatus;
 use jar_reducers::routing::DEFAULT_ROLE;
 use jar_reducers::usage::NanoUsd;
 
-use crate::Scene;
+use crate::cards::read;
 use crate::ports::ProjectFacts;
 use crate::widgets::text::clean;
+use crate::{Scene, checklist};
 
 /// A label, and how to read its value. `None` means that there is nothing to say. Each is read for every frame.
 type Fact = (&'static str, fn(&Scene<'_>) -> Option<String>);
@@ -24,10 +27,15 @@ const FACTS: &[Fact] = &[
     ("context", context),
     ("cost", cost),
     ("changes", changes),
+    ("plan", plan),
+    ("goal", goal),
+    // A goal counts the tasks itself.
+    ("tasks", |scene| checklist::progress(&scene.state.tasks).filter(|_| scene.state.goal.is_none())),
 ];
 
 /// The facts that say where an earlier session left off.
-pub(crate) const PROGRESS: &[&str] = &["changes"];
+pub(crate) const PROGRESS: &[&str] = &["goal", "plan", "tasks", "changes"];
+const MAX_GOAL_COLUMNS: usize = 24;
 
 /// Each fact that has a value, ready to show.
 pub(crate) fn all(scene: &Scene<'_>) -> Vec<(&'static str, String)> {
@@ -37,6 +45,19 @@ pub(crate) fn all(scene: &Scene<'_>) -> Vec<(&'static str, String)> {
 pub(crate) fn get(label: &str, scene: &Scene<'_>) -> Option<(&'static str, String)> {
     let (label, read) = FACTS.iter().find(|(known, _)| *known == label)?;
     Some((label, single_line(&read(scene)?)))
+}
+
+/// A fact in few words, which need no label beside them.
+pub(crate) fn brief(label: &str, scene: &Scene<'_>) -> Option<String> {
+    let (state, (_, value)) = (scene.state, get(label, scene)?);
+    Some(match (label, state.goal) {
+        ("plan", _) => format!("plan {}", value.split(' ').next()?),
+        ("goal", Some(goal)) => {
+            let ((done, total), status) = (state.tasks.progress(), goal.standing().split(' ').next()?);
+            if total > 0 { format!("goal {done}/{total} {status}") } else { format!("goal {status}") }
+        }
+        _ => value,
+    })
 }
 
 /// Outside text, cleaned and without line breaks.
@@ -110,6 +131,24 @@ fn changes(scene: &Scene<'_>) -> Option<String> {
         .values()
         .fold((0, 0), |(added, removed), file| (added + file.change.added, removed + file.change.removed));
     (!files.is_empty()).then(|| format!("{} +{added} -{removed}", count(files.len() as u64, "file")))
+}
+
+/// An approved plan is news only while its tasks are open.
+fn plan(scene: &Scene<'_>) -> Option<String> {
+    let plan = &scene.state.plan;
+    let is_under_way = plan.status == PlanStatus::Approved && scene.state.tasks.has_open();
+    (plan.is_planning() || is_under_way).then(|| plan.standing().into())
+}
+
+fn goal(scene: &Scene<'_>) -> Option<String> {
+    let (state, goal) = (scene.state, scene.state.goal?);
+    let parts = [
+        Some(one_line(&read(goal.text, scene), MAX_GOAL_COLUMNS)),
+        checklist::progress(&state.tasks),
+        goal.is_active().then(|| format!("round {}/{}", goal.round, state.policy.goal.max_rounds)),
+        Some(goal.standing().into()),
+    ];
+    Some(parts.into_iter().flatten().collect::<Vec<_>>().join(scene.theme.separator()))
 }
 
 #[cfg(test)]

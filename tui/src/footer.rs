@@ -14,7 +14,7 @@ const METER_COLUMNS: usize = 5;
 /// No one field may crowd the others out.
 const MAX_FIELD_COLUMNS: usize = 40;
 /// What goes first on a narrow screen. Fields that are not listed go after these.
-const DROP_ORDER: &[&str] = &["project", "branch", "changes", "role", "session", "cost", "context", "model"];
+const DROP_ORDER: &[&str] = &["project", "branch", "changes", "role", "tasks", "session", "cost", "context", "model"];
 
 struct Field {
     label: &'static str,
@@ -60,6 +60,7 @@ fn put(line: Line<'_>, room: &mut Rect, buffer: &mut Buffer, scene: &Scene<'_>) 
 fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
     let (theme, (label, value)) = (scene.theme, facts::get(label, scene)?);
     let dim = |text: &str| Line::styled(text.to_owned(), theme.dim);
+    let brief_in = |style| facts::brief(label, scene).map(|words| Line::styled(words, style));
     let both = |line: Line<'static>| (line.clone(), line);
     let (full, brief) = match (label, facts::context_percent(scene.state)) {
         ("session", _) => both(Line::styled(value, theme.accent)),
@@ -68,6 +69,11 @@ fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
             let mut full = Line::from_iter(meter(percent, METER_COLUMNS, theme));
             full.push_span(Span::styled(format!(" {value}"), theme.dim));
             (full, dim(&format!("ctx {percent}%")))
+        }
+        ("plan", _) => (Line::styled(format!("plan {value}"), theme.warning), brief_in(theme.warning)?),
+        // Its parts are bounded already.
+        ("goal", _) => {
+            return Some(Field { label, full: Line::styled(value, theme.accent), brief: brief_in(theme.accent)? });
         }
         ("cost", _) if value == figures::UNKNOWN => both(dim(&format!("cost {value}"))),
         _ => both(dim(&value)),

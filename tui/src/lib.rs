@@ -1,6 +1,8 @@
 //! The terminal views: state to frames, and keys to actions. It holds no session state, and does no I/O of its own.
 
 mod action;
+mod cards;
+mod checklist;
 mod commands;
 mod composer;
 mod diff;

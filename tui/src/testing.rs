@@ -4,6 +4,7 @@ mod desk;
 mod fixture;
 mod recording;
 mod sample;
+mod workflow;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 pub(crate) use fixture::Fixture;

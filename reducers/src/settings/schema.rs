@@ -10,7 +10,7 @@ use crate::models::Dialect;
 const MINUTE_MS: i64 = 60_000;
 const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
-pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "role", "context", "cost", "changes"];
+pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "role", "context", "cost", "changes", "plan", "goal", "tasks"];
 const PACKAGE_CACHES: &[&str] = &[
     "~/.cache",
     "~/.cargo/registry",

@@ -38,13 +38,17 @@ impl Composer {
         Clear.render(area, buffer);
         let cursor = self.draw_draft(frame_area, buffer, scene);
         self.draw_border(frame_area, buffer, scene);
-        if scene.desk.settings().ui.mascot {
-            let perch = Rect { height: lid_area.height + 1, ..area }.inner(Margin::new(2, 0)).intersection(area);
-            self.mascot.draw(perch, buffer, theme, mood, scene.now_ms);
-        }
+        let perch = Rect { height: lid_area.height + 1, ..area }.inner(Margin::new(2, 0)).intersection(area);
+        self.draw_mascot(perch, buffer, scene, mood);
         draw_chips(&chips, chip_area, buffer, theme);
         self.completion.draw(menu_area.inner(Margin::new(2, 0)), buffer, theme);
         cursor
+    }
+
+    pub(crate) fn draw_mascot(&mut self, perch: Rect, buffer: &mut Buffer, scene: &Scene<'_>, mood: Mood) {
+        if scene.desk.settings().ui.mascot {
+            self.mascot.draw(perch, buffer, scene.theme, mood, scene.now_ms);
+        }
     }
 
     /// The rows of the lid, the frame, the chips and the menu. The frame has what the others leave.

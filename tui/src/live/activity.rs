@@ -19,14 +19,15 @@ pub(super) struct Message {
     pub is_error: bool,
 }
 
-pub(super) fn mood(scene: &Scene<'_>, is_talking: bool, has_panel: bool) -> Mood {
+pub(super) fn mood(scene: &Scene<'_>, is_talking: bool, has_panel: bool, is_proud: bool) -> Mood {
     let turn = &scene.state.turn;
     match turn.last_ending {
-        _ if has_panel => Mood::Curious,
+        _ if has_panel || scene.state.card().is_some() => Mood::Curious,
         _ if !turn.calls.is_empty() || !scene.state.commands.is_empty() => Mood::Working,
         _ if turn.is_active() && is_talking => Mood::Talking,
         _ if turn.is_active() => Mood::Thinking,
         Some(Ending::Failed | Ending::NoModel) => Mood::Oops,
+        _ if is_proud => Mood::Proud,
         _ => Mood::Idle,
     }
 }
@@ -55,7 +56,9 @@ pub(super) fn lines(scene: &Scene<'_>, messages: &[Message], columns: usize) -> 
 
 fn progress(scene: &Scene<'_>) -> Option<Line<'static>> {
     let (state, theme, turn) = (scene.state, scene.theme, &scene.state.turn);
-    if !state.is_busy() {
+    if state.card().is_some() {
+        return None;
+    } else if !state.is_busy() {
         let is_stopped = turn.last_ending.is_some_and(|ending| ending != Ending::Done) && state.has_unfinished_work();
         return is_stopped.then(|| Line::styled(" The last turn is unfinished: ctrl+t carries on", theme.dim));
     }

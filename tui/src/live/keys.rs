@@ -14,6 +14,9 @@ use crate::panels::roles;
 use crate::transcript::Handled;
 use crate::{Action, commands};
 
+/// Keys that follow each other this closely are one burst of typing.
+const BURST_GAP_MS: i64 = 400;
+
 pub(crate) const KEYS: &[(&str, &str)] = &[
     ("enter", "send; during a run, steer it"),
     ("alt+enter", "during a run, queue for afterwards"),
@@ -21,6 +24,7 @@ pub(crate) const KEYS: &[(&str, &str)] = &[
     ("alt+up", "take waiting prompts back"),
     ("esc", "interrupt, or close"),
     ("tab", "complete, or take the suggestion"),
+    ("shift+tab", "plan mode on or off"),
     ("@  /  !", "a file, a command, your own shell command (!! keeps it from the model)"),
     ("up  ctrl+r", "earlier prompts, and search them"),
     ("ctrl+g", "edit in $EDITOR"),
@@ -53,8 +57,11 @@ impl LiveScreen {
             self.follow_panel(flow);
         } else if self.transcript.has_keyboard() {
             self.offer_to_transcript(input, scene);
+        } else if scene.state.card().is_some() {
+            self.handle_at_card(input, scene);
         } else {
             self.handle_in_front(input, scene);
+            self.typed_ms = (!self.composer.is_empty()).then_some(scene.now_ms);
         }
         std::mem::take(&mut self.actions)
     }
@@ -63,7 +70,7 @@ impl LiveScreen {
         if self.panels.pop().is_some() || self.offer_to_transcript(input, scene) {
             return;
         }
-        if !self.composer.is_empty() {
+        if !self.composer.is_empty() && scene.state.card().is_none() {
             self.composer.set_text("");
         } else {
             self.interrupt(scene);
@@ -74,6 +81,28 @@ impl LiveScreen {
     fn interrupt(&mut self, scene: &Scene<'_>) {
         self.messages.clear();
         self.actions.extend(scene.state.is_busy().then(|| Action::input(Interrupt { cause: Halt::User })));
+    }
+
+    fn handle_at_card(&mut self, input: &Input, scene: &Scene<'_>) {
+        let is_typing = self.typed_ms.is_some_and(|typed_ms| scene.now_ms - typed_ms < BURST_GAP_MS);
+        if is_typing && !matches!(input, Input::Mouse(_)) {
+            // These keys were meant for the draft, before the card took its place.
+            self.typed_ms = Some(scene.now_ms);
+            if matches!((input, input.plain()), (Input::Paste(_), _) | (_, Some(KeyCode::Char(_) | KeyCode::Backspace)))
+            {
+                self.composer.handle(input, scene);
+            }
+            return;
+        }
+        match self.cards.handle(input, scene) {
+            Handled::Yes => {}
+            Handled::Act(action) => {
+                self.transcript.follow();
+                self.actions.push(action);
+            }
+            Handled::No if input.plain() == Some(KeyCode::BackTab) || self.offer_to_transcript(input, scene) => {}
+            Handled::No => self.handle_ignored(input, scene),
+        }
     }
 
     fn handle_in_front(&mut self, input: &Input, scene: &Scene<'_>) {
@@ -127,6 +156,9 @@ impl LiveScreen {
         match (input, input.plain(), input.ctrl()) {
             (_, Some(KeyCode::Esc), _) => self.interrupt(scene),
             (_, Some(KeyCode::Char('?')), _) => self.run_command("help", "", scene),
+            (_, Some(KeyCode::BackTab), _) => {
+                self.run_command("plan", if scene.state.plan.is_planning() { "off" } else { "on" }, scene);
+            }
             (_, _, Some(KeyCode::Char('d'))) => self.actions.push(Action::Quit),
             (Input::Mouse(mouse), ..) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
                 match self.footer.field_at(Position::new(mouse.column, mouse.row)) {

@@ -1,11 +1,16 @@
-//! The screen of a live session: transcript, activity, composer and footer, with panels over them.
+//! The screen of a live session: transcript, checklist, activity, composer or card, and footer, with panels over them.
 
 mod activity;
 mod keys;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use activity::Message;
+use jar_reducers::cards::Card;
+use jar_reducers::goal::GoalStatus;
+use jar_reducers::tasks::Tasks;
 use jar_reducers::turn::Ending;
 use jar_reducers::{Event, Recorded, describe};
 pub(crate) use keys::KEYS;
@@ -13,6 +18,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::widgets::{Paragraph, Widget};
 
+use crate::cards::Cards;
 use crate::composer::Composer;
 use crate::footer::Footer;
 use crate::panel::{Panel, Scene};
@@ -21,12 +27,13 @@ use crate::panels::perf::FrameStats;
 use crate::ports::RestorePreview;
 use crate::transcript::{Streaming, Transcript};
 use crate::welcome::Welcome;
-use crate::{Action, Rewind};
+use crate::{Action, Rewind, checklist, mascot};
 
 const LONG_RUN_MS: i64 = 15_000;
 const SPINNER_FRAME_MS: i64 = 100;
 /// A shorter screen has no row to spare between the transcript and the activity.
 const MIN_ROWS_FOR_GAP: u16 = 16;
+const MAX_CHECKLIST_ROWS: u16 = 6;
 const MAX_MESSAGES: usize = 4;
 const MAX_FILES_OFFERED: usize = 12;
 
@@ -35,6 +42,7 @@ pub struct LiveScreen {
     welcome: Option<Welcome>,
     transcript: Transcript,
     composer: Composer,
+    cards: Cards,
     footer: Footer,
     panels: Vec<Box<dyn Panel>>,
     messages: Vec<Message>,
@@ -42,8 +50,18 @@ pub struct LiveScreen {
     actions: Vec<Action>,
     is_quit_armed: bool,
     turn_began_ms: Option<i64>,
+    /// The last key that added to a draft which is not sent yet.
+    typed_ms: Option<i64>,
+    /// A finished list that the user has moved on from.
+    retired_tasks: Option<Arc<Tasks>>,
+    /// A goal was completed since the last prompt.
+    is_proud: bool,
     pub streaming: Streaming,
     pub stats: FrameStats,
+}
+
+fn finished_tasks(scene: &Scene<'_>) -> Option<Arc<Tasks>> {
+    Some(scene.state.tasks.clone()).filter(|list| !list.has_open())
 }
 
 impl LiveScreen {
@@ -52,30 +70,51 @@ impl LiveScreen {
             welcome: (scene.state.counts.prompts == 0).then(|| Welcome::new(seed, scene)),
             transcript: Transcript::new(),
             composer: Composer::new(),
+            cards: Cards::default(),
             footer: Footer::default(),
             panels: Vec::new(),
             messages: Vec::new(),
             actions: Vec::new(),
             is_quit_armed: false,
             turn_began_ms: None,
+            typed_ms: None,
+            retired_tasks: finished_tasks(scene),
+            is_proud: false,
             streaming: Streaming::default(),
             stats: FrameStats::default(),
         }
     }
 
-    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+    /// The lines between the transcript and the composer.
+    fn between(&self, area: Rect, scene: &Scene<'_>) -> Vec<ratatui::text::Line<'static>> {
         let mut activity = activity::lines(scene, &self.messages, area.width.into());
         if self.is_quit_armed {
             activity.push(ratatui::text::Line::styled(" Press ctrl+c again to quit", scene.theme.warning));
         }
+        if scene.state.card().is_none() && self.retired_tasks.as_ref() != Some(&scene.state.tasks) {
+            let rows = (area.height / 4).min(MAX_CHECKLIST_ROWS);
+            activity.splice(..0, checklist::compact(scene, area.width.into(), rows.into()));
+        }
         if !activity.is_empty() && area.height >= MIN_ROWS_FOR_GAP {
             activity.insert(0, ratatui::text::Line::default());
         }
-        let activity = activity.split_off(activity.len().saturating_sub(usize::from(area.height / 3)));
+        activity.split_off(activity.len().saturating_sub(usize::from(area.height / 3)))
+    }
+
+    /// A plan takes the screen. Any other card leaves some of the transcript in sight, where there is room for both.
+    fn card_rows(&mut self, area: Rect, between_rows: u16, scene: &Scene<'_>) -> Option<u16> {
+        let is_plan = scene.state.card().is_some_and(|open| open.card == Card::Plan {});
+        let kept_rows = if is_plan || area.height < MIN_ROWS_FOR_GAP { 0 } else { area.height / 4 };
+        Some(self.cards.height(area.width, scene)?.min(area.height.saturating_sub(kept_rows + between_rows + 1)))
+    }
+
+    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        let activity = self.between(area, scene);
+        let card_rows = self.card_rows(area, activity.len() as u16, scene);
         let heights = [
             Constraint::Fill(1),
             Constraint::Length(activity.len() as u16),
-            Constraint::Length(self.composer.height(area.width, area.height, scene)),
+            Constraint::Length(card_rows.unwrap_or_else(|| self.composer.height(area.width, area.height, scene))),
             Constraint::Length(1),
         ];
         let [main, between, composer, footer] = Layout::vertical(heights).areas(area);
@@ -85,8 +124,16 @@ impl LiveScreen {
             None => cursor = self.transcript.draw(main, buffer, scene, &self.streaming),
         }
         Paragraph::new(activity).render(between, buffer);
-        let mood = activity::mood(scene, self.streaming.is_talking(), !self.panels.is_empty());
-        let in_composer = self.composer.draw(composer, buffer, scene, mood);
+        let mood = activity::mood(scene, self.streaming.is_talking(), !self.panels.is_empty(), self.is_proud);
+        let in_composer = if card_rows.is_some() {
+            let in_card = self.cards.draw(composer, buffer, scene);
+            let corner =
+                Rect::new(composer.right().saturating_sub(mascot::COLUMNS + 2), composer.y, mascot::COLUMNS, 1);
+            self.composer.draw_mascot(corner.intersection(composer), buffer, scene, mood);
+            in_card
+        } else {
+            self.composer.draw(composer, buffer, scene, mood)
+        };
         self.footer.draw(footer, buffer, scene);
         let cursor = if self.transcript.has_keyboard() { cursor } else { in_composer };
         self.panels.iter_mut().fold(cursor, |_, panel| panel.draw(area, buffer, scene))
@@ -116,7 +163,16 @@ impl LiveScreen {
     pub fn observe(&mut self, recorded: &Recorded, scene: &Scene<'_>) -> Vec<Action> {
         self.streaming.settle(&recorded.event);
         match &recorded.event {
-            Event::Prompt(_) | Event::CommandStarted(_) => self.welcome = None,
+            Event::Prompt(_) => {
+                (self.welcome, self.retired_tasks, self.is_proud) = (None, finished_tasks(scene), false)
+            }
+            Event::CommandStarted(_) => self.welcome = None,
+            Event::GoalChanged(changed) => {
+                self.is_proud = changed.goal.is_some_and(|goal| goal.status == GoalStatus::Complete);
+            }
+            Event::CardOpened(opened) => {
+                self.actions.push(Action::Notify(format!("jar: a {} card waits for you", opened.card.kind())));
+            }
             Event::ModelRequest(_) => drop(self.turn_began_ms.get_or_insert(recorded.time_ms)),
             Event::Snapshot(snapshot) => {
                 for skipped in snapshot.skipped.iter().flatten() {

@@ -14,5 +14,7 @@ pub(crate) mod sessions;
 pub(crate) mod settings;
 pub(crate) mod setup;
 pub(crate) mod status;
+pub(crate) mod tasks;
 pub(crate) mod tree;
 pub(crate) mod usage;
+pub(crate) mod workflow;

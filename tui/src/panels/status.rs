@@ -1,4 +1,4 @@
-//! `/status`: the session, its context, usage, models, workers and skills. The replay viewer shows the same tabs.
+//! `/status`: the session, its plan, tasks, context, usage, models, workers and skills. The replay viewer shows the same tabs.
 
 use jar_reducers::describe::{self, count};
 use jar_reducers::figures::{UNKNOWN, dollars, tokens};
@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
-use super::usage;
+use super::{usage, workflow};
 use crate::panel::{Flow, Panel};
 use crate::widgets::pairs::pairs;
 use crate::widgets::tabbed::Tabbed;
@@ -19,6 +19,8 @@ pub(crate) type Tab = (&'static str, fn(&Scene<'_>, usize) -> Vec<Line<'static>>
 
 pub(crate) const TABS: &[Tab] = &[
     ("Session", session),
+    workflow::PLAN,
+    workflow::TASKS,
     usage::CONTEXT,
     usage::USAGE,
     ("Models", models),

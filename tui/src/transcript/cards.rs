@@ -12,6 +12,7 @@ use super::piece::{Card, Form, Piece, flattened, prompt_bar};
 use super::split::split;
 use super::streaming::{Part, Streaming};
 use super::tool_card::Call;
+use super::workflow;
 use crate::Scene;
 
 pub(super) struct Dealer<'a> {
@@ -39,6 +40,7 @@ impl Dealer<'_> {
                     final_from_seq: None,
                 };
             }
+            Ok(event) if workflow::is_bookkeeping(&event) => Vec::new(),
             Ok(Event::ToolCall(call)) => {
                 let outcome = events.outcome(seq, &call.id, scene);
                 let is_running = scene.state.turn.calls.iter().any(|open| open.started_seq() == Some(seq));
@@ -59,7 +61,7 @@ impl Dealer<'_> {
             Ok(Event::ModelFailed(failed)) => self.failure(&failed),
             Ok(Event::Notice(notice)) => vec![self.aside(topic_label(notice.topic), notice.text)],
             Ok(Event::Compacted(compacted)) => vec![self.aside("context compacted", compacted.summary)],
-            Ok(Event::TurnEnded(ended)) if ended.ending != Ending::Done => {
+            Ok(Event::TurnEnded(ended)) if !matches!(ended.ending, Ending::Done | Ending::HandedOver) => {
                 vec![self.remark(theme.symbol("■", "\u{f04d}", "!"), describe::ending(ended.ending), theme.warning)]
             }
             // A prompt shows where it was delivered, and an interrupt as the end of its turn.
@@ -173,7 +175,9 @@ impl Dealer<'_> {
     }
 
     fn described(&self, event: &Event) -> Option<Card> {
-        match describe::event(event, self.scene.recording) {
+        match workflow::remark(event)
+            .map_or_else(|| describe::event(event, self.scene.recording), |line| Ok(Some(line)))
+        {
             Ok(line) => Some(Card::new([Piece::Text(line?.into(), Form::Remark)])),
             Err(missing) => Some(Card::error(missing)),
         }

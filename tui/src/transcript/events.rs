@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
+use jar_reducers::cards::Choice;
 use jar_reducers::message::CallId;
+use jar_reducers::tasks::Tasks;
 use jar_reducers::tools::ToolResult;
 use jar_reducers::{Event, Recorded};
 
@@ -30,6 +32,10 @@ pub(super) struct Events {
 pub(super) struct Outcome {
     pub(super) snapshot_seqs: Vec<u64>,
     pub(super) result: Option<(u64, ToolResult)>,
+    /// The task list, if the call changed it.
+    pub(super) tasks: Option<Tasks>,
+    /// The answer to its card.
+    pub(super) choice: Option<Choice>,
 }
 
 impl Events {
@@ -69,6 +75,8 @@ impl Events {
                     outcome.result = Some((seq, result));
                     break;
                 }
+                Ok(Event::Tasks(tasks)) => outcome.tasks = Some(tasks),
+                Ok(Event::Answer(answer)) => outcome.choice = Some(answer.choice),
                 Ok(Event::ModelResponse(_)) => break,
                 _ => {}
             }

@@ -16,12 +16,13 @@ mod streaming;
 #[cfg(test)]
 mod tests;
 mod tool_card;
+mod workflow;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use crate::{Action, Scene};
-use layout::{CardId, Layout, Row, Spot, Way};
+use layout::{Layout, Row, Spot, Way};
 use search::Search;
 use selection::{Point, Selection};
 pub use streaming::Streaming;
@@ -107,11 +108,6 @@ impl Transcript {
     /// Goes to the end, and stays there as the session grows.
     pub(crate) fn follow(&mut self) {
         (self.top, self.wanted) = (None, None);
-    }
-
-    /// Scrolls to the card of this event, or to the last one before it.
-    pub(crate) fn reveal(&mut self, seq: u64) {
-        self.wanted = Some(Spot::heading_of(CardId { seq, index: 0 }));
     }
 
     pub(crate) fn last_answer(&self, scene: &Scene<'_>) -> Option<String> {

@@ -126,7 +126,7 @@ fn scrolling_up_stops_following() {
     view.send([press(KeyCode::PageDown), press(KeyCode::PageDown)]);
     view.assert_shows("The newest answer");
     assert_eq!(view.transcript.last_answer(&view.fixture.scene()).unwrap(), "The newest answer");
-    view.transcript.reveal(1);
+    view.send([crate::testing::chord(crossterm::event::KeyModifiers::CONTROL, KeyCode::Home)]);
     view.assert_shows("using scripted");
 }
 

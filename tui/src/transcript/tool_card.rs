@@ -1,6 +1,6 @@
 //! A tool call as a card: a line for the call and a line for its state, and everything when unfolded.
 
-use jar_reducers::tools::{Status, ToolResult};
+use jar_reducers::tools::{self, Status, ToolResult, WorkflowCall};
 use jar_reducers::{MissingBody, Text, describe};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -10,6 +10,7 @@ use super::cards::Dealer;
 use super::events::Outcome;
 use super::piece::{Card, Form, INDENT, Piece, flattened};
 use super::split::split;
+use super::workflow;
 use crate::Theme;
 use crate::widgets::text::clean;
 
@@ -47,7 +48,10 @@ impl<'a> Call<'a> {
     pub(super) fn started(&self, outcome: &Outcome, live_output: Option<&str>) -> Card {
         let scene = self.dealer.scene;
         let mut card = match (&outcome.result, live_output) {
-            (Some((_, result)), _) => self.finished(result),
+            (Some((_, result)), _) => self.finished(result, outcome),
+            (None, Some(_)) if scene.state.card().is_some() => {
+                self.card(&Standing::idle("waits for you", scene.theme), "")
+            }
             (None, Some(output)) => {
                 let symbol = scene.theme.spinner(scene.now_ms);
                 let mut card = self.card(&Standing { symbol, words: "running".into(), style: scene.theme.accent }, "");
@@ -60,13 +64,16 @@ impl<'a> Call<'a> {
         card
     }
 
-    fn finished(&self, result: &ToolResult) -> Card {
+    fn finished(&self, result: &ToolResult, outcome: &Outcome) -> Card {
         let recording = self.dealer.scene.recording;
         let output = recording.text(result.output);
         let detail = output.as_ref().map(|output| summary(result, output, self.dealer.scene.theme)).unwrap_or_default();
+        let is_ok = result.status == Status::Ok;
+        let detail = workflow::summary(self.name, outcome, self.dealer.scene).filter(|_| is_ok).unwrap_or(detail);
         let source = result.whole.map_or(result.output.hash, |whole| whole.hash);
         let mut card = self.card(&Standing::of(result, self.dealer.scene.theme), &detail).copying(source);
-        if self.is_open {
+        // What the user answered is part of the conversation, so it is never folded away.
+        if self.is_open || (is_ok && self.name == "ask") {
             match recording.bytes(source) {
                 Ok(bytes) => card.pieces.extend(split(&String::from_utf8_lossy(&bytes), Form::Output)),
                 Err(missing) => card.pieces.push(Piece::error(missing)),
@@ -83,7 +90,10 @@ impl<'a> Call<'a> {
         let subject = call.strip_prefix(self.name).unwrap_or_default();
         let mut card = Card::new(top_rows(self.dealer, self.name, subject, standing, detail)).folding();
         match &self.arguments {
-            Ok(arguments) if self.is_open => card.pieces.extend(split(&spelt_out(arguments), Form::Thinking)),
+            Ok(arguments) if self.is_open => card.pieces.extend(match tools::parse(self.name, arguments) {
+                Ok(tools::Call::Workflow(WorkflowCall::PlanSubmit(submit))) => split(&submit.plan, Form::Answer),
+                _ => split(&spelt_out(arguments), Form::Thinking),
+            }),
             Ok(_) => {}
             Err(missing) => card.pieces.push(Piece::error(missing)),
         }

@@ -2,11 +2,12 @@
 
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
 use super::files::{FilesTab, Scope};
 use super::request::RequestTab;
+use crate::cards::Cards;
 use crate::panels::status;
 use crate::transcript::{Handled, Streaming, Transcript};
 use crate::widgets::pager::Pager;
@@ -44,6 +45,7 @@ pub(super) struct Tabs {
     transcript: Transcript,
     /// The position that the transcript was last drawn at. A move brings its end into view.
     transcript_seq: u64,
+    cards: Cards,
     state: Pager,
     diff: FilesTab,
     files: FilesTab,
@@ -57,6 +59,7 @@ impl Tabs {
             current: Tab::Transcript,
             transcript: Transcript::new(),
             transcript_seq: 0,
+            cards: Cards::default(),
             state: Pager::default(),
             diff: FilesTab::new(Scope::SinceStart),
             files: FilesTab::new(Scope::Contents),
@@ -148,7 +151,12 @@ impl Tabs {
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
         self.read(scene);
         match self.current {
-            Tab::Transcript => return self.transcript.draw(area, buffer, scene, &Streaming::default()),
+            Tab::Transcript => {
+                let card_rows = self.cards.height(area.width, scene).unwrap_or(0).min(area.height - area.height / 4);
+                let [above, card] = Layout::vertical([Constraint::Fill(1), Constraint::Length(card_rows)]).areas(area);
+                self.cards.draw_read_only(card, buffer, scene);
+                return self.transcript.draw(above, buffer, scene, &Streaming::default());
+            }
             Tab::Diff => return self.diff.draw(area, buffer, scene),
             Tab::Files => return self.files.draw(area, buffer, scene),
             Tab::State => self.state.draw(area, buffer, scene.theme, &state_lines(scene, Pager::columns(area))),

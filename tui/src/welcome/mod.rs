@@ -52,12 +52,6 @@ impl Welcome {
         Self { seed, recent: recent::load(scene), places: Vec::new(), is_lamp_shown: true }
     }
 
-    /// Reads the recent sessions again.
-    pub(crate) fn refresh(&mut self, scene: &Scene<'_>) {
-        self.recent = recent::load(scene);
-        self.places.clear();
-    }
-
     pub(crate) fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
         let next_ms = (scene.now_ms.div_euclid(flame::FRAME_MS) + 1) * flame::FRAME_MS;
         (scene.theme.motion && self.is_lamp_shown).then_some(next_ms)

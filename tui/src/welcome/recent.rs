@@ -8,7 +8,7 @@ use crate::widgets::text::fit;
 use crate::{Scene, facts};
 
 const MAX_SESSIONS: usize = 3;
-/// With less room than this for its title, a row leaves out its progress.
+/// With less room than this for its title, a row leaves out some of its progress.
 const MIN_TITLE_COLUMNS: usize = 30;
 
 pub(super) struct Recent {
@@ -34,7 +34,7 @@ fn progress(row: &SessionRow, scene: &Scene<'_>) -> Fetched<Vec<String>> {
     let recording = scene.desk.recording(&row.id)?;
     let state = recording.state_at(recording.head_seq())?;
     let earlier = Scene { state: &state, recording: &*recording, ..*scene };
-    Ok(facts::PROGRESS.iter().filter_map(|label| Some(facts::get(label, &earlier)?.1)).collect())
+    Ok(facts::PROGRESS.iter().filter_map(|label| facts::brief(label, &earlier)).collect())
 }
 
 impl Recent {
@@ -42,8 +42,9 @@ impl Recent {
         let theme = scene.theme;
         let age = figures::age(self.row.updated_ms, scene.now_ms);
         let note = |parts: &[String]| Span::styled(format!("  {}", parts.join(theme.separator())), theme.dim);
-        let full = note(&[&self.progress[..], std::slice::from_ref(&age)].concat());
-        let note = if full.width() + MIN_TITLE_COLUMNS <= columns { full } else { note(&[age]) };
+        let with_progress = |count: usize| note(&[&self.progress[..count], std::slice::from_ref(&age)].concat());
+        let mut notes = (1..=self.progress.len()).rev().map(with_progress);
+        let note = notes.find(|note| note.width() + MIN_TITLE_COLUMNS <= columns).unwrap_or_else(|| with_progress(0));
 
         let mut title = Line::from(Span::styled(format!("{}  ", self.number), theme.accent));
         if let Some(name) = &self.row.name {

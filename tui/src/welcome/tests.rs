@@ -48,9 +48,8 @@ fn it_wakes_only_for_a_flame_that_moves() {
 #[test]
 fn a_failed_listing_says_why() {
     let mut fixture = returning();
-    let mut welcome = Welcome::new(7, &fixture.scene());
     fixture.desk.failure = Some("locked".into());
-    welcome.refresh(&fixture.scene());
+    let mut welcome = Welcome::new(7, &fixture.scene());
     let shown = screen(80, 20, |area, buffer| welcome.draw(area, buffer, &fixture.scene()));
     assert!(shown.contains("cannot be listed: locked") && !shown.contains("csv-export"), "{shown}");
 }

@@ -251,7 +251,8 @@ impl Editor {
         }
     }
 
-    fn go(&mut self, offset: usize) {
+    /// `offset` must lie between two graphemes.
+    pub(crate) fn go(&mut self, offset: usize) {
         (self.cursor, self.run) = (offset, Run::None);
     }
 

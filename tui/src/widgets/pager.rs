@@ -28,6 +28,11 @@ impl Pager {
         area.width.saturating_sub(BAR_COLUMNS).into()
     }
 
+    /// The first line in view.
+    pub(crate) fn top(&self) -> usize {
+        self.top
+    }
+
     /// Puts this line first, or as near to first as the next frame allows.
     pub(crate) fn scroll_to(&mut self, line: usize) {
         self.top = line;

@@ -1,0 +1,211 @@
+//! The plan on the whole screen: as the card that awaits a verdict, and as the panel of `/plan show`.
+
+mod document;
+
+use crossterm::event::KeyCode;
+use jar_reducers::Utterance;
+use jar_reducers::cards::{Answer, Card, Choice};
+use jar_reducers::plan::{PlanAction, outline};
+use jar_reducers::routing::role_names;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::choices::{Choices, Decided};
+use super::{Keys, View, read, say};
+use crate::facts::single_line;
+use crate::panel::{Flow, Panel};
+use crate::transcript::Handled;
+use crate::widgets::editor::Editor;
+use crate::widgets::frame;
+use crate::{Action, Input, Scene};
+use document::Document;
+
+/// The role that an approval goes on with, unless the user picks another.
+const USUAL_ROLE: &str = "implement";
+
+/// What Up and Down move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Focus {
+    Actions,
+    Headings,
+    Text,
+}
+
+pub(crate) struct PlanView {
+    /// `None` in the panel.
+    card_seq: Option<u64>,
+    document: Document,
+    choices: Choices,
+    focus: Focus,
+    role: Option<String>,
+    editor: Editor,
+    is_editing: bool,
+}
+
+fn plan_text(scene: &Scene<'_>) -> String {
+    scene.state.plan.text.map(|text| read(text, scene)).unwrap_or_default()
+}
+
+impl PlanView {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        let card = scene.state.card().filter(|open| open.card == Card::Plan {});
+        let choices: &[_] = match card {
+            Some(open) => open.card.choices(),
+            None if scene.state.plan.allows(&PlanAction::<()>::Approve).is_ok() => &[Choice::Approve],
+            None => &[],
+        };
+        Self {
+            card_seq: card.map(|open| open.seq),
+            document: Document::default(),
+            choices: Choices::new(choices),
+            focus: if card.is_some() { Focus::Actions } else { Focus::Text },
+            role: None,
+            editor: Editor::new(),
+            is_editing: false,
+        }
+    }
+
+    pub(crate) fn editing(scene: &Scene<'_>) -> Self {
+        let mut view = Self::new(scene);
+        view.start_editing(scene);
+        view
+    }
+
+    /// Undo in the editor brings back an edit that was cancelled.
+    fn start_editing(&mut self, scene: &Scene<'_>) {
+        self.editor.set_text(&plan_text(scene));
+        self.editor.go(0);
+        self.is_editing = true;
+    }
+
+    fn edit(&mut self, input: &Input, scene: &Scene<'_>) -> Handled {
+        match (input.plain(), input.ctrl()) {
+            (Some(KeyCode::Esc), _) => self.is_editing = false,
+            (Some(KeyCode::Enter), _) => self.editor.insert("\n"),
+            (_, Some(KeyCode::Char('g'))) => return Handled::Act(Action::EditExternally(self.editor.text().into())),
+            (_, Some(KeyCode::Char('s'))) => return self.save(scene),
+            _ => drop(self.editor.handle(input)),
+        }
+        if matches!(input, Input::Edited(_)) { self.save(scene) } else { Handled::Yes }
+    }
+
+    fn save(&mut self, scene: &Scene<'_>) -> Handled {
+        let text = self.editor.text();
+        self.is_editing = false;
+        if text.trim().is_empty() || text.trim() == plan_text(scene).trim() {
+            return Handled::Yes;
+        }
+        Handled::Act(Action::Say(Utterance::Plan(PlanAction::Edit(text.into()))))
+    }
+
+    fn next_role(&mut self, scene: &Scene<'_>) {
+        let roles: Vec<_> = role_names(&scene.state.policy).collect();
+        let now = self.role.as_deref().unwrap_or(USUAL_ROLE);
+        self.role = roles.iter().skip_while(|role| **role != now).nth(1).or(roles.first()).map(ToString::to_string);
+    }
+
+    /// The keys that are not the menu's.
+    fn browse(&mut self, input: &Input, scene: &Scene<'_>) -> bool {
+        use KeyCode::{Char, Down, Enter, Left, Right, Tab, Up};
+        match (input.plain(), self.focus) {
+            (Some(Tab), Focus::Actions) => self.focus = Focus::Headings,
+            (Some(Tab | Enter), Focus::Headings) => self.focus = Focus::Text,
+            (Some(Tab | Enter), Focus::Text) => self.focus = Focus::Actions,
+            (Some(Left | Char('h')), _) | (Some(Up | Char('k')), Focus::Headings) => self.document.step(-1),
+            (Some(Right | Char('l')), _) | (Some(Down | Char('j')), Focus::Headings) => self.document.step(1),
+            (Some(Up | Down | Char('j' | 'k')), Focus::Actions) => return false,
+            (Some(Char('e')), _) => self.start_editing(scene),
+            (Some(Char('r')), _) if self.card_seq.is_some() => self.next_role(scene),
+            _ => return self.document.handle(input),
+        }
+        true
+    }
+
+    /// The line above the actions, with the role that an approval would go on with.
+    fn rule(&self, columns: u16, scene: &Scene<'_>) -> Line<'static> {
+        let (theme, role) = (scene.theme, self.role.as_deref().unwrap_or(USUAL_ROLE));
+        let note = match self.card_seq {
+            Some(_) => format!("continue with: {} ", single_line(role)),
+            None => format!("{} ", scene.state.plan.standing()),
+        };
+        let line = theme.border.horizontal_top.repeat(columns.into());
+        Line::from_iter([Span::styled(note, theme.dim), Span::styled(line, theme.frame)])
+    }
+}
+
+impl View for PlanView {
+    fn height(&mut self, _: u16, _: &Scene<'_>) -> u16 {
+        u16::MAX
+    }
+
+    fn keys(&self) -> Keys {
+        if self.is_editing {
+            return vec![("ctrl+s", "save"), ("esc", "cancel"), ("ctrl+g", "$EDITOR")];
+        }
+        let (arrows, next) = match self.focus {
+            Focus::Actions => ("actions", "headings"),
+            Focus::Headings => ("headings", "text"),
+            Focus::Text => ("scroll", "actions"),
+        };
+        let mut keys = vec![("e", "edit")];
+        keys.extend(self.card_seq.map_or(vec![("esc", "close")], |_| vec![("r", "role"), ("esc", "dismiss")]));
+        keys.extend([("up/down", arrows), ("tab", next), ("pgdn", "read on"), ("left/right", "section")]);
+        self.choices.menu.keys(keys)
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>, keys: Keys) -> Option<Position> {
+        let (theme, edited) = (scene.theme, if scene.state.plan.is_edited { " (edited)" } else { "" });
+        let title = format!("Plan{edited}: {}", outline::title(&plan_text(scene)));
+        let inside = frame::draw(area, buffer, theme, &title, &keys);
+        if self.is_editing {
+            return Some(self.editor.draw(inside, buffer, theme, "A blank plan is not saved"));
+        }
+        let items = self.choices.items();
+        let menu_rows = self.choices.menu.height(&items, inside.width, theme).min(inside.height / 2);
+        let heights = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(menu_rows)];
+        let [text, rule, actions] = Layout::vertical(heights).areas(inside);
+        self.document.draw(text, buffer, scene);
+        self.rule(rule.width, scene).render(rule, buffer);
+        self.choices.menu.draw(actions, buffer, theme, &items)
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Handled {
+        let is_writing = self.choices.menu.asking.is_some();
+        if !self.is_editing && !is_writing && input.ctrl() == Some(KeyCode::Char('g')) {
+            self.start_editing(scene);
+        }
+        if self.is_editing {
+            return self.edit(input, scene);
+        } else if !is_writing && self.browse(input, scene) {
+            return Handled::Yes;
+        }
+        match (self.choices.handle(input), self.card_seq) {
+            (Decided::On(choice, text), Some(seq)) => {
+                say(Answer { text, role: self.role.clone(), ..Answer::choosing(seq, choice) })
+            }
+            (Decided::On(Choice::Approve, _), None) => Handled::Act(Action::Say(Utterance::Plan(PlanAction::Approve))),
+            (Decided::NotYet, _) => Handled::Yes,
+            // The transcript is out of sight, so its keys do nothing.
+            _ if input.ctrl().is_some_and(|code| code != KeyCode::Char('d')) => Handled::Yes,
+            _ if is_writing && self.document.handle(input) => Handled::Yes,
+            _ => Handled::No,
+        }
+    }
+}
+
+impl Panel for PlanView {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        View::draw(self, area, buffer, scene, self.keys())
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
+        match View::handle(self, input, scene) {
+            Handled::Act(action @ Action::Say(Utterance::Plan(PlanAction::Approve))) => Flow::Finish(action),
+            Handled::Act(action) => Flow::Act(action),
+            Handled::No if matches!(input.plain(), Some(KeyCode::Esc | KeyCode::Char('q'))) => Flow::Close,
+            Handled::No | Handled::Yes => Flow::Stay,
+        }
+    }
+}

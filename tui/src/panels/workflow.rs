@@ -1,0 +1,75 @@
+//! The plan, the goal, the tasks and the permissions, as tabs to read.
+
+use jar_reducers::plan::PlanStatus;
+use jar_reducers::settings::PermissionMode;
+use ratatui::text::Line;
+
+use super::status::{Tab, TabPanel, section, stacked};
+use crate::cards::read;
+use crate::widgets::markdown;
+use crate::widgets::pairs::pairs;
+use crate::widgets::text::{paragraphs, wrap};
+use crate::{Scene, checklist};
+
+pub(super) const PLAN: Tab = ("Plan", plan);
+pub(super) const TASKS: Tab = ("Tasks", tasks);
+
+pub(crate) fn goal_panel() -> TabPanel {
+    TabPanel::new("Goal", &[TASKS], 0)
+}
+
+pub(crate) fn permissions_panel() -> TabPanel {
+    const TABS: &[Tab] = &[("Permissions", permissions)];
+    TabPanel::new("Permissions", TABS, 0)
+}
+
+fn plan(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let (plan, theme) = (&scene.state.plan, scene.theme);
+    if plan.status == PlanStatus::None && plan.text.is_none() {
+        return paragraphs("This session has no plan.", theme.dim, columns);
+    }
+    let mut rows = vec![("status", plan.standing().to_owned())];
+    let author = if plan.is_edited { ", edited by you" } else { "" };
+    rows.extend(plan.text.map(|_| ("draft", format!("{}{author}", plan.revision))));
+    rows.extend(plan.role.clone().map(|role| ("role", role)));
+    let text = plan.text.map(|text| markdown::render(&read(text, scene), columns, theme));
+    stacked(vec![pairs(&rows, theme.dim, columns), text.unwrap_or_default()])
+}
+
+fn tasks(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let (state, theme, mut rows) = (scene.state, scene.theme, Vec::new());
+    if let Some(goal) = state.goal {
+        rows.extend([("goal", read(goal.text, scene)), ("status", goal.standing().into())]);
+        rows.push(("round", format!("{}/{}", goal.round, state.policy.goal.max_rounds)));
+        rows.extend(goal.evidence.map(|text| ("evidence", read(text, scene))));
+    }
+    let heading = checklist::progress(&state.tasks).unwrap_or_else(|| "This session has no tasks.".into());
+    let mut list = paragraphs(&heading, theme.dim, columns);
+    list.extend(checklist::entries(&state.tasks).flat_map(|entry| wrap(&checklist::line(entry, scene), columns)));
+    stacked(vec![pairs(&rows, theme.dim, columns), list])
+}
+
+fn permissions(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let (state, theme, bounds) = (scene.state, scene.theme, &scene.state.setup.bounds);
+    // Before the first prompt, no settings are recorded yet.
+    let policy = if state.seq == 0 { &scene.desk.settings().policy.permissions } else { &state.policy.permissions };
+    let mode = match policy.mode {
+        PermissionMode::Ask => "ask: every change needs your word",
+        PermissionMode::Workspace => "workspace: changes outside it need your word",
+        PermissionMode::Full => "full: nothing is asked or confined",
+    };
+    let sandbox = match bounds.sandbox {
+        true => "available",
+        false if bounds.root.is_empty() => "not checked yet",
+        false => "none on this machine",
+    };
+    let places = [&bounds.root].into_iter().chain(&bounds.temporary).chain(&policy.writable);
+    let places: Vec<_> = places.map(String::as_str).filter(|place| !place.is_empty()).collect();
+    let rows = [("mode", mode.to_owned()), ("sandbox", sandbox.into()), ("writable", places.join(", "))];
+    let grants: Vec<_> = state.grants.iter().map(|grant| (theme.check(), grant.to_string())).collect();
+    stacked(vec![
+        pairs(&rows, theme.dim, columns),
+        section("Allowed for this session", &grants, theme, columns),
+        paragraphs("/settings permissions.mode changes the mode.", theme.dim, columns),
+    ])
+}

@@ -1,0 +1,69 @@
+//! Plans, questions, tasks and goals in the transcript: what the user did and what came of it, without the bookkeeping.
+
+use jar_reducers::Event;
+use jar_reducers::cards::Choice;
+use jar_reducers::conversation::Topic;
+use jar_reducers::goal::{Goal, GoalAction, GoalStatus, Pause};
+use jar_reducers::plan::PlanAction;
+use jar_reducers::tasks::TaskStatus;
+
+use super::events::Outcome;
+use crate::cards::read;
+use crate::{Scene, checklist};
+
+/// Whether the card of a call, or the remark on the user's request, already tells this.
+pub(super) fn is_bookkeeping(event: &Event) -> bool {
+    match event {
+        Event::Notice(notice) => matches!(notice.topic, Topic::Plan | Topic::PlanReminder | Topic::Tasks | Topic::Goal),
+        Event::GoalChanged(changed) => changed.goal.and_then(goal_remark).is_none(),
+        Event::Answer(answer) => !matches!(answer.choice, Choice::Allow | Choice::Always),
+        Event::CardOpened(_) | Event::Plan(_) | Event::Tasks(_) => true,
+        _ => false,
+    }
+}
+
+pub(super) fn remark(event: &Event) -> Option<String> {
+    let words = match event {
+        Event::PlanRequested(requested) => match requested.action {
+            PlanAction::Enter => "plan mode is on: nothing is changed until you approve a plan",
+            PlanAction::Approve => "you approved the plan",
+            PlanAction::Edit(_) => "you edited the plan",
+            PlanAction::Exit => "plan mode is off",
+            PlanAction::Discard => "you discarded the plan",
+        },
+        Event::GoalRequested(requested) => match requested.action {
+            GoalAction::Set(_) => "you set a goal",
+            GoalAction::Resume => "you resumed the goal",
+            GoalAction::Clear => "you dropped the goal",
+            GoalAction::Pause => return None,
+        },
+        Event::GoalChanged(changed) => return goal_remark(changed.goal?),
+        Event::TasksEdited(_) => "you edited the tasks",
+        Event::Answer(answer) if answer.choice == Choice::Allow => "you allowed this once",
+        Event::Answer(answer) if answer.choice == Choice::Always => "you allowed the like for this session",
+        _ => return None,
+    };
+    Some(words.into())
+}
+
+fn goal_remark(goal: Goal) -> Option<String> {
+    match goal.status {
+        GoalStatus::Paused if goal.pause != Some(Pause::Blocked) => Some(format!("goal {}", goal.standing())),
+        _ if goal.is_active() && goal.round > 0 => Some(format!("goal round {}: {}", goal.round, goal.standing())),
+        _ => None,
+    }
+}
+
+/// What came of a call that succeeded, in place of the output that was worded for the model.
+pub(super) fn summary(tool: &str, outcome: &Outcome, scene: &Scene<'_>) -> Option<String> {
+    Some(match (tool, outcome.choice, &outcome.tasks) {
+        ("todo", _, Some(list)) => {
+            let started = list.current().filter(|task| task.status == TaskStatus::InProgress);
+            let parts = [checklist::progress(list), started.map(|task| read(task.content, scene))];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(scene.theme.separator())
+        }
+        ("ask" | "plan_submit", Some(choice), _) if choice != Choice::Reply => format!("you chose: {}", choice.name()),
+        ("todo" | "ask" | "plan_submit" | "goal", ..) => String::new(),
+        _ => return None,
+    })
+}
