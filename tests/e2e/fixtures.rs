@@ -7,8 +7,9 @@ use jar_testkit::{Dialect, Reply};
 use serde_json::json;
 
 use crate::context::summarising;
-use crate::recording::{Recording, done};
+use crate::recording::{Recording, bash, done};
 use crate::sandbox::sandbox;
+use crate::workflow::{PLAN, ask, complete, finish_task, one_task, submit, write};
 
 fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
@@ -61,4 +62,24 @@ fn a_session_outgrows_its_window_and_changes_provider() {
     assert_eq!(recording.server.last_request().dialect, Dialect::Responses);
     recording.server.assert_no_rejections();
     keep(&recording, "outgrows-its-window", &["folded", "compacted", "stepped_aside", "routed"]);
+}
+
+#[test]
+fn a_plan_is_questioned_approved_and_built() {
+    let recording = Recording::new();
+    recording.play(&["--plan", "Add a greeting."], [bash("ls"), write("notes.md"), ask()]).exits(4);
+    recording.answer(&["1"], []).exits(4);
+    recording.answer(&["1,2"], [submit("## Approach\n1. Write it"), submit(PLAN)]).exits(4);
+    recording.answer(&["approve"], [write("hello.txt"), finish_task("1"), finish_task("2"), done()]).success();
+    keep(&recording, "plans-then-builds", &["plan_changed", "card_opened", "answer", "tasks_changed"]);
+}
+
+#[test]
+fn a_goal_is_built_and_audited() {
+    let recording = Recording::new();
+    let args = ["--set", "permissions.mode=ask", "--goal", "Add a greeting."];
+    recording.play(&args, [write("hello.txt"), one_task(), done(), write("hello.txt")]).exits(4);
+    recording.answer(&["allow"], [finish_task("1"), done(), bash("cat hello.txt"), complete(), done()]).success();
+    assert_eq!(recording.state()["goal"]["status"], "complete");
+    keep(&recording, "reaches-a-goal", &["goal_changed", "tasks_changed", "permitted"]);
 }

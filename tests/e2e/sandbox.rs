@@ -1,5 +1,6 @@
 //! Sandboxes for the binary that cargo built. Their methods are in `jar_testkit::Sandbox`.
 
+pub(crate) use jar_runtime::platform::sandbox::is_available as can_confine;
 use jar_testkit::{ModelServer, Sandbox};
 
 /// A sandbox whose model URLs refuse connections.
@@ -11,6 +12,10 @@ pub(crate) fn sandbox() -> Sandbox {
 pub(crate) fn sandbox_with(server: &ModelServer) -> Sandbox {
     let mut sandbox = sandbox();
     sandbox.connect(server);
+    // Otherwise every command would wait at a card.
+    if !can_confine() {
+        sandbox.jar(&["config", "set", "permissions.mode", "full"]).success();
+    }
     sandbox
 }
 
