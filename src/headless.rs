@@ -57,7 +57,10 @@ impl Headless {
                         }
                         Event::TurnEnded(_) => had_turn = true,
                         // What the opening closed was the last run's.
-                        Event::PlanRequested(_) | Event::GoalRequested(_) => had_turn = false,
+                        Event::PlanRequested(_)
+                        | Event::GoalRequested(_)
+                        | Event::PairRequested(_)
+                        | Event::Answer(_) => had_turn = false,
                         _ => {}
                     }
                 }

@@ -1,6 +1,7 @@
 //! From an input to the events and effects that follow from it.
 
 use crate::conversation::Timing;
+use crate::pairing::{self, checkpoint, watch};
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
@@ -12,19 +13,26 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
     apply(&mut step.state, time_ms, input);
     react(&mut step, state, input);
     rules::advance(&mut step);
+    checkpoint::open_wanted(&mut step);
+    watch::ask_if_due(&mut step);
     step.finish()
 }
 
 /// `before` is the state without the input.
 fn react(step: &mut Step, before: &State, input: &Event) {
     match input {
-        Event::Opened(opened) => recover::close_open_work(step, opened),
+        Event::Opened(opened) => {
+            recover::close_open_work(step, opened);
+            watch::opened(step);
+        }
+        Event::Configured(_) => pairing::configured(step, before.policy.pair.mode),
         Event::ModelsSet(_) => routing::reroute(step, Reason::Chosen),
         Event::Prompt(prompt) => {
             goal::reset_rounds(step);
-            if prompt.timing == Timing::Steer {
+            if prompt.timing == Timing::Steer || !before.turn.is_active() {
                 cards::dismiss_all(step);
             }
+            pairing::prompted(step);
             rules::wake(step);
         }
         Event::Proceed(_) => rules::wake(step),
@@ -34,7 +42,18 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         }
         Event::ModelFailed(failed) if context::after_failure(step, failed) => {}
         Event::ModelFailed(failed) => retry::after_failure(step, failed),
-        Event::Snapshot(snapshot) => goal::observe(step, snapshot),
+        Event::Snapshot(snapshot) => {
+            goal::observe(step, snapshot);
+            watch::observe(step, before, snapshot);
+        }
+        Event::SnapshotFailed(_) => watch::failed(step),
+        Event::ToolResult(result)
+            if before.turn.calls.iter().any(|call| call.id == result.id && call.charge.is_some()) =>
+        {
+            pairing::note_load(step, result);
+        }
+        Event::PairRequested(requested) => pairing::requested(step, requested.action),
+        Event::DiffRead(read) => watch::diff_read(step, read),
         Event::Answer(answer) => before.card().into_iter().for_each(|card| cards::answered(step, card, answer)),
         Event::PlanRequested(requested) => plan::rules::requested(step, &requested.action),
         Event::GoalRequested(requested) => goal::requested(step, &requested.action),

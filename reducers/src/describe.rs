@@ -1,7 +1,7 @@
 //! Events in words for people: one printable line each, shared by the timeline, progress output and the TUI.
 
 use crate::cards::Choice;
-pub use crate::cards::words::{card, permission};
+pub use crate::cards::words::{card, checkpoint, permission};
 use crate::diff::{Author, Doubt, FileChange, FileStatus, Restore, Snapshot};
 use crate::message::{Block, Failure};
 use crate::plain::one_line;
@@ -52,6 +52,11 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
             Some(goal) => format!("goal: {}, round {}: {}", goal.standing(), goal.round, bodies.text(goal.text)?),
             None => "goal: dropped".into(),
         },
+        Event::Acknowledged(_) => "review load acknowledged".into(),
+        Event::LoadMeasured(measured) => format!("review load: {} points", measured.points),
+        Event::Pairing(pairing) if pairing.watch.is_stopped => {
+            "stopped watching the files, after repeated failures".into()
+        }
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::ModelsSet(_)
@@ -72,6 +77,11 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::PlanRequested(_)
         | Event::GoalRequested(_)
         | Event::TasksEdited(_)
+        | Event::PairRequested(_)
+        | Event::Pairing(_)
+        | Event::ResultNoted(_)
+        | Event::Typing(_)
+        | Event::DiffRead(_)
         | Event::Spent(_)
         | Event::RateLimits(_)
         | Event::Foreign(_) => return Ok(None),
@@ -101,6 +111,7 @@ pub fn call(name: &str, arguments: &str) -> String {
         Ok(Call::Workflow(WorkflowCall::Goal(goal))) => {
             format!("{}: {}", format!("{:?}", goal.action).to_lowercase(), goal.evidence)
         }
+        Ok(Call::Workflow(WorkflowCall::Checkpoint(checkpoint))) => checkpoint.summary,
         Err(_) => arguments.into(),
     };
     one_line(&format!("{name} {subject}"), MAX_COLUMNS)

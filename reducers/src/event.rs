@@ -2,14 +2,16 @@
 
 use crate::cards::{CardClosed, CardOpened};
 use crate::context::{CompactionWanted, Folded, Overflowed};
-use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, Withdrawn};
+use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, ResultNoted, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
 use crate::goal::{GoalChanged, GoalRequested};
 use crate::models::ModelChosen;
+use crate::pairing::{DiffRead, PairRequested, Pairing, Typing};
 use crate::permissions::Permitted;
 use crate::plan::{Plan, PlanRequested};
+use crate::review_load::{Acknowledged, LoadMeasured};
 use crate::routing::{ModelsSet, RoleSwitched, Routed, SteppedAside};
 use crate::setup::{Configured, Opened};
 use crate::side::{SideRequest, SideResponse};
@@ -118,6 +120,13 @@ events! {
     "tasks_changed" => Tasks,
     "goal_requested" => GoalRequested,
     "goal_changed" => GoalChanged,
+    "pair_requested" => PairRequested,
+    "pairing_changed" => Pairing,
+    "result_noted" => ResultNoted,
+    "load_acknowledged" => Acknowledged,
+    "load_measured" => LoadMeasured,
+    "typing" => Typing,
+    "diff_read" => DiffRead,
     "interrupt" => Interrupt,
     "turn_ended" => TurnEnded,
     "folded" => Folded,

@@ -16,6 +16,7 @@ pub mod foreign;
 pub mod goal;
 pub mod message;
 pub mod models;
+pub mod pairing;
 pub mod paths;
 pub mod permissions;
 pub mod plain;

@@ -3,9 +3,9 @@
 use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
-use crate::rules::Rule;
+use crate::State;
+use crate::diff::Baseline;
 use crate::settings::Policy;
-use crate::step::Step;
 use crate::tools::HostCall;
 
 const FILE_POINTS: u64 = 40;
@@ -17,6 +17,18 @@ pub struct Charge {
     pub points: u64,
     /// The file that this call is the first to touch.
     pub new_file: Option<String>,
+}
+
+/// The user has seen the changes, so the load starts again from nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Acknowledged {
+    pub credit: Vec<String>,
+}
+
+/// The load of the user's own changes, from the snapshots.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoadMeasured {
+    pub points: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,6 +44,8 @@ pub enum Tier {
 pub struct ReviewLoad {
     pub points: u64,
     files: OrdSet<String>,
+    /// Files that the user has explained since their last commit. More lines in them cost only those lines.
+    pub(crate) credit: OrdSet<String>,
 }
 
 impl ReviewLoad {
@@ -40,6 +54,10 @@ impl ReviewLoad {
         let floors =
             [(policy.pair.block_multiple, Tier::Blocked), (1.0, Tier::Due), (policy.pair.soft_fraction, Tier::Soft)];
         floors.into_iter().find(|(floor, _)| budgets >= *floor).map_or(Tier::Quiet, |(_, tier)| tier)
+    }
+
+    pub(crate) fn acknowledge(&mut self, acknowledged: &Acknowledged) {
+        *self = Self { credit: acknowledged.credit.iter().cloned().collect(), ..Self::default() };
     }
 
     pub(crate) fn add(&mut self, charge: &Charge) {
@@ -55,21 +73,26 @@ impl ReviewLoad {
     }
 }
 
-pub(crate) fn price(step: &Step, call: &HostCall) -> Option<Charge> {
+pub(crate) fn measure(state: &State) -> LoadMeasured {
+    let points = state.diff.since(Baseline::Checkpoint).iter().map(|(path, file)| {
+        file.change.added + file.change.removed + if state.review_load.credit.contains(path) { 0 } else { FILE_POINTS }
+    });
+    LoadMeasured { points: points.sum() }
+}
+
+/// `None` for a call that changes nothing.
+pub fn price(state: &State, call: &HostCall) -> Option<Charge> {
     let lines = |text: &str| text.lines().count() as u64;
     let (path, line_points) = match call {
-        _ if !step.follows(Rule::ReviewLoad) => return None,
         HostCall::Write(write) => (&write.path, lines(&write.content)),
         HostCall::Edit(edit) => (&edit.path, edit.edits.iter().map(|e| lines(&e.old_text) + lines(&e.new_text)).sum()),
-        HostCall::Bash(bash)
-            if crate::read_only::classify(&bash.command, &step.state.policy.read_only.commands).is_ok() =>
-        {
+        HostCall::Bash(bash) if crate::read_only::classify(&bash.command, &state.policy.read_only.commands).is_ok() => {
             return None;
         }
         HostCall::Bash(_) => return Some(Charge { points: COMMAND_POINTS, new_file: None }),
         _ => return None,
     };
-    let file = crate::paths::relative_to(&step.state.environment.cwd, path);
-    let new_file = (!step.state.review_load.files.contains(&file)).then_some(file);
+    let file = crate::paths::relative_to(&state.environment.cwd, path);
+    let new_file = (!state.review_load.files.contains(&file)).then_some(file);
     Some(Charge { points: line_points + if new_file.is_some() { FILE_POINTS } else { 0 }, new_file })
 }

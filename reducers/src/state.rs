@@ -12,6 +12,7 @@ use crate::diff::DiffState;
 use crate::environment::Environment;
 use crate::goal::Goal;
 use crate::models::Route;
+use crate::pairing::Pairing;
 use crate::permissions::Grant;
 use crate::plan::Plan;
 use crate::review_load::ReviewLoad;
@@ -59,6 +60,9 @@ pub struct State {
     /// Changes and prompts since the task list was last touched.
     pub(crate) work_since_tasks: u32,
     pub goal: Option<Goal>,
+    pub pairing: Arc<Pairing>,
+    /// The user has a draft, as far as this driver has said.
+    pub is_typing: bool,
     pub grants: Vector<Grant>,
     pub side_calls: Vec<OpenSide>,
     pub commands: Vec<RunningCommand>,
@@ -116,6 +120,7 @@ impl State {
             || self.turn.last_ending == Some(Ending::Truncated)
             || self.conversation.awaits_response()
             || !self.conversation.inbox.is_empty()
+            || !self.cards.is_empty()
             || self.goal.is_some_and(|goal| goal.is_active())
     }
 
@@ -126,6 +131,7 @@ impl State {
                 // These died with the last driver, and nothing waits for them.
                 self.side_calls.clear();
                 self.commands.clear();
+                self.is_typing = false;
                 self.setup = Setup {
                     rules: RuleSet::of(&opened.rules),
                     wording: Some(opened.wording),
@@ -284,6 +290,12 @@ impl State {
             Event::Tasks(tasks) => (self.tasks, self.work_since_tasks) = (tasks.clone().into(), 0),
             Event::GoalChanged(changed) => self.goal = changed.goal,
             Event::PlanRequested(_) | Event::GoalRequested(_) | Event::TasksEdited(_) => {}
+            Event::Pairing(pairing) => self.pairing = pairing.clone().into(),
+            Event::ResultNoted(noted) => self.conversation.add_note(noted)?,
+            Event::Acknowledged(acknowledged) => self.review_load.acknowledge(acknowledged),
+            Event::LoadMeasured(measured) => self.review_load.points = measured.points,
+            Event::Typing(typing) => self.is_typing = typing.is_typing,
+            Event::PairRequested(_) | Event::DiffRead(_) => {}
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),

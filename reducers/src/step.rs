@@ -1,6 +1,7 @@
 //! One step in the making: the rules read its state, and add events and effects to it.
 
 use crate::conversation::{Item, Notice, NoticeQueued, Topic};
+use crate::diff::Capture;
 use crate::message::{Block, CallId};
 use crate::permissions::Confinement;
 use crate::rules::Rule;
@@ -17,6 +18,8 @@ pub enum Effect {
     RunTool { id: CallId, call: HostCall, confinement: Confinement },
     /// Yields `snapshot` or `snapshot_failed`. `path` is captured even if it is ignored.
     Snapshot { scan: bool, path: Option<String> },
+    /// Yields `diff_read`.
+    ReadDiff { from: Capture, to: Capture },
     /// Yields `side_response`.
     Side { seq: u64, request: Box<SideRequest> },
     /// Yields `command_finished`.

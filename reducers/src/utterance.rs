@@ -4,6 +4,7 @@ use crate::cards::Answer;
 use crate::context::CompactionWanted;
 use crate::conversation::{Prompt, Timing};
 use crate::goal::{self, GoalAction, GoalRequested};
+use crate::pairing::{self, PairAction, PairRequested};
 use crate::plan::{PlanAction, PlanRequested};
 use crate::tasks::{TasksEdited, TodoArgs};
 use crate::user_command::CommandStarted;
@@ -22,6 +23,7 @@ pub enum Utterance {
     Answer(Answer<String>),
     Plan(PlanAction<String>),
     Goal(GoalAction<String>),
+    Pair(PairAction),
     EditTasks(TodoArgs),
     /// These, in one step of the journal.
     All(Vec<Utterance>),
@@ -41,6 +43,10 @@ impl Utterance {
             ("goal", "pause") => Self::Goal(GoalAction::Pause),
             ("goal", "clear") => Self::Goal(GoalAction::Clear),
             ("goal", goal) => Self::pursuing(goal),
+            ("pair", "checkpoint") => Self::Pair(PairAction::Checkpoint),
+            ("pair", "swap") => Self::Pair(PairAction::Swap),
+            ("pair", "explain") => Self::Pair(PairAction::Explain),
+            ("pair", "restart") => Self::Pair(PairAction::Restart),
             _ => return None,
         })
     }
@@ -59,6 +65,7 @@ impl Utterance {
             Self::Answer(answer) => state.card().ok_or("no card is waiting")?.check(answer),
             Self::Plan(action) => Ok(state.plan.allows(action)?),
             Self::Goal(action) => Ok(goal::allows(state, action)?),
+            Self::Pair(action) => Ok(pairing::allows(state, *action)?),
             Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
             Self::Prompt(_) | Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
@@ -72,6 +79,7 @@ impl Utterance {
             Self::Answer(answer) => answer.map(|text| store(text)).into(),
             Self::Plan(action) => PlanRequested { action: action.map(|text| store(text)) }.into(),
             Self::Goal(action) => GoalRequested { action: action.map(|text| store(text)) }.into(),
+            Self::Pair(action) => PairRequested { action: *action }.into(),
             Self::EditTasks(args) => {
                 TasksEdited { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }.into()
             }

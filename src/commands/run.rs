@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
+use jar_reducers::settings::PairMode;
 use jar_reducers::setup::Limits;
 use jar_reducers::turn::Proceed;
 use jar_reducers::usage::NanoUsd;
 use jar_reducers::{State, Utterance, split_command};
 use jar_runtime::live::{Choices, Inputs, Live};
+use jar_runtime::{Host, config};
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
@@ -62,6 +64,7 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let choices = Choices { limits, ..args.session.choices(context)? };
     let prompt = args.prompt.clone().map(|prompt| read_prompt(context, prompt)).transpose()?;
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
+    let host = unpaired_unless_asked(context, host)?;
     let state = start.look(&host.store)?.1;
     let first = match opening(&args, prompt, &state)? {
         Some(utterance) => Inputs::new(&host.secrets).say(&utterance),
@@ -71,6 +74,20 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let live = Live::open(host, start, &choices, first)?;
     interrupt_on_signals(live.handle());
     Headless { output: context.output, json: args.json, deadline }.drive(live)
+}
+
+/// A setting committed to a repository must never stop CI at a card.
+fn unpaired_unless_asked(context: &Context, host: Host) -> Outcome<Host> {
+    const MODE: &str = "pair.mode";
+    let was_asked = context.overrides.iter().any(|typed| typed.split('=').next().map(str::trim) == Some(MODE));
+    if was_asked || host.config.settings.policy.pair.mode == PairMode::Off {
+        return Ok(host);
+    }
+    context
+        .output
+        .warn(format!("pairing is off for this run, as nobody is watching; `--set {MODE}=agent-driver` keeps it on"));
+    let overrides = [&context.overrides[..], &[format!("{MODE}=off")]].concat();
+    Ok(host.with_settings(config::load(&host.home, host.root(), &overrides)?))
 }
 
 /// What the run begins by saying. `None` carries on with unfinished work.

@@ -36,6 +36,9 @@ pub enum Choice {
     Allow,
     Always,
     Deny,
+    Continue,
+    Explain,
+    Redirect,
     Reply,
     Chat,
     Dismiss,
@@ -62,6 +65,9 @@ impl Choice {
             Self::Allow => ("allow", "Allow this once"),
             Self::Always => ("always", "Allow the like for this session"),
             Self::Deny => ("deny", "Deny"),
+            Self::Continue => ("continue", "Keep going"),
+            Self::Explain => ("explain", "Walk me through a file"),
+            Self::Redirect => ("redirect", "Change direction"),
             Self::Reply => ("text", "Answer in your own words"),
             Self::Chat => ("chat", "Chat about this"),
             Self::Dismiss => ("dismiss", "Dismiss without answering"),
@@ -69,7 +75,7 @@ impl Choice {
     }
 
     pub fn needs_text(self) -> bool {
-        matches!(self, Self::Refine)
+        matches!(self, Self::Refine | Self::Redirect)
     }
 }
 

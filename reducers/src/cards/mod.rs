@@ -9,6 +9,7 @@ pub use questions::AskArgs;
 use serde::{Deserialize, Serialize};
 
 use crate::message::CallId;
+use crate::pairing::{Checkpoint, checkpoint};
 use crate::step::Step;
 use crate::tools::{self, OpenCall};
 use crate::turn::Ending;
@@ -22,6 +23,7 @@ pub enum Card {
     Plan {},
     Questions(Vec<Question>),
     Permission(Permission),
+    Checkpoint(Checkpoint),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +78,7 @@ impl Card {
             Self::Plan {} => "plan",
             Self::Questions(_) => "question",
             Self::Permission(_) => "permission",
+            Self::Checkpoint(_) => "checkpoint",
         }
     }
 
@@ -85,6 +88,7 @@ impl Card {
             Self::Plan {} => &[Choice::Approve, Choice::ApproveCompact, Choice::Refine, Choice::Explore, Choice::Stop],
             Self::Questions(_) => &[Choice::Reply, Choice::Chat],
             Self::Permission(_) => &[Choice::Allow, Choice::Always, Choice::Deny],
+            Self::Checkpoint(_) => &[Choice::Continue, Choice::Explain, Choice::Redirect, Choice::Stop],
         }
     }
 }
@@ -116,7 +120,7 @@ pub(crate) fn answered(step: &mut Step, card: &OpenCard, answer: &Answer<Text>) 
     if card.check(answer).is_err() || is_partial {
         return;
     }
-    if settle(step, card, answer) == Then::HandOver {
+    if settle(step, card, answer) == Then::HandOver && step.state.turn.is_active() {
         tools::skip_waiting_calls(step);
         end(step, Ending::HandedOver);
     }
@@ -141,10 +145,12 @@ pub(crate) enum Then {
 fn settle(step: &mut Step, card: &OpenCard, answer: &Answer<Text>) -> Then {
     step.emit(CardClosed { card_seq: card.seq });
     let waiting = step.state.turn.calls.iter().find(|call| Some(&call.id) == card.call.as_ref());
-    let Some(call) = waiting.cloned() else { return Then::GoOn };
-    match &card.card {
-        Card::Plan {} => plan::rules::answered(step, &call, answer),
-        Card::Questions(all) => questions::answered(step, &call, all, &card.replies, answer),
-        Card::Permission(permission) => permissions::answered(step, &call, permission, answer),
+    let call = waiting.cloned();
+    match (&card.card, &call) {
+        (Card::Checkpoint(shown), call) => checkpoint::answered(step, call.as_ref(), shown, answer),
+        (_, None) => Then::GoOn,
+        (Card::Plan {}, Some(call)) => plan::rules::answered(step, call, answer),
+        (Card::Questions(all), Some(call)) => questions::answered(step, call, all, &card.replies, answer),
+        (Card::Permission(permission), Some(call)) => permissions::answered(step, call, permission, answer),
     }
 }

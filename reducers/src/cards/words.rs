@@ -1,6 +1,7 @@
 //! A card as plain text, for a frontend without a screen. It is not yet printable.
 
 use super::{Card, Choice, OpenCard, Permission, Question};
+use crate::pairing::Checkpoint;
 use crate::tools::{self, Call, HostCall};
 use crate::{Bodies, MissingBody, State};
 
@@ -9,6 +10,7 @@ pub fn card(open: &OpenCard, state: &State, bodies: &dyn Bodies) -> Result<Strin
         (Card::Plan {}, _) => Vec::from_iter(state.plan.text.map(|text| bodies.text(text)).transpose()?),
         (Card::Questions(all), Some(next)) => question(next, open.replies.len() + 1, all.len(), bodies)?,
         (Card::Questions(_), None) => Vec::new(),
+        (Card::Checkpoint(shown), _) => checkpoint(shown, bodies)?,
         (Card::Permission(asked), _) => permission(asked, bodies)?,
     };
     lines.push(String::new());
@@ -40,4 +42,18 @@ pub fn permission(asked: &Permission, bodies: &dyn Bodies) -> Result<Vec<String>
     let grants: Vec<_> = asked.grants.iter().map(ToString::to_string).collect();
     let always = format!("`always` allows {}.", grants.join(", "));
     Ok(vec![format!("The model asks to run {}:", asked.tool), subject, asked.need.reason().into(), always])
+}
+
+pub fn checkpoint(shown: &Checkpoint, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {
+    let mut lines = Vec::from_iter(shown.summary.map(|text| bodies.text(text)).transpose()?);
+    lines.push(format!("changed ({}), {} review points", shown.changed.len(), shown.points));
+    lines.extend(shown.changed.iter().map(|file| format!("  {}", crate::describe::change(file))));
+    lines.extend(
+        (!shown.only_claimed.is_empty()).then(|| format!("claimed, but unchanged ({})", shown.only_claimed.len())),
+    );
+    for path in &shown.only_claimed {
+        lines.push(format!("  {}", bodies.text(*path)?));
+    }
+    lines.extend(shown.next.map(|text| bodies.text(text)).transpose()?.map(|next| format!("next: {next}")));
+    Ok(lines)
 }

@@ -3,7 +3,7 @@
 mod budget;
 pub(crate) mod compact;
 mod fold;
-mod material;
+pub(crate) mod material;
 
 pub use budget::Budget;
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::Image;
+use crate::message::{CallId, Image};
 use crate::{Blob, Text};
 
 /// What the user said. It waits in the inbox until a `delivered` event gives it to the model.
@@ -60,12 +60,20 @@ pub enum Topic {
     PlanReminder,
     Tasks,
     Goal,
+    Pairing,
     /// Go on with the work.
     Continue,
     /// A command that the user ran, with its output.
     UserCommand,
     /// What another agent's harness told its model.
     Imported,
+}
+
+/// Text after a result of the latest response, never in its place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResultNoted {
+    pub id: CallId,
+    pub text: Text,
 }
 
 /// The system prompt and the tools from here on. Earlier reasoning is no longer sent.

@@ -214,6 +214,19 @@ impl Conversation {
         }
     }
 
+    pub(crate) fn add_note(&mut self, noted: &ResultNoted) -> Result<(), &'static str> {
+        let reply = self
+            .entries
+            .iter_mut()
+            .rev()
+            .find_map(|entry| if let Item::Reply(reply) = &mut entry.item { Some(reply) } else { None });
+        let result =
+            reply.and_then(|reply| Arc::make_mut(reply).results.iter_mut().find(|result| result.id == noted.id));
+        result.ok_or("a note for no result")?.notes.push(noted.text);
+        self.entry_bytes += u64::from(noted.text.bytes);
+        Ok(())
+    }
+
     pub(crate) fn compact(&mut self, seq: u64, compacted: &Compacted) {
         self.summary_awaits_response = self.awaits_response();
         self.entries = self.entries.iter().filter(|entry| entry.seq >= compacted.keep_from_seq).cloned().collect();

@@ -27,6 +27,9 @@ pub struct Snapshot {
     pub changes: Vec<FileChange>,
     /// The same paths, since the first snapshot. One that is missing here is as it was then.
     pub since_start: Vec<FileChange>,
+    /// Likewise since each other baseline that is set.
+    #[serde(default)]
+    pub since_baselines: Vec<(Baseline, Vec<FileChange>)>,
     /// Paths that are watched from here on, and were ignored or skipped before. That is no change to them.
     #[serde(default)]
     pub revealed: Vec<String>,
@@ -144,4 +147,6 @@ pub enum Baseline {
 pub struct BaselineSet {
     pub baseline: Baseline,
     pub to: Capture,
+    /// What still differs between `to` and the latest snapshot.
+    pub files: Vec<FileChange>,
 }

@@ -15,12 +15,17 @@ use crate::step::Step;
 
 const MAX_FILES_ANNOUNCED: usize = 40;
 
+pub type Files = OrdMap<String, ChangedFile>;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DiffState {
     pub latest: Option<Capture>,
+    pub git_head: Option<Arc<str>>,
     baselines: OrdMap<Baseline, Capture>,
+    /// Like `files`, from each other baseline that is set.
+    since_baselines: OrdMap<Baseline, Files>,
     /// From the start to `latest`, by path.
-    pub files: OrdMap<String, ChangedFile>,
+    pub files: Files,
     /// The first capture of each file that was ignored or skipped before. It stands in for older baselines.
     pub revealed: OrdMap<String, Capture>,
     pub skipped: Arc<Vec<Skipped>>,
@@ -90,7 +95,27 @@ impl DiffState {
     }
 
     pub(crate) fn set_baseline(&mut self, set: &BaselineSet) {
+        let earlier = self.since(set.baseline);
+        let file = |change: &FileChange| {
+            let by = earlier.get(&change.path).map(|file| file.by).unwrap_or_default();
+            (change.path.clone(), ChangedFile { change: change.clone(), by })
+        };
+        let files = set.files.iter().map(file).collect();
+        self.since_baselines.insert(set.baseline, files);
         self.baselines.insert(set.baseline, set.to);
+    }
+
+    /// What has changed since a baseline, by path.
+    pub fn since(&self, baseline: Baseline) -> &Files {
+        self.since_baselines.get(&baseline).unwrap_or(&self.files)
+    }
+
+    /// The baselines that have been set, apart from the start.
+    pub fn named_baselines(&self) -> impl Iterator<Item = (Baseline, Capture)> {
+        self.baselines
+            .iter()
+            .map(|(baseline, capture)| (*baseline, *capture))
+            .filter(|(baseline, _)| *baseline != Baseline::Start)
     }
 
     pub fn record(&mut self, seq: u64, time_ms: i64, snapshot: &Snapshot) {
@@ -99,14 +124,10 @@ impl DiffState {
         self.baselines.entry(Baseline::Start).or_insert(now);
         self.unobserved = false;
         self.revealed.extend(snapshot.revealed.iter().map(|path| (path.clone(), now)));
-        let earlier = self.files.clone();
-        for change in &snapshot.changes {
-            self.files.remove(&change.path);
-        }
-        for change in &snapshot.since_start {
-            let mut by = earlier.get(&change.path).map(|file| file.by).unwrap_or_default();
-            by.add(&snapshot.by);
-            self.files.insert(change.path.clone(), ChangedFile { change: change.clone(), by });
+        self.git_head = snapshot.git_head.as_deref().map(Into::into);
+        update(&mut self.files, snapshot, &snapshot.since_start);
+        for (baseline, net) in &snapshot.since_baselines {
+            update(self.since_baselines.entry(*baseline).or_default(), snapshot, net);
         }
         if let Some(skipped) = &snapshot.skipped {
             self.skipped = skipped.clone().into();
@@ -138,6 +159,19 @@ impl DiffState {
 
     pub(crate) fn mark_told(&mut self) {
         self.untold = None;
+    }
+}
+
+/// `net` holds those of the snapshot's changed paths that still differ from the baseline of `files`.
+fn update(files: &mut Files, snapshot: &Snapshot, net: &[FileChange]) {
+    let earlier = files.clone();
+    for change in &snapshot.changes {
+        files.remove(&change.path);
+    }
+    for change in net {
+        let mut by = earlier.get(&change.path).map(|file| file.by).unwrap_or_default();
+        by.add(&snapshot.by);
+        files.insert(change.path.clone(), ChangedFile { change: change.clone(), by });
     }
 }
 

@@ -50,7 +50,11 @@ pub enum PlanAction<T> {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct PlanSubmitArgs {
+    #[serde(alias = "summary")]
     pub plan: String,
+    /// With a summary, the short plan of a pairing session.
+    #[serde(default)]
+    pub steps: Vec<String>,
 }
 
 impl<T> PlanAction<T> {

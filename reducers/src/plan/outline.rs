@@ -62,6 +62,11 @@ pub(crate) fn missing(plan: &str) -> Vec<&'static str> {
     REQUIRED.into_iter().filter(|name| !has_content(named(&sections, name))).collect()
 }
 
+/// A summary, and then steps.
+pub(crate) fn is_short_plan(plan: &str) -> bool {
+    list_item(title(plan)).is_none() && !steps(plan).is_empty()
+}
+
 /// Under Approach, or else anywhere: the subheadings, or the outermost list items, or the whole text.
 pub fn steps(plan: &str) -> Vec<String> {
     let sections = sections(plan);

@@ -4,6 +4,7 @@ use super::{Plan, PlanAction, PlanStatus, PlanSubmitArgs, outline};
 use crate::cards::{self, Answer, Card, Choice, Then};
 use crate::context::CompactionWanted;
 use crate::conversation::Topic;
+use crate::settings::PairMode;
 use crate::step::Step;
 use crate::tools::{self, Handled, OpenCall, Status};
 use crate::{Text, goal, tasks, turn};
@@ -74,13 +75,17 @@ pub(crate) fn enter(step: &mut Step, draft: Option<Text>) {
 }
 
 pub(crate) fn submit(step: &mut Step, call: &OpenCall, args: &PlanSubmitArgs) -> Handled {
-    let missing = outline::missing(&args.plan);
+    let steps = args.steps.iter().zip(1..).map(|(step, number)| format!("\n{number}. {step}"));
+    let plan =
+        if args.steps.is_empty() { args.plan.clone() } else { format!("{}\n{}", args.plan, steps.collect::<String>()) };
+    let is_enough = step.state.pair_mode() == PairMode::AgentDriver && outline::is_short_plan(&plan);
+    let missing = if is_enough { Vec::new() } else { outline::missing(&plan) };
     if !step.state.plan.is_planning() {
         return Err(step.say("plan.not_planning", &[]));
     } else if !missing.is_empty() {
         return Err(step.say("plan.incomplete", &[("missing", &missing.join(", "))]));
     }
-    let text = step.write(&args.plan);
+    let text = step.write(&plan);
     revise(step, PlanStatus::Submitted, text, false);
     cards::open(step, Card::Plan {}, call);
     Ok(None)

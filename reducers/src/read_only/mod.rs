@@ -15,7 +15,7 @@ pub use reason::Reason;
 use crate::settings::Policy;
 
 const READING_TOOLS: &[&str] = &["read", "grep", "find", "ls", "recall"];
-const WORKFLOW_TOOLS: &[&str] = &["todo", "ask", "plan_submit", "goal"];
+const WORKFLOW_TOOLS: &[&str] = &["todo", "ask", "plan_submit", "goal", "checkpoint"];
 const CHANGING_TOOLS: &[&str] = &["write", "edit"];
 
 /// Accepts a line of plain commands, each of which starts with an `allowed` entry and is in a form that only reads.
@@ -63,6 +63,10 @@ impl ToolVerdict {
     pub fn is_open(self) -> bool {
         matches!(self, Self::Reads | Self::Workflow | Self::Trusted)
     }
+}
+
+pub(crate) fn is_built_in(name: &str) -> bool {
+    name == "bash" || [READING_TOOLS, WORKFLOW_TOOLS, CHANGING_TOOLS].iter().any(|class| class.contains(&name))
 }
 
 /// Blocking beats everything, and trust opens only a tool that has no class.

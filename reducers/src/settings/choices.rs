@@ -18,6 +18,7 @@ macro_rules! choices {
 
 choices! {
     PermissionMode { Ask, Workspace, Full }
+    PairMode { Off, AgentDriver, HumanDriver }
     Palette { Dark, Light }
     Accent { Amber, Gray, Pink, Teal, Azure, Violet }
     IconSet { Unicode, Nerd, Ascii }

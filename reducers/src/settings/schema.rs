@@ -1,7 +1,7 @@
 //! Every setting, declared once: `name: Type = default, kind, trust;` under the line that documents it.
 //! The trust rule may be left out, and is then [`Trust::Never`].
 
-use super::choices::{Accent, IconSet, Palette, PermissionMode};
+use super::choices::{Accent, IconSet, PairMode, Palette, PermissionMode};
 use super::spec::Trust;
 use super::table::{Leaf, Named, table};
 use super::value::{Kind, Value};
@@ -10,7 +10,8 @@ use crate::models::Dialect;
 const MINUTE_MS: i64 = 60_000;
 const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
-pub const FOOTER_FIELDS: &[&str] = &["session", "project", "branch", "model", "role", "context", "cost", "changes", "plan", "goal", "tasks"];
+pub const FOOTER_FIELDS: &[&str] =
+    &["session", "project", "branch", "model", "role", "context", "cost", "changes", "plan", "goal", "tasks"];
 const PACKAGE_CACHES: &[&str] = &[
     "~/.cache",
     "~/.cargo/registry",
@@ -84,6 +85,22 @@ table! {
             };
             /// Review load and pairing.
             pair: PairPolicy {
+                /// Who drives. `jar run` pairs only when `--set` says so.
+                mode: PairMode = PairMode::Off, Kind::Choice(&["off", "agent-driver", "human-driver"]);
+                /// When the agent drives, agree on a plan before anything changes.
+                plan_phase: bool = true, Kind::Bool;
+                /// While pairing, offer no tool that is not jar's own.
+                exclusive: bool = false, Kind::Bool;
+                /// When you drive, show a line above the composer as your changes pile up.
+                nudge: bool = true, Kind::Bool;
+                /// Show a symbol in place of the word `pair`.
+                status_icon: bool = false, Kind::Bool;
+                /// How often the tree is checked where file notifications do not work.
+                poll_ms: u64 = 2000, Kind::Integer(250..=MINUTE_MS);
+                /// How long the tree must be quiet before your changes are priced.
+                debounce_ms: u64 = 8000, Kind::Integer(500..=10 * MINUTE_MS);
+                /// Failed looks at the tree, in a row, after which jar stops watching.
+                max_poll_failures: u32 = 5, Kind::Integer(1..=1000);
                 /// Review points allowed between checkpoints.
                 review_budget: u64 = 200, Kind::Integer(40..=100_000);
                 /// The share of the budget at which the load is first mentioned.

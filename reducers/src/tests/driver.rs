@@ -227,6 +227,14 @@ impl Driver {
         self.feed(CommandFinished { started_seq, status: Status::Ok, output, whole: None, exit_code: Some(0) })
     }
 
+    #[track_caller]
+    pub(super) fn finish_diff(&mut self) -> Vec<String> {
+        let effect = self.take(|effect| matches!(effect, Effect::ReadDiff { .. }));
+        let Effect::ReadDiff { to, .. } = effect else { unreachable!() };
+        let patch = self.bodies.add_text("+the patch");
+        self.feed(crate::pairing::DiffRead { to, patch })
+    }
+
     /// Returns how long the timer ran.
     #[track_caller]
     pub(super) fn fire_timer(&mut self) -> u64 {
@@ -282,6 +290,7 @@ impl Driver {
                 Effect::Timer { .. } => _ = self.fire_timer(),
                 Effect::Side { .. } => return,
                 Effect::UserCommand { .. } => _ = self.finish_command("output"),
+                Effect::ReadDiff { .. } => _ = self.finish_diff(),
                 Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
             }
         }

@@ -62,7 +62,7 @@ fn a_baseline_is_the_start_until_it_is_set_and_then_stays() {
     let mut driver = observed();
     let (start, reviewed) = (snapshot(call()).capture(), changing(call(), "a.py", Added));
     driver.feed(reviewed.clone());
-    driver.feed(BaselineSet { baseline: Baseline::Review, to: reviewed.capture() });
+    driver.feed(BaselineSet { baseline: Baseline::Review, to: reviewed.capture(), files: Vec::new() });
     driver.feed(changing(call(), "b.py", Added));
     let baselines = [Baseline::Start, Baseline::Checkpoint, Baseline::Review, Baseline::Accept];
     let expected = [start, start, reviewed.capture(), start];

@@ -119,6 +119,7 @@ pub(super) fn snapshot(by: Author) -> Snapshot {
         by,
         changes: Vec::new(),
         since_start: Vec::new(),
+        since_baselines: Vec::new(),
         revealed: Vec::new(),
         skipped: None,
     }

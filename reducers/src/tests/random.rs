@@ -106,6 +106,7 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Timer { .. } => _ = driver.fire_timer(),
         Effect::Side { .. } => _ = driver.answer_side(dice.one_in(5).then_some(Failure::Broken), dice.pick(TEXTS)),
         Effect::UserCommand { .. } => _ = driver.finish_command(dice.pick(TEXTS)),
+        Effect::ReadDiff { .. } => _ = driver.finish_diff(),
         Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
     }
 }
@@ -174,7 +175,7 @@ fn change_files(driver: &mut Driver, dice: &mut Dice) {
         let by = dice.pick(&[Author::Outside, Author::UNOBSERVED, Author::Restore(Restore::To(1))]);
         let status = dice.pick(&[FileStatus::Added, FileStatus::Modified, FileStatus::Deleted]);
         let snapshot = super::inputs::changing(by, dice.pick(PATHS), status);
-        driver.feed(BaselineSet { baseline: Baseline::Review, to: snapshot.capture() });
+        driver.feed(BaselineSet { baseline: Baseline::Review, to: snapshot.capture(), files: Vec::new() });
         driver.feed(snapshot);
     }
 }

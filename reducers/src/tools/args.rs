@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::cards::AskArgs;
 use crate::goal::GoalArgs;
+use crate::pairing::CheckpointArgs;
 use crate::plan::PlanSubmitArgs;
 use crate::tasks::TodoArgs;
 
@@ -20,6 +21,7 @@ pub enum WorkflowCall {
     Ask(AskArgs),
     PlanSubmit(PlanSubmitArgs),
     Goal(GoalArgs),
+    Checkpoint(CheckpointArgs),
 }
 
 /// A call that the runtime performs.

@@ -7,23 +7,42 @@ use super::{Call, HostCall, WorkflowCall};
 use crate::State;
 use crate::message::ToolSpec;
 use crate::plan::PlanStatus;
+use crate::read_only;
 use crate::rules::Rule;
+use crate::settings::PairMode;
 use crate::step::Step;
 
 /// In the order that requests list them.
-pub const NAMES: &[&str] =
-    &["read", "write", "edit", "bash", "grep", "find", "ls", "recall", "todo", "ask", "plan_submit", "goal"];
+pub const NAMES: &[&str] = &[
+    "read",
+    "write",
+    "edit",
+    "bash",
+    "grep",
+    "find",
+    "ls",
+    "recall",
+    "todo",
+    "ask",
+    "plan_submit",
+    "goal",
+    "checkpoint",
+];
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
     let enabled = state.chosen_tools.as_deref().unwrap_or(&state.policy.tools.enabled);
+    let is_pairing = state.policy.pair.mode != PairMode::Off;
     // A mode must have its own tools, or it would have no way out.
     let is_needed = |name: &str| match name {
         "plan_submit" | "ask" => state.plan.is_planning(),
         "goal" => state.goal.is_some(),
+        "checkpoint" => is_pairing,
         "todo" => state.goal.is_some() || state.plan.status != PlanStatus::None,
         _ => false,
     };
     let exists = |name: &str| match name {
+        "checkpoint" => false,
+        _ if is_pairing && state.policy.pair.exclusive && !read_only::is_built_in(name) => false,
         "recall" => state.setup.rules.contains(Rule::Recall),
         "todo" | "ask" | "plan_submit" | "goal" => state.setup.rules.contains(Rule::WorkflowTools),
         _ => true,
@@ -61,6 +80,7 @@ pub fn parse(name: &str, arguments: &str) -> Result<Call, String> {
         "todo" => return read(arguments).map(WorkflowCall::Todo).map(Call::Workflow),
         "ask" => return read(arguments).map(WorkflowCall::Ask).map(Call::Workflow),
         "plan_submit" => return read(arguments).map(WorkflowCall::PlanSubmit).map(Call::Workflow),
+        "checkpoint" => return read(arguments).map(WorkflowCall::Checkpoint).map(Call::Workflow),
         "goal" => return read(arguments).map(WorkflowCall::Goal).map(Call::Workflow),
         "read" => read(arguments).map(HostCall::Read),
         "write" => read(arguments).map(HostCall::Write),

@@ -7,7 +7,7 @@ use crate::diff::SnapshotWanted;
 use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
-use crate::{goal, plan, review_load, tasks};
+use crate::{goal, pairing, plan, review_load, tasks};
 
 pub(crate) fn dispatch(step: &mut Step) {
     while step.state.cards.is_empty()
@@ -77,14 +77,17 @@ fn start_change(step: &mut Step, open: &OpenCall, call: HostCall, confinement: C
 }
 
 fn run(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement, verdict: Verdict) {
-    let charge = review_load::price(step, &call);
+    let charge = review_load::price(&step.state, &call).filter(|_| step.follows(Rule::ReviewLoad));
     step.emit(ToolCall { charge, ..intent(open, verdict) });
     step.perform(Effect::RunTool { id: open.id.clone(), call, confinement });
 }
 
 /// A call that the rules themselves carry out.
 fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
-    let judges_files = matches!(call, WorkflowCall::Goal(_)) && goal::is_auditing(&step.state);
+    let judges_files = match call {
+        WorkflowCall::Goal(_) => goal::is_auditing(&step.state),
+        _ => matches!(call, WorkflowCall::Checkpoint(_)),
+    };
     if judges_files && !has_snapshot(step, open, None) {
         return;
     }
@@ -93,6 +96,7 @@ fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
         WorkflowCall::Todo(args) => tasks::todo(step, &args).map(Some),
         WorkflowCall::Ask(args) => cards::questions::ask(step, open, args),
         WorkflowCall::PlanSubmit(args) => plan::rules::submit(step, open, &args),
+        WorkflowCall::Checkpoint(args) => pairing::checkpoint::tool(step, open, &args),
         WorkflowCall::Goal(args) => goal::tool(step, &args).map(Some),
     };
     match handled {

@@ -6,7 +6,7 @@ use crate::permissions::{self, Confinement};
 use crate::read_only::ToolVerdict;
 use crate::rules::Rule;
 use crate::step::Step;
-use crate::{State, goal, plan, read_only};
+use crate::{State, goal, pairing, plan, read_only};
 
 pub(super) enum Ruling {
     Run(Confinement),
@@ -16,7 +16,8 @@ pub(super) enum Ruling {
 }
 
 /// Each gives the phrase that explains its read-only phase, while that lasts.
-const PHASES: &[fn(&State) -> Option<&'static str>] = &[plan::read_only_phase, goal::read_only_phase];
+const PHASES: &[fn(&State) -> Option<&'static str>] =
+    &[plan::read_only_phase, pairing::read_only_phase, goal::read_only_phase];
 
 impl State {
     /// Whether nothing may be changed just now.
@@ -36,6 +37,9 @@ pub(super) fn rule_on(step: &mut Step, open: &OpenCall, call: &Call) -> Ruling {
     let Call::Host(call) = call else { return Ruling::Run(Confinement::Nowhere) };
     if call.written_path().is_some() && goal::is_auditing(&step.state) {
         return Ruling::Refuse(step.say("goal.audit_blocks_edits", &[]));
+    }
+    if let Some(reason) = pairing::refusal(step, call) {
+        return Ruling::Refuse(reason);
     }
     if !step.follows(Rule::Permissions) {
         return Ruling::Run(Confinement::Anywhere);

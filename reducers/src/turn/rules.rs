@@ -4,6 +4,7 @@ use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
 use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
 use crate::goal::{GoalStatus, Pause};
 use crate::message::Stop;
+use crate::pairing::{self, checkpoint};
 use crate::step::{Effect, Step};
 use crate::{context, diff, environment, goal, plan, suggest, tasks, tools};
 
@@ -19,8 +20,9 @@ pub(crate) fn advance(step: &mut Step) {
         }
         return;
     }
+    checkpoint::open_wanted(step);
     tools::dispatch(step);
-    if step.state.turn.waiting != Waiting::Nothing || !step.state.turn.calls.is_empty() {
+    if step.state.card().is_some() || step.state.turn.waiting != Waiting::Nothing || !step.state.turn.calls.is_empty() {
         return;
     }
     if context::compact::start_wanted(step) {
@@ -38,6 +40,7 @@ pub(crate) fn advance(step: &mut Step) {
         Some(Stop::Paused) => carry_on(step),
         Some(Stop::Length) => finish(step, Ending::Truncated),
         Some(Stop::Refusal) => finish(step, Ending::Refused),
+        _ if checkpoint::come_back(step) => {}
         _ if step.state.conversation.inbox.is_empty() && sends_back(step) => request(step, Timing::Steer),
         _ => finish(step, Ending::Done),
     }
@@ -50,7 +53,7 @@ fn sends_back(step: &mut Step) -> bool {
 
 /// Unless a turn is under way, begins one with the prompts that wait, or else with the work that was left.
 pub(crate) fn wake(step: &mut Step) {
-    if !step.state.turn.is_active() {
+    if !step.state.turn.is_active() && step.state.card().is_none() {
         if step.state.conversation.inbox.is_empty() { carry_on(step) } else { request(step, Timing::Queue) }
     }
 }
@@ -108,6 +111,7 @@ fn request(step: &mut Step, due: Timing) {
         set_prefix(step);
     }
     environment::announce_changes(step);
+    pairing::announce(step);
     diff::announce_changes(step);
     step.state.conversation.notices.clone().into_iter().for_each(|notice| step.emit(notice));
     tasks::remind(step);

@@ -13,7 +13,7 @@ pub struct CardJson {
     pub kind: &'static str,
     /// What `--answer` takes.
     pub options: Vec<String>,
-    /// The plan, the next question, or the arguments of the call.
+    /// The plan, the next question, the summary, or the arguments of the call.
     pub text: Option<Body>,
     /// The whole card, as `jar run` prints it.
     pub shown: String,
@@ -24,6 +24,7 @@ impl CardJson {
         let text = match &open.card {
             Card::Plan {} => state.plan.text,
             Card::Questions(_) => open.question().map(|Question { text, .. }| *text),
+            Card::Checkpoint(checkpoint) => checkpoint.summary,
             Card::Permission(permission) => Some(permission.arguments),
         };
         Ok(Self {

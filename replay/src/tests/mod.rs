@@ -116,6 +116,7 @@ impl Recorder {
             by,
             changes,
             since_start,
+            since_baselines: Vec::new(),
             revealed: Vec::new(),
             skipped: None,
         });

@@ -81,8 +81,11 @@ impl Camera {
         let (revealed, changes): (Vec<_>, Vec<_>) = step.raw()?.into_iter().partition(|change| change.revealed);
         let revealed = revealed.into_iter().map(|change| change.path).chain(step.found_absent()?);
         let paths = Some(changes.iter().map(|change| change.path.clone()).collect());
-        let net = Comparison { from: before.baseline(Baseline::Start).unwrap_or(now), paths, ..step };
-        let since_start = if changes.is_empty() { Vec::new() } else { net.changes(before)? };
+        let since = |from| match changes.is_empty() {
+            true => Ok::<_, Error>(Vec::new()),
+            false => Ok(file_changes(&Comparison { from, paths: paths.clone(), ..step.clone() }.changes(before)?)),
+        };
+        let since_baselines = before.named_baselines().map(|(baseline, from)| Ok((baseline, since(from)?)));
         let describe =
             |gap: &jar_workspace::Skipped| Skipped { path: gap.path.to_string(), reason: gap.reason.to_string() };
         let skipped: Vec<_> = taken.skipped.iter().map(describe).collect();
@@ -94,7 +97,8 @@ impl Camera {
             git_branch: taken.git.branch,
             by,
             changes: file_changes(&changes),
-            since_start: file_changes(&since_start),
+            since_start: since(before.baseline(Baseline::Start).unwrap_or(now))?,
+            since_baselines: since_baselines.collect::<Result<_>>()?,
             revealed: revealed.map(String::from).collect(),
             skipped: (skipped != *before.skipped).then_some(skipped),
         })

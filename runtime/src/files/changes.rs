@@ -56,6 +56,13 @@ impl<'a> Comparison<'a> {
         Ok(after.found_absent_since(&before).cloned().collect())
     }
 
+    /// A patch for a model to read: binary files are only named.
+    pub(crate) fn readable_patch(&self, known: &DiffState) -> Result<String> {
+        let (binary, text): (Vec<_>, Vec<_>) = self.changes(known)?.into_iter().partition(|change| change.binary);
+        let named = binary.iter().map(|change| jar_reducers::describe::change(&file_change(change)) + "\n");
+        Ok(named.chain([String::from_utf8_lossy(&jar_workspace::patch(self.objects, &text)?).into_owned()]).collect())
+    }
+
     /// What changed, by path. A file that `from` did not see is compared with its first capture, which `known` has.
     pub fn changes(&self, known: &DiffState) -> Result<Vec<Change>> {
         let mut changes = self.raw()?;

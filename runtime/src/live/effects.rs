@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use jar_reducers::State;
-use jar_reducers::diff::Author;
+use jar_reducers::diff::{Author, Capture};
 use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::Route;
+use jar_reducers::pairing::DiffRead;
 use jar_reducers::side::{SideRequest, SideResponse};
 use jar_reducers::tools::{BashArgs, HostCall, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
@@ -14,7 +15,7 @@ use jar_reducers::user_command::{self, CommandFinished};
 
 use super::spool::Spools;
 use super::{Handle, Inputs, Message, Streamed};
-use crate::files::{Camera, Scope};
+use crate::files::{Camera, Comparison, Scope};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::{self, Delta};
@@ -137,6 +138,12 @@ impl Performer {
                 self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
             }
         })
+    }
+
+    pub(super) fn read_diff(&self, state: &State, from: Capture, to: Capture) -> Result<Finished> {
+        let mut inputs = self.handle.inputs();
+        let patch = inputs.text(&Comparison::new(self.session.history(), from, to).readable_patch(&state.diff)?);
+        Ok(inputs.with(DiffRead { to, patch }).into())
     }
 
     pub(super) fn snapshot(&self, state: &State, scan: bool, path: Option<&str>) -> Result<Finished> {

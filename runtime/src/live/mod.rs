@@ -132,7 +132,7 @@ impl Live {
 
     /// True when the turn is over or waits at a card, and every update has been taken.
     pub fn is_idle(&self) -> bool {
-        self.updates.is_empty() && !self.state.is_busy()
+        self.updates.is_empty() && !self.state.is_busy() && !self.state.pairing.watch.is_reading
     }
 
     pub fn next_timer(&self) -> Option<Instant> {
@@ -238,6 +238,9 @@ impl Live {
             Effect::Side { seq, request } => self.performer.spawn(move |performer| performer.side_call(seq, &request)),
             Effect::UserCommand { seq, line } => {
                 self.performer.spawn(move |performer| Ok(performer.user_command(seq, line)))
+            }
+            Effect::ReadDiff { from, to } => {
+                self.performer.spawn(move |performer| performer.read_diff(&state, from, to))
             }
             Effect::Timer { set_seq, delay_ms } => {
                 self.timers.push((Instant::now() + Duration::from_millis(delay_ms), set_seq))

@@ -189,6 +189,7 @@ impl Fixture {
             by,
             changes,
             since_start,
+            since_baselines: Vec::new(),
             revealed: Vec::new(),
             skipped: None,
         })
