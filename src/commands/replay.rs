@@ -2,6 +2,7 @@
 
 mod check;
 mod diff;
+mod suite;
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -55,12 +56,14 @@ pub(crate) struct Args {
     /// Derive every decision again, with no model and no tools, and report the first that differs
     #[arg(long, group = "view")]
     check: bool,
+    #[command(flatten)]
+    suite: suite::Options,
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let (library, output) = (context.library()?, context.output);
     if args.check {
-        return check::run(context, &library, &args.references);
+        return check::run(context, &args.references, &args.suite);
     }
     let [reference] = args.references.as_slice() else {
         return Err(Failure::new(Exit::Usage, "only `--check` takes several sessions").hint("name one session"));
