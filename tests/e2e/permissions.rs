@@ -13,14 +13,11 @@ fn in_mode(mode: &str) -> Recording {
     recording
 }
 
-/// A directory outside the project and the temporary ones, unless the build itself is in one of those.
-fn outside() -> Option<tempfile::TempDir> {
-    let path = std::fs::canonicalize(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let is_temporary = ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|temporary| path.starts_with(temporary));
-    if is_temporary {
-        skip("the target directory is below a temporary one");
-    }
-    (!is_temporary).then(|| tempfile::tempdir_in(path).unwrap())
+/// A directory outside the workspace, wherever the build is: of the temporary ones, only `$TMPDIR` stays writable.
+fn with_outside_directory() -> (Recording, tempfile::TempDir) {
+    let recording = in_mode("workspace");
+    recording.jar(&["config", "remove", "permissions.writable", "/tmp", "/var/tmp"]).success();
+    (recording, tempfile::tempdir_in(std::fs::canonicalize(env!("CARGO_TARGET_TMPDIR")).unwrap()).unwrap())
 }
 
 #[test]
@@ -61,7 +58,7 @@ fn without_a_sandbox_a_command_that_may_write_asks() {
 
 #[test]
 fn a_write_outside_the_workspace_asks() {
-    let (recording, Some(outside)) = (in_mode("workspace"), outside()) else { return };
+    let (recording, outside) = with_outside_directory();
     let [first, second] = ["a", "b"].map(|name| outside.path().join(name));
     recording.play(&["go"], [write(first.to_str().unwrap())]).exits(4).stdout_has("outside the project");
     assert!(!first.exists());
@@ -72,7 +69,7 @@ fn a_write_outside_the_workspace_asks() {
 
 #[test]
 fn a_command_leaves_the_workspace_only_when_allowed() {
-    let (recording, Some(outside)) = (in_mode("workspace"), outside()) else { return };
+    let (recording, outside) = with_outside_directory();
     if !can_confine() {
         return skip("this machine has no sandbox");
     }

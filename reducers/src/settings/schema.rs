@@ -12,7 +12,7 @@ const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] =
     &["session", "project", "branch", "model", "role", "context", "cost", "changes", "plan", "goal", "tasks"];
-const PACKAGE_CACHES: &[&str] = &[
+const SCRATCH_AND_CACHES: &[&str] = &["/tmp", "/var/tmp",
     "~/.cache",
     "~/.cargo/registry",
     "~/.cargo/git",
@@ -113,8 +113,8 @@ table! {
                 /// `workspace` confines changes to the project, `ask` asks before each, and `full` never asks.
                 mode: PermissionMode = PermissionMode::Workspace, Kind::Choice(&["ask", "workspace", "full"]),
                     Trust::IfLoosens(asks_less);
-                /// Directories that may be written besides the project and the temporary ones.
-                writable: Vec<String> = PACKAGE_CACHES.iter().map(ToString::to_string).collect(), Kind::List,
+                /// Directories that may be written besides the project and `$TMPDIR`.
+                writable: Vec<String> = SCRATCH_AND_CACHES.iter().map(ToString::to_string).collect(), Kind::List,
                     Trust::IfLoosens(adds_a_directory);
             };
             /// Goals.

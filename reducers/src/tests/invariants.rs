@@ -12,11 +12,12 @@ use crate::{Effect, State, goal, read_only};
 pub(super) fn after_step(driver: &Driver) {
     let is_aside = |effect: &&Effect| match effect {
         Effect::Side { request, .. } => request.purpose == crate::side::Purpose::Suggestion,
-        other => matches!(other, Effect::UserCommand { .. }),
+        other => matches!(other, Effect::UserCommand { .. } | Effect::ReadDiff { .. }),
     };
     let (turn, effects) = (&driver.state.turn, Vec::from_iter(driver.outstanding.iter().filter(|e| !is_aside(e))));
     let cards = &driver.state.cards;
-    let is_waiting = !effects.is_empty() || !cards.is_empty();
+    // The user's own checkpoint can also stand between turns.
+    let is_waiting = !effects.is_empty() || cards.iter().any(|card| card.call.is_some() || turn.is_active());
     assert_eq!(turn.is_active(), is_waiting, "stuck, or work outlived its turn: {turn:?} {effects:?} {cards:?}");
     assert!(cards.is_empty() || effects.is_empty(), "work goes on behind a card: {effects:?}");
     let in_progress = driver.state.tasks.leaves().filter(|task| task.status == TaskStatus::InProgress);

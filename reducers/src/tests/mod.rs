@@ -10,6 +10,7 @@ mod folding;
 mod goal;
 mod inputs;
 mod invariants;
+mod pairing;
 mod permissions;
 mod plan;
 mod properties;

@@ -7,6 +7,7 @@ use super::driver::{Driver, fold, transcript};
 use super::inputs::{reply, says};
 use super::invariants;
 use super::random::{Dice, session};
+use crate::cards::Card;
 use crate::conversation::outgoing;
 use crate::tools::Status;
 use crate::turn::Halt;
@@ -66,7 +67,11 @@ fn from_any_event_the_user_gets_back_to_an_idle_session_that_accepts_changes() {
             driver.interrupt(Halt::User);
             driver.command("plan exit");
             driver.command("goal clear");
-            assert!(!driver.state.turn.is_active() && !driver.state.is_read_only(), "seed {seed} @{seq}");
+            driver.set("pair.mode", "off");
+            while driver.state.card().is_some() {
+                driver.answer("dismiss");
+            }
+            assert!(!driver.state.turn.is_active(), "seed {seed} @{seq}");
 
             driver.choose_model("fresh");
             for (key, value) in
@@ -80,6 +85,32 @@ fn from_any_event_the_user_gets_back_to_an_idle_session_that_accepts_changes() {
             }
             driver.play([reply().write("a.py", "1")]);
             assert_eq!(driver.statuses().last(), Some(&Status::Ok), "seed {seed} @{seq}");
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_can_be_opened_from_every_reachable_state() {
+    let has_one = |driver: &Driver| driver.state.cards.iter().any(|open| matches!(open.card, Card::Checkpoint(_)));
+    for (seed, whole) in sessions() {
+        let mut dice = Dice::seeded(seed);
+        let resumed = (0..6).map(|_| {
+            let mut driver = whole.cut_at(dice.pick(&whole.log[2..]).seq);
+            driver.open(|_| {});
+            driver
+        });
+        // These are stopped in mid-work, with their effects still outstanding.
+        for mut driver in resumed.chain([whole.clone(), session(seed, 15), session(seed, 40)]) {
+            driver.command("pair checkpoint");
+            for _ in 0..driver.outstanding.len() + 2 {
+                match driver.outstanding.first().filter(|_| !has_one(&driver)) {
+                    Some(Effect::Request) => _ = driver.respond(reply().write("a.py", "1")),
+                    Some(Effect::Side { .. }) => _ = driver.answer_side(None, "summary"),
+                    Some(_) => driver.play([]),
+                    None => break,
+                }
+            }
+            assert!(has_one(&driver), "seed {seed} @{}: {:?}", driver.state.seq, driver.outstanding);
         }
     }
 }

@@ -42,7 +42,8 @@ const MOVES: &[(usize, Move)] = &[
     (2, route_with_a_fallback),
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
-    (5, workflow::steer),
+    (6, workflow::steer),
+    (8, workflow::pair),
     (1, workflow::answer_at_random),
 ];
 
@@ -69,6 +70,10 @@ impl Dice {
 /// The session that `seed` stands for, stopped wherever `moves` random moves leave it.
 pub(super) fn session(seed: u64, moves: usize) -> Driver {
     let (mut driver, mut dice) = (Driver::new(), Dice::seeded(seed));
+    if dice.one_in(6) {
+        driver.open(|opened| opened.attended = true);
+        driver.set("pair.mode", "human-driver");
+    }
     let weighted: Vec<Move> = MOVES.iter().flat_map(|(weight, make)| std::iter::repeat_n(*make, *weight)).collect();
     for _ in 0..moves {
         dice.pick(&weighted)(&mut driver, &mut dice);

@@ -7,6 +7,9 @@ use super::inputs::{PLAN, Reply};
 use super::random::{Dice, crash_and_resume};
 use crate::Utterance;
 use crate::cards::{self, Answer, Choice};
+use super::pairing::users_edit;
+use crate::settings::PairMode;
+use crate::pairing::Typing;
 use crate::plan::PlanAction;
 use crate::turn::Halt;
 
@@ -22,6 +25,10 @@ const COMMANDS: &[&str] = &[
     "goal resume",
     "goal pause",
     "goal clear",
+    "pair checkpoint",
+    "pair swap",
+    "pair explain",
+    "pair restart",
 ];
 
 pub(super) fn steer(driver: &mut Driver, dice: &mut Dice) {
@@ -32,8 +39,20 @@ pub(super) fn steer(driver: &mut Driver, dice: &mut Dice) {
     };
 }
 
+pub(super) fn pair(driver: &mut Driver, dice: &mut Dice) {
+    match dice.below(5) {
+        0 => driver.set("pair.mode", dice.pick(&["off", "agent-driver", "agent-driver", "human-driver", "human-driver"])),
+        1 if driver.state.pair_mode() == PairMode::HumanDriver => _ = driver.command("pair explain"),
+        1 => driver.set("pair.review_budget", "40"),
+        2 => _ = driver.feed(Typing { is_typing: dice.one_in(2) }),
+        _ if !driver.state.turn.is_active() => _ = driver.feed(users_edit(dice.below(500) as u64, dice.pick(&[1, 400]))),
+        _ => {}
+    }
+}
+
 pub(super) fn add_call(response: Reply, dice: &mut Dice) -> Reply {
-    match dice.below(10) {
+    match dice.below(11) {
+        10 => response.call("checkpoint", json!({"summary": dice.pick(&["did it", "did it", ""]), "files": ["a.py"]})),
         0..3 => response.submit(dice.pick(&[PLAN, PLAN, PLAN, "## Context"])),
         3 => response.ask(),
         4 => response.goal(dice.pick(&["complete", "complete", "block", "win"]), dice.pick(&["make passes", "ok", ""])),

@@ -51,8 +51,7 @@ pub(super) fn add_instructions(
 
 pub(super) fn bounds(host: &Host) -> Bounds {
     let text = |path: &Path| path.to_string_lossy().into_owned();
-    let mut temporary = vec![text(&std::env::temp_dir()), "/tmp".into(), "/var/tmp".into()];
-    temporary.dedup();
+    let temporary = vec![text(&std::env::temp_dir())];
     Bounds {
         root: text(host.root()),
         home: user_home().as_deref().map(text),

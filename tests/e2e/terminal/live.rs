@@ -23,7 +23,7 @@ fn prompt_interrupt_quit_resume_replay_step_back_and_branch() {
     assert_eq!(jar.fields("turn_ended", "ending"), ["interrupted"]);
 
     let mut terminal = jar.on_terminal(&["resume", "1"]);
-    terminal.wait_for("tell a story").converse("be brief", "A short one");
+    terminal.wait_for("A long story").converse("be brief", "A short one");
     jar.quit(terminal);
     jar.assert_replays_exactly();
 
