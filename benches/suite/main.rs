@@ -8,6 +8,7 @@ mod listing;
 mod resume;
 mod snapshots;
 mod start;
+mod watcher;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ const TOPICS: &[Topic] = &[
     ("context-cost", context::cost),
     ("listing", listing::run),
     ("snapshots", snapshots::run),
+    ("watcher", watcher::run),
     ("interface", interface::run),
 ];
 

@@ -29,7 +29,7 @@ pub(crate) fn run() -> Vec<Row> {
 }
 
 /// Untracked files of 0.5 to 8 KB, twenty in each directory.
-fn large_project() -> Sandbox {
+pub(crate) fn large_project() -> Sandbox {
     let (project, mut texts) = (git_project(), Texts::load());
     project.write(".gitignore", "build/\n");
     for index in 0..FILES {

@@ -1,8 +1,9 @@
 //! Does what the views ask for.
 
+use jar_reducers::Utterance;
 use jar_reducers::conversation::Timing;
 use jar_reducers::describe::count;
-use jar_reducers::settings::{Assignment, Key};
+use jar_reducers::settings::{Assignment, Key, PairMode};
 use jar_runtime::config::{self, ConfigError, Edit, Scope};
 use jar_runtime::files::restore::Request;
 use jar_runtime::live::{Choices, Start};
@@ -45,6 +46,9 @@ impl App<'_> {
         match action {
             Action::Prompt { text, images, timing } => self.prompt(&text, &images, timing)?,
             Action::Say(utterance) => {
+                if let (Utterance::Pair(_), Some(live)) = (&utterance, self.current.live()) {
+                    live.catch_up_with_tree()?;
+                }
                 utterance.check(self.current.state()).map_err(|why| Failure::new(Exit::Usage, why))?;
                 self.current.submit(self.current.inputs().say(&utterance))?;
             }
@@ -113,7 +117,8 @@ impl App<'_> {
         };
         let (host, scope) = (&self.current.host, if in_project { Scope::Project } else { Scope::Global });
         config::edit(&host.home, host.root(), scope, &edit)?;
-        self.reload(None)
+        self.reload(None)?;
+        if self.must_watch() { self.take_unless_new() } else { Ok(()) }
     }
 
     pub(super) fn reload(&mut self, model: Option<String>) -> Outcome<()> {
@@ -211,8 +216,13 @@ impl App<'_> {
         Ok(())
     }
 
+    /// Only a live session watches the files, so it cannot wait for a first prompt.
+    fn must_watch(&self) -> bool {
+        self.current.state().pair_mode() == PairMode::HumanDriver && self.current.state().route.is_some()
+    }
+
     fn take_unless_new(&mut self) -> Outcome<()> {
-        let is_waiting = self.current.live().is_none() && self.current.session().is_some();
+        let is_waiting = self.current.live().is_none() && (self.current.session().is_some() || self.must_watch());
         if is_waiting { self.current.submit(self.current.inputs()) } else { Ok(()) }
     }
 }

@@ -17,7 +17,7 @@ fn fixtures() -> PathBuf {
 
 /// Exports the newest session, which must hold events of all these `kinds` and check as a bundle.
 #[track_caller]
-fn keep(recording: &Recording, name: &str, kinds: &[&str]) {
+pub(crate) fn keep(recording: &Recording, name: &str, kinds: &[&str]) {
     let events = recording.events();
     for kind in kinds {
         assert!(events.iter().any(|event| event["kind"] == *kind), "{name} has no {kind} event");

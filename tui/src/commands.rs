@@ -6,7 +6,7 @@ use jar_reducers::settings::Key;
 use crate::cards::plan::PlanView;
 use crate::panel::{Flow, Panel, Scene};
 use crate::panels::{help, history, rewind, roles, sessions, settings, setup, status, tasks, tree, usage, workflow};
-use crate::{Action, live};
+use crate::{Action, live, pairing};
 
 pub(crate) struct Command {
     /// Without its slash.
@@ -40,6 +40,12 @@ pub(crate) const ALL: &[Command] = &[
     command("roles", "[set ...]", "the model for each purpose", roles::command),
     command("plan", "[REQUEST]", "plan before changing anything; also show, approve, edit, exit, discard", plan),
     command("goal", "[TEXT]", "work until an audit passes; also resume, pause, clear", goal),
+    command(
+        "pair",
+        "[mode MODE]",
+        "pair programming; also status, checkpoint, swap, explain, restart, exclusive",
+        pairing::command,
+    ),
     command("tasks", "", "edit the task list", |_, _| open(tasks::TasksPanel::new())),
     command("permissions", "", "what may be changed without asking", |_, _| open(workflow::permissions_panel())),
     command("rewind", "", "go back to before a prompt, with or without the files", |_, scene| {

@@ -13,7 +13,7 @@ use jar_reducers::usage::NanoUsd;
 use crate::cards::read;
 use crate::ports::ProjectFacts;
 use crate::widgets::text::clean;
-use crate::{Scene, checklist};
+use crate::{Scene, checklist, pairing};
 
 /// A label, and how to read its value. `None` means that there is nothing to say. Each is read for every frame.
 type Fact = (&'static str, fn(&Scene<'_>) -> Option<String>);
@@ -27,6 +27,7 @@ const FACTS: &[Fact] = &[
     ("context", context),
     ("cost", cost),
     ("changes", changes),
+    ("pair", pairing::fact),
     ("plan", plan),
     ("goal", goal),
     // A goal counts the tasks itself.
@@ -52,6 +53,7 @@ pub(crate) fn brief(label: &str, scene: &Scene<'_>) -> Option<String> {
     let (state, (_, value)) = (scene.state, get(label, scene)?);
     Some(match (label, state.goal) {
         ("plan", _) => format!("plan {}", value.split(' ').next()?),
+        ("pair", _) => format!("{} {}", pairing::label(scene), pairing::load(state)),
         ("goal", Some(goal)) => {
             let ((done, total), status) = (state.tasks.progress(), goal.standing().split(' ').next()?);
             if total > 0 { format!("goal {done}/{total} {status}") } else { format!("goal {status}") }

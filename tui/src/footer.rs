@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 
 use crate::widgets::meter::meter;
 use crate::widgets::text::fit;
-use crate::{Scene, facts};
+use crate::{Scene, facts, pairing};
 
 const METER_COLUMNS: usize = 5;
 /// No one field may crowd the others out.
@@ -71,6 +71,10 @@ fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
             (full, dim(&format!("ctx {percent}%")))
         }
         ("plan", _) => (Line::styled(format!("plan {value}"), theme.warning), brief_in(theme.warning)?),
+        ("pair", _) => {
+            let style = if pairing::is_due(scene.state) { theme.warning } else { theme.dim };
+            (Line::styled(format!("{} {value}", pairing::label(scene)), style), brief_in(style)?)
+        }
         // Its parts are bounded already.
         ("goal", _) => {
             return Some(Field { label, full: Line::styled(value, theme.accent), brief: brief_in(theme.accent)? });

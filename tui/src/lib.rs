@@ -10,6 +10,7 @@ mod facts;
 mod footer;
 mod live;
 mod mascot;
+mod pairing;
 mod panel;
 mod panels;
 pub mod ports;

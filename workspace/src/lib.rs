@@ -23,6 +23,6 @@ pub use git::GitFacts;
 pub use patch::{ObjectFormat, patch, patch_with};
 pub use path::RelPath;
 pub use project::Project;
-pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter};
+pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter, Survey};
 pub use tree::{FileState, lookup};
 pub use unseen::Unseen;

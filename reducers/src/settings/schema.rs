@@ -11,7 +11,7 @@ const MINUTE_MS: i64 = 60_000;
 const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] =
-    &["session", "project", "branch", "model", "role", "context", "cost", "changes", "plan", "goal", "tasks"];
+    &["session", "project", "branch", "model", "role", "context", "cost", "changes", "pair", "plan", "goal", "tasks"];
 const SCRATCH_AND_CACHES: &[&str] = &["/tmp", "/var/tmp",
     "~/.cache",
     "~/.cargo/registry",

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use jar_journal::Objects;
 use jar_reducers::Blob;
 use jar_reducers::diff::{Author, Baseline, Capture, DiffState, Doubt, Skipped, Snapshot, SnapshotFailed};
-use jar_workspace::{Options, Snapshotter};
+use jar_workspace::{Options, Snapshotter, Survey};
 
 use super::changes::file_changes;
 use super::{Activity, Comparison};
@@ -33,9 +33,11 @@ pub(crate) struct Camera {
     host: Host,
     session: Session,
     pub activity: Activity,
-    /// With the time at which its last snapshot began.
-    snapshotter: Arc<Mutex<Option<(Snapshotter, SystemTime)>>>,
+    snapshotter: Arc<Mutex<Option<Loaded>>>,
 }
+
+/// With the time at which its last snapshot began.
+type Loaded = (Snapshotter, SystemTime);
 
 /// The files as they are, recorded in no session. Hold the store's shared lock for as long as its objects are needed.
 pub fn snapshot_now(host: &Host, session: &Session) -> Result<Snapshot> {
@@ -104,12 +106,22 @@ impl Camera {
         })
     }
 
+    /// Reads no file and stores nothing.
+    pub(crate) fn survey(&self, latest: Option<Capture>) -> Result<Survey> {
+        let mut slot = self.snapshotter.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(self.ready(&mut slot, latest)?.0.survey()?)
+    }
+
+    fn ready<'a>(&self, slot: &'a mut Option<Loaded>, latest: Option<Capture>) -> Result<&'a mut Loaded> {
+        Ok(match slot {
+            Some(ready) => ready,
+            None => slot.insert((self.snapshotter(latest)?, SystemTime::now())),
+        })
+    }
+
     fn capture(&self, latest: Option<Capture>, scope: Scope<'_>) -> Result<(jar_workspace::Snapshot, SystemTime)> {
         let (mut slot, now) = (self.snapshotter.lock().unwrap_or_else(PoisonError::into_inner), SystemTime::now());
-        let (snapshotter, began) = match &mut *slot {
-            Some(ready) => ready,
-            None => slot.insert((self.snapshotter(latest)?, now)),
-        };
+        let (snapshotter, began) = self.ready(&mut slot, latest)?;
         let previous_began = std::mem::replace(began, now);
         let scanned = scope.scan.then(|| snapshotter.scan()).transpose()?;
         match scanned {

@@ -8,6 +8,7 @@ mod plan_file;
 mod restore;
 mod spool;
 mod surroundings;
+mod watch;
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -38,6 +39,7 @@ pub struct Live {
     /// When each is due, and the event that set it.
     timers: Vec<(Instant, u64)>,
     updates: VecDeque<Update>,
+    watch: watch::Watch,
 }
 
 /// What a frontend shows.
@@ -60,6 +62,7 @@ pub enum Streamed {
 enum Message {
     Inputs(Inputs),
     Finished(Result<Finished>),
+    Sighted(watch::Sighting),
     Streamed(Streamed),
 }
 
@@ -111,7 +114,16 @@ impl Live {
             session: session.clone(),
             host,
         };
-        Self { writer, session, state, performer, messages, timers: Vec::new(), updates: VecDeque::new() }
+        Self {
+            writer,
+            session,
+            state,
+            performer,
+            messages,
+            timers: Vec::new(),
+            updates: VecDeque::new(),
+            watch: watch::Watch::default(),
+        }
     }
 
     pub fn state(&self) -> &State {
@@ -154,6 +166,7 @@ impl Live {
             match self.messages.recv_timeout(wake.map_or(Duration::MAX, |wake| wake - now)) {
                 Ok(Message::Inputs(inputs)) => self.submit(inputs)?,
                 Ok(Message::Finished(finished)) => self.finish_effect(finished?)?,
+                Ok(Message::Sighted(sighting)) => self.sighted(sighting)?,
                 Ok(Message::Streamed(streamed)) => return Ok(Some(Update::Streamed(streamed))),
                 Err(_) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => return Ok(None),
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
@@ -180,6 +193,7 @@ impl Live {
             self.perform(effect, &mut batch.request_body);
         }
         self.write_plan_file();
+        self.follow_watch();
         if self.writer.checkpoint_due() {
             self.session.save_checkpoint(&self.state);
         }

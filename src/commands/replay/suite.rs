@@ -73,7 +73,8 @@ pub(super) fn run_on_targets(
     };
     let cases: Vec<_> = chosen.par_iter().map(judge_one).collect();
     for Case { label, outcome, .. } in &cases {
-        output.line(format!("{label}: {}", outcome.as_ref().map_or("could not be checked", |judged| &judged.report)))?;
+        output
+            .line(format!("{label}: {}", outcome.as_ref().map_or("could not be checked", |judged| &judged.report)))?;
         outcome.as_ref().err().into_iter().for_each(|failure| output.failure(failure));
     }
     if cases.len() != 1 {
@@ -81,7 +82,8 @@ pub(super) fn run_on_targets(
         output.line(format!("{passed} of {} passed", count(cases.len() as u64, "session")))?;
     }
     if let Some(path) = &options.junit {
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, junit(name, &cases)));
+        let written =
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, junit(name, &cases)));
         let cannot_write = |error| Failure::new(Exit::Failed, format!("cannot write {}: {error}", path.display()));
         written.map_err(|error| cannot_write(error).hint("give --junit a file that can be written"))?;
     }
@@ -102,7 +104,9 @@ fn junit(name: &str, cases: &[Case]) -> String {
     let errors = cases.iter().filter(|case| case.outcome.is_err()).count();
     let failures = cases.iter().filter(|case| case.exit() != Exit::Done).count() - errors;
     let totals = format!(r#"tests="{}" failures="{failures}" errors="{errors}""#, cases.len());
-    let mut xml = format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n<testsuite name=\"jar replay {name}\" {totals}>\n");
+    let mut xml = format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n<testsuite name=\"jar replay {name}\" {totals}>\n"
+    );
     let problem = |tag: &str, text: &str| {
         format!(r#"<{tag} message="{}">{}</{tag}>"#, escaped(text.lines().next().unwrap_or_default()), escaped(text))
     };

@@ -2,6 +2,7 @@
 
 mod display;
 mod live;
+mod pairing;
 mod panels;
 pub(crate) mod pty;
 mod viewer;

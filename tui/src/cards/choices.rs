@@ -59,6 +59,7 @@ impl Choices {
 /// How a paragraph of a card is set.
 #[derive(Clone, Copy)]
 pub(super) enum Tone {
+    Prose,
     Subject,
     Aside,
     Added,
@@ -68,6 +69,7 @@ pub(super) enum Tone {
 impl Tone {
     fn style(self, theme: &Theme) -> Style {
         match self {
+            Self::Prose => Style::new(),
             Self::Subject => theme.code.bold(),
             Self::Aside => theme.dim,
             Self::Added => theme.good,

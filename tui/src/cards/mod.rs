@@ -1,5 +1,6 @@
 //! The card that waits for the user. It is drawn from the state, so a resume, a branch and a replay all show it.
 
+mod checkpoint;
 mod choices;
 mod menu;
 mod permission;
@@ -36,11 +37,7 @@ fn view_of(open: &OpenCard, scene: &Scene<'_>) -> Box<dyn View> {
         Card::Plan {} => Box::new(PlanView::new(scene)),
         Card::Questions(all) => Box::new(QuestionsCard::new(open, all, scene)),
         Card::Permission(asked) => Box::new(ChoiceCard::new(open, permission::content(asked, scene))),
-        Card::Checkpoint(shown) => {
-            let lines = jar_reducers::describe::checkpoint(shown, scene.recording).unwrap_or_default();
-            let body = lines.into_iter().map(|line| (choices::Tone::Aside, line)).collect();
-            Box::new(ChoiceCard::new(open, choices::Content { heading: "Checkpoint".into(), body }))
-        }
+        Card::Checkpoint(shown) => Box::new(checkpoint::CheckpointCard::new(open, shown, scene)),
     }
 }
 

@@ -186,3 +186,21 @@ fn the_viewer_shows_the_card_of_its_point() {
     let mut viewer = Viewer::new(&fixture.recording, fixture.state.seq).unwrap();
     assert_widths("viewer_card", 24, |area, buffer| viewer.draw(area, buffer, &fixture.scene()));
 }
+
+#[test]
+fn a_checkpoint_sets_claims_apart_and_picks_a_file_to_walk_through() {
+    use jar_reducers::diff::Author::Outside;
+    let mut fixture = Fixture::empty();
+    fixture.set("pair.mode", "agent-driver").set("pair.plan_phase", "false");
+    let settings = fixture.desk.settings.policy.clone().into();
+    fixture.feed(jar_reducers::setup::Configured { settings, tools: None }).snapshot(Outside);
+    fixture.file("src/auth.rs", "clear();\n").file("src/備考.rs", "a\nb\n").snapshot(Outside).prompt("Fix logout");
+    let summary = "Logging out now clears the stored token.";
+    let said = json!({"summary": summary, "next": "the refresh path", "files": ["src/auth.rs", "tests/auth.rs"]});
+    fixture.call("checkpoint", said);
+    let mut user = User::at(fixture);
+    user.assert_screen("card_checkpoint").send([key('2'), press(Esc)]);
+    assert!(user.said.is_empty() && user.sees().contains("Keep going"));
+    user.send([key('2'), press(Down), press(Enter)]);
+    assert_eq!((user.answer().choice, user.answer().text.as_deref()), (Choice::Explain, Some("src/備考.rs")));
+}

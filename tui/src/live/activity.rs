@@ -47,6 +47,7 @@ pub(super) fn lines(scene: &Scene<'_>, messages: &[Message], columns: usize) -> 
         lines.push(Line::styled(format!(" and {} more", inbox.len() - MAX_QUEUED_SHOWN), theme.dim));
     }
     lines.extend(progress(scene));
+    lines.extend(crate::pairing::nudge(scene, columns));
     for Message { text, is_error } in messages {
         let (mark, style) = if *is_error { (theme.cross(), theme.bad) } else { (theme.pointer(), theme.dim) };
         lines.extend(paragraphs(&format!(" {mark} {text}"), style, columns));

@@ -164,6 +164,7 @@ impl LiveScreen {
                 match self.footer.field_at(Position::new(mouse.column, mouse.row)) {
                     Some("session") => self.run_command("resume", "", scene),
                     Some("model") => self.run_command("model", "", scene),
+                    Some("pair") => self.run_command("pair", "", scene),
                     Some("role") => self.run_command("roles", "", scene),
                     Some(_) => self.run_command("status", "", scene),
                     None => {}

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use activity::Message;
 use jar_reducers::cards::Card;
 use jar_reducers::goal::GoalStatus;
+use jar_reducers::pairing::Typing;
 use jar_reducers::tasks::Tasks;
 use jar_reducers::turn::Ending;
 use jar_reducers::{Event, Recorded, describe};
@@ -67,7 +68,8 @@ fn finished_tasks(scene: &Scene<'_>) -> Option<Arc<Tasks>> {
 impl LiveScreen {
     pub fn new(seed: u64, scene: &Scene<'_>) -> Self {
         Self {
-            welcome: (scene.state.counts.prompts == 0).then(|| Welcome::new(seed, scene)),
+            welcome: (scene.state.counts.prompts == 0 && scene.state.turn.last_ending.is_none())
+                .then(|| Welcome::new(seed, scene)),
             transcript: Transcript::new(),
             composer: Composer::new(),
             cards: Cards::default(),
@@ -156,6 +158,10 @@ impl LiveScreen {
         if let Some(flow) = self.panels.last_mut().map(|panel| panel.tick(scene)) {
             self.follow_panel(flow);
         }
+        let is_typing = !self.composer.is_empty() || !self.panels.is_empty() || self.transcript.has_keyboard();
+        if scene.state.wants_watching() && is_typing != scene.state.is_typing {
+            self.actions.push(Action::input(Typing { is_typing }));
+        }
         std::mem::take(&mut self.actions)
     }
 
@@ -173,7 +179,11 @@ impl LiveScreen {
             Event::CardOpened(opened) => {
                 self.actions.push(Action::Notify(format!("jar: a {} card waits for you", opened.card.kind())));
             }
-            Event::ModelRequest(_) => drop(self.turn_began_ms.get_or_insert(recorded.time_ms)),
+            Event::ModelRequest(_) => {
+                // Pairing can begin a turn before any prompt.
+                self.welcome = None;
+                self.turn_began_ms.get_or_insert(recorded.time_ms);
+            }
             Event::Snapshot(snapshot) => {
                 for skipped in snapshot.skipped.iter().flatten() {
                     self.report(format!("snapshots leave out {}: {}", skipped.path, skipped.reason));

@@ -40,7 +40,7 @@ pub(crate) struct TabPanel {
 }
 
 impl TabPanel {
-    pub(super) fn new(title: &'static str, tabs: &'static [Tab], current: usize) -> Self {
+    pub(crate) fn new(title: &'static str, tabs: &'static [Tab], current: usize) -> Self {
         Self { title, tabs, tabbed: Tabbed::at(current) }
     }
 }

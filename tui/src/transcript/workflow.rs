@@ -4,6 +4,7 @@ use jar_reducers::Event;
 use jar_reducers::cards::Choice;
 use jar_reducers::conversation::Topic;
 use jar_reducers::goal::{Goal, GoalAction, GoalStatus, Pause};
+use jar_reducers::pairing::PairAction;
 use jar_reducers::plan::PlanAction;
 use jar_reducers::tasks::TaskStatus;
 
@@ -14,9 +15,12 @@ use crate::{Scene, checklist};
 /// Whether the card of a call, or the remark on the user's request, already tells this.
 pub(super) fn is_bookkeeping(event: &Event) -> bool {
     match event {
-        Event::Notice(notice) => matches!(notice.topic, Topic::Plan | Topic::PlanReminder | Topic::Tasks | Topic::Goal),
+        Event::Notice(notice) => {
+            matches!(notice.topic, Topic::Plan | Topic::PlanReminder | Topic::Tasks | Topic::Goal | Topic::Pairing)
+        }
         Event::GoalChanged(changed) => changed.goal.and_then(goal_remark).is_none(),
         Event::Answer(answer) => !matches!(answer.choice, Choice::Allow | Choice::Always),
+        Event::LoadMeasured(_) | Event::Acknowledged(_) => true,
         Event::CardOpened(_) | Event::Plan(_) | Event::Tasks(_) => true,
         _ => false,
     }
@@ -38,6 +42,12 @@ pub(super) fn remark(event: &Event) -> Option<String> {
             GoalAction::Pause => return None,
         },
         Event::GoalChanged(changed) => return goal_remark(changed.goal?),
+        Event::PairRequested(requested) => match requested.action {
+            PairAction::Swap => "you swapped who drives",
+            PairAction::Restart => "you went back to scoping",
+            PairAction::Explain => "you offered to explain your changes",
+            PairAction::Checkpoint => "you opened a checkpoint",
+        },
         Event::TasksEdited(_) => "you edited the tasks",
         Event::Answer(answer) if answer.choice == Choice::Allow => "you allowed this once",
         Event::Answer(answer) if answer.choice == Choice::Always => "you allowed the like for this session",
@@ -62,8 +72,10 @@ pub(super) fn summary(tool: &str, outcome: &Outcome, scene: &Scene<'_>) -> Optio
             let parts = [checklist::progress(list), started.map(|task| read(task.content, scene))];
             parts.into_iter().flatten().collect::<Vec<_>>().join(scene.theme.separator())
         }
-        ("ask" | "plan_submit", Some(choice), _) if choice != Choice::Reply => format!("you chose: {}", choice.name()),
-        ("todo" | "ask" | "plan_submit" | "goal", ..) => String::new(),
+        ("ask" | "plan_submit" | "checkpoint", Some(choice), _) if choice != Choice::Reply => {
+            format!("you chose: {}", choice.name())
+        }
+        ("todo" | "ask" | "plan_submit" | "goal" | "checkpoint", ..) => String::new(),
         _ => return None,
     })
 }

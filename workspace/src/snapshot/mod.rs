@@ -6,6 +6,7 @@ mod gaps;
 mod ignores;
 mod node;
 mod options;
+mod survey;
 mod walk;
 
 use std::collections::BTreeSet;
@@ -23,6 +24,7 @@ use gaps::Gaps;
 pub use gaps::{SkipReason, Skipped};
 use node::Dir;
 pub use options::Options;
+pub use survey::Survey;
 use walk::Walk;
 
 /// A directory at one moment. Hold a [`jar_journal::Pin`] from before it is taken until its event is synced.

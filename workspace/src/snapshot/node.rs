@@ -20,7 +20,7 @@ const FINE_TICK_NS: i64 = 30_000_000;
 const COARSE_TICK_NS: i64 = 2 * SECOND_NS + FINE_TICK_NS;
 
 /// What `lstat` says of a file or symlink.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, std::hash::Hash, Serialize, Deserialize)]
 pub(super) struct Stat {
     pub(super) is_symlink: bool,
     pub(super) size: u64,

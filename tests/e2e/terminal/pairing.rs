@@ -1,0 +1,107 @@
+//! Both driver modes.
+
+use std::fs;
+
+use jar_testkit::{Reply, wait_until};
+use serde_json::json;
+
+use super::IDLE;
+use super::pty::{Key, Terminal};
+use crate::fixtures::keep;
+use crate::pairing::{checkpoint, write};
+use crate::recording::{Recording, done};
+
+const QUICK: [&str; 4] = ["--set", "pair.debounce_ms=500", "--set", "pair.poll_ms=250"];
+
+fn watching(jar: &Recording, args: &[&str]) -> Terminal {
+    let mut terminal = jar.live(&[&["--set", "pair.mode=human-driver"], args].concat());
+    wait_for_first_snapshot(jar, &mut terminal);
+    terminal
+}
+
+fn wait_for_first_snapshot(jar: &Recording, terminal: &mut Terminal) {
+    terminal.wait_for("0/200 light");
+    wait_until(|| !jar.sessions().is_empty() && !jar.fields("snapshot", "seq").is_empty());
+}
+
+#[test]
+fn the_agent_drives_from_a_plan_through_checkpoints() {
+    let jar = Recording::new();
+    let plan = Reply::calling("plan_submit", json!({"plan": "Retry failed calls.\n\n1. Add a helper\n2. Wire it in"}));
+    jar.server.push([plan, write("retry.py", 400), write("client.py", 2), checkpoint()]);
+    let mut terminal = jar.live(&["--set", "pair.mode=agent-driver"]);
+    terminal.submit("add retries").wait_for("Approve and start").type_text("1");
+    terminal.wait_for("Keep going").wait_for("Claimed, but unchanged").wait_for("440/200 full");
+    assert!(!jar.exists("client.py"));
+
+    jar.server.push([Reply::text("It calls retry, often.")]);
+    terminal.type_text("2").wait_for("Which file?").press(Key::Enter).wait_for("often").wait_for("Keep going");
+    assert!(jar.server.last_request().last_result().contains("retry.py"));
+
+    jar.server.push([write("client.py", 2), checkpoint()]);
+    terminal.type_text("3").submit("start with the client").wait_for("42 review points");
+    assert!(jar.exists("client.py") && jar.server.last_request().contains("start with the client"));
+    terminal.type_text("4").wait_for(IDLE).submit("/pair checkpoint").wait_for("Keep going");
+    terminal.type_text("1").wait_for(" 0/200 light").wait_for(IDLE);
+    jar.quit(terminal);
+    keep(&jar, "agent-drives", &["card_opened", "load_acknowledged", "pair_requested"]);
+}
+
+#[test]
+fn the_user_drives_and_is_asked_once_they_stop_typing() {
+    let jar = Recording::new();
+    jar.write(".gitignore", "build/\n*.log\n");
+    jar.git(&["init"]);
+    let mut terminal = watching(&jar, &QUICK);
+    jar.write("src/sync/retry.py", "retry()\n".repeat(60));
+    // Ignored files that never rest do not keep the tree from going quiet.
+    wait_until(|| {
+        jar.write("build/out", "noise");
+        jar.write("server.log", "noise");
+        terminal.screen().contains("1 file, 60 lines unexplained")
+    });
+
+    terminal.type_text("half a thought").wait_for("half a thought");
+    jar.write("src/sync/retry.py", "retry()\n".repeat(400));
+    terminal.wait_for("when you pause");
+    assert!(jar.server.requests().is_empty());
+    jar.server.push([Reply::text("Walk me through retry.py."), write("src/sync/retry.py", 1), done()]);
+    terminal.press(Key::Ctrl('u')).wait_for("Walk me through retry.py.").wait_for(IDLE);
+    assert!(jar.server.last_request().contains("+retry()"));
+    terminal.converse("It retries. Shorten it.", "Done.");
+    assert_eq!(jar.read("src/sync/retry.py").lines().count(), 400);
+
+    jar.write("src/sync/retry.py", "retry()\n".repeat(402));
+    terminal.wait_for(" 2/200 light");
+    jar.git(&["add", "-A"]);
+    jar.git(&["commit", "-m", "Retry"]);
+    terminal.wait_for(" 0/200 light");
+    jar.quit(terminal);
+    keep(&jar, "human-drives", &["load_measured", "typing", "diff_read"]);
+}
+
+#[test]
+fn without_git_the_mode_is_saved_and_explaining_does_not_wait_for_quiet() {
+    let jar = Recording::new();
+    let mut terminal = jar.live(&["--set", "pair.debounce_ms=600000"]);
+    wait_for_first_snapshot(&jar, terminal.submit("/pair mode human-driver"));
+    jar.jar(&["config", "get", "pair.mode"]).success().stdout_has("human-driver");
+    terminal.submit("/pair explain").wait_for("nothing has changed");
+    jar.write("notes.txt", "a first note\n");
+    jar.server.push([Reply::text("Why a note?")]);
+    terminal.submit("/pair explain").wait_for("Why a note?").wait_for(IDLE);
+    assert!(jar.server.last_request().contains("+a first note"));
+    terminal.submit("/pair swap").submit("/pair status").wait_for("agent-driver, swapped").press(Key::Esc);
+    jar.quit(terminal);
+}
+
+#[test]
+fn repeated_failures_stop_the_watching() {
+    let jar = Recording::new();
+    let mut terminal = watching(&jar, &[&QUICK[..], &["--set", "pair.max_poll_failures=2"]].concat());
+    fs::rename(jar.project(), jar.tmp().join("moved")).unwrap();
+    terminal.wait_for("stopped watching your files");
+    fs::rename(jar.tmp().join("moved"), jar.project()).unwrap();
+    jar.quit(terminal);
+    assert_eq!(jar.fields("snapshot_failed", "seq").len(), 2);
+}

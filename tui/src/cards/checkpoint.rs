@@ -1,0 +1,102 @@
+//! The checkpoint card, and its second page, which picks the file to be walked through.
+
+use jar_reducers::Utterance;
+use jar_reducers::cards::{Answer, Choice, OpenCard};
+use jar_reducers::describe::{self, count};
+use jar_reducers::pairing::Checkpoint;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
+
+use super::choices::{ChoiceCard, Content, Tone};
+use super::menu::{Did, Item, Menu};
+use super::sheet::{Page, Sheet};
+use super::{Keys, View, read, say};
+use crate::facts::single_line;
+use crate::transcript::Handled;
+use crate::{Action, Input, Scene};
+
+pub(super) struct CheckpointCard {
+    card_seq: u64,
+    front: ChoiceCard,
+    paths: Vec<String>,
+    /// While a file is being picked.
+    picker: Option<Menu>,
+    sheet: Sheet,
+}
+
+fn content(shown: &Checkpoint, scene: &Scene<'_>) -> Content {
+    let gap = || (Tone::Aside, " ".to_owned());
+    let mut body = Vec::from_iter(shown.summary.map(|text| (Tone::Prose, read(text, scene))));
+    body.extend(shown.next.map(|text| (Tone::Prose, format!("Next: {}", read(text, scene)))));
+    body.extend((!body.is_empty()).then(gap));
+    let files = count(shown.changed.len() as u64, "file");
+    body.push((Tone::Aside, format!("{files} changed, {}", count(shown.points, "review point"))));
+    body.extend(shown.changed.iter().map(|file| (Tone::Prose, format!("  {}", single_line(&describe::change(file))))));
+    body.extend((!shown.only_claimed.is_empty()).then(|| (Tone::Aside, "Claimed, but unchanged".into())));
+    let claimed = |path| (Tone::Removed, format!("  {}", single_line(&read(path, scene))));
+    body.extend(shown.only_claimed.iter().copied().map(claimed));
+    Content { heading: "Checkpoint".into(), body }
+}
+
+fn files_page(paths: &[String]) -> Page {
+    let items = paths.iter().map(|path| Item { label: single_line(path), detail: None }).collect();
+    Page { title: "Checkpoint".into(), body: vec![Line::raw("Which file?")], items }
+}
+
+impl CheckpointCard {
+    pub(super) fn new(open: &OpenCard, shown: &Checkpoint, scene: &Scene<'_>) -> Self {
+        let changed = shown.changed.iter().map(|file| file.path.clone());
+        Self {
+            card_seq: open.seq,
+            front: ChoiceCard::new(open, content(shown, scene)),
+            paths: changed.chain(shown.only_claimed.iter().map(|path| read(*path, scene))).collect(),
+            picker: None,
+            sheet: Sheet::default(),
+        }
+    }
+}
+
+impl View for CheckpointCard {
+    fn height(&mut self, columns: u16, scene: &Scene<'_>) -> u16 {
+        match &self.picker {
+            Some(menu) => Sheet::height(&files_page(&self.paths), menu, columns, scene.theme),
+            None => self.front.height(columns, scene),
+        }
+    }
+
+    fn keys(&self) -> Keys {
+        if self.picker.is_some() { vec![("enter", "choose"), ("esc", "back")] } else { self.front.keys() }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>, keys: Keys) -> Option<Position> {
+        match &mut self.picker {
+            Some(menu) => self.sheet.draw(area, buffer, scene.theme, &files_page(&self.paths), menu, keys),
+            None => self.front.draw(area, buffer, scene, keys),
+        }
+    }
+
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Handled {
+        let Some(menu) = &mut self.picker else {
+            return match self.front.handle(input, scene) {
+                Handled::Act(Action::Say(Utterance::Answer(Answer { choice: Choice::Explain, .. })))
+                    if !self.paths.is_empty() =>
+                {
+                    self.picker = Some(Menu::default());
+                    Handled::Yes
+                }
+                handled => handled,
+            };
+        };
+        match menu.handle(input, self.paths.len()) {
+            Did::Picked | Did::Entered => {
+                let text = self.paths.get(menu.cursor).cloned();
+                return say(Answer { text, ..Answer::choosing(self.card_seq, Choice::Explain) });
+            }
+            Did::Escaped => self.picker = None,
+            Did::Nothing => return Handled::No,
+            Did::Moved | Did::Wrote(_) => {}
+        }
+        Handled::Yes
+    }
+}
