@@ -11,6 +11,9 @@ use crate::{Bodies, Event, MissingBody, State, apply, cards, context, goal, plan
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
     let mut step = Step::new(state.clone(), bodies);
     apply(&mut step.state, time_ms, input);
+    if matches!(input, Event::Note(_)) {
+        return step.finish();
+    }
     react(&mut step, state, input);
     rules::advance(&mut step);
     checkpoint::open_wanted(&mut step);

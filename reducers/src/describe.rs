@@ -57,6 +57,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Pairing(pairing) if pairing.watch.is_stopped => {
             "stopped watching the files, after repeated failures".into()
         }
+        Event::Note(note) => format!("note on event {}: {}", note.about_seq, bodies.text(note.text)?),
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::ModelsSet(_)

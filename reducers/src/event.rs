@@ -9,6 +9,7 @@ use crate::foreign::{Foreign, Imported};
 use crate::goal::{GoalChanged, GoalRequested};
 use crate::models::ModelChosen;
 use crate::pairing::{DiffRead, PairRequested, Pairing, Typing};
+use crate::note::Note;
 use crate::permissions::Permitted;
 use crate::plan::{Plan, PlanRequested};
 use crate::review_load::{Acknowledged, LoadMeasured};
@@ -141,6 +142,7 @@ events! {
     "suggested" => Suggested,
     "spent" => Spent,
     "rate_limits" => RateLimits,
+    "note" => Note,
     "imported" => Imported,
     "foreign" => Foreign,
 }
@@ -148,7 +150,7 @@ events! {
 impl Event {
     /// Whether a jar that does not know this kind may skip it.
     pub fn is_ignorable(&self) -> bool {
-        matches!(self, Self::Foreign(_) | Self::RateLimits(_) | Self::Unknown { .. })
+        matches!(self, Self::Foreign(_) | Self::Note(_) | Self::RateLimits(_) | Self::Unknown { .. })
     }
 }
 

@@ -17,6 +17,7 @@ pub mod goal;
 pub mod message;
 pub mod models;
 pub mod pairing;
+pub mod note;
 pub mod paths;
 pub mod permissions;
 pub mod plain;

@@ -13,6 +13,7 @@ use crate::environment::Environment;
 use crate::goal::Goal;
 use crate::models::Route;
 use crate::pairing::Pairing;
+use crate::note::Note;
 use crate::permissions::Grant;
 use crate::plan::Plan;
 use crate::review_load::ReviewLoad;
@@ -68,6 +69,7 @@ pub struct State {
     pub commands: Vec<RunningCommand>,
     /// A guess at the next prompt.
     pub suggestion: Option<Text>,
+    pub notes: Vector<Note>,
     pub anomalies: Vector<Anomaly>,
 }
 
@@ -298,6 +300,7 @@ impl State {
             Event::PairRequested(_) | Event::DiffRead(_) => {}
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
+            Event::Note(note) => self.notes.push_back(*note),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
             Event::Interrupt(_) | Event::Proceed(_) | Event::Spent(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
         }

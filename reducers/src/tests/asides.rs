@@ -1,7 +1,9 @@
-//! Suggestions and the user's own commands.
+//! Suggestions, notes and the user's own commands.
 
 use super::driver::Driver;
 use super::inputs::says;
+use crate::note::Note;
+use crate::{Event, decide};
 
 fn after_attended_turn() -> Driver {
     let mut driver = Driver::new();
@@ -42,4 +44,14 @@ fn a_command_that_ends_during_a_request_is_told_after_its_response() {
     let transcript = driver.transcript();
     assert_eq!((transcript.len(), &*transcript[1]), (4, "model: done"));
     assert!(transcript[2].contains("$ date\nFriday"), "{transcript:?}");
+}
+
+#[test]
+fn nothing_follows_from_a_note_even_inside_a_step() {
+    let mut driver = Driver::answered(says("done"));
+    let note = Event::from(Note { about_seq: 1, text: driver.bodies.add_text("why?") });
+    for seq in 1..=driver.state.seq {
+        let decision = decide(&driver.cut_at(seq).state, i64::MAX, &note, &driver.bodies).unwrap();
+        assert!(decision.events.is_empty() && decision.effects.is_empty(), "after event {seq}");
+    }
 }

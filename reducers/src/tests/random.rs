@@ -13,6 +13,7 @@ use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
 use crate::environment::Instructions;
 use crate::foreign::{Foreign, Imported};
 use crate::message::{Block, Failure, Image, Seal, Stop};
+use crate::note::Note;
 use crate::routing::{Catalog, Model, ModelsSet, Provider, RoleSwitched};
 use crate::setup::Limits;
 use crate::tools::Status;
@@ -42,6 +43,7 @@ const MOVES: &[(usize, Move)] = &[
     (2, route_with_a_fallback),
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
+    (1, note),
     (6, workflow::steer),
     (8, workflow::pair),
     (1, workflow::answer_at_random),
@@ -214,6 +216,11 @@ fn route_with_a_fallback(driver: &mut Driver, dice: &mut Dice) {
 fn compact(driver: &mut Driver, dice: &mut Dice) {
     let focus = dice.one_in(2).then(|| driver.bodies.add_text(dice.pick(TEXTS)));
     driver.feed(CompactionWanted { focus });
+}
+
+fn note(driver: &mut Driver, dice: &mut Dice) {
+    let (about_seq, text) = (dice.pick(&[1, driver.state.seq]), driver.bodies.add_text(dice.pick(TEXTS)));
+    assert!(driver.feed(Note { about_seq, text }).is_empty());
 }
 
 /// Inputs that must not move a turn on.
