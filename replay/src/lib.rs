@@ -3,6 +3,7 @@
 mod check;
 mod events;
 mod ledger;
+pub mod report;
 pub mod state;
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ use jar_runtime::Result;
 use jar_runtime::session::Session;
 
 use crate::events::scan_verified;
+use crate::report::notes;
 use crate::time::timestamp;
 
 const MAX_BLOCK_LINES: usize = 20;
@@ -21,8 +22,15 @@ pub fn timeline(session: &Session, through_seq: u64, mut visit: impl FnMut(&str)
     }
     let seq_columns = through_seq.to_string().len();
     let mut last_day = String::new();
+    // The scan reports any damage, after the events before it.
+    let mut notes = notes(session, through_seq).unwrap_or_default().into_iter().peekable();
     scan_verified(session, through_seq, |recorded, _, _| {
-        let Some(text) = entry(&recorded.event, session)? else { return Ok(ControlFlow::Continue(())) };
+        let notes_here = std::iter::from_fn(|| notes.next_if(|note| note.seq <= recorded.seq));
+        let notes_here = notes_here.map(|note| format!("note: {}", printable(&note.text)));
+        let text = entry(&recorded.event, session)?.into_iter().chain(notes_here).collect::<Vec<_>>().join("\n");
+        if text.is_empty() {
+            return Ok(ControlFlow::Continue(()));
+        }
         let time = timestamp(recorded.time_ms);
         let day = time.strftime("\n%Y-%m-%d (UTC)\n").to_string();
         let margin = format!("{:>seq_columns$}  {}  ", recorded.seq, time.strftime("%H:%M:%S"));
@@ -46,6 +54,7 @@ fn entry(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, MissingBo
     let (speaker, text, images) = match event {
         Event::Prompt(prompt) => ("user", bodies.text(prompt.text)?, prompt.images.len()),
         Event::ModelResponse(response) => ("model", describe::spoken(&response.blocks, bodies)?, 0),
+        Event::Note(_) => return Ok(None),
         _ => return describe::event(event, bodies),
     };
     if text.trim().is_empty() {

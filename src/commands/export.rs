@@ -1,5 +1,7 @@
 //! `jar export`
 
+mod report;
+
 use std::path::PathBuf;
 
 use jar_journal::{Error, Snapshots, write_bundle};
@@ -38,6 +40,10 @@ pub(crate) struct Args {
 enum Format {
     /// A bundle, which `jar replay` and `jar verify` read without a store
     Replay,
+    /// One offline page, with a timeline, a scrubber, search, diffs and charts
+    Html,
+    /// An overview for a pull request
+    Markdown,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -46,10 +52,16 @@ enum Included {
     None,
 }
 
-pub(super) fn run(context: &Context, Args { reference, format: Format::Replay, output, snapshots }: Args) -> Outcome {
+pub(super) fn run(context: &Context, Args { reference, format, output, snapshots }: Args) -> Outcome {
     let library = context.library()?;
     let located = library.resolve(&reference)?;
     warn_of_torn_tail(context.output, &located);
+    let write_report = |render| report::write(context.output, render, &located.session, located.seq, &output);
+    match format {
+        Format::Html => return write_report(jar_replay::report::html),
+        Format::Markdown => return write_report(jar_replay::report::markdown),
+        Format::Replay => {}
+    }
     let snapshots = match snapshots {
         Included::Full => Snapshots::Full,
         Included::None => Snapshots::None,

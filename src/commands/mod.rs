@@ -10,6 +10,7 @@ mod gc;
 mod import;
 mod marking;
 mod models;
+mod note;
 mod policy;
 mod rename;
 mod replay;
@@ -40,6 +41,7 @@ pub(crate) enum Command {
     Verify(verify::Args),
     Import(import::Args),
     Export(export::Args),
+    Note(note::Args),
     Rename(rename::Args),
     Archive(archive::Args),
     Rm(rm::Args),
@@ -73,6 +75,7 @@ impl Command {
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),
             Self::Export(args) => export::run(context, args),
+            Self::Note(args) => note::run(context, args),
             Self::Rename(args) => rename::run(context, args),
             Self::Archive(args) => archive::run(context, args),
             Self::Rm(args) => rm::run(context, args),

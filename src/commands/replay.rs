@@ -1,8 +1,10 @@
 //! `jar replay`
 
 mod check;
+mod commit;
 mod diff;
 mod suite;
+mod summary;
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -24,6 +26,7 @@ SEQ is an event's number in the timeline.
 
 Examples:
   jar replay 1                       step through the newest session
+  jar replay 1 --summary             what was asked, changed and checked
   jar replay 1@12 --request          what the model was sent at that point
   jar replay 1 --diff --since 12     what changed in the files after event 12
   jar replay fixtures/ --check       would this build decide the same?
@@ -36,6 +39,15 @@ pub(crate) struct Args {
     /// A session; with --check, any number of sessions, bundles and directories of bundles
     #[arg(value_name = "REF", default_value = "1")]
     references: Vec<String>,
+    /// In place of REF, the point that this commit's Jar-Session trailer names
+    #[arg(long, value_name = "SHA", conflicts_with = "references")]
+    commit: Option<String>,
+    /// Print an overview: prompts, plan, files, checks, notes and cost
+    #[arg(long, group = "view")]
+    summary: bool,
+    /// Print the summary as JSON
+    #[arg(long, requires = "summary")]
+    json: bool,
     /// Print the plain timeline, as when the output is no terminal
     #[arg(long, group = "view")]
     timeline: bool,
@@ -60,15 +72,18 @@ pub(crate) struct Args {
     suite: suite::Options,
 }
 
-pub(super) fn run(context: &Context, args: Args) -> Outcome {
+pub(super) fn run(context: &Context, mut args: Args) -> Outcome {
     let (library, output) = (context.library()?, context.output);
+    if let Some(revision) = &args.commit {
+        args.references = vec![commit::reference(&library, revision, output)?];
+    }
     if args.check {
         return check::run(context, &args.references, &args.suite);
     }
     let [reference] = args.references.as_slice() else {
         return Err(Failure::new(Exit::Usage, "only `--check` takes several sessions").hint("name one session"));
     };
-    let (located, damage) = open(&library, reference, args.state || args.request || args.diff, output)?;
+    let (located, damage) = open(&library, reference, args.state || args.request || args.diff || args.summary, output)?;
     let Located { session, seq, .. } = &located;
     if args.state {
         output.json(&jar_replay::state_json(session.id(), &session.state_at(*seq)?, session)?)?;
@@ -76,6 +91,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         print_request(output, &located)?;
     } else if args.diff {
         diff::print(output, &located, &args.diff_options)?;
+    } else if args.summary {
+        summary::print(output, &located, args.json)?;
     } else if args.events {
         print_each(output, |print| jar_replay::events_json(session, *seq, |event| print(&event)))?;
     } else if interactive::is_available() && !args.timeline && damage.is_none() {

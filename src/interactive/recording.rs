@@ -104,6 +104,11 @@ impl Recording for StoredRecording {
     fn files_at(&self, seq: u64) -> Fetched<Vec<(String, Hash)>> {
         files::files_at(&self.session, seq).map_err(explained)
     }
+
+    /// Damage is reported by the view that reaches it.
+    fn notes(&self) -> Vec<jar_reducers::note::Note> {
+        self.session.state_at(self.head_seq()).into_iter().flat_map(|state| state.notes).collect()
+    }
 }
 
 /// Stands in until the first prompt creates the session.

@@ -19,6 +19,7 @@ mod replay;
 mod restore;
 mod restore_property;
 mod resume;
+mod review;
 mod routing;
 mod run;
 mod sandbox;

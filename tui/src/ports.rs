@@ -31,6 +31,10 @@ pub trait Recording: Bodies {
     fn diff(&self, since: Since, seq: u64) -> Fetched<Vec<FileDiff>>;
     /// The files as they were, by path.
     fn files_at(&self, seq: u64) -> Fetched<Vec<(String, Hash)>>;
+    /// Every note, also those written after the point in view.
+    fn notes(&self) -> Vec<jar_reducers::note::Note> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -45,10 +45,11 @@ pub fn preview(host: &Host, session: &Session, request: &Request) -> Result<Plan
 pub(crate) fn author_since_head(store: &Store, session: &Session, state: &jar_reducers::State) -> Author {
     // A branch that cuts a call short is no crash: its parent recorded how the call ended.
     let is_cut = |parent: jar_journal::Point| {
-        parent.seq == state.seq && store.history(parent.session).is_ok_and(|history| history.head().0 > parent.seq)
+        let last_seq = Session::open(store, parent.session).and_then(|parent| parent.last_worked_seq());
+        last_seq.is_ok_and(|seq| seq > parent.seq)
     };
     let was_changing = state.diff.unobserved || state.turn.calls.iter().any(|call| call.is_writing());
-    if was_changing && !session.history().header().parent.is_some_and(is_cut) {
+    if was_changing && !session.fresh_fork().is_ok_and(|fork| fork.is_some_and(is_cut)) {
         Author::UNOBSERVED
     } else {
         Author::Outside

@@ -3,6 +3,7 @@
 mod choice;
 mod effects;
 mod inputs;
+mod note;
 mod open;
 mod plan_file;
 mod restore;
@@ -21,6 +22,7 @@ use jar_journal::Writer;
 use jar_reducers::message::CallId;
 use jar_reducers::turn::{Halt, Interrupt, TimerFired};
 use jar_reducers::{Effect, Event, Hash, NewBodies, Origin, Recorded, State, apply, decide};
+pub use note::add_note;
 pub use open::{Choices, Start};
 
 use crate::files::Camera;

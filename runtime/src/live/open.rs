@@ -41,8 +41,7 @@ impl Start {
             Self::Branch { from, seq } => Some((from.clone(), *seq)),
             Self::Resume(id) => {
                 let session = Session::open(store, *id)?;
-                let fork = session.history().header().parent.filter(|fork| fork.seq == session.head_seq());
-                fork.map(|fork| (session, fork.seq))
+                session.fresh_fork()?.map(|fork| (session, fork.seq))
             }
         })
     }
@@ -144,7 +143,7 @@ impl Live {
     /// Adds a snapshot, if the session has looked at its files before: they may have changed since.
     fn observe_files(&self, inputs: &mut Inputs) -> Result<()> {
         let (store, mut before) = (&self.host().store, self.state.diff.clone());
-        let fork = self.session.history().header().parent.filter(|fork| fork.seq == self.state.seq);
+        let fork = self.session.fresh_fork()?;
         if before.latest.is_none() {
             // A branch from before the first snapshot saw the files that this snapshot shows.
             let first = fork.map(|fork| snapshot_at(&Session::open(store, fork.session)?, fork.seq));

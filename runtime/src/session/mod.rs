@@ -5,7 +5,7 @@ pub mod codec;
 use std::ops::{ControlFlow, RangeBounds};
 use std::sync::Arc;
 
-use jar_journal::{History, Objects, SessionId, Store};
+use jar_journal::{History, Objects, Point, SessionId, Store};
 use jar_reducers::conversation::outgoing;
 use jar_reducers::{BUILD, Bodies, Event, Hash, MissingBody, Recorded, State, apply};
 
@@ -47,6 +47,18 @@ impl Session {
     /// The last event.
     pub fn head_seq(&self) -> u64 {
         self.history.head().0
+    }
+
+    /// The last event that is not a note.
+    pub fn last_worked_seq(&self) -> Result<u64> {
+        let worked = |recorded: Recorded| (!matches!(recorded.event, Event::Note(_))).then_some(recorded.seq);
+        Ok(self.find_back(self.head_seq(), worked)?.unwrap_or(0))
+    }
+
+    /// Where this branch left its parent, if nothing but notes has happened in it since.
+    pub(crate) fn fresh_fork(&self) -> Result<Option<Point>> {
+        let Some(fork) = self.history.header().parent else { return Ok(None) };
+        Ok((self.last_worked_seq()? <= fork.seq).then_some(fork))
     }
 
     /// Visits the events in `seqs` in order.

@@ -3,6 +3,7 @@
 mod files;
 mod find;
 mod keys;
+mod notes;
 mod playhead;
 mod request;
 mod screen;

@@ -34,7 +34,9 @@ impl Viewer {
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
         let state = self.playhead.state.clone();
         let (scene, theme) = (&Scene { state: &state, ..*scene }, scene.theme);
-        let message = paragraphs(self.message.as_deref().unwrap_or_default(), theme.warning, area.width.into());
+        self.timeline.notes.catch_up(scene.recording);
+        let message = self.message.clone().or_else(|| self.timeline.notes.about(state.seq)).unwrap_or_default();
+        let message = paragraphs(&message, theme.warning, area.width.into());
         let foot_rows = Constraint::Length(message.len().clamp(1, MAX_MESSAGE_ROWS) as u16);
         let [head, body, foot] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1), foot_rows]).areas(area);
         heading(&self.playhead, head.width.into(), scene).render(head, buffer);

@@ -13,6 +13,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::find::Target;
+use super::notes::Notes;
 use crate::diff::note;
 use crate::ports::{Fetched, Recording};
 use crate::widgets::text::fit;
@@ -39,6 +40,7 @@ pub(super) struct Timeline {
     /// Those last drawn, by position.
     entries: BTreeMap<u64, Entry>,
     area: Rect,
+    pub(super) notes: Notes,
 }
 
 impl Timeline {
@@ -64,7 +66,8 @@ impl Timeline {
         }
         let digits = head_seq.to_string().len();
         for ((&seq, entry), place) in self.entries.iter().zip(area.rows()) {
-            let (mark, style) = entry.kind.look(theme);
+            let (mark, style) =
+                self.notes.about(seq).map_or(entry.kind.look(theme), |_| (theme.symbol("✎", "✎", "#"), theme.warning));
             let is_current = seq == scene.state.seq;
             let line = Line::from(vec![
                 Span::styled(if is_current { theme.pointer() } else { " " }, theme.accent),

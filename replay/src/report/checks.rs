@@ -1,0 +1,211 @@
+//! The test, build and lint commands of a session, and how each last ended.
+
+use std::collections::HashMap;
+
+use jar_reducers::message::CallId;
+use jar_reducers::read_only::{Invocation, invocations};
+use jar_reducers::tools::{self, Call, HostCall, Status};
+use jar_reducers::{Bodies, Event, MissingBody, Recorded, describe};
+use serde::Serialize;
+
+/// They run the command that follows them, after their own options.
+const WRAPPERS: &str = "env time timeout nice nohup xvfb-run npx bunx pnpx uvx uv poetry pipenv pdm hatch bundle \
+    python sh bash";
+/// Their first arguments say what they do.
+const RUNNERS: &str = "cargo go npm pnpm yarn bun deno node make just task mvn mvnw gradle gradlew dotnet swift mix \
+    rake sbt bazel zig stack cabal cmake meson composer dart flutter manage";
+/// The names of programs, scripts, subcommands and targets.
+const NAMES: [(Kind, &str); 3] = [
+    (Kind::Test, "test tests pytest unittest nextest jest vitest mocha rspec phpunit ctest tox nox bats verify"),
+    (
+        Kind::Lint,
+        "lint check clippy vet eslint ruff flake8 pylint mypy pyright rubocop shellcheck golangci-lint typecheck",
+    ),
+    (Kind::Build, "build compile tsc gcc g++ cc clang rustc javac ninja py_compile"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    Test,
+    Lint,
+    Build,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Passed,
+    Failed,
+    TimedOut,
+    /// It was cut off, or the line's exit code is that of a later command, as in `make test | tail`.
+    Unknown,
+}
+
+/// One command line, as of its last run.
+#[derive(Debug, Serialize)]
+pub(super) struct Check {
+    pub(super) command: String,
+    pub(super) kind: Kind,
+    pub(super) runs: u64,
+    pub(super) seq: u64,
+    pub(super) outcome: Outcome,
+    pub(super) exit_code: Option<i32>,
+    pub(super) files_changed_after: bool,
+}
+
+impl Check {
+    pub(super) fn standing(&self) -> String {
+        let outcome = match (self.outcome, self.exit_code) {
+            (Outcome::Passed, _) => "passed".into(),
+            (Outcome::Failed, Some(code)) => format!("failed with exit {code}"),
+            (Outcome::Failed, None) => "failed".into(),
+            (Outcome::TimedOut, _) => "timed out".into(),
+            (Outcome::Unknown, _) => "outcome unknown".to_owned(),
+        };
+        let stale = if self.files_changed_after { "; files changed afterwards" } else { "" };
+        format!("{outcome} at event {}, {}{stale}", self.seq, describe::count(self.runs, "run"))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Checks {
+    /// The command lines that have not ended yet.
+    running: HashMap<CallId, String>,
+    /// With the call of its last run, whose own changes do not make it stale.
+    by_command: HashMap<String, (CallId, Check)>,
+}
+
+impl Checks {
+    pub(super) fn take(&mut self, recorded: &Recorded, bodies: &dyn Bodies) -> Result<(), MissingBody> {
+        let stream_id = jar_reducers::user_command::stream_id;
+        match &recorded.event {
+            Event::ToolCall(call) if call.name == "bash" => {
+                if let Ok(Call::Host(HostCall::Bash(bash))) = tools::parse(&call.name, &bodies.text(call.arguments)?) {
+                    self.running.insert(call.id.clone(), bash.command);
+                }
+            }
+            Event::CommandStarted(started) if !started.private => {
+                self.running.insert(stream_id(recorded.seq), bodies.text(started.line)?);
+            }
+            Event::ToolResult(result) => self.finish(&result.id, recorded.seq, result.status, result.exit_code),
+            Event::CommandFinished(ended) => {
+                self.finish(&stream_id(ended.started_seq), recorded.seq, ended.status, ended.exit_code);
+            }
+            Event::Snapshot(snapshot) if !snapshot.changes.is_empty() => {
+                for (call, check) in self.by_command.values_mut() {
+                    check.files_changed_after |= snapshot.by.call() != Some(call);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, call: &CallId, seq: u64, status: Status, exit_code: Option<i32>) {
+        let Some(command) = self.running.remove(call) else { return };
+        let Some((kind, is_masked)) = classify(&command) else { return };
+        let outcome = match status {
+            Status::NotRun => return,
+            Status::Ok if !is_masked => Outcome::Passed,
+            Status::Error => Outcome::Failed,
+            Status::TimedOut => Outcome::TimedOut,
+            Status::Ok | Status::Interrupted | Status::Unknown => Outcome::Unknown,
+        };
+        let runs = self.by_command.get(&command).map_or(0, |(_, check)| check.runs) + 1;
+        let check = Check { command, kind, runs, seq, outcome, exit_code, files_changed_after: false };
+        self.by_command.insert(check.command.clone(), (call.clone(), check));
+    }
+
+    /// In the order of their last runs.
+    pub(super) fn into_list(self) -> Vec<Check> {
+        let mut checks: Vec<_> = self.by_command.into_values().map(|(_, check)| check).collect();
+        checks.sort_by_key(|check| check.seq);
+        checks
+    }
+}
+
+/// What kind of check a line is, and whether a later command can hide its failure.
+fn classify(line: &str) -> Option<(Kind, bool)> {
+    let kind = kind_in(line)?;
+    let line = line.trim().replace("\\\n", " ");
+    let hides_failure = |(at, separator): (usize, &str)| {
+        let is_pipe = separator == "|" && !line[at + 1..].starts_with('|');
+        let is_guarded = line.contains(if is_pipe { "pipefail" } else { "set -e" });
+        !is_guarded && kind_in(&line[..at]).is_some() && !invocations(&line[at + 1..]).is_empty()
+    };
+    Some((kind, line.match_indices(['|', ';', '\n']).rev().take(MAX_SEPARATORS).any(hides_failure)))
+}
+
+/// Each costs a parse, and a line may hold a whole file.
+const MAX_SEPARATORS: usize = 8;
+
+fn kind_in(line: &str) -> Option<Kind> {
+    // What follows is a file's content, which may name any command.
+    let commands = line.split("<<").next().unwrap_or(line);
+    invocations(commands).iter().filter_map(kind_of).min()
+}
+
+fn kind_of(invocation: &Invocation) -> Option<Kind> {
+    let is_setting = |word: &str| word.contains('=') || word.starts_with(|c: char| c == '+' || c.is_ascii_digit());
+    let words = invocation.words.iter().flatten().map(String::as_str).filter(|word| !is_setting(word));
+    let mut words = words.skip_while(|word| {
+        word.starts_with('-') || is_among(word, "run exec") || is_among(stem(word).trim_end_matches('3'), WRAPPERS)
+    });
+    // The shell's own `test` compares strings.
+    let program = stem(words.next().filter(|word| *word != "test")?);
+    if !is_among(program, RUNNERS) {
+        return named(program);
+    }
+    let mut targets = words.map(stem).filter(|word| !is_among(word, "run exec")).peekable();
+    match targets.peek() {
+        None => (program == "make").then_some(Kind::Build),
+        Some(first) if is_among(first, "install add remove new init get") => None,
+        Some(_) => targets.take(3).find_map(named),
+    }
+}
+
+/// `test` of `./scripts/test.sh`, `test:unit` and `--test`.
+fn stem(word: &str) -> &str {
+    let name = word.rsplit('/').next().unwrap_or(word).trim_start_matches('-');
+    name.split(['.', ':']).next().unwrap_or(name)
+}
+
+fn named(name: &str) -> Option<Kind> {
+    let is_test_script = name.starts_with("test_") || name.ends_with("_test") || name.ends_with("_tests");
+    let listed = NAMES.iter().find(|(_, names)| is_among(name, names)).map(|(kind, _)| *kind);
+    listed.or(is_test_script.then_some(Kind::Test))
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checks_are_told_by_their_programs() {
+        let cases = [
+            (Some(Kind::Test), "cd a && CI=1 cargo +nightly test -p x|python3 -m unittest|sh ./test.sh|go test ./..."),
+            (Some(Kind::Test), "timeout 60 uv run pytest -q|npm run test:unit|python3 test_a.py|make && make test"),
+            (Some(Kind::Lint), "cargo clippy|npx eslint .|cargo fmt --check"),
+            (Some(Kind::Build), "make|./gradlew build|cmake --build out"),
+            (None, "echo cargo test|test -f a|cat test.sh|npm install jest|git commit -m test|cat >a <<E\npytest\nE"),
+        ];
+        for (kind, lines) in cases {
+            lines.split('|').for_each(|line| assert_eq!(kind_in(line), kind, "{line}"));
+        }
+    }
+
+    #[test]
+    fn a_later_command_can_hide_a_failure() {
+        for line in ["pytest 2>&1 | tail", "pytest || true", "pytest; echo done"] {
+            assert_eq!(classify(line), Some((Kind::Test, true)), "{line}");
+        }
+        for line in ["cd a; pytest;", "pytest && echo ok", "set -o pipefail; pytest | tail", "yes | pytest"] {
+            assert_eq!(classify(line), Some((Kind::Test, false)), "{line}");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! What a reviewer wants to know first. Its serialized form is the output of `--summary --json`.
+
+use jar_reducers::diff::{Baseline, FileChange};
+use jar_reducers::goal::{Goal, GoalStatus};
+use jar_reducers::plain::one_line;
+use jar_reducers::plan::{Plan, PlanStatus};
+use jar_reducers::tasks::{Task, TaskStatus};
+use jar_reducers::usage::{NanoUsd, Totals, Usage};
+use jar_reducers::{Bodies, Event, MissingBody, State, describe, figures};
+use jar_runtime::files::{Since, changes_since, file_change};
+use jar_runtime::{Result, Session};
+use jar_workspace::Change;
+use serde::Serialize;
+
+use super::checks::{Check, Checks};
+use super::walk;
+use crate::rfc3339;
+
+const TITLE_COLUMNS: usize = 100;
+
+/// Its texts are as recorded, and not yet printable.
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    pub(super) session: String,
+    pub(super) seq: u64,
+    pub(super) time: String,
+    pub(super) models: Vec<String>,
+    pub(super) prompts: Vec<Remark>,
+    /// The model's last words.
+    pub(super) answer: Option<Remark>,
+    pub(super) plan: PlanView,
+    pub(super) tasks: Vec<TaskView>,
+    pub(super) goal: Option<GoalView>,
+    pub(super) files: Vec<FileChange>,
+    pub(super) checks: Vec<Check>,
+    pub(super) notes: Vec<Remark>,
+    usage: UsageView,
+    /// The changes behind `files`. `None` where there are no snapshots to compare.
+    #[serde(skip)]
+    pub(super) changes: Option<Vec<Change>>,
+}
+
+/// A text, and the event that it belongs to.
+#[derive(Debug, Serialize)]
+pub(crate) struct Remark {
+    pub(crate) seq: u64,
+    pub(crate) text: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct PlanView {
+    status: PlanStatus,
+    pub(super) text: Option<String>,
+    #[serde(skip)]
+    pub(super) standing: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct TaskView {
+    id: String,
+    content: String,
+    status: TaskStatus,
+    subtasks: Vec<TaskView>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct GoalView {
+    pub(super) text: String,
+    status: GoalStatus,
+    round: u32,
+    #[serde(skip)]
+    pub(super) standing: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+struct UsageView {
+    #[serde(flatten)]
+    tokens: Usage,
+    cost_usd: Option<f64>,
+    #[serde(skip)]
+    totals: Totals,
+}
+
+impl Overview {
+    /// Of events 1 to `seq`, with the notes on them, whenever those were written.
+    pub fn of(session: &Session, seq: u64) -> Result<Self> {
+        let (mut prompts, mut answer, mut checks) = (Vec::new(), None, Checks::default());
+        let state = walk(session, seq, |recorded, _| {
+            let remark = |text| Remark { seq: recorded.seq, text };
+            match &recorded.event {
+                Event::Prompt(prompt) => prompts.push(remark(session.text(prompt.text)?)),
+                Event::Withdrawn(withdrawn) => prompts.retain(|prompt| prompt.seq != withdrawn.prompt_seq),
+                Event::ModelResponse(response) => {
+                    let text = describe::spoken(&response.blocks, session)?;
+                    answer = (!text.is_empty()).then(|| remark(text)).or(answer.take());
+                }
+                _ => checks.take(recorded, session)?,
+            }
+            Ok(())
+        })?;
+        // A bundle may have been written without its snapshots.
+        let changes = changes_since(session, Since::Baseline(Baseline::Start), &state).ok().flatten();
+        let totals = state.usage.total;
+        Ok(Self {
+            session: session.id().to_string(),
+            seq,
+            time: rfc3339(state.time_ms),
+            models: state.usage.by_model.keys().cloned().collect(),
+            prompts,
+            answer,
+            plan: PlanView::of(&state.plan, session)?,
+            tasks: TaskView::list(&state.tasks.tasks, session)?,
+            goal: state.goal.map(|goal| GoalView::of(goal, session)).transpose()?,
+            files: files(changes.as_deref(), &state),
+            checks: checks.into_list(),
+            notes: notes(session, seq)?,
+            usage: UsageView { tokens: totals.usage, cost_usd: totals.cost().map(NanoUsd::usd), totals },
+            changes,
+        })
+    }
+
+    /// One printable line.
+    pub(super) fn title(&self) -> String {
+        one_line(self.prompts.first().map_or("(no prompt)", |prompt| &prompt.text), TITLE_COLUMNS)
+    }
+
+    pub(super) fn files_line(&self) -> String {
+        let (added, removed) = self.files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+        format!("{} changed, +{added} -{removed}", describe::count(self.files.len() as u64, "file"))
+    }
+
+    pub(super) fn tokens_line(&self) -> String {
+        let Usage { input, output, cache_read, cache_write } = self.usage.tokens;
+        let [input, output, read, written] = [input, output, cache_read, cache_write].map(figures::tokens);
+        format!("{input} in, {output} out, {read} read from cache, {written} written to it")
+    }
+
+    pub(super) fn cost_line(&self) -> String {
+        let totals = &self.usage.totals;
+        format!("{} for {}", figures::cost(totals), describe::count(totals.calls, "model call"))
+    }
+}
+
+/// The notes on events 1 to `through_seq`, in the order of those events.
+pub(crate) fn notes(session: &Session, through_seq: u64) -> Result<Vec<Remark>> {
+    let all = session.state_at(session.head_seq())?.notes;
+    let wanted = all.iter().filter(|note| note.about_seq <= through_seq);
+    let read = wanted.map(|note| Ok(Remark { seq: note.about_seq, text: session.text(note.text)? }));
+    let mut notes = read.collect::<Result<Vec<_>>>()?;
+    notes.sort_by_key(|note| note.seq);
+    Ok(notes)
+}
+
+fn files(changes: Option<&[Change]>, state: &State) -> Vec<FileChange> {
+    match changes {
+        Some(changes) => changes.iter().map(file_change).collect(),
+        None => state.diff.files.values().map(|file| file.change.clone()).collect(),
+    }
+}
+
+impl PlanView {
+    pub(super) fn of(plan: &Plan, bodies: &dyn Bodies) -> Result<Self, MissingBody> {
+        let text = plan.text.map(|text| bodies.text(text)).transpose()?;
+        Ok(Self { status: plan.status, text, standing: plan.standing() })
+    }
+}
+
+impl GoalView {
+    pub(super) fn of(goal: Goal, bodies: &dyn Bodies) -> Result<Self, MissingBody> {
+        Ok(Self { text: bodies.text(goal.text)?, status: goal.status, round: goal.round, standing: goal.standing() })
+    }
+}
+
+impl TaskView {
+    pub(super) fn list(tasks: &[Task], bodies: &dyn Bodies) -> Result<Vec<Self>, MissingBody> {
+        let view = |task: &Task| {
+            let (content, subtasks) = (bodies.text(task.content)?, Self::list(&task.subtasks, bodies)?);
+            Ok(Self { id: task.id.clone(), content, status: task.status, subtasks })
+        };
+        tasks.iter().map(view).collect()
+    }
+
+    /// A line for each task and subtask. `line` gets its indent, its box and its content.
+    pub(super) fn lines(tasks: &[Self], line: impl Fn(&str, &str, &str) -> String) -> Vec<String> {
+        let rows =
+            tasks.iter().flat_map(|task| [("", task)].into_iter().chain(task.subtasks.iter().map(|t| ("  ", t))));
+        let mark = |status| match status {
+            TaskStatus::Pending => "[ ]",
+            TaskStatus::InProgress => "[>]",
+            TaskStatus::Completed => "[x]",
+        };
+        rows.map(|(indent, task)| line(indent, mark(task.status), &task.content)).collect()
+    }
+}
