@@ -9,7 +9,9 @@ const SPEAKERS = { user: "User", model: "Model", note: "Note" };
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const noteRows = data.notes.map((note) => ({ ...note, kind: "note", label: "" }));
-const allRows = data.entries.concat(noteRows).sort((a, b) => a.seq - b.seq);
+// A response without words is told by the calls that follow it.
+const eventRows = data.entries.filter((row) => row.kind !== "model" || row.text);
+const allRows = eventRows.concat(noteRows).sort((a, b) => a.seq - b.seq);
 const view = { at: data.head, find: "", pattern: null, rows: allRows, first: 0, drawn: null };
 
 function element(tag, className, ...children) {
@@ -68,7 +70,7 @@ function diffNode({ label, patch }, isOpen) {
 function rowContent({ kind, label, text, diffs }) {
   if (text && kind in SPEAKERS) return element("div", "speech", element("b", "", SPEAKERS[kind]), marked(text));
   if (text) return fold(label, isFound(text), () => element("pre", "", marked(text)));
-  if (!diffs) return element("span", kind === "model" ? "quiet" : "", marked(label));
+  if (!diffs) return marked(label);
   const isShort = diffs.reduce((sum, diff) => sum + diff.patch.length, 0) <= OPEN_PATCH_CHARS;
   return [...marked(label), ...diffs.map((diff) => diffNode(diff, isShort))];
 }
