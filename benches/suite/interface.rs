@@ -7,14 +7,18 @@ use std::hint::black_box;
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
+use crossterm::event::KeyCode;
+use jar_journal::{EntryKind, Tree, TreeEntry};
 use jar_reducers::State;
+use jar_reducers::diff::{Author, Snapshot};
 use jar_reducers::routing::Catalog;
 use jar_reducers::settings::{Key, Settings};
 use jar_runtime::Session;
+use jar_runtime::session::codec::tree_id;
 use jar_tui::ports::{
     Desk, Fetched, ImageFacts, Job, ProjectFacts, ProviderOffer, Recording, RestorePreview, SessionRow,
 };
-use jar_tui::{Colors, LiveScreen, Scene, Theme, Viewer};
+use jar_tui::{Colors, Input, LiveScreen, Scene, Theme, Viewer};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use recording::{NoRecording, StoredRecording};
@@ -24,6 +28,8 @@ use crate::harness::table::{Row, Target};
 use crate::harness::{git_project, interleave, timed};
 
 const ROUNDS: usize = 201;
+const DIFF_LINES: usize = 20_000;
+const FRAME: Duration = Duration::from_millis(16);
 const SCREEN: Rect = Rect::new(0, 0, 120, 40);
 /// A large prime, so that seeks land all over the session.
 const SEEK_STRIDE: u64 = 61_813;
@@ -40,6 +46,10 @@ impl Shown {
         let mut draft = generator.begin();
         draft.grow_to(events);
         let id = draft.finish();
+        Self::open(generator, id)
+    }
+
+    fn open(generator: &Generator, id: jar_journal::SessionId) -> Self {
         let session = Session::open(&generator.store, id).expect("open the session");
         let state = session.state_at(session.head_seq()).expect("fold the session");
         session.save_checkpoint(&state);
@@ -70,6 +80,7 @@ pub(crate) fn run() -> Vec<Row> {
     });
     let mut rows = vec![frames("Live frame", live), frames("Viewer frame", viewers)];
     rows.extend(seeks(&long));
+    rows.extend(large_diff(&mut generator, &desk, &theme));
     rows
 }
 
@@ -99,6 +110,56 @@ fn seeks(Shown { session, recording, state }: &Shown) -> [Row; 2] {
         Row::without_target("First seek across 99,000 events with no checkpoint", first),
         Row::ratio("Any later seek, against one checkpoint load", later, load, Target::Within(1.5)),
     ]
+}
+
+/// `/diff` on one file in which every other line changed: `DIFF_LINES` lines removed or added.
+fn large_diff(generator: &mut Generator, desk: &BareDesk, theme: &Theme) -> [Row; 2] {
+    let snapshots = [0, 1].map(|version| snapshot_of_version(&generator.store, version));
+    let mut draft = generator.begin();
+    snapshots.into_iter().for_each(|snapshot| draft.step(snapshot));
+    let id = draft.finish();
+    let Shown { state, recording, .. } = &Shown::open(generator, id);
+    let scene = Scene { state, recording, desk, theme, now_ms: state.time_ms };
+    let draw = |screen: &mut LiveScreen| _ = black_box(screen.draw(SCREEN, &mut Buffer::empty(SCREEN), &scene));
+    let open = || {
+        let mut screen = LiveScreen::new(0, &scene);
+        screen.run_command("diff", "", &scene);
+        draw(&mut screen);
+        screen
+    };
+    let mut opened = open();
+    let mut scroll = || {
+        timed(|| {
+            opened.handle(&Input::Key(KeyCode::PageDown.into()), &scene);
+            draw(&mut opened);
+        })
+    };
+    let [opening, scrolling]: [Duration; 2] =
+        interleave(ROUNDS, [&mut || timed(|| drop(open())), &mut scroll]).map(|runs| runs.median(|time| *time));
+    [Row::under("Open a 20,000-line diff", opening, FRAME), Row::under("Scroll it by a page", scrolling, FRAME)]
+}
+
+fn snapshot_of_version(store: &jar_journal::Store, version: usize) -> Snapshot {
+    let text: String = (0..DIFF_LINES).map(|line| format!("let value_{line} = {};\n", line % 2 * version)).collect();
+    let writer = store.packs().writer();
+    let hash = writer.put(text.as_bytes()).expect("store the file");
+    let file =
+        TreeEntry { name: b"large.rs".into(), kind: EntryKind::File, mode: 0o644, size: text.len() as u64, hash };
+    let tree = writer.put(&Tree { entries: vec![file] }.encode()).expect("store the tree");
+    writer.commit().expect("sync the pack");
+    Snapshot {
+        tree: tree_id(tree),
+        unseen: None,
+        root: String::new(),
+        git_head: None,
+        git_branch: None,
+        by: Author::Outside,
+        changes: Vec::new(),
+        since_start: Vec::new(),
+        since_baselines: Vec::new(),
+        revealed: Vec::new(),
+        skipped: None,
+    }
 }
 
 /// Default settings, and nothing else on the machine.

@@ -61,6 +61,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         Event::PlanRequested(requested) => plan::rules::requested(step, &requested.action),
         Event::GoalRequested(requested) => goal::requested(step, &requested.action),
         Event::TasksEdited(edited) => tasks::edited(step, edited),
+        Event::CommitProposed(proposed) => crate::commit::proposed(step, proposed),
         Event::CommandStarted(started) => user_command::start(step, started),
         Event::CommandFinished(finished) => {
             if let Some(running) = before.commands.iter().find(|running| running.seq == finished.started_seq) {

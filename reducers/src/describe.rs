@@ -58,6 +58,10 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
             "stopped watching the files, after repeated failures".into()
         }
         Event::Note(note) => format!("note on event {}: {}", note.about_seq, bodies.text(note.text)?),
+        Event::CommitFinished(finished) => match &finished.commit {
+            Some(commit) => format!("user committed {commit:.10}: {}", bodies.text(finished.message)?),
+            None => format!("commit failed: {}", bodies.text(finished.output)?),
+        },
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::ModelsSet(_)
@@ -73,6 +77,8 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::SideRequest(_)
         | Event::SideResponse(_)
         | Event::Suggested(_)
+        | Event::CommitProposed(_)
+        | Event::CommitDrafted(_)
         | Event::CardClosed(_)
         | Event::Permitted(_)
         | Event::PlanRequested(_)

@@ -1,6 +1,7 @@
 //! The kinds of event, and their encoding as named MessagePack.
 
 use crate::cards::{CardClosed, CardOpened};
+use crate::commit::{CommitDrafted, CommitFinished, CommitProposed};
 use crate::context::{CompactionWanted, Folded, Overflowed};
 use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, ResultNoted, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
@@ -8,8 +9,8 @@ use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
 use crate::goal::{GoalChanged, GoalRequested};
 use crate::models::ModelChosen;
-use crate::pairing::{DiffRead, PairRequested, Pairing, Typing};
 use crate::note::Note;
+use crate::pairing::{DiffRead, PairRequested, Pairing, Typing};
 use crate::permissions::Permitted;
 use crate::plan::{Plan, PlanRequested};
 use crate::review_load::{Acknowledged, LoadMeasured};
@@ -140,6 +141,9 @@ events! {
     "side_request" => SideRequest,
     "side_response" => SideResponse,
     "suggested" => Suggested,
+    "commit_proposed" => CommitProposed,
+    "commit_drafted" => CommitDrafted,
+    "commit_finished" => CommitFinished,
     "spent" => Spent,
     "rate_limits" => RateLimits,
     "note" => Note,

@@ -4,6 +4,7 @@
 
 mod body;
 pub mod cards;
+pub mod commit;
 pub mod context;
 pub mod conversation;
 mod decide;
@@ -16,8 +17,8 @@ pub mod foreign;
 pub mod goal;
 pub mod message;
 pub mod models;
-pub mod pairing;
 pub mod note;
+pub mod pairing;
 pub mod paths;
 pub mod permissions;
 pub mod plain;

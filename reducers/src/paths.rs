@@ -20,9 +20,29 @@ pub fn relative_to(directory: &str, path: &str) -> String {
     }
 }
 
+/// Whether a file's name marks it as an env or key file, whose content is never put before a model unasked.
+pub fn may_hold_secrets(path: &str) -> bool {
+    const STARTS: &[&str] = &[".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+    const ENDS: &[&str] = &[".env", ".pem", ".key", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".tfvars"];
+    const NAMES: &[&str] =
+        &[".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials", "credentials.json"];
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    STARTS.iter().any(|start| name.starts_with(start))
+        || ENDS.iter().any(|end| name.ends_with(end))
+        || NAMES.contains(&&*name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::relative_to;
+
+    #[test]
+    fn env_and_key_files_are_known_by_name() {
+        assert!(
+            [".env", "app/.env.local", "prod.env", "tls/Server.PEM", "id_rsa"].into_iter().all(super::may_hold_secrets)
+        );
+        assert!(!["environment.rs", "src/key.rs", "monkey"].into_iter().any(super::may_hold_secrets));
+    }
 
     #[test]
     fn every_spelling_of_a_path_is_one_path() {

@@ -60,7 +60,7 @@ impl ReviewLoad {
         *self = Self { credit: acknowledged.credit.iter().cloned().collect(), ..Self::default() };
     }
 
-    pub(crate) fn add(&mut self, charge: &Charge) {
+    pub fn add(&mut self, charge: &Charge) {
         self.points = self.points.saturating_add(charge.points);
         self.files.extend(charge.new_file.clone());
     }

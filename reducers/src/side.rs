@@ -7,12 +7,13 @@ use crate::message::{Failure, Message, Outgoing, Part};
 use crate::models::{ModelId, Route};
 use crate::step::{Effect, Step};
 use crate::usage::Spend;
-use crate::{Bodies, MissingBody, Text, suggest};
+use crate::{Bodies, MissingBody, Text, commit, suggest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Suggestion,
+    Commit,
     /// A summary of what entered the context before this event.
     Compaction {
         keep_from_seq: u64,
@@ -24,6 +25,7 @@ impl Purpose {
     pub fn name(self) -> &'static str {
         match self {
             Self::Suggestion => "suggestion",
+            Self::Commit => "commit",
             Self::Compaction { .. } => "compaction",
         }
     }
@@ -75,6 +77,7 @@ pub(crate) fn ask(step: &mut Step, purpose: Purpose, route: Route, system: &str,
 /// `open` is the call that `response` answers.
 pub(crate) fn answered(step: &mut Step, open: OpenSide, response: &SideResponse) {
     match open.purpose {
+        Purpose::Commit => commit::answered(step, open, response),
         Purpose::Suggestion => suggest::answered(step, open, response),
         Purpose::Compaction { keep_from_seq } => compact::answered(step, keep_from_seq, response),
     }

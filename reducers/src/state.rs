@@ -6,14 +6,15 @@ use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
 use crate::cards::{Choice, OpenCard};
+use crate::commit::Proposal;
 use crate::context::ContextState;
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
 use crate::goal::Goal;
 use crate::models::Route;
-use crate::pairing::Pairing;
 use crate::note::Note;
+use crate::pairing::Pairing;
 use crate::permissions::Grant;
 use crate::plan::Plan;
 use crate::review_load::ReviewLoad;
@@ -70,6 +71,7 @@ pub struct State {
     /// A guess at the next prompt.
     pub suggestion: Option<Text>,
     pub notes: Vector<Note>,
+    pub commit: Option<Proposal>,
     pub anomalies: Vector<Anomaly>,
 }
 
@@ -298,6 +300,11 @@ impl State {
             Event::LoadMeasured(measured) => self.review_load.points = measured.points,
             Event::Typing(typing) => self.is_typing = typing.is_typing,
             Event::PairRequested(_) | Event::DiffRead(_) => {}
+            Event::CommitProposed(proposed) => self.commit = Some(Proposal::new(seq, proposed)),
+            Event::CommitDrafted(drafted) => {
+                self.commit.as_mut().ok_or("a draft for no commit")?.draft = Some(drafted.message)
+            }
+            Event::CommitFinished(finished) => _ = self.commit.take_if(|_| finished.commit.is_some()),
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Note(note) => self.notes.push_back(*note),

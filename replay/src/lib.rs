@@ -3,6 +3,7 @@
 mod check;
 mod events;
 mod ledger;
+mod load;
 pub mod report;
 pub mod state;
 #[cfg(test)]
@@ -13,6 +14,7 @@ mod timeline;
 pub use check::{Checked, Decide, Divergence, Verdict, check};
 pub use events::{event_json, events_json};
 pub use ledger::Ledger;
+pub use load::{LoadCurve, Sample, load_curve};
 pub use state::state_json;
 pub use time::rfc3339;
 pub use timeline::timeline;

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jar_journal::Store;
 use jar_reducers::routing::{Catalog, Slot};
-use jar_workspace::Project;
+use jar_workspace::{GitProgram, Project};
 
 use crate::Secrets;
 use crate::config::{Home, Loaded};
@@ -29,14 +30,30 @@ impl Host {
         config.secrets().iter().for_each(|secret| secrets.add(secret));
         let models = Arc::new(HttpModels::new(config.settings.clone(), secrets.clone()));
         let store = Store::open(home.store_dir());
-        Self { home, store, project, cwd, config: Arc::new(config), models, secrets, waker: None }
+        Self { home, store, project, cwd, config: Arc::new(config), models, secrets, waker: None }.choosing_git()
     }
 
     /// The same machine with other settings. Keys that it has seen stay secret.
     pub fn with_settings(&self, config: Loaded) -> Self {
         config.secrets().iter().for_each(|secret| self.secrets.add(secret));
         let models = self.models.with_settings(&config.settings).unwrap_or_else(|| self.models.clone());
-        Self { config: Arc::new(config), models, ..self.clone() }
+        Self { config: Arc::new(config), models, ..self.clone() }.choosing_git()
+    }
+
+    fn choosing_git(self) -> Self {
+        self.git_program().choose();
+        self
+    }
+
+    /// A bare name is looked up in `PATH`, and any other relative path starts at the project's root.
+    pub(crate) fn git_program(&self) -> GitProgram {
+        let git = &self.config.settings.git;
+        let path = match (git.path.strip_prefix("~/"), user_home()) {
+            (Some(below), Some(home)) => home.join(below),
+            _ if git.path.contains('/') => self.root().join(&git.path),
+            _ => git.path.clone().into(),
+        };
+        GitProgram { path, timeout: Duration::from_secs(git.timeout_seconds) }
     }
 
     /// The catalog for listings: what every slot, the settings and `spec` can reach.

@@ -5,6 +5,7 @@ mod cancel;
 pub mod config;
 mod error;
 pub mod files;
+pub mod git;
 mod host;
 pub mod instructions;
 pub mod library;

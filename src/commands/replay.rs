@@ -29,6 +29,7 @@ Examples:
   jar replay 1 --summary             what was asked, changed and checked
   jar replay 1@12 --request          what the model was sent at that point
   jar replay 1 --diff --since 12     what changed in the files after event 12
+  jar replay 1 --load --set pair.review_budget=300
   jar replay fixtures/ --check       would this build decide the same?
   jar replay 1 --check --set retry.max_retries=0";
 
@@ -43,10 +44,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SHA", conflicts_with = "references")]
     commit: Option<String>,
     /// Print an overview: prompts, plan, files, checks, notes and cost
-    #[arg(long, group = "view")]
+    #[arg(long, groups = ["view", "has_json"])]
     summary: bool,
-    /// Print the summary as JSON
-    #[arg(long, requires = "summary")]
+    /// With --summary or --load, print JSON
+    #[arg(long, requires = "has_json")]
     json: bool,
     /// Print the plain timeline, as when the output is no terminal
     #[arg(long, group = "view")]
@@ -68,6 +69,9 @@ pub(crate) struct Args {
     /// Derive every decision again, with no model and no tools, and report the first that differs
     #[arg(long, group = "view")]
     check: bool,
+    /// Plot the review load, and mark where each tier would have been reached
+    #[arg(long, groups = ["view", "has_json"])]
+    load: bool,
     #[command(flatten)]
     suite: suite::Options,
 }
@@ -83,7 +87,8 @@ pub(super) fn run(context: &Context, mut args: Args) -> Outcome {
     let [reference] = args.references.as_slice() else {
         return Err(Failure::new(Exit::Usage, "only `--check` takes several sessions").hint("name one session"));
     };
-    let (located, damage) = open(&library, reference, args.state || args.request || args.diff || args.summary, output)?;
+    let (located, damage) =
+        open(&library, reference, args.state || args.request || args.diff || args.summary || args.load, output)?;
     let Located { session, seq, .. } = &located;
     if args.state {
         output.json(&jar_replay::state_json(session.id(), &session.state_at(*seq)?, session)?)?;
@@ -93,6 +98,9 @@ pub(super) fn run(context: &Context, mut args: Args) -> Outcome {
         diff::print(output, &located, &args.diff_options)?;
     } else if args.summary {
         summary::print(output, &located, args.json)?;
+    } else if args.load {
+        let curve = jar_replay::load_curve(&located, &check::recorded_overrides(context)?)?;
+        if args.json { output.json(&curve)? } else { output.results(|out| writeln!(out, "{curve}"))? }
     } else if args.events {
         print_each(output, |print| jar_replay::events_json(session, *seq, |event| print(&event)))?;
     } else if interactive::is_available() && !args.timeline && damage.is_none() {

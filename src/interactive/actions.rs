@@ -71,6 +71,7 @@ impl App<'_> {
             }
             Action::Branch { seq } => self.branch(seq)?,
             Action::Rewind(rewind) => self.rewind(&rewind)?,
+            Action::Review(review) => self.review(&review)?,
             Action::View => self.view(self.current.state().seq)?,
             Action::EditExternally(text) => {
                 let edited = self.terminal.lend(|| external::edit(&text)).map_err(terminal_failed)?;
@@ -221,7 +222,7 @@ impl App<'_> {
         self.current.state().pair_mode() == PairMode::HumanDriver && self.current.state().route.is_some()
     }
 
-    fn take_unless_new(&mut self) -> Outcome<()> {
+    pub(super) fn take_unless_new(&mut self) -> Outcome<()> {
         let is_waiting = self.current.live().is_none() && (self.current.session().is_some() || self.must_watch());
         if is_waiting { self.current.submit(self.current.inputs()) } else { Ok(()) }
     }

@@ -5,6 +5,7 @@ mod current;
 mod desk;
 mod external;
 mod recording;
+mod review;
 mod terminal;
 
 use std::collections::VecDeque;

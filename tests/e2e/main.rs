@@ -10,6 +10,7 @@ mod import;
 mod interrupted_files;
 mod jdk;
 mod layering;
+mod load;
 mod pairing;
 mod permissions;
 mod policy;

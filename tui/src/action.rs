@@ -34,6 +34,7 @@ pub enum Action {
         seq: u64,
     },
     Rewind(Rewind),
+    Review(Review),
     /// Open the session on screen in the replay viewer.
     View,
     /// Edit this text in `$EDITOR`. It comes back as [`Input::Edited`](crate::Input::Edited).
@@ -50,6 +51,19 @@ impl Action {
     pub(crate) fn input(event: impl Into<Event>) -> Self {
         Self::Input(Box::new(event.into()))
     }
+}
+
+/// What `/diff` and `/commit` ask for. How it went comes back through [`LiveScreen::conclude`](crate::LiveScreen::conclude).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Review {
+    /// Take a fresh snapshot.
+    Look,
+    /// These paths, or all.
+    Accept(Option<Vec<String>>),
+    Revert(Option<Vec<String>>),
+    ProposeCommit,
+    /// With this message.
+    Commit(String),
 }
 
 /// Going back to just before a prompt.

@@ -5,8 +5,9 @@ use jar_reducers::settings::Key;
 
 use crate::cards::plan::PlanView;
 use crate::panel::{Flow, Panel, Scene};
+use crate::panels::review::DiffPanel;
 use crate::panels::{help, history, rewind, roles, sessions, settings, setup, status, tasks, tree, usage, workflow};
-use crate::{Action, live, pairing};
+use crate::{Action, Review, live, pairing};
 
 pub(crate) struct Command {
     /// Without its slash.
@@ -48,6 +49,10 @@ pub(crate) const ALL: &[Command] = &[
     ),
     command("tasks", "", "edit the task list", |_, _| open(tasks::TasksPanel::new())),
     command("permissions", "", "what may be changed without asking", |_, _| open(workflow::permissions_panel())),
+    command("diff", "", "review, accept or revert the changes", |_, _| open(DiffPanel::new())),
+    command("commit", "", "commit, with a drafted message", |_, scene| {
+        at_rest(scene).and_then(|()| act(Action::Review(Review::ProposeCommit)))
+    }),
     command("rewind", "", "go back to before a prompt, with or without the files", |_, scene| {
         between_turns(scene).and_then(|()| open(rewind::RewindPanel::new(scene)))
     }),
@@ -98,12 +103,12 @@ fn recorded(scene: &Scene<'_>) -> Result<(), String> {
     scene.recording.id().map(drop).ok_or_else(|| "nothing is recorded yet: send a prompt first".into())
 }
 
+fn at_rest(scene: &Scene<'_>) -> Result<(), String> {
+    if scene.state.turn.is_active() { Err("a turn is running: wait, or press Esc first".into()) } else { Ok(()) }
+}
+
 fn between_turns(scene: &Scene<'_>) -> Result<(), String> {
-    if scene.state.turn.is_active() {
-        Err("a turn is running: wait, or press Esc first".into())
-    } else {
-        recorded(scene)
-    }
+    at_rest(scene).and_then(|()| recorded(scene))
 }
 
 fn say(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use jar_reducers::State;
 use jar_reducers::describe::count;
+use jar_reducers::diff::Baseline;
 use jar_reducers::figures::{self, UNKNOWN, dollars, tokens};
 use jar_reducers::plain::one_line;
 use jar_reducers::plan::PlanStatus;
@@ -128,7 +129,7 @@ fn cost(scene: &Scene<'_>) -> Option<String> {
 }
 
 fn changes(scene: &Scene<'_>) -> Option<String> {
-    let files = &scene.state.diff.files;
+    let files = scene.state.diff.since(Baseline::Accept);
     let (added, removed) = files
         .values()
         .fold((0, 0), |(added, removed), file| (added + file.change.added, removed + file.change.removed));

@@ -79,6 +79,7 @@ fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
         ("goal", _) => {
             return Some(Field { label, full: Line::styled(value, theme.accent), brief: brief_in(theme.accent)? });
         }
+        ("changes", _) => both(dim(&format!("{value} /diff"))),
         ("cost", _) if value == figures::UNKNOWN => both(dim(&format!("cost {value}"))),
         _ => both(dim(&value)),
     };

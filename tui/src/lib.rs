@@ -22,7 +22,7 @@ mod viewer;
 mod welcome;
 mod widgets;
 
-pub use action::{Action, Rewind};
+pub use action::{Action, Review, Rewind};
 pub use live::LiveScreen;
 pub use panel::{Input, Scene};
 pub use panels::perf::FrameStats;

@@ -5,7 +5,7 @@ use jar_reducers::State;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use crate::ports::{Desk, Recording};
+use crate::ports::{Desk, Fetched, Recording};
 use crate::{Action, Theme};
 
 /// All that a view may read. Live and replay give the same views the same scene.
@@ -73,6 +73,11 @@ pub(crate) trait Panel {
     /// When it next wants `tick` and a frame without any input, as while it waits for a job.
     fn wake_at_ms(&self, _scene: &Scene<'_>) -> Option<i64> {
         None
+    }
+
+    /// Hears how the [`Review`](crate::Review) went that it asked for.
+    fn conclude(&mut self, _outcome: &Fetched<String>) -> Flow {
+        Flow::Stay
     }
 
     fn tick(&mut self, _scene: &Scene<'_>) -> Flow {

@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
+
+use crate::GitProgram;
 
 pub(crate) const DOT_GIT: &str = ".git";
 
@@ -38,9 +39,10 @@ impl GitFacts {
     /// gix cannot read reftable, so the git program is asked, if there is one.
     fn from_program(dirs: &GitDirs) -> Self {
         let ask = |args: &[&str]| {
-            let mut git = Command::new("git");
-            git.arg("--git-dir").arg(&dirs.private).args(args).stdin(Stdio::null());
-            let output = git.output().ok().filter(|output| output.status.success())?;
+            let program = GitProgram::chosen();
+            let mut git = program.command();
+            git.arg("--git-dir").arg(&dirs.private).args(args);
+            let output = program.output(&mut git).ok().filter(|output| output.status.success())?;
             Some(String::from_utf8_lossy(output.stdout.trim_ascii_end()).into_owned())
         };
         Self {

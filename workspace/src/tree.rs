@@ -6,6 +6,7 @@ use crate::{Error, RelPath, Result};
 
 /// Bounds every recursion over directories, on disk or recorded.
 pub(crate) const MAX_DEPTH: usize = 128;
+pub(crate) const DIR_MODE: u32 = 0o755;
 pub(crate) const PERMISSION_BITS: u32 = 0o7777;
 
 /// A file or symlink in a snapshot. A symlink's content is its target.

@@ -12,7 +12,9 @@ const MAX_PRICE_USD: f64 = 100_000.0;
 const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] =
     &["session", "project", "branch", "model", "role", "context", "cost", "changes", "pair", "plan", "goal", "tasks"];
-const SCRATCH_AND_CACHES: &[&str] = &["/tmp", "/var/tmp",
+const SCRATCH_AND_CACHES: &[&str] = &[
+    "/tmp",
+    "/var/tmp",
     "~/.cache",
     "~/.cargo/registry",
     "~/.cargo/git",
@@ -174,6 +176,15 @@ table! {
         bash: BashSettings {
             /// How long a command may run when the model gives no timeout.
             timeout_seconds: u64 = 600, Kind::Integer(1..=86_400);
+        };
+        /// The git program.
+        git: GitSettings {
+            /// The program that jar runs as git.
+            path: String = "git".into(), Kind::Text, Trust::Always;
+            /// How long a git command may run.
+            timeout_seconds: u64 = 30, Kind::Integer(1..=86_400);
+            /// How long `git commit` may run, with its hooks and signing.
+            commit_timeout_seconds: u64 = 600, Kind::Integer(1..=86_400);
         };
         /// Connections to providers.
         network: NetworkSettings {

@@ -1,6 +1,7 @@
 //! The rules, driven in memory: examples by topic, then properties of random sessions.
 
 mod asides;
+mod commit;
 mod compaction;
 mod context;
 mod dispatch;

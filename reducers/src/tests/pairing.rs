@@ -39,7 +39,9 @@ fn at_checkpoint() -> Driver {
 }
 
 fn shown(driver: &Driver) -> Checkpoint {
-    let Some(Card::Checkpoint(checkpoint)) = driver.state.card().map(|open| &open.card) else { panic!("no checkpoint") };
+    let Some(Card::Checkpoint(checkpoint)) = driver.state.card().map(|open| &open.card) else {
+        panic!("no checkpoint")
+    };
     checkpoint.clone()
 }
 
@@ -71,7 +73,9 @@ fn a_400_line_write_scores_440_runs_and_blocks_only_the_next_change() {
 
 #[test]
 fn the_load_is_noted_after_a_result_by_tier_and_only_when_pairing() {
-    for (lines, note) in [(59, None), (60, Some("Look for a good place")), (160, Some("is due")), (360, Some("blocked"))] {
+    for (lines, note) in
+        [(59, None), (60, Some("Look for a good place")), (160, Some("is due")), (360, Some("blocked"))]
+    {
         let mut driver = pairing("agent-driver");
         driver.turn("go", [writes("a.py", lines)]);
         let result = driver.transcript().into_iter().find(|line| line.starts_with("result: output of")).unwrap();
@@ -104,7 +108,9 @@ fn a_card_sets_what_changed_apart_from_what_was_only_claimed() {
 
 #[test]
 fn only_going_on_and_changing_direction_acknowledge_the_load() {
-    for (answer, points) in [("continue", 0), ("redirect elsewhere", 0), ("explain a.py", 440), ("stop", 440), ("dismiss", 440)] {
+    for (answer, points) in
+        [("continue", 0), ("redirect elsewhere", 0), ("explain a.py", 440), ("stop", 440), ("dismiss", 440)]
+    {
         let mut driver = at_checkpoint();
         driver.answer(answer);
         assert_eq!(driver.state.review_load.points, points, "{answer}");

@@ -39,6 +39,7 @@ const MOVES: &[(usize, Move)] = &[
     (2, change_files),
     (1, |driver, dice| driver.run_command("ls", dice.one_in(3))),
     (1, withdraw),
+    (1, super::commit::random_move),
     (1, compact),
     (2, route_with_a_fallback),
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),

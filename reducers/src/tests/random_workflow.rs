@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::driver::Driver;
 use super::inputs::{PLAN, Reply};
+use super::pairing::users_edit;
 use super::random::{Dice, crash_and_resume};
 use crate::Utterance;
 use crate::cards::{self, Answer, Choice};
-use super::pairing::users_edit;
-use crate::settings::PairMode;
 use crate::pairing::Typing;
 use crate::plan::PlanAction;
+use crate::settings::PairMode;
 use crate::turn::Halt;
 
 const COMMANDS: &[&str] = &[
@@ -41,11 +41,15 @@ pub(super) fn steer(driver: &mut Driver, dice: &mut Dice) {
 
 pub(super) fn pair(driver: &mut Driver, dice: &mut Dice) {
     match dice.below(5) {
-        0 => driver.set("pair.mode", dice.pick(&["off", "agent-driver", "agent-driver", "human-driver", "human-driver"])),
+        0 => {
+            driver.set("pair.mode", dice.pick(&["off", "agent-driver", "agent-driver", "human-driver", "human-driver"]))
+        }
         1 if driver.state.pair_mode() == PairMode::HumanDriver => _ = driver.command("pair explain"),
         1 => driver.set("pair.review_budget", "40"),
         2 => _ = driver.feed(Typing { is_typing: dice.one_in(2) }),
-        _ if !driver.state.turn.is_active() => _ = driver.feed(users_edit(dice.below(500) as u64, dice.pick(&[1, 400]))),
+        _ if !driver.state.turn.is_active() => {
+            _ = driver.feed(users_edit(dice.below(500) as u64, dice.pick(&[1, 400])))
+        }
         _ => {}
     }
 }

@@ -11,6 +11,7 @@ pub const WORDING: &str = concat!(
     "\n",
     include_str!("session.txt"),
     include_str!("context.txt"),
+    include_str!("commit.txt"),
     include_str!("workflow.txt"),
     include_str!("pairing.txt"),
     include_str!("tools.txt")

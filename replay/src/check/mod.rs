@@ -182,7 +182,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn overrule(policy: &mut Arc<Policy>, overrides: &[Assignment]) -> Result<()> {
+pub(crate) fn overrule(policy: &mut Arc<Policy>, overrides: &[Assignment]) -> Result<()> {
     overrides.iter().try_for_each(|assignment| Arc::make_mut(policy).assign(assignment)).map_err(|error| {
         Error::usage(error.to_string(), "leave it out: `--check` takes only the settings of a `configured` event")
     })

@@ -102,7 +102,7 @@ pub fn file_change(change: &Change) -> FileChange {
 }
 
 /// As events hold them: a rename is a deletion, and an addition that names it.
-pub(super) fn file_changes(changes: &[Change]) -> Vec<FileChange> {
+pub(crate) fn file_changes(changes: &[Change]) -> Vec<FileChange> {
     let deleted = changes.iter().filter(|change| change.new.is_none());
     let mut deleted: BTreeMap<_, _> = deleted.filter_map(|change| Some((change.old?.hash, &change.path))).collect();
     let describe = |change: &Change| {

@@ -7,6 +7,7 @@ mod note;
 mod open;
 mod plan_file;
 mod restore;
+mod review;
 mod spool;
 mod surroundings;
 mod watch;

@@ -1,6 +1,6 @@
 //! A restore in a live session: a snapshot, the writing, and a snapshot that records it.
 
-use jar_reducers::diff::Author;
+use jar_reducers::diff::{Author, Restore, Snapshot};
 
 use super::Live;
 use crate::files::Scope;
@@ -10,13 +10,33 @@ use crate::{Error, Result};
 impl Live {
     /// Carries out the plan that it returns, unless that has conflicts: then no file is touched.
     pub fn restore(&mut self, request: &Request) -> Result<Plan> {
+        self.restore_by(request.restore, |live, now| {
+            restore::plan(live.host(), &live.session, &live.state.diff, now, request)
+        })
+    }
+
+    /// `done` is what cannot be done to files during a turn.
+    pub(super) fn require_rest(&self, done: &str) -> Result<()> {
         if self.state.is_busy() {
-            return Err(Error::failed("files cannot be restored during a turn", "interrupt it, or wait for its end"));
+            return Err(Error::failed(
+                format!("files cannot be {done} during a turn"),
+                "interrupt it, or wait for its end",
+            ));
         }
+        Ok(())
+    }
+
+    /// `plan` is given a fresh snapshot.
+    pub(super) fn restore_by(
+        &mut self,
+        kind: Restore,
+        plan: impl FnOnce(&Self, &Snapshot) -> Result<Plan>,
+    ) -> Result<Plan> {
+        self.require_rest("restored")?;
         let (host, camera, handle) = (self.host().clone(), self.performer.camera.clone(), self.handle());
         let (_pin, _changing) = (host.store.lock_shared()?, camera.activity.begin_change());
         let now = camera.take(&self.state.diff, Scope::WHOLE_TREE, self.state.diff.author_between_calls())?;
-        let plan = restore::plan(&host, &self.session, &self.state.diff, &now, request)?;
+        let plan = plan(self, &now)?;
         if plan.actions.is_empty() || !plan.conflicts.is_empty() {
             return Ok(plan);
         }
@@ -27,8 +47,7 @@ impl Live {
             jar_workspace::restore::apply(host.root(), session.history(), &plan, &restore::marker(&host), &note)?;
         // Only the plan's own files, so that an edit made meanwhile is not taken for the restore's.
         let paths: Vec<_> = plan.actions.iter().map(|action| host.root().join(action.path.as_path())).collect();
-        let after =
-            camera.take(&self.state.diff, Scope { scan: false, paths: &paths }, Author::Restore(request.restore))?;
+        let after = camera.take(&self.state.diff, Scope { scan: false, paths: &paths }, Author::Restore(kind))?;
         self.submit(handle.inputs().with(after))?;
         applied.commit()?;
         Ok(plan)

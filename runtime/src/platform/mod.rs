@@ -1,6 +1,7 @@
 //! Everything that depends on the operating system. Linux has the full behaviour; other Unix systems have the rest.
 
 mod files;
+mod foreground;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other_unix.rs")]
 mod os;
@@ -9,3 +10,4 @@ pub mod sandbox;
 mod supervisor;
 
 pub(crate) use files::{create_private, is_executable, open_regular, real_path, replace_file};
+pub(crate) use foreground::Foreground;

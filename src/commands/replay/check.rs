@@ -20,7 +20,7 @@ pub(super) fn run(context: &Context, references: &[String], options: &suite::Opt
 }
 
 /// Only what was typed counts. The user's own settings files must not change what a check says.
-fn recorded_overrides(context: &Context) -> Outcome<Vec<Assignment>> {
+pub(super) fn recorded_overrides(context: &Context) -> Outcome<Vec<Assignment>> {
     let mut overrides = Vec::new();
     for typed in &context.overrides {
         let assignment = Assignment::parse(typed).map_err(ConfigError::from)?;

@@ -5,6 +5,7 @@ mod live;
 mod pairing;
 mod panels;
 pub(crate) mod pty;
+mod review;
 mod viewer;
 
 use pty::{Key, Terminal};

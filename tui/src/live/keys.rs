@@ -166,6 +166,7 @@ impl LiveScreen {
                     Some("model") => self.run_command("model", "", scene),
                     Some("pair") => self.run_command("pair", "", scene),
                     Some("role") => self.run_command("roles", "", scene),
+                    Some("changes") => self.run_command("diff", "", scene),
                     Some(_) => self.run_command("status", "", scene),
                     None => {}
                 }

@@ -25,7 +25,8 @@ use crate::footer::Footer;
 use crate::panel::{Panel, Scene};
 use crate::panels::confirm::Confirm;
 use crate::panels::perf::FrameStats;
-use crate::ports::RestorePreview;
+use crate::panels::review::CommitPanel;
+use crate::ports::{Fetched, RestorePreview};
 use crate::transcript::{Streaming, Transcript};
 use crate::welcome::Welcome;
 use crate::{Action, Rewind, checklist, mascot};
@@ -173,6 +174,7 @@ impl LiveScreen {
                 (self.welcome, self.retired_tasks, self.is_proud) = (None, finished_tasks(scene), false)
             }
             Event::CommandStarted(_) => self.welcome = None,
+            Event::CommitProposed(proposed) => self.panels.push(Box::new(CommitPanel::new(proposed.contents.clone()))),
             Event::GoalChanged(changed) => {
                 self.is_proud = changed.goal.is_some_and(|goal| goal.status == GoalStatus::Complete);
             }
@@ -201,6 +203,18 @@ impl LiveScreen {
             _ => {}
         }
         std::mem::take(&mut self.actions)
+    }
+
+    /// How the last [`Review`](crate::Review) went. The panel that asked shows it, unless that closes.
+    pub fn conclude(&mut self, outcome: Fetched<String>) {
+        if let Some(flow) = self.panels.last_mut().map(|panel| panel.conclude(&outcome)) {
+            self.follow_panel(flow);
+        }
+        match outcome {
+            _ if !self.panels.is_empty() => {}
+            Ok(report) => self.report(report),
+            Err(cause) => self.report_error(cause),
+        }
     }
 
     pub fn report(&mut self, text: String) {

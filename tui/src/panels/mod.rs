@@ -8,6 +8,7 @@ mod dialog;
 pub(crate) mod help;
 pub(crate) mod history;
 pub(crate) mod perf;
+pub(crate) mod review;
 pub(crate) mod rewind;
 pub(crate) mod roles;
 pub(crate) mod sessions;

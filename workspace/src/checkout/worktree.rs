@@ -4,14 +4,13 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use gix::ObjectId;
 use gix::index::entry::{Flags, Mode};
 use jar_journal::EntryKind;
 
 use crate::git::{DOT_GIT, GitDirs};
-use crate::{Error, RelPath, Result, Unseen, files};
+use crate::{Error, GitProgram, RelPath, Result, Unseen, files};
 
 /// Failures of gix and git are only ever shown.
 type Attempt<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -154,16 +153,14 @@ fn make_private_dir(common: &Path, dir: &Path) -> Attempt<PathBuf> {
 
 /// Runs git on one git directory, whatever the environment names, with nothing that could start another program.
 fn git(git_dir: &Path, args: &[impl AsRef<OsStr>]) -> Attempt<Vec<u8>> {
-    let mut git = Command::new("git");
-    for variable in ["GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
-        git.env_remove(variable);
-    }
+    let program = GitProgram::chosen();
+    let mut git = program.command();
     for setting in ["core.hooksPath=/dev/null", "core.fsmonitor=", "core.splitIndex=false", "core.sparseCheckout=false"]
     {
         git.args(["-c", setting]);
     }
-    git.env("GIT_NO_LAZY_FETCH", "1").arg("--git-dir").arg(git_dir).args(args).stdin(Stdio::null());
-    let output = git.output().map_err(|error| format!("this repository needs the git program: {error}"))?;
+    git.env("GIT_NO_LAZY_FETCH", "1").arg("--git-dir").arg(git_dir).args(args);
+    let output = program.output(&mut git).map_err(|error| format!("this repository needs the git program: {error}"))?;
     if !output.status.success() {
         return Err(format!("git failed: {}", String::from_utf8_lossy(output.stderr.trim_ascii())).into());
     }

@@ -45,6 +45,18 @@ pub struct Plan {
     pub untouched: Vec<(RelPath, Reason)>,
 }
 
+impl Plan {
+    /// Takes in a plan for other paths.
+    pub fn merge(&mut self, other: Self) {
+        self.actions.extend(other.actions);
+        self.actions.sort_by(|a, b| a.path.cmp(&b.path));
+        self.conflicts.extend(other.conflicts);
+        self.conflicts.sort_by(|a, b| a.path.cmp(&b.path));
+        self.untouched.extend(other.untouched);
+        self.untouched.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+}
+
 /// One file to create, replace or delete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Action {

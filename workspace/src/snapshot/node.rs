@@ -8,12 +8,12 @@ use jar_journal::{EntryKind, Hash, Objects, PackWriter, Tree, TreeEntry};
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
+use crate::tree::DIR_MODE;
 use crate::tree::{PERMISSION_BITS, entries};
 use crate::{RelPath, Result};
 
 /// Link permissions mean nothing and differ between systems, and directories' are not recorded.
 const SYMLINK_MODE: u32 = 0o777;
-const DIR_MODE: u32 = 0o755;
 const SECOND_NS: i64 = 1_000_000_000;
 /// How long two writes can share a timestamp: a few kernel ticks, or two seconds on file systems like FAT.
 const FINE_TICK_NS: i64 = 30_000_000;

@@ -1,0 +1,98 @@
+//! `/commit`: what would be committed, a draft of its message, and how the commit went.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diff::FileChange;
+use crate::side::{self, OpenSide, Purpose, SideResponse};
+use crate::step::Step;
+use crate::{State, Text, describe, routing};
+
+/// The most of a patch that a draft is made from.
+pub const MAX_PATCH_BYTES: usize = 48_000;
+const MAX_FILES_NAMED: usize = 200;
+
+/// What a commit would hold.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contents {
+    /// Only what is staged. Otherwise nothing is, and every change goes in.
+    pub staged: bool,
+    pub files: Vec<FileChange>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommitProposed {
+    pub contents: Contents,
+    /// Without the files that may hold secrets.
+    pub patch: Text,
+    /// Those of the latest commits, whose style the draft follows.
+    pub subjects: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommitDrafted {
+    pub message: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommitFinished {
+    pub message: Text,
+    /// `None` if nothing was committed.
+    pub commit: Option<String>,
+    /// What git and its hooks printed.
+    pub output: Text,
+}
+
+/// The latest proposal, until it is committed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    seq: u64,
+    pub contents: Arc<Contents>,
+    pub draft: Option<Text>,
+}
+
+impl Proposal {
+    pub(crate) fn new(seq: u64, proposed: &CommitProposed) -> Self {
+        Self { seq, contents: proposed.contents.clone().into(), draft: None }
+    }
+}
+
+/// Whether the draft for the latest proposal is still on its way.
+pub fn is_drafting(state: &State) -> bool {
+    state.side_calls.iter().any(|open| is_for_latest(state, open))
+}
+
+fn is_for_latest(state: &State, open: &OpenSide) -> bool {
+    open.purpose == Purpose::Commit && state.commit.as_ref().is_some_and(|proposal| proposal.seq < open.seq)
+}
+
+pub(crate) fn proposed(step: &mut Step, proposed: &CommitProposed) {
+    let Some(route) = routing::route_for(step, "commit").or_else(|| step.state.route.as_deref().cloned()) else {
+        return;
+    };
+    let files = &proposed.contents.files;
+    let mut names: Vec<_> = files.iter().take(MAX_FILES_NAMED).map(describe::change).collect();
+    if let more @ 1.. = files.len().saturating_sub(MAX_FILES_NAMED) {
+        names.push(step.say("files.more", &[("count", &more.to_string())]));
+    }
+    let (patch, subjects) = (step.read(proposed.patch), step.read(proposed.subjects));
+    let material = [("files", &*names.join("\n")), ("subjects", &subjects), ("patch", &patch)];
+    let (system, question) = (step.say("commit.system", &[]), step.say("commit", &material));
+    side::ask(step, Purpose::Commit, route, &system, &question);
+}
+
+pub(crate) fn answered(step: &mut Step, open: OpenSide, response: &SideResponse) {
+    let answer = step.read(response.text);
+    let message = unfenced(answer.trim());
+    if response.failure.is_none() && is_for_latest(&step.state, &open) && !message.is_empty() {
+        let message = step.write(message);
+        step.emit(CommitDrafted { message });
+    }
+}
+
+/// Models put a code fence around a message even when told not to.
+fn unfenced(answer: &str) -> &str {
+    let inside = answer.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+    inside.map_or(answer, str::trim)
+}

@@ -1,0 +1,103 @@
+//! Reviewing in a live session: accepting, reverting and committing changes.
+
+use std::collections::BTreeMap;
+
+use jar_reducers::Event;
+use jar_reducers::commit::CommitFinished;
+use jar_reducers::diff::{Baseline, BaselineSet, Capture, Restore};
+use jar_workspace::RelPath;
+
+use super::Live;
+use crate::files::restore::{self, Plan, Request};
+use crate::files::{Comparison, Scope, file_changes};
+use crate::git::{self, Committed};
+use crate::session::codec::{stored, tree_id};
+use crate::{Error, Result};
+
+const TRAILER: &str = "Jar-Session";
+
+impl Live {
+    /// Records the files as they are, if they have changed. A running turn takes its own snapshots.
+    pub fn look_at_files(&mut self) -> Result<()> {
+        let diff = &self.state.diff;
+        if self.state.is_busy() || diff.latest.is_none() {
+            return Ok(());
+        }
+        let _pin = self.host().store.lock_shared()?;
+        let now = self.performer.camera.take(diff, Scope::WHOLE_TREE, diff.author_between_calls())?;
+        if Some(now.capture()) == diff.latest && now.git_head.as_deref() == diff.git_head.as_deref() {
+            return Ok(());
+        }
+        self.submit(self.handle().inputs().with(now))
+    }
+
+    /// Counts `only` those files as reviewed, or all, as the latest snapshot has them: that is what the user saw.
+    pub fn accept(&mut self, only: Option<&[String]>) -> Result<()> {
+        self.require_rest("accepted")?;
+        let diff = &self.state.diff;
+        let Some((baseline, latest)) = diff.baseline(Baseline::Accept).zip(diff.latest) else { return Ok(()) };
+        let (store, objects) = (&self.host().store, self.session.history());
+        let _pin = store.lock_shared()?;
+        let to = match only {
+            Some(paths) => {
+                let paths = paths.iter().map(|path| path.parse()).collect::<Result<Vec<RelPath>, _>>()?;
+                let (onto, from) = (stored(baseline.tree.0), stored(latest.tree.0));
+                Capture { tree: tree_id(jar_workspace::graft(objects, store.packs(), onto, from, &paths)?), ..baseline }
+            }
+            None => latest,
+        };
+        let files = file_changes(&Comparison::new(objects, to, latest).changes(diff)?);
+        self.submit(self.handle().inputs().with(BaselineSet { baseline: Baseline::Accept, to, files }))
+    }
+
+    /// Undoes the session's unreviewed changes to `only` those files, or to all, as one [`Self::restore`].
+    pub fn revert(&mut self, only: Option<&[String]>) -> Result<Plan> {
+        let unreviewed = || self.state.diff.since(Baseline::Accept).keys().cloned().collect();
+        let points = self.reviewed_points(only.map_or_else(unreviewed, <[String]>::to_vec))?;
+        let earliest = points.keys().next().copied().unwrap_or(self.state.seq);
+        self.restore_by(Restore::To(earliest), |live, now| {
+            let mut whole = Plan::default();
+            for (seq, paths) in points {
+                let request = Request { only: Some(paths), ..Request::to(seq) };
+                let part = restore::plan(live.host(), &live.session, &live.state.diff, now, &request)?;
+                whole.merge(part);
+            }
+            Ok(whole)
+        })
+    }
+
+    /// Groups `paths` by the last acceptance that left nothing of them to review.
+    fn reviewed_points(&self, mut paths: Vec<String>) -> Result<BTreeMap<u64, Vec<RelPath>>> {
+        let mut points = BTreeMap::<_, Vec<String>>::new();
+        self.session.find_back(self.state.seq, |recorded| {
+            if let Event::BaselineSet(BaselineSet { baseline: Baseline::Accept, files, .. }) = recorded.event {
+                let reviewed = paths.extract_if(.., |path| files.iter().all(|file| file.path != *path));
+                points.insert(recorded.seq, reviewed.collect());
+            }
+            paths.is_empty().then_some(())
+        })?;
+        points.insert(1, paths);
+        let parsed = |paths: Vec<String>| paths.iter().map(|path| path.parse()).collect::<Result<_, _>>();
+        points
+            .into_iter()
+            .filter(|(_, paths)| !paths.is_empty())
+            .map(|(seq, paths)| Ok((seq, parsed(paths)?)))
+            .collect()
+    }
+
+    /// Commits what was last proposed. git has the terminal meanwhile, so the caller must have given it up.
+    pub fn commit(&mut self, message: &str) -> Result<Committed> {
+        self.require_rest("committed")?;
+        let proposal = self.state.commit.clone().ok_or_else(|| Error::usage("no commit is proposed", "run /commit"))?;
+        self.look_at_files()?;
+        let trailer = format!("{TRAILER}: {}@{}", self.session.id(), self.state.seq);
+        let Committed { commit, output } = git::commit(self.host(), &proposal.contents, message, &trailer)?;
+        let mut inputs = self.handle().inputs();
+        let finished =
+            CommitFinished { message: inputs.text(message), commit: commit.clone(), output: inputs.text(&output) };
+        self.submit(inputs.with(finished))?;
+        // For the new HEAD, and whatever the hooks rewrote.
+        self.look_at_files()?;
+        Ok(Committed { commit, output: self.host().secrets.scrub(&output).into_owned() })
+    }
+}

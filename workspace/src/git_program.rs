@@ -1,0 +1,99 @@
+//! Running the git program: which one, and for how long.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+use std::sync::{PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+const POLL: Duration = Duration::from_millis(2);
+/// Time for git to remove its lock files.
+const TERM_GRACE: Duration = Duration::from_millis(500);
+const MAX_OUTPUT_BYTES: u64 = 1 << 30;
+
+static CHOSEN: RwLock<Option<GitProgram>> = RwLock::new(None);
+
+#[derive(Clone, Debug)]
+pub struct GitProgram {
+    pub path: PathBuf,
+    pub timeout: Duration,
+}
+
+impl GitProgram {
+    /// Like `PATH`, the choice holds for the whole process, so that no caller can miss it.
+    pub fn choose(self) {
+        *CHOSEN.write().unwrap_or_else(PoisonError::into_inner) = Some(self);
+    }
+
+    pub fn chosen() -> Self {
+        let chosen = CHOSEN.read().unwrap_or_else(PoisonError::into_inner).clone();
+        chosen.unwrap_or_else(|| Self { path: "git".into(), timeout: Duration::from_secs(30) })
+    }
+
+    /// With no input, and blind to any repository that the environment names.
+    pub fn command(&self) -> Command {
+        let mut git = Command::new(&self.path);
+        for variable in ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
+            git.env_remove(variable);
+        }
+        git.stdin(Stdio::null());
+        git
+    }
+
+    /// Runs `command` as a process group, which the deadline ends.
+    pub fn output(&self, command: &mut Command) -> io::Result<Output> {
+        self.output_attended(command, |_| {})
+    }
+
+    /// [`Self::output`], calling `attend` with the group again and again while it runs.
+    pub fn output_attended(&self, command: &mut Command, mut attend: impl FnMut(Pid)) -> io::Result<Output> {
+        // Files and not pipes, which an agent that git leaves running would hold open.
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let spawned = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0).spawn();
+        let mut child = spawned
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot run {}: {error}", self.path.display())))?;
+        let (group, began) = (Pid::from_child(&child), Instant::now());
+        while began.elapsed() < self.timeout {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Output { status, stdout: written(stdout)?, stderr: written(stderr)? });
+            }
+            attend(group);
+            std::thread::sleep(POLL);
+        }
+        // Either fails only when the group has gone already.
+        let _ = kill_process_group(group, Signal::TERM);
+        std::thread::sleep(TERM_GRACE);
+        let _ = kill_process_group(group, Signal::KILL);
+        child.wait()?;
+        let cause = format!("{} was stopped after {:?}", self.path.display(), self.timeout);
+        Err(io::Error::new(io::ErrorKind::TimedOut, cause))
+    }
+}
+
+fn written(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_deadline_ends_the_children_too() {
+        let program = GitProgram { path: "/bin/sh".into(), timeout: Duration::from_millis(100) };
+        let (mut reader, writer) = io::pipe().unwrap();
+        let mut command = program.command();
+        command.args(["-c", "trap '' TERM; exec 3>&0; sleep 600 & wait"]).stdin(writer);
+        assert_eq!(program.output(&mut command).unwrap_err().kind(), io::ErrorKind::TimedOut);
+        drop(command);
+        // The pipe ends only once the background child has gone.
+        assert_eq!(reader.read_to_end(&mut Vec::new()).unwrap(), 0);
+    }
+}
