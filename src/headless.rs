@@ -7,6 +7,7 @@ use jar_journal::Hash;
 use jar_reducers::cards::{Card, OpenCard};
 use jar_reducers::goal::{GoalChanged, Pause};
 use jar_reducers::message::{Block, Failure as ModelFailure};
+use jar_reducers::plan::{Plan, PlanStatus};
 use jar_reducers::routing::Reason;
 use jar_reducers::tools::Status;
 use jar_reducers::turn::{Ending, Halt, Interrupt, ModelFailed};
@@ -113,6 +114,8 @@ impl Headless {
             Event::ToolCall(call) => {
                 self.output.note(format!("> {}", describe::call(&call.name, &session.text(call.arguments)?)));
             }
+            // Its role is given back at the end of the turn, which is no news.
+            Event::Plan(Plan { status: PlanStatus::Approved, role: None, .. }) => {}
             event @ (Event::GoalChanged(_) | Event::Plan(_)) => {
                 describe::event(event, session)?.into_iter().for_each(|line| self.output.note(line))
             }

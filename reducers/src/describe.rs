@@ -23,7 +23,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Prompt(prompt) => format!("user: {}{}", bodies.text(prompt.text)?, images(prompt.images.len())),
         Event::Withdrawn(withdrawn) => format!("user took back the prompt at {}", withdrawn.prompt_seq),
         Event::Proceed(_) => "user asked to carry on".into(),
-        Event::Notice(notice) => format!("notice: {}", bodies.text(notice.text)?),
+        Event::Notice(notice) => format!("notice: {}", untagged(&bodies.text(notice.text)?)),
         Event::ModelResponse(response) => format!("model: {}", said(response, bodies)?),
         Event::ModelFailed(failed) => failed_request(failed, bodies)?,
         Event::RetryScheduled(retry) => format!("retry {} in {}", retry.retry, duration(retry.delay_ms)),
@@ -34,7 +34,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Interrupt(interrupt) if interrupt.cause == Halt::Timeout => "time ran out".into(),
         Event::Interrupt(_) => "user interrupted".into(),
         Event::TurnEnded(ended) => format!("turn ended: {}", ending(ended.ending)),
-        Event::Compacted(compacted) => format!("context compacted: {}", bodies.text(compacted.summary)?),
+        Event::Compacted(compacted) => format!("context compacted: {}", untagged(&bodies.text(compacted.summary)?)),
         Event::CommandStarted(started) => format!("user ran: {}", bodies.text(started.line)?),
         Event::CommandFinished(finished) => format!("it printed: {}", bodies.text(finished.output)?),
         Event::Folded(marks) => {
@@ -122,6 +122,11 @@ pub fn call(name: &str, arguments: &str) -> String {
         Err(_) => arguments.into(),
     };
     one_line(&format!("{name} {subject}"), MAX_COLUMNS)
+}
+
+/// A notice without the tags that mark it, for the model, as jar's own.
+pub fn untagged(notice: &str) -> &str {
+    notice.strip_prefix("<jar-notice>").and_then(|rest| rest.strip_suffix("</jar-notice>")).map_or(notice, str::trim)
 }
 
 pub fn ending(ending: Ending) -> &'static str {

@@ -56,10 +56,13 @@ impl<'a> Comparison<'a> {
         Ok(after.found_absent_since(&before).cloned().collect())
     }
 
-    /// A patch for a model to read: binary files are only named.
+    /// A patch for a model to read: binary files, and env and key files, are only named.
     pub(crate) fn readable_patch(&self, known: &DiffState) -> Result<String> {
-        let (binary, text): (Vec<_>, Vec<_>) = self.changes(known)?.into_iter().partition(|change| change.binary);
-        let named = binary.iter().map(|change| jar_reducers::describe::change(&file_change(change)) + "\n");
+        let (unshown, text): (Vec<_>, Vec<_>) = self
+            .changes(known)?
+            .into_iter()
+            .partition(|change| change.binary || jar_reducers::paths::may_hold_secrets(&change.path.to_string()));
+        let named = unshown.iter().map(|change| jar_reducers::describe::change(&file_change(change)) + "\n");
         Ok(named.chain([String::from_utf8_lossy(&jar_workspace::patch(self.objects, &text)?).into_owned()]).collect())
     }
 

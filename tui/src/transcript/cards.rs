@@ -141,7 +141,8 @@ impl Dealer<'_> {
     }
 
     fn aside(&self, label: &str, text: Text) -> Card {
-        self.folded(label, self.body(text, Form::Output), 0).copying(text.hash)
+        let said = self.scene.recording.text(text).map(|said| split(describe::untagged(&said), Form::Output));
+        self.folded(label, said.unwrap_or_else(|missing| vec![Piece::error(missing)]), 0).copying(text.hash)
     }
 
     /// One dim line with the label and how the text begins, which unfolds to all of it.
