@@ -24,6 +24,9 @@ fn main() -> ExitCode {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let args: Vec<OsString> = std::env::args_os().collect();
     let own_args = args.get(1..).unwrap_or_default();
+    if own_args == [jar_replay::rerun::WORKER_ARGUMENT] {
+        return jar_replay::rerun::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let (output, outcome) = if jdk::is_for_archiver(own_args) {
         (Output::new(clap::ColorChoice::Auto), Err(jdk::hand_over(own_args)))
     } else {

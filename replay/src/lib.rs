@@ -1,10 +1,13 @@
-//! Reads recorded sessions: events and state as JSON, the timeline, and the check. Nothing here runs a tool or a model.
+//! Reads recorded sessions: events and state as JSON, the timeline, and the check. Only `rerun` runs tools.
 
 mod check;
+pub mod compare;
 mod events;
+mod layered;
 mod ledger;
 mod load;
 pub mod report;
+pub mod rerun;
 pub mod state;
 #[cfg(test)]
 mod tests;

@@ -47,16 +47,10 @@ struct Created {
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
-    let (output, library, id) = (context.output, context.library()?, SessionId::random());
+    let (output, library) = (context.output, context.library()?);
     let located = launch::locate_to_change(context, &args.reference)?;
     args.name.as_deref().map(|name| library.check_name(name, None)).transpose()?;
-    let host = launch::host_of(context, &located)?;
-    let cwd = match &args.into {
-        Some(directory) => own_directory(output, &host, &located, directory)?,
-        None => host.cwd.clone(),
-    };
-    let parent = Some(located.session.history().point(located.seq)?);
-    host.store.branch(Header { parent, ..Header::new(id, now_ms(), Project::discover(&cwd)?.key(), &cwd) })?.close()?;
+    let (id, cwd) = create(context, &located, args.into.as_deref())?;
     args.name.as_deref().map(|name| library.set_name(id, name)).transpose()?;
     if args.json {
         output.json(&Created { id, cwd: cwd.to_string_lossy().into_owned() })?;
@@ -68,6 +62,18 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         }
     }
     Ok(Exit::Done)
+}
+
+/// Returns the new branch and its working directory.
+pub(super) fn create(context: &Context, located: &Located, into: Option<&Path>) -> Outcome<(SessionId, PathBuf)> {
+    let (host, id) = (launch::host_of(context, located)?, SessionId::random());
+    let cwd = match into {
+        Some(directory) => own_directory(context.output, &host, located, directory)?,
+        None => host.cwd.clone(),
+    };
+    let parent = Some(located.session.history().point(located.seq)?);
+    host.store.branch(Header { parent, ..Header::new(id, now_ms(), Project::discover(&cwd)?.key(), &cwd) })?.close()?;
+    Ok((id, cwd))
 }
 
 /// Returns the branch's working directory, at the same place below the top as its parent's.

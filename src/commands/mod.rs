@@ -2,6 +2,7 @@
 
 mod archive;
 mod branch;
+mod compare;
 mod completions;
 mod config;
 mod demo;
@@ -35,6 +36,7 @@ pub(crate) enum Command {
     Resume(resume::Args),
     Sessions(sessions::Args),
     Replay(replay::Args),
+    Compare(compare::Args),
     Branch(branch::Args),
     Restore(restore::Args),
     Usage(usage::Args),
@@ -69,6 +71,7 @@ impl Command {
             Self::Resume(args) => resume::run(context, args),
             Self::Sessions(args) => sessions::run(context, args),
             Self::Replay(args) => replay::run(context, args),
+            Self::Compare(args) => compare::run(context, args),
             Self::Branch(args) => branch::run(context, args),
             Self::Restore(args) => restore::run(context, args),
             Self::Usage(args) => usage::run(context, args),

@@ -3,6 +3,8 @@
 mod check;
 mod commit;
 mod diff;
+mod live;
+mod rerun;
 mod suite;
 mod summary;
 
@@ -37,7 +39,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A session; with --check, any number of sessions, bundles and directories of bundles
+    /// A session; with --check or --rerun, any number of sessions, bundles and directories of bundles
     #[arg(value_name = "REF", default_value = "1")]
     references: Vec<String>,
     /// In place of REF, the point that this commit's Jar-Session trailer names
@@ -74,6 +76,10 @@ pub(crate) struct Args {
     load: bool,
     #[command(flatten)]
     suite: suite::Options,
+    #[command(flatten)]
+    rerun: rerun::Options,
+    #[command(flatten)]
+    live: live::Options,
 }
 
 pub(super) fn run(context: &Context, mut args: Args) -> Outcome {
@@ -84,9 +90,17 @@ pub(super) fn run(context: &Context, mut args: Args) -> Outcome {
     if args.check {
         return check::run(context, &args.references, &args.suite);
     }
+    if args.rerun.rerun {
+        return rerun::run(context, &args.references, &args.suite, &args.rerun);
+    }
     let [reference] = args.references.as_slice() else {
-        return Err(Failure::new(Exit::Usage, "only `--check` takes several sessions").hint("name one session"));
+        return Err(
+            Failure::new(Exit::Usage, "only `--check` and `--rerun` take several sessions").hint("name one session")
+        );
     };
+    if args.live.live {
+        return live::run(context, reference, &args.live);
+    }
     let (located, damage) =
         open(&library, reference, args.state || args.request || args.diff || args.summary || args.load, output)?;
     let Located { session, seq, .. } = &located;

@@ -17,6 +17,7 @@ mod policy;
 mod recall;
 mod recording;
 mod replay;
+mod rerun;
 mod restore;
 mod restore_property;
 mod resume;

@@ -10,6 +10,7 @@ use std::process::Command;
 
 use libc::c_long;
 
+pub use super::isolation::isolate;
 use super::{Policy, landlock, mounts};
 
 /// Only an error number travels back from a forked child, so the step that failed rides in its upper bits.
@@ -79,7 +80,7 @@ pub fn setup_failure(error: &io::Error) -> Option<io::Error> {
 }
 
 /// Root keeps its power over files, but can neither undo the mounts nor reach around them through another process.
-fn give_up_privileges() -> io::Result<()> {
+pub(super) fn give_up_privileges() -> io::Result<()> {
     const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
     const CAP_SYS_PTRACE: u32 = 1 << 19;
     const CAP_SYS_ADMIN: u32 = 1 << 21;

@@ -1,6 +1,8 @@
 //! Confining what a command may write. docs/permissions.md says what is enforced, and what is not.
 
 #[cfg(target_os = "linux")]
+mod isolation;
+#[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod mounts;
@@ -10,7 +12,8 @@ mod os;
 
 use std::path::{Path, PathBuf};
 
-pub use os::{confine, setup_failure};
+pub use os::{confine, isolate, setup_failure};
+use serde::{Deserialize, Serialize};
 
 /// Where a command may write. Paths are absolute and free of symlinks; those that do not exist are passed over.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +21,21 @@ pub struct Policy {
     pub writable: Vec<PathBuf>,
     /// Read-only even below a writable directory.
     pub protected: Vec<PathBuf>,
+}
+
+/// All that an isolated process sees of this machine. docs/rerun.md describes the result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Isolation {
+    /// Directories, each with the absolute path at which it is seen.
+    pub writable: Vec<(PathBuf, PathBuf)>,
+    /// Seen where they are. Those that do not exist are passed over.
+    pub readable: Vec<PathBuf>,
+    /// Left out of the readable directories above them.
+    pub hidden: Vec<PathBuf>,
+    /// Otherwise there is only a loopback of its own.
+    pub has_network: bool,
+    /// Where the new root is put together.
+    pub empty_directory: PathBuf,
 }
 
 /// Whether commands can be confined here. `JAR_SANDBOX=off` says that they cannot.

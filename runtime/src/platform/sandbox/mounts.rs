@@ -61,10 +61,7 @@ impl Plan {
         if let Some(identity) = &self.identity {
             identity.enter()?;
         }
-        unshare(libc::CLONE_NEWNS)?;
-        // Nothing done here may spread to the machine's own mounts, nor may a later one appear here writable.
-        // SAFETY: a change of propagation reads only the target.
-        checked(unsafe { libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_PRIVATE, null()) }.into())?;
+        make_private()?;
         // Copies taken first keep the flags that they have outside.
         for (path, copy) in &mut self.writable {
             *copy = copy_tree(path)?;
@@ -96,18 +93,18 @@ impl Plan {
 }
 
 /// The maps of a user namespace in which the user is still themselves.
-struct Identity {
+pub(super) struct Identity {
     user_map: String,
     group_map: String,
 }
 
 impl Identity {
-    fn current() -> Self {
+    pub(super) fn current() -> Self {
         let to_itself = |id: u32| format!("{id} {id} 1");
         Self { user_map: to_itself(process::geteuid().as_raw()), group_map: to_itself(process::getegid().as_raw()) }
     }
 
-    fn enter(&self) -> io::Result<()> {
+    pub(super) fn enter(&self) -> io::Result<()> {
         unshare(libc::CLONE_NEWUSER)?;
         let files = [
             (c"/proc/self/setgroups", "deny"),
@@ -129,28 +126,37 @@ fn outermost(paths: &[PathBuf]) -> Vec<PathBuf> {
     paths
 }
 
-fn c_path(path: &Path) -> io::Result<CString> {
+/// Enters a mount namespace of its own.
+pub(super) fn make_private() -> io::Result<()> {
+    unshare(libc::CLONE_NEWNS)?;
+    // Nothing done here may spread to the machine's own mounts, nor may a later one appear here writable.
+    // SAFETY: a change of propagation reads only the target.
+    checked(unsafe { libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_PRIVATE, null()) }.into())
+        .map(drop)
+}
+
+pub(super) fn c_path(path: &Path) -> io::Result<CString> {
     Ok(CString::new(path.as_os_str().as_bytes())?)
 }
 
-fn unshare(namespace: c_int) -> io::Result<()> {
+pub(super) fn unshare(namespace: c_int) -> io::Result<()> {
     // SAFETY: the call takes no pointers.
     checked(unsafe { libc::unshare(namespace) }.into()).map(drop)
 }
 
-fn copy_tree(path: &CStr) -> io::Result<c_int> {
+pub(super) fn copy_tree(path: &CStr) -> io::Result<c_int> {
     let flags = OPEN_TREE_CLONE | AT_RECURSIVE | libc::O_CLOEXEC as c_uint;
     // SAFETY: the path is a C string.
     checked(unsafe { libc::syscall(libc::SYS_open_tree, AT_FDCWD, path.as_ptr(), flags) }).map(|fd| fd as c_int)
 }
 
-fn attach(tree: c_int, path: &CStr) -> io::Result<()> {
+pub(super) fn attach(tree: c_int, path: &CStr) -> io::Result<()> {
     let (from, to) = (c"".as_ptr(), path.as_ptr());
     // SAFETY: both paths are C strings.
     checked(unsafe { libc::syscall(libc::SYS_move_mount, tree, from, AT_FDCWD, to, MOVE_MOUNT_F_EMPTY_PATH) }).map(drop)
 }
 
-fn make_read_only(path: &CStr) -> io::Result<()> {
+pub(super) fn make_read_only(path: &CStr) -> io::Result<()> {
     // A `struct mount_attr`, whose first field holds the flags to set.
     let change = [MOUNT_ATTR_RDONLY, 0, 0, 0];
     let (path, size) = (path.as_ptr(), size_of_val(&change));

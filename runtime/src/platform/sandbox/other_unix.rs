@@ -3,7 +3,7 @@
 use std::io;
 use std::process::Command;
 
-use super::Policy;
+use super::{Isolation, Policy};
 
 pub(super) fn is_supported() -> bool {
     false
@@ -11,6 +11,11 @@ pub(super) fn is_supported() -> bool {
 
 /// Always fails.
 pub fn confine(_: &mut Command, _: &Policy) -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "there is a sandbox only on Linux"))
+}
+
+/// Always fails.
+pub fn isolate(_: &Isolation) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "there is a sandbox only on Linux"))
 }
 

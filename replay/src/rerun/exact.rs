@@ -1,0 +1,95 @@
+//! A rerun from the recorded tree, in which every call must end as it did and leave the same files.
+
+use jar_journal::Hash;
+use jar_runtime::Result;
+use jar_runtime::files::Comparison;
+use jar_runtime::session::codec::stored;
+use jar_workspace::{Change, DiffOptions, FileState, diff_with};
+use similar::TextDiff;
+
+use super::grants::SANDBOX_HOME;
+use super::normalise::normalise;
+use super::script::{Call, Script, Step, Transition};
+use super::stage::{Played, Stage};
+use super::worker::Ending;
+use super::{Finding, Tally};
+
+const MAX_DIFF_LINES: usize = 200;
+
+pub(super) fn play(stage: &mut Stage<'_>, script: &Script, tally: &mut Tally) -> Result<Option<Finding>> {
+    for step in &script.steps {
+        match step {
+            Step::Bring(files) => stage.bring(recorded_changes(stage, files)?)?,
+            Step::Run(call) => {
+                let played = stage.play(call)?;
+                tally.calls += 1;
+                let details = differences(stage, call, &played)?;
+                if !details.is_empty() {
+                    return Ok(Some(Finding::at(call, "diverged", details)));
+                }
+            }
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn recorded_changes(stage: &Stage<'_>, files: &Transition) -> Result<Vec<Change>> {
+    Comparison { line_counts: false, ..Comparison::new(stage.session.history(), files.from, files.to) }.raw()
+}
+
+fn differences(stage: &Stage<'_>, call: &Call, played: &Played) -> Result<String> {
+    let mut details = ending_difference(stage, call, &played.ending);
+    if let Some((files, tree)) = call.files.as_ref().zip(played.tree) {
+        details += &file_difference(stage, files, played, tree)?;
+    }
+    Ok(details)
+}
+
+/// Empty if the call ended as recorded.
+pub(super) fn ending_difference(stage: &Stage<'_>, call: &Call, now: &Ending) -> String {
+    let is_alike = call.ending.is_like(now);
+    if is_alike && !stage.options.strict {
+        return String::new();
+    }
+    let shown = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
+    let mut places =
+        vec![(shown(stage.seen_root(&call.place)), "<project>"), (shown(call.place.root.clone()), "<project>")];
+    let homes = [shown(stage.scratch.home()), SANDBOX_HOME.into()].into_iter().chain(call.place.home.clone());
+    places.extend(homes.map(|home| (home, "<home>")));
+    let [before, after] = [&call.ending, now].map(|ending| normalise(&ending.text, &places));
+    let output =
+        TextDiff::from_lines(&before, &after).unified_diff().header("recorded output", "rerun output").to_string();
+    match is_alike {
+        true if before == after => String::new(),
+        true => format!("the output differs\n{}", shorten(&output)),
+        false => format!("recorded {}, now {}\n{}", call.ending.summary(), now.summary(), shorten(&output)),
+    }
+}
+
+/// The trees were alike before the call, so they can differ only where either run touched them.
+fn file_difference(stage: &Stage<'_>, files: &Transition, played: &Played, tree: Hash) -> Result<String> {
+    let paths = Some([&files.paths[..], &played.touched].concat());
+    let objects = stage.objects();
+    let options = DiffOptions { paths, ..DiffOptions::default() };
+    let mut changes = diff_with(&objects, Some(stored(files.to.tree.0)), tree, &options)?;
+    changes.retain(|change| !is_same(change.old, change.new));
+    if changes.is_empty() {
+        return Ok(String::new());
+    }
+    let patch = jar_workspace::patch(&objects, &changes)?;
+    Ok(format!("the files differ (- recorded, + rerun)\n{}", shorten(&String::from_utf8_lossy(&patch))))
+}
+
+/// Of the mode only the owner's right to execute counts: the rest follows the umask.
+pub(super) fn is_same(a: Option<FileState>, b: Option<FileState>) -> bool {
+    let essence = |file: FileState| (file.hash, file.kind, file.mode & 0o100);
+    a.map(essence) == b.map(essence)
+}
+
+pub(super) fn shorten(text: &str) -> String {
+    let mut shown: String = text.lines().take(MAX_DIFF_LINES).flat_map(|line| [line, "\n"]).collect();
+    if let left_out @ 1.. = text.lines().count().saturating_sub(MAX_DIFF_LINES) {
+        shown += &format!("[{left_out} more lines]\n");
+    }
+    shown
+}

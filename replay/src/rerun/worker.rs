@@ -1,0 +1,167 @@
+//! The process that touches the scratch files. It is jar itself, inside the sandbox, so the file tools are held too.
+//!
+//! It lives as long as the rerun, so that a server started by one call answers the next.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use jar_reducers::tools::{self, Call, Status};
+use jar_runtime::platform::sandbox::{self, Isolation};
+use jar_runtime::tools::{Access, Context};
+use jar_runtime::{Cancel, Error, Result};
+use jar_workspace::RelPath;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// With this as its only argument, the program must call [`serve`] before it starts any thread.
+pub const WORKER_ARGUMENT: &str = "--rerun-worker";
+pub(super) const NO_SANDBOX_HINT: &str =
+    "the sandbox needs Linux with user namespaces; `--unconfined` runs the recorded commands with all your rights";
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    Isolate(Isolation),
+    Run { name: String, arguments: String, cwd: PathBuf, may_write: bool, timeout: Duration },
+    Put { root: PathBuf, path: RelPath, content: Content },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Content {
+    Absent,
+    File { bytes: Vec<u8>, mode: u32 },
+    Link(Vec<u8>),
+}
+
+/// How a call ended.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ending {
+    pub status: Status,
+    pub exit_code: Option<i32>,
+    pub text: String,
+}
+
+impl Ending {
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.status, self.exit_code) == (other.status, other.exit_code)
+    }
+
+    pub(super) fn summary(&self) -> String {
+        match (self.exit_code, self.status) {
+            (Some(code), _) => format!("exit code {code}"),
+            (None, Status::Ok) => "success".into(),
+            (None, Status::TimedOut) => "a timeout".into(),
+            (None, _) => "an error".into(),
+        }
+    }
+}
+
+pub(super) struct Worker(Child);
+
+impl Worker {
+    pub(super) fn start(environment: Vec<(OsString, OsString)>, isolation: Option<Isolation>) -> Result<Self> {
+        let spawned = std::env::current_exe().and_then(|program| {
+            let mut command = Command::new(program);
+            command.arg(WORKER_ARGUMENT).env_clear().envs(environment).current_dir("/");
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()
+        });
+        let mut worker = Self(spawned.map_err(super::failed_to("start the tools"))?);
+        if let Some(isolation) = isolation {
+            let ending = worker.ask(&Request::Isolate(isolation))?;
+            if ending.status != Status::Ok {
+                return Err(Error::usage(format!("there is no sandbox to rerun in: {}", ending.text), NO_SANDBOX_HINT));
+            }
+        }
+        Ok(worker)
+    }
+
+    pub(super) fn ask(&mut self, request: &Request) -> Result<Ending> {
+        let Child { stdin: Some(input), stdout: Some(output), .. } = &mut self.0 else {
+            unreachable!("both are piped")
+        };
+        send(input, request).and_then(|()| receive(BufReader::new(output))).map_err(|cause| {
+            Error::failed(
+                format!("the process that runs the tools is gone: {cause}"),
+                "see whether a command killed it",
+            )
+        })
+    }
+}
+
+impl Drop for Worker {
+    /// Waiting closes its input, on which it leaves and takes the background jobs along.
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}
+
+fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    to.write_all(&rmp_serde::to_vec(message).map_err(io::Error::other)?)?;
+    to.flush()
+}
+
+fn receive<T: DeserializeOwned>(from: impl Read) -> io::Result<T> {
+    rmp_serde::from_read(from).map_err(io::Error::other)
+}
+
+/// Answers requests until its input ends.
+pub fn serve() -> io::Result<()> {
+    let plain = |result: io::Result<()>| match result {
+        Ok(()) => Ending { status: Status::Ok, exit_code: None, text: String::new() },
+        Err(cause) => Ending { status: Status::Error, exit_code: None, text: cause.to_string() },
+    };
+    while let Ok(request) = receive(io::stdin().lock()) {
+        let ending = match request {
+            Request::Isolate(isolation) => plain(sandbox::isolate(&isolation)),
+            Request::Put { root, path, content } => plain(put(&root, &path, &content)),
+            Request::Run { name, arguments, cwd, may_write, timeout } => {
+                let Ok(Call::Host(call)) = tools::parse(&name, &arguments) else {
+                    return Err(ErrorKind::InvalidInput.into());
+                };
+                let context = Context {
+                    cwd,
+                    home: std::env::home_dir(),
+                    hidden_env: Vec::new(),
+                    default_timeout: timeout,
+                    access: if may_write { Access::Anywhere } else { Access::Nowhere },
+                    cancel: Cancel::default(),
+                };
+                let outcome = jar_runtime::tools::run(&call, &context, &mut |_| {});
+                Ending { status: outcome.status, exit_code: outcome.exit_code, text: outcome.text }
+            }
+        };
+        send(&mut io::stdout(), &ending)?;
+    }
+    Ok(())
+}
+
+/// Follows no link, so that it stays below `root` without a sandbox too.
+fn put(root: &Path, path: &RelPath, content: &Content) -> io::Result<()> {
+    let location = root.join(path.as_path());
+    let above: Vec<_> =
+        location.ancestors().skip(1).take_while(|part| part.starts_with(root) && *part != root).collect();
+    if path.is_root() || above.iter().any(|directory| directory.is_symlink()) {
+        return Err(io::Error::other("its path leads through a link"));
+    }
+    match location.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(&location)?,
+        Ok(_) => fs::remove_file(&location)?,
+        Err(_) => {}
+    }
+    let create_parent = || above.first().map_or(Ok(()), fs::create_dir_all);
+    match content {
+        Content::Absent => Ok(()),
+        Content::Link(target) => create_parent().and_then(|()| symlink(OsStr::from_bytes(target), &location)),
+        Content::File { bytes, mode } => {
+            create_parent()?;
+            let mut file = fs::File::create_new(&location)?;
+            file.write_all(bytes)?;
+            file.set_permissions(fs::Permissions::from_mode(mode & 0o777))
+        }
+    }
+}
