@@ -64,9 +64,10 @@ impl Importer {
 
     fn import_bundle(&self, path: &Path, report: &mut Report) -> Result<()> {
         // Folded first, so that a bundle from a newer jar is refused before it is stored.
-        let bundle = Session::from(jar_journal::open_bundle(path)?);
+        let bundle = Session::from(self.library.open_bundle(path)?);
         let state = bundle.state_at(bundle.head_seq())?;
-        let id = self.library.store.import_bundle(path, &self.library.project.key(), &self.library.cwd)?;
+        let id =
+            self.library.store.import_opened(bundle.history(), path, &self.library.project.key(), &self.library.cwd)?;
         Session::open(&self.library.store, id)?.save_checkpoint(&state);
         (report.sessions, report.tool_calls) = (vec![id], state.counts.tool_calls);
         report.usage = state.usage.total.usage;

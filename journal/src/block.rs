@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Result;
 use crate::fields::Fields;
 use crate::source::Source;
+use crate::{Error, Result};
 
 const FIELD_BYTES: usize = 4;
 const MAX_VALUE_BYTES: u32 = 64 << 20;
@@ -13,6 +13,16 @@ const MAX_VALUE_BYTES: u32 = 64 << 20;
 /// With field names, so that later builds can add fields.
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     wrap(rmp_serde::to_vec_named(value))
+}
+
+/// For a value that can outgrow what [`read`] takes.
+pub(crate) fn encode_checked(value: &impl Serialize) -> Result<Vec<u8>> {
+    let (block, limit_bytes) = (encode(value), MAX_VALUE_BYTES as usize);
+    if block.len() > limit_bytes {
+        Err(Error::too_large("a list of redactions", block.len(), limit_bytes))
+    } else {
+        Ok(block)
+    }
 }
 
 /// Without field names, for caches.

@@ -1,12 +1,14 @@
 //! Writing many events at once, for imports. Nothing is visible before `finish`, and then all of it is.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use crate::batcher::Batcher;
 use crate::catalog::Marker;
 use crate::disk::{self, Temp};
 use crate::frame::Tip;
 use crate::log_file::LogFile;
+use crate::redaction::Redactions;
 use crate::writer::{PACKED_BODY_BYTES, expect_hash};
 use crate::{Error, Hash, Header, PackWriter, Pin, Record, Result, SessionId, Store};
 
@@ -16,6 +18,8 @@ pub struct BulkWriter {
     temp: Temp,
     batcher: Batcher,
     packs: PackWriter,
+    /// Bodies that must not come back.
+    erased: Arc<Redactions>,
     /// The log being extended, leased until it is replaced.
     extended: Option<LogFile>,
     marker: Marker,
@@ -58,8 +62,19 @@ impl BulkWriter {
         store.prepare()?;
         let marker = Marker::place(store, id)?;
         let (_store_lock, temp) = (store.lock_shared()?, Temp::create(&store.sessions_dir())?);
-        let packs = store.packs().writer();
-        Ok(Self { store: store.clone(), id, temp, batcher, packs, extended, marker, stopped: false, _store_lock })
+        let (packs, erased) = (store.packs().writer(), store.packs().redactions().refresh()?);
+        Ok(Self {
+            store: store.clone(),
+            id,
+            temp,
+            batcher,
+            packs,
+            erased,
+            extended,
+            marker,
+            stopped: false,
+            _store_lock,
+        })
     }
 
     pub fn id(&self) -> SessionId {
@@ -83,7 +98,7 @@ impl BulkWriter {
         for (index, record) in records.iter().enumerate() {
             addresses.push(self.batcher.push_record(record.flags, &record.encode()?, &mut sink)?);
             // Bodies go with the first record, so that a branch cut anywhere after it has them.
-            for (hash, body) in bodies.iter().filter(|_| index == 0) {
+            for (hash, body) in bodies.iter().filter(|(hash, _)| index == 0 && !self.erased.covers(hash)) {
                 place_body(&mut self.batcher, &self.packs, hash, body.as_ref())?;
             }
         }

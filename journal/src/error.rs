@@ -29,6 +29,8 @@ pub enum Error {
     NotFound { what: String },
     #[error("object {hash} is missing")]
     MissingObject { hash: Hash },
+    #[error("this bundle takes its unchanged files from git commit {commit}, which is not in a repository here")]
+    NeedsCommit { commit: String },
     #[error("object {hash} is not a directory listing: {what}")]
     BadTree { hash: Hash, what: &'static str },
     #[error("{} is not a usable bundle: {what}", path.display())]
@@ -53,6 +55,7 @@ impl Error {
             Self::WrongHash { .. } => "this is a bug in jar: please report it",
             Self::NotFound { .. } => "run `jar sessions --all` to see what the store holds",
             Self::BadBundle { .. } => "copy the file again, or write it again with `jar export --format replay`",
+            Self::NeedsCommit { .. } => "run jar in a clone that has the commit; `git fetch` may bring it",
             Self::TooLarge { .. } => "split it, or leave it out",
         }
     }

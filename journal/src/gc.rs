@@ -94,7 +94,7 @@ impl Store {
             return Ok(Collected::default());
         }
         disk::create_dir(&self.cache_dir())?;
-        let _only_collection = disk::lock(&self.root().join(LOCK), Access::Exclusive)?;
+        let _only_collection = self.lock_collection()?;
         let mut marking = Marking::new(self);
         marking.catch_up()?;
         meanwhile();
@@ -110,6 +110,10 @@ impl Store {
             }
         }
         Ok(collected)
+    }
+
+    pub(crate) fn lock_collection(&self) -> Result<disk::File> {
+        disk::lock(&self.root().join(LOCK), Access::Exclusive)
     }
 
     /// Writers wait while this runs, so it reads only what they have added since the first marking.
@@ -186,6 +190,7 @@ impl Store {
             } else {
                 let disposable = HashSet::from([
                     self.marks_path(id),
+                    self.imported_redactions_path(id),
                     self.checkpoint_dir(id),
                     self.spool_dir(id),
                     self.plan_dir(id),

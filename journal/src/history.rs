@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::checkpoint::Weight;
 use crate::frame::Frame;
+use crate::redaction::{Overlay, Redactions, Replacements};
 use crate::segment::Segment;
 use crate::source::Source;
 use crate::{Error, Hash, Header, Manifest, Objects, Point, Record, RecordRef, Result, SessionId, Store, locked};
@@ -18,7 +19,10 @@ pub(crate) struct Shared {
     /// `None` for a bundle, which has no caches and does not grow.
     pub(crate) store: Option<Store>,
     pub(crate) manifest: OnceLock<Manifest>,
-    packed: Arc<dyn Objects>,
+    pub(crate) packed: Arc<dyn Objects>,
+    /// Those of a bundle, or of the bundles that these logs came in. The store's own apply after them.
+    pub(crate) redactions: Redactions,
+    pub(crate) base: OnceLock<Arc<dyn Objects>>,
     /// Oldest first. A new session's own is absent until its log exists.
     segments: Mutex<Arc<Vec<Segment>>>,
     pub(crate) last_checkpoint: Mutex<Weight>,
@@ -42,7 +46,12 @@ impl Store {
     pub(crate) fn history_of(&self, header: Header, own: Option<Segment>) -> Result<History> {
         let mut segments = ancestors(&header, |id| self.open_log(id))?;
         segments.extend(own);
-        Ok(History::new(header, segments, Arc::new(self.packs().clone()), Some(self.clone())))
+        self.packs().redactions().refresh()?;
+        let mut redactions = Redactions::default();
+        for segment in &segments {
+            redactions.0.extend(Redactions::load(&self.imported_redactions_path(segment.header.id))?.0);
+        }
+        Ok(History::new(header, segments, Arc::new(self.packs().clone()), redactions, Some(self.clone())))
     }
 }
 
@@ -71,20 +80,33 @@ fn ancestors(header: &Header, mut open: impl FnMut(SessionId) -> Result<Segment>
 }
 
 impl History {
-    fn new(header: Header, segments: Vec<Segment>, packed: Arc<dyn Objects>, store: Option<Store>) -> Self {
+    fn new(
+        header: Header,
+        segments: Vec<Segment>,
+        packed: Arc<dyn Objects>,
+        redactions: Redactions,
+        store: Option<Store>,
+    ) -> Self {
         let segments = Mutex::new(Arc::new(segments));
         Self(Arc::new(Shared {
             header,
             store,
             manifest: OnceLock::new(),
             packed,
+            redactions,
+            base: OnceLock::new(),
             segments,
             last_checkpoint: Mutex::default(),
         }))
     }
 
     /// A history outside any store. `ancestor_logs` are found by id; `packed` has the objects that no log holds.
-    pub(crate) fn from_sources(own: Source, ancestor_logs: &[Source], packed: Arc<dyn Objects>) -> Result<Self> {
+    pub(crate) fn from_sources(
+        own: Source,
+        ancestor_logs: &[Source],
+        packed: Arc<dyn Objects>,
+        redactions: Redactions,
+    ) -> Result<Self> {
         let own = Segment::open(own)?.through_end()?;
         let logs = ancestor_logs.iter().cloned().map(Segment::open).collect::<Result<Vec<_>>>()?;
         let mut segments = ancestors(&own.header, |id| {
@@ -93,7 +115,28 @@ impl History {
         })?;
         let header = Header::clone(&own.header);
         segments.push(own);
-        Ok(Self::new(header, segments, packed, None))
+        Ok(Self::new(header, segments, packed, redactions, None))
+    }
+
+    /// The same events, where these objects read as their replacements. Nothing on disk changes.
+    pub fn with_replacements(&self, replacements: Replacements) -> Self {
+        let mut redactions = self.0.redactions.clone();
+        let mut overlay = Overlay { added: Default::default(), below: self.0.packed.clone() };
+        for (hash, replacement) in replacements {
+            let stored = Hash::of(&replacement);
+            redactions.0.insert(hash, stored);
+            overlay.added.insert(stored, replacement);
+        }
+        Self(Arc::new(Shared {
+            header: self.header().clone(),
+            store: self.0.store.clone(),
+            manifest: self.0.manifest.clone(),
+            packed: Arc::new(overlay),
+            redactions,
+            base: self.0.base.clone(),
+            segments: Mutex::new(self.segments()),
+            last_checkpoint: Mutex::default(),
+        }))
     }
 
     pub fn header(&self) -> &Header {
@@ -240,23 +283,6 @@ impl History {
     /// Takes in a frame that this process has just appended to `own`.
     pub(crate) fn appended(&self, own: &Segment, frame: Frame) {
         self.set_own(own.with_source(own.source.with_len(frame.end())).ending_with(Some(frame)));
-    }
-}
-
-/// Bodies and trees, wherever they lie, each checked against its hash.
-impl Objects for History {
-    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
-        let segments = self.segments();
-        if let Some((segment, offset)) = locate_known(&segments, hash) {
-            return segment.read_body(offset, hash);
-        }
-        match self.0.packed.object(hash) {
-            Ok(object) => Ok(object),
-            // Damaged packs must not hide a body that is in the log.
-            Err(error) => {
-                search(&segments, hash)?.map_or(Err(error), |(segment, offset)| segment.read_body(offset, hash))
-            }
-        }
     }
 }
 

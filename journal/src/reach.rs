@@ -12,13 +12,6 @@ pub(crate) enum Reached {
     Blob(Hash),
 }
 
-impl Reached {
-    pub(crate) fn hash(self) -> Hash {
-        let (Self::Tree(hash) | Self::Blob(hash)) = self;
-        hash
-    }
-}
-
 /// The objects under `root` for which `is_new` holds, in a fixed order, and the trees that could not be read.
 pub(crate) fn walk(
     objects: &impl Objects,
@@ -56,11 +49,11 @@ impl History {
 
     /// Whether the snapshot that event `seq` is the first to name was left out.
     pub(crate) fn omits(&self, root: &Hash, seq: u64, omitted_through: u64) -> bool {
-        seq <= omitted_through && matches!(self.object(root), Err(Error::MissingObject { .. }))
+        seq <= omitted_through && matches!(self.held(root), Err(Error::MissingObject { .. }))
     }
 
     /// Every tree and file of the snapshots up to `last_seq`, once each, in a fixed order.
-    pub(crate) fn snapshot_objects(&self, last_seq: u64) -> Result<Vec<Hash>> {
+    pub(crate) fn snapshot_objects(&self, last_seq: u64) -> Result<Vec<Reached>> {
         let mut roots = Vec::new();
         self.scan(..=last_seq, |seq, record| {
             roots
@@ -68,15 +61,15 @@ impl History {
             ControlFlow::Continue(())
         })?;
         let omitted_through = self.snapshots_omitted_through()?;
-        let (mut seen, mut hashes) = (HashSet::new(), Vec::new());
+        let (mut seen, mut objects) = (HashSet::new(), Vec::new());
         for (seq, root) in roots {
             if self.omits(&root, seq, omitted_through) {
                 seen.insert(Reached::Tree(root));
             }
             let (reached, errors) = walk(self, root, |object| seen.insert(object));
             errors.into_iter().next().map_or(Ok(()), Err)?;
-            hashes.extend(reached.into_iter().map(Reached::hash));
+            objects.extend(reached);
         }
-        Ok(hashes)
+        Ok(objects)
     }
 }

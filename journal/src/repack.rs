@@ -24,7 +24,7 @@ impl Store {
             return Ok(0);
         }
         let temp = Temp::create(&self.sessions_dir())?;
-        let len = own.rewrite(&mut |offset, bytes| temp.file().write_at(offset, bytes))?;
+        let len = own.rewrite(|_| true, &mut |offset, bytes| temp.file().write_at(offset, bytes))?;
         if len >= log.len() {
             return Ok(0);
         }
@@ -41,8 +41,8 @@ impl Segment {
         Ok(Batcher::new(Tip::before(&self.header), self.start, HashSet::new()))
     }
 
-    /// Writes every record and body of a whole log again, verifying each. Returns the new length.
-    fn rewrite(&self, sink: Sink<'_>) -> Result<u64> {
+    /// Writes every record of a whole log again, with the bodies to `keep`, verifying each. Returns the new length.
+    pub(crate) fn rewrite(&self, keep: impl Fn(&Hash) -> bool, sink: Sink<'_>) -> Result<u64> {
         let mut batcher = self.begin_copy(sink)?;
         let _ = self.each_frame(self.seqs(), |frame, window| {
             let section = frame.read_records(window)?;
@@ -52,7 +52,11 @@ impl Segment {
                 batcher.push_record(record.flags, record.encoded, sink)?;
                 // Bodies go with the first record, so that a branch cut anywhere after it has them.
                 if index == 0 {
-                    frame.each_body(window, |hash, body| batcher.push_body(&hash, body))?;
+                    frame.each_body(window, |hash, body| {
+                        if keep(&hash) {
+                            batcher.push_body(&hash, body);
+                        }
+                    })?;
                 }
             }
             frame.check_trailer(window).map(ControlFlow::Continue)

@@ -16,6 +16,11 @@ pub trait Objects: Send + Sync {
     fn tree(&self, hash: &Hash) -> Result<Tree> {
         Tree::decode(&self.object(hash)?)
     }
+
+    /// Whether [`Self::object`] gives a replacement, which must never be written to a user's files.
+    fn is_redacted(&self, _hash: &Hash) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

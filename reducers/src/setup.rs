@@ -26,6 +26,9 @@ pub struct Opened {
     pub bounds: Arc<Bounds>,
     /// Output that had streamed in when the last driver died.
     pub salvaged: Vec<Salvaged>,
+    /// Part of the context has been redacted, so the reasoning that was signed over it is no longer sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_redaction: bool,
 }
 
 /// Bounds on one run, counted from its `opened` event.

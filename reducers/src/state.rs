@@ -135,6 +135,9 @@ impl State {
                 // These died with the last driver, and nothing waits for them.
                 self.side_calls.clear();
                 self.commands.clear();
+                if opened.after_redaction {
+                    self.conversation.retire_reasoning(seq);
+                }
                 self.is_typing = false;
                 self.setup = Setup {
                     rules: RuleSet::of(&opened.rules),

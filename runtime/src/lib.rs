@@ -14,6 +14,7 @@ mod models;
 pub mod platform;
 pub mod providers;
 mod recall;
+pub mod redact;
 mod secrets;
 pub mod session;
 pub mod setup;

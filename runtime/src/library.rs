@@ -6,10 +6,11 @@ mod reference;
 mod tests;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jar_journal::{CatalogRow, History, SessionId, Store, open_bundle};
-use jar_workspace::Project;
+use jar_workspace::{Commit, Project};
 pub use reference::{BUNDLE_EXTENSION, Found, Target};
 
 use crate::session::Session;
@@ -75,9 +76,21 @@ impl Library {
     pub fn open(&self, found: &Found) -> Result<Located> {
         let history = match &found.target {
             Target::Stored(id) => self.store.history(*id)?,
-            Target::Bundle(path) => open_bundle(path)?,
+            Target::Bundle(path) => self.open_bundle(path)?,
         };
         locate(history, found)
+    }
+
+    /// Files that the bundle left to a git commit come from the repository here, or else the one that it lies in.
+    pub fn open_bundle(&self, path: &Path) -> Result<History> {
+        let history = open_bundle(path)?;
+        if let Some(base) = history.manifest().and_then(|manifest| manifest.base.as_deref()) {
+            let beside = || Commit::open(&Project::discover(path.canonicalize().ok()?.parent()?).ok()?.root, base);
+            if let Some(commit) = Commit::open(&self.project.root, base).or_else(beside) {
+                history.set_base(Arc::new(commit));
+            }
+        }
+        Ok(history)
     }
 
     /// Like [`Self::open`], but a log whose end is damaged gives the events before the damage, and the error.

@@ -13,6 +13,7 @@ mod marking;
 mod models;
 mod note;
 mod policy;
+mod redact;
 mod rename;
 mod replay;
 mod restore;
@@ -44,6 +45,7 @@ pub(crate) enum Command {
     Import(import::Args),
     Export(export::Args),
     Note(note::Args),
+    Redact(redact::Args),
     Rename(rename::Args),
     Archive(archive::Args),
     Rm(rm::Args),
@@ -79,6 +81,7 @@ impl Command {
             Self::Import(args) => import::run(context, args),
             Self::Export(args) => export::run(context, args),
             Self::Note(args) => note::run(context, args),
+            Self::Redact(args) => redact::run(context, args),
             Self::Rename(args) => rename::run(context, args),
             Self::Archive(args) => archive::run(context, args),
             Self::Rm(args) => rm::run(context, args),

@@ -186,6 +186,15 @@ fn print_request(output: Output, Located { session, seq, .. }: &Located) -> Outc
     let id = session.id();
     match session.request_at(*seq)? {
         Some(request) if request.is_as_sent => output.results(|out| out.write_all(&request.bytes)),
+        Some(request) if request.is_redacted => {
+            output.results(|out| out.write_all(&request.bytes))?;
+            let cause = format!(
+                "request {} of session {id} is redacted, so these are not the bytes that were sent",
+                request.seq
+            );
+            Err(Failure::new(Exit::Failed, cause)
+                .hint("a request from before the secret appeared still rebuilds exactly"))
+        }
         Some(request) => {
             let cause = format!("request {} of session {id} does not rebuild to the bytes that were sent", request.seq);
             Err(Failure::new(Exit::Failed, cause).hint("`jar verify` checks its bytes, and `--check` its decisions"))

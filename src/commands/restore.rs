@@ -129,6 +129,12 @@ pub(super) fn warn_of_gaps(output: Output, located: &Located, snapshot: &Snapsho
     for skipped in snapshot.skipped.as_ref().unwrap_or(&recorded) {
         output.warn(format!("the snapshot lacks {}: {}", skipped.path, skipped.reason));
     }
+    let history = located.session.history();
+    jar_workspace::each_file(history, history.has_redactions().then(|| stored(snapshot.tree.0)), |path, file| {
+        if history.is_redacted(&file.hash) {
+            output.warn(format!("{path} is left out: its recorded content is redacted"));
+        }
+    })?;
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests of the built binary, in one test program so that they link once.
 
 mod branch;
+mod bundles;
 mod config;
 mod context;
 mod faults;
@@ -16,6 +17,7 @@ mod permissions;
 mod policy;
 mod recall;
 mod recording;
+mod redact;
 mod replay;
 mod rerun;
 mod restore;

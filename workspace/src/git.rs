@@ -38,16 +38,9 @@ impl GitFacts {
 
     /// gix cannot read reftable, so the git program is asked, if there is one.
     fn from_program(dirs: &GitDirs) -> Self {
-        let ask = |args: &[&str]| {
-            let program = GitProgram::chosen();
-            let mut git = program.command();
-            git.arg("--git-dir").arg(&dirs.private).args(args);
-            let output = program.output(&mut git).ok().filter(|output| output.status.success())?;
-            Some(String::from_utf8_lossy(output.stdout.trim_ascii_end()).into_owned())
-        };
         Self {
-            head: ask(&["rev-parse", "--quiet", "--verify", "HEAD"]),
-            branch: ask(&["symbolic-ref", "--quiet", "HEAD"]).map(|name| branch_name(&name)),
+            head: dirs.ask(&["rev-parse", "--quiet", "--verify", "HEAD"]),
+            branch: dirs.ask(&["symbolic-ref", "--quiet", "HEAD"]).map(|name| branch_name(&name)),
         }
     }
 }
@@ -74,6 +67,15 @@ impl GitDirs {
         }
         let common = private.join(read_pointer(&private.join("commondir"), b"").unwrap_or_default());
         Some(Self { private: private.canonicalize().ok()?, common: common.canonicalize().ok()? })
+    }
+
+    /// What the git program prints, if there is one and it succeeds.
+    pub(crate) fn ask(&self, args: &[&str]) -> Option<String> {
+        let program = GitProgram::chosen();
+        let mut git = program.command();
+        git.arg("--git-dir").arg(&self.private).args(args);
+        let output = program.output(&mut git).ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(output.stdout.trim_ascii_end()).into_owned())
     }
 
     /// `None` where gix cannot read the repository, as with reftable.

@@ -3,6 +3,7 @@
 //! This crate knows nothing about sessions. Only `restore` writes to the project, and only `checkout` to its `.git`.
 
 pub mod checkout;
+mod commit;
 mod diff;
 mod error;
 mod files;
@@ -19,6 +20,7 @@ mod tests;
 mod tree;
 mod unseen;
 
+pub use commit::Commit;
 pub use diff::{Change, DiffOptions, Renames, diff, diff_with};
 pub use error::{Error, Result};
 pub use git::GitFacts;
@@ -28,5 +30,5 @@ pub use patch::{ObjectFormat, patch, patch_with};
 pub use path::RelPath;
 pub use project::Project;
 pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter, Survey};
-pub use tree::{FileState, lookup};
+pub use tree::{FileState, each_file, lookup};
 pub use unseen::Unseen;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::open_bundle;
 use super::read::blame;
+use crate::reach::Reached;
 use crate::record::NO_PARENT;
 use crate::{BulkWriter, Error, Header, History, Marks, Objects, RecordRef, Result, SessionId, Store};
 
@@ -14,23 +15,28 @@ impl Store {
     ///
     /// Importing it into that project again gives the same session, and adds any snapshots that were lacking.
     pub fn import_bundle(&self, path: &Path, project: &str, cwd: &Path) -> Result<SessionId> {
-        let bundle = open_bundle(path)?;
+        self.import_opened(&open_bundle(path)?, path, project, cwd)
+    }
+
+    /// [`Self::import_bundle`], for the bundle that was opened from `path` and may have been given its base.
+    pub fn import_opened(&self, bundle: &History, path: &Path, project: &str, cwd: &Path) -> Result<SessionId> {
         let (events, head) = bundle.head();
         let source = format!("bundle:{}@{events}:{}", bundle.id(), head.unwrap_or(NO_PARENT));
         let mut header = Header::new(bundle.id(), bundle.header().created_ms, project, cwd);
         header.source = Some(source.clone());
         let _store_lock = self.lock_shared()?;
-        self.import_snapshots(&bundle).map_err(|error| blame(path, error))?;
+        self.import_snapshots(bundle).map_err(|error| blame(path, error))?;
         loop {
-            match self.import_events(&bundle, &header) {
+            match self.import_events(bundle, &header) {
                 Ok(()) => return Ok(header.id),
-                Err(Error::Exists { .. }) if self.holds(&bundle, &header) => break,
+                Err(Error::Exists { .. }) if self.holds(bundle, &header) => break,
                 Err(Error::Exists { .. }) => {
                     header.id = SessionId::derive(format!("{} {source} {project}", header.id).as_bytes());
                 }
                 Err(error) => return Err(blame(path, error)),
             }
         }
+        self.add_redactions(bundle, &header)?;
         let omitted_through = bundle.snapshots_omitted_through()?;
         self.update_marks(header.id, |marks| {
             marks.removed = false;
@@ -48,10 +54,28 @@ impl Store {
         })
     }
 
+    /// Snapshots that an earlier import lacked come with their redactions. The original session takes none.
+    fn add_redactions(&self, bundle: &History, header: &Header) -> Result<()> {
+        let held = self.history(header.id)?;
+        if held.header().source != header.source {
+            return Ok(());
+        }
+        let mut redactions = held.0.redactions.clone();
+        redactions.0.extend(bundle.0.redactions.0.iter().filter(|(hash, _)| held.object(hash).is_err()));
+        redactions.save(&self.imported_redactions_path(header.id))
+    }
+
+    /// Every object is stored under the hash of its own bytes, so a bundle cannot change what another session reads.
     fn import_snapshots(&self, bundle: &History) -> Result<()> {
         let packs = self.packs().writer();
-        for hash in bundle.snapshot_objects(bundle.head().0)? {
-            packs.put(&bundle.object(&hash)?)?;
+        for object in bundle.snapshot_objects(bundle.head().0)? {
+            packs.put(&match object {
+                Reached::Tree(hash) => bundle.held(&hash)?,
+                Reached::Blob(hash) => bundle.object(&hash)?,
+            })?;
+        }
+        for replacement in bundle.0.redactions.0.values() {
+            packs.put(&bundle.exact(replacement)?)?;
         }
         packs.commit()
     }
@@ -60,7 +84,7 @@ impl Store {
         let mut writer = self.create_bulk(header)?;
         let (mut copied, mut outcome) = (HashSet::new(), Ok(()));
         let mut copy = |writer: &mut BulkWriter, record: RecordRef<'_>| {
-            let new = record.bodies().filter(|hash| copied.insert(*hash));
+            let new = record.bodies().filter(|hash| copied.insert(*hash) && !bundle.is_redacted(hash));
             let bodies = new.map(|hash| Ok((hash, bundle.object(&hash)?))).collect::<Result<Vec<_>>>()?;
             writer.append(&[record.to_record()], &bodies).map(drop)
         };
@@ -72,6 +96,7 @@ impl Store {
         // Before the log, so that a crash cannot leave it looking damaged.
         let snapshots_omitted_through = bundle.snapshots_omitted_through()?;
         self.write_marks(header.id, |marks| *marks = Marks { snapshots_omitted_through, ..Marks::default() })?;
+        bundle.0.redactions.save(&self.imported_redactions_path(header.id))?;
         writer.finish().map(drop)
     }
 }

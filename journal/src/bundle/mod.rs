@@ -10,9 +10,10 @@ use std::ops::Range;
 
 pub use read::open_bundle;
 use serde::{Deserialize, Serialize};
-pub use write::write_bundle;
+pub use write::{Base, write_bundle, write_bundle_over};
 
 use crate::disk::File;
+use crate::redaction::Redactions;
 use crate::{Hash, Result, SessionId};
 
 const MAGIC: &[u8; 8] = b"jarbndl\n";
@@ -38,6 +39,11 @@ pub struct Manifest {
     pub snapshots: Snapshots,
     /// The snapshots of the events up to this one may be absent. A full bundle has 0, unless its source lacked some.
     pub snapshots_omitted_through: u64,
+    /// The git commit that holds the files which the snapshots name and the bundle lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    #[serde(default, skip_serializing_if = "Redactions::is_empty")]
+    redactions: Redactions,
     /// Oldest first. The pack runs from the last log to the manifest.
     logs: Vec<Range<u64>>,
 }

@@ -72,7 +72,7 @@ fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
     let mut logs: Vec<_> = manifest.logs.iter().map(|log| Source::new(source.file().clone(), log.clone())).collect();
     let own = logs.pop().ok_or_else(mismatch)?;
     let pack = EmbeddedPack::open(source.file().clone(), manifest_offset)?;
-    let history = History::from_sources(own, &logs, Arc::new(pack))?;
+    let history = History::from_sources(own, &logs, Arc::new(pack), manifest.redactions.clone())?;
     if (history.id(), history.head(), history.torn_bytes()) != (manifest.session, (manifest.events, manifest.head), 0) {
         return Err(mismatch());
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use crate::reach::{self, Reached};
+use crate::redaction::Redactions;
 use crate::{Error, Hash, History, Ref, Result, SessionId, Store};
 
 pub(super) struct Marking<'a> {
@@ -40,6 +41,7 @@ impl<'a> Marking<'a> {
     /// Marks from the store as it is now. A worker stays or goes with its owner.
     pub(super) fn catch_up(&mut self) -> Result<()> {
         (self.sessions, self.workers, self.kept) = Default::default();
+        self.keep_replacements(&*self.store.packs().redactions().refresh()?);
         for id in self.store.session_ids()? {
             // An unreadable header matters only if the session is kept, and is reported then.
             let header = self.store.header(id).ok();
@@ -69,8 +71,13 @@ impl<'a> Marking<'a> {
         Ok(())
     }
 
+    fn keep_replacements(&mut self, redactions: &Redactions) {
+        self.objects.extend(redactions.0.values().copied().map(Reached::Blob));
+    }
+
     fn read_on(&mut self, id: SessionId) -> Result<Progress> {
         let history = self.store.history(id)?;
+        self.keep_replacements(&history.0.redactions);
         // A failed append takes its frame back, and other events may have taken its place.
         let still_holds = |known: &Progress| history.address(known.head.0).ok() == known.head.1;
         let mut progress = match self.read.remove(&id).filter(still_holds) {

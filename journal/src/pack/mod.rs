@@ -21,6 +21,7 @@ use view::View;
 pub use writer::PackWriter;
 
 use crate::disk::{self, Access, File};
+use crate::redaction::StoreRedactions;
 use crate::{Error, Hash, Objects, Result};
 
 const PIN_LOCK: &str = "pin.lock";
@@ -33,6 +34,7 @@ pub struct Packs(Arc<Shared>);
 struct Shared {
     dir: PathBuf,
     view: RwLock<View>,
+    redactions: StoreRedactions,
 }
 
 /// Keeps every object in the store. Hold one from before objects are stored until the event naming them is synced.
@@ -44,7 +46,12 @@ pub struct Pin {
 impl Packs {
     /// Touches nothing on disk.
     pub fn open(store_root: impl AsRef<Path>) -> Self {
-        Self(Arc::new(Shared { dir: store_root.as_ref().join("packs"), view: RwLock::default() }))
+        let root = store_root.as_ref();
+        Self(Arc::new(Shared {
+            dir: root.join("packs"),
+            view: RwLock::default(),
+            redactions: StoreRedactions::of(root),
+        }))
     }
 
     /// The object, checked against its address.
@@ -109,7 +116,12 @@ impl Packs {
 
     /// Forgets what other processes have collected, and takes in what they have added.
     pub fn refresh(&self) -> Result<()> {
+        self.redactions().refresh()?;
         self.view_mut().refresh(self.dir())
+    }
+
+    pub(crate) fn redactions(&self) -> &StoreRedactions {
+        &self.0.redactions
     }
 
     fn dir(&self) -> &Path {

@@ -134,7 +134,7 @@ impl Conversation {
         self.entries.iter().rev().find(|entry| matches!(entry.item, Item::Reply(_))).map_or(0, |entry| entry.seq)
     }
 
-    fn retire_reasoning(&mut self, seq: u64) {
+    pub(crate) fn retire_reasoning(&mut self, seq: u64) {
         self.reasoning_from_seq = seq;
         self.recount();
     }

@@ -115,6 +115,7 @@ impl Driver {
                 sandbox: true,
             }),
             salvaged: Vec::new(),
+            after_redaction: false,
         };
         adjust(&mut opened);
         self.outstanding.clear();

@@ -91,6 +91,7 @@ impl Recorder {
             limits: Limits::default(),
             bounds: jar_reducers::permissions::Bounds { root: "/".into(), sandbox: true, ..Default::default() }.into(),
             salvaged: Vec::new(),
+            after_redaction: false,
         });
     }
 

@@ -8,7 +8,7 @@ use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::Route;
 use jar_reducers::pairing::DiffRead;
 use jar_reducers::side::{SideRequest, SideResponse};
-use jar_reducers::tools::{BashArgs, HostCall, ToolResult};
+use jar_reducers::tools::{BashArgs, HostCall, Status, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
 use jar_reducers::usage::{RateLimit, RateLimits, Spend, Usage};
 use jar_reducers::user_command::{self, CommandFinished};
@@ -19,9 +19,12 @@ use crate::files::{Camera, Comparison, Scope};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::{self, Delta};
+use crate::session::codec::stored;
 use crate::tools::Access;
 use crate::{Cancel, Host, Result, Session, tools};
 use jar_reducers::permissions::Confinement;
+
+const REDACTED_CALL: &str = "Not run: these arguments hold a secret and have been redacted. Do it without the secret.";
 
 /// What an effect hands back.
 pub(super) struct Finished {
@@ -170,6 +173,10 @@ impl Performer {
         let seq = open.started_seq().unwrap_or(state.seq);
         let (started, changing) = (Instant::now(), open.is_writing().then(|| self.camera.activity.begin_change()));
         let outcome = match call {
+            // It would write the marker where the model meant the secret.
+            _ if self.session.history().is_redacted(&stored(open.arguments.hash)) => {
+                tools::Outcome::new(Status::Error, REDACTED_CALL)
+            }
             HostCall::Recall(args) => crate::recall::run(args, &self.session, state, &self.cancel),
             _ => self.run_streaming(seq, &id, call, confinement),
         };

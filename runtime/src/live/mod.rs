@@ -27,6 +27,7 @@ pub use note::add_note;
 pub use open::{Choices, Start};
 
 use crate::files::Camera;
+use crate::redact::AsStored;
 use crate::session::{codec, encode_request};
 use crate::{Cancel, Host, Result, Secrets, Session, now_ms};
 
@@ -279,7 +280,7 @@ impl Batch {
         for (origin, mut event) in std::iter::once((Origin::Input, input)).chain(decided) {
             apply(&mut self.state, time_ms, &event);
             if let Event::ModelRequest(request) = &mut event {
-                let body = encode_request(&self.state, &self.bodies.over(session))?;
+                let body = encode_request(&self.state, &AsStored { new: &self.bodies, session })?;
                 request.sent = body.as_deref().map(Hash::of);
                 self.request_body = body.map(|body| (self.state.seq, body));
             }

@@ -10,6 +10,7 @@ use jar_reducers::{Rule, State, WORDING};
 use super::choice::{choose_models, role_warnings};
 use super::{Inputs, Live, Update, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
+use crate::redact::reasoning_is_stale;
 use crate::{Host, Result, Session, now_ms, providers};
 
 #[derive(Clone)]
@@ -71,7 +72,7 @@ impl Live {
             let warning = format!("the log ended in a torn write of {bytes} bytes, which is set aside in {path}");
             live.updates.push_back(Update::Warning(warning));
         }
-        let mut inputs = live.opening_inputs(choices, models);
+        let mut inputs = live.opening_inputs(choices, models)?;
         live.observe_files(&mut inputs)?;
         let mut inputs = live.observe_plan_file(inputs);
         inputs.append(first);
@@ -81,7 +82,7 @@ impl Live {
         Ok(live)
     }
 
-    fn opening_inputs(&mut self, choices: &Choices, models: Option<ModelsSet>) -> Inputs {
+    fn opening_inputs(&mut self, choices: &Choices, models: Option<ModelsSet>) -> Result<Inputs> {
         let mut inputs = self.performer.handle.inputs();
         let opened = Opened {
             jar_version: env!("CARGO_PKG_VERSION").into(),
@@ -92,6 +93,7 @@ impl Live {
             limits: choices.limits,
             bounds: surroundings::bounds(self.host()).into(),
             salvaged: self.performer.spools.salvage(&self.state, &mut inputs),
+            after_redaction: reasoning_is_stale(&self.session, &self.state)?,
         };
         inputs.push(opened);
         if let Some(mut models) = models {
@@ -100,7 +102,7 @@ impl Live {
             self.updates.extend(role_warnings(self.host(), &models).into_iter().map(Update::Warning));
             self.configure(choices, models, &mut inputs);
         }
-        inputs
+        Ok(inputs)
     }
 
     /// Like [`Self::submit`], after a look at what may have changed while the session was idle.

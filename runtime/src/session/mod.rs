@@ -9,6 +9,7 @@ use jar_journal::{History, Objects, Point, SessionId, Store};
 use jar_reducers::conversation::outgoing;
 use jar_reducers::{BUILD, Bodies, Event, Hash, MissingBody, Recorded, State, apply};
 
+use crate::redact::context_is_redacted;
 use crate::{Error, Result, providers};
 
 /// Reading takes no lock and changes nothing. Clones share their caches.
@@ -23,6 +24,8 @@ pub struct RebuiltRequest {
     pub bytes: Vec<u8>,
     /// Whether `bytes` has the hash that was recorded when the request was sent.
     pub is_as_sent: bool,
+    /// It differs, and some of its context has been redacted.
+    pub is_redacted: bool,
 }
 
 impl From<History> for Session {
@@ -129,9 +132,10 @@ impl Session {
         if request.encoder > providers::ENCODER_VERSION {
             return Err(Error::Newer { what: format!("request {seq} of session {}", self.id()) });
         }
-        Ok(encode_request(&self.state_at(seq)?, self)?.map(|bytes| {
+        let state = self.state_at(seq)?;
+        Ok(encode_request(&state, self)?.map(|bytes| {
             let is_as_sent = request.sent == Some(Hash::of(&bytes));
-            RebuiltRequest { seq, bytes, is_as_sent }
+            RebuiltRequest { seq, bytes, is_as_sent, is_redacted: !is_as_sent && context_is_redacted(self, &state) }
         }))
     }
 }

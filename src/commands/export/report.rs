@@ -3,24 +3,30 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use jar_reducers::describe::count;
-use jar_reducers::figures;
-use jar_runtime::Session;
+use jar_journal::SessionId;
+use jar_runtime::redact::{Removed, redacted_view};
+use jar_runtime::{Located, Session};
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::Output;
 
 type Render = fn(&Session, u64) -> jar_runtime::Result<String>;
 
-pub(super) fn write(output: Output, render: Render, session: &Session, seq: u64, path: &Path) -> Outcome {
-    let text = render(session, seq)?;
-    replace(path, &text).map_err(|error| {
+/// Redacts unless `known_keys` is `None`.
+pub(super) fn write(
+    render: Render,
+    Located { session, seq, .. }: &Located,
+    known_keys: Option<&[String]>,
+    path: &Path,
+) -> Outcome<(SessionId, Removed)> {
+    let (session, removed) = match known_keys {
+        Some(keys) => redacted_view(session, *seq, keys)?,
+        None => (session.clone(), Removed::default()),
+    };
+    replace(path, &render(&session, *seq)?).map_err(|error| {
         Failure::new(Exit::Failed, format!("cannot write {}: {error}", path.display()))
             .hint("give `-o` a file in a writable directory with free space")
     })?;
-    let (events, size) = (count(seq, "event"), figures::size(text.len() as u64));
-    output.line(format!("wrote {}: {events} of session {}, {size}", path.display(), session.id()))?;
-    Ok(Exit::Done)
+    Ok((session.id(), removed))
 }
 
 /// A file is replaced whole or not at all, and only its owner may read it. A device or a pipe is written to.

@@ -59,6 +59,7 @@ impl Fixture {
             limits: Limits::default(),
             bounds: jar_reducers::permissions::Bounds { root: "/".into(), sandbox: true, ..Default::default() }.into(),
             salvaged: Vec::new(),
+            after_redaction: false,
         });
         let (cwd, os, date) = (CWD.into(), "linux".into(), "2026-01-15".into());
         fixture.feed(Environment { cwd, os, date, git_branch, instructions: Vec::new() });

@@ -10,15 +10,13 @@ use std::path::Path;
 use jar_journal::{EntryKind, Hash, Objects};
 use rayon::prelude::*;
 
-use crate::tree::entries;
+use crate::tree::{MAX_ENTRIES, entries};
 use crate::{Error, RelPath, Result, Unseen, files};
 use destination::Destination;
 use worktree::Worktree;
 
 /// Leaves out setuid, setgid and sticky.
 const PLAIN_MODE_BITS: u32 = 0o777;
-/// A few small objects can name each other so often that they spell more files than any disk holds.
-const MAX_ENTRIES: u64 = 5_000_000;
 
 /// What [`branch_into`] made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +25,7 @@ pub enum Kind {
     Copy { why: String },
 }
 
-/// Writes all of `tree` into `dir`, which must be empty or new. A failure leaves nothing behind.
+/// Writes `tree`, less its redacted files, into `dir`, which must be empty or new. A failure leaves nothing behind.
 pub fn write_tree(objects: &dyn Objects, tree: Hash, dir: &Path) -> Result<()> {
     check(objects, tree, &RelPath::default(), &mut HashMap::new())?;
     let destination = Destination::claim(dir)?;
@@ -98,6 +96,9 @@ fn write_dir(objects: &dyn Objects, tree: Hash, dir: &RelPath, root: &Path) -> R
         if entry.kind == EntryKind::Dir {
             fs::create_dir(&location).map_err(Error::write(&location))?;
             return write_dir(objects, entry.hash, &path, root);
+        }
+        if objects.is_redacted(&entry.hash) {
+            return Ok(());
         }
         let created = files::create(&location, entry.kind, entry.mode & PLAIN_MODE_BITS, &objects.object(&entry.hash)?);
         created.map(drop).map_err(Error::write(&location))

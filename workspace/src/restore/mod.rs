@@ -101,6 +101,7 @@ pub enum Reason {
     Unseen,
     Revealed,
     InsideGit,
+    Redacted,
 }
 
 impl fmt::Display for Reason {
@@ -115,6 +116,7 @@ impl fmt::Display for Reason {
             Self::Clash(other) => return write!(f, "{other} is in the way"),
             Self::Unseen => "it is ignored or skipped now, so no snapshot holds its content",
             Self::Revealed => "it was ignored or skipped then, so no snapshot holds its earlier content",
+            Self::Redacted => "its recorded content is redacted",
             Self::InsideGit => "it is part of a .git",
         })
     }

@@ -38,7 +38,13 @@ pub fn plan(
             plan.untouched.push((path, Reason::Unseen));
             continue;
         }
+        // A redacted file is not replaced or deleted either, since no undo could bring it back.
+        let is_redacted = |file: Option<FileState>| file.is_some_and(|file| objects.is_redacted(&file.hash));
         match settle(objects, &steps, before, force)? {
+            Err(Reason::Redacted) => plan.untouched.push((path, Reason::Redacted)),
+            Ok(Version { state: after, .. }) if after != before && (is_redacted(before) || is_redacted(after)) => {
+                plan.untouched.push((path, Reason::Redacted));
+            }
             Err(reason) => plan.conflicts.push(Conflict { path, reason }),
             Ok(Version { state: after, merged, merged_content }) if after != before => {
                 plan.actions.push(Action { path, before, after, merged, merged_content });
@@ -125,6 +131,8 @@ fn undo_edit(
         (current, current_content)
     } else if current.hash == new.hash {
         (old, None)
+    } else if [old, new, current].iter().any(|file| objects.is_redacted(&file.hash)) {
+        return Ok(Err(Reason::Redacted));
     } else {
         let (base, wanted) = (objects.object(&new.hash)?, objects.object(&old.hash)?);
         let edited = content(objects, current, current_content.as_ref())?;

@@ -99,6 +99,7 @@ impl Session {
             limits: Limits::default(),
             bounds: Default::default(),
             salvaged: Vec::new(),
+            after_redaction: false,
         });
     }
 

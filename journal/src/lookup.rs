@@ -1,0 +1,82 @@
+//! Finding a history's objects: in its logs, in packs, behind a redaction, or in the commit under a bundle.
+
+use std::sync::Arc;
+
+use crate::history::{locate_known, search};
+use crate::{Error, Hash, History, Objects, Result, Tree};
+
+impl History {
+    /// Whether reading this object gives a replacement, and not the bytes that have this hash.
+    pub fn is_redacted(&self, hash: &Hash) -> bool {
+        self.stored_as(hash) != *hash
+    }
+
+    /// False if [`Self::is_redacted`] is false of every hash.
+    pub fn has_redactions(&self) -> bool {
+        let in_store = self.0.store.as_ref().is_some_and(|store| !store.packs().redactions().current().is_empty());
+        in_store || !self.0.redactions.is_empty()
+    }
+
+    /// The hash of the bytes that reading this object gives.
+    pub fn stored_as(&self, hash: &Hash) -> Hash {
+        let hash = *self.0.redactions.0.get(hash).unwrap_or(hash);
+        self.0.store.as_ref().map_or(hash, |store| store.packs().redactions().current().follow(hash))
+    }
+
+    /// Supplies the files that a bundle left to its manifest's `base` commit.
+    pub fn set_base(&self, files: Arc<dyn Objects>) {
+        self.0.base.get_or_init(|| files);
+    }
+
+    /// The bytes that have this hash, from the logs or the packs.
+    pub(crate) fn held(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        let segments = self.segments();
+        if let Some((segment, offset)) = locate_known(&segments, hash) {
+            return segment.read_body(offset, hash);
+        }
+        // Damaged packs must not hide a body that is in the log.
+        self.0.packed.object(hash).or_else(|error| {
+            search(&segments, hash)?.map_or(Err(error), |(segment, offset)| segment.read_body(offset, hash))
+        })
+    }
+
+    /// The bytes that have this hash, wherever they are.
+    pub(crate) fn exact(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        match (self.held(hash), self.manifest().and_then(|manifest| manifest.base.as_ref())) {
+            (Err(Error::MissingObject { .. }), Some(commit)) => {
+                self.0.base.get().ok_or_else(|| Error::NeedsCommit { commit: commit.clone() })?.object(hash)
+            }
+            (found, _) => found,
+        }
+    }
+}
+
+/// Bodies and trees, wherever they lie, each checked against its hash or its replacement's.
+impl Objects for History {
+    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        let stored = self.stored_as(hash);
+        // A miss brings the store's map up to date.
+        self.exact(&stored).or_else(|error| match self.stored_as(hash) {
+            newer if newer != stored => self.exact(&newer),
+            _ => Err(error),
+        })
+    }
+
+    /// A tree is never replaced, so that no map can change a snapshot's shape.
+    fn tree(&self, hash: &Hash) -> Result<Tree> {
+        Tree::decode(&self.held(hash)?)
+    }
+
+    fn is_redacted(&self, hash: &Hash) -> bool {
+        Self::is_redacted(self, hash)
+    }
+}
+
+/// A history's objects with no redaction applied.
+pub(crate) struct Exact<'a>(pub(crate) &'a History);
+
+impl Objects for Exact<'_> {
+    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        self.0.exact(hash)
+    }
+}

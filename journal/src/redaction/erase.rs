@@ -1,0 +1,98 @@
+//! Erasing objects from a store. The replacements are stored first, then the map, and only then do the old bytes go:
+//! a crash leaves every session readable, and the next erasure finishes the work.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use super::{Redactions, Replacements};
+use crate::disk::{self, Temp};
+use crate::log_file::LogFile;
+use crate::{Hash, Result, SessionId, Store};
+
+/// What to take out of a store.
+#[derive(Clone, Debug, Default)]
+pub struct Erasure {
+    /// By the hash of the stored bytes, which [`crate::History::stored_as`] gives.
+    pub replacements: Replacements,
+    /// The sessions that hold the secrets. None may be live. Their torn tails, which cannot be searched, are deleted.
+    pub sessions: BTreeSet<SessionId>,
+    /// New contents for some of the [`Store::side_files`].
+    pub side_files: BTreeMap<PathBuf, Vec<u8>>,
+    /// Logs too damaged to rewrite.
+    pub skipped: BTreeSet<SessionId>,
+}
+
+impl Store {
+    /// A session's spools and plan files.
+    pub fn side_files(&self, id: SessionId) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for dir in [self.spool_dir(id), self.plan_dir(id)] {
+            files.extend(disk::list(&dir)?.into_iter().map(|name| dir.join(name)).filter(|path| path.is_file()));
+        }
+        Ok(files)
+    }
+
+    /// What recovery has saved beside the logs under this `extension`, and whose each file is.
+    pub fn recovered_files(&self, extension: &str) -> Result<Vec<(SessionId, PathBuf)>> {
+        let owned = |name: String| {
+            let id = name.strip_suffix(extension)?.split_once('.')?.0.parse().ok()?;
+            Some((id, self.sessions_dir().join(name)))
+        };
+        Ok(disk::list(&self.sessions_dir())?.into_iter().filter_map(owned).collect())
+    }
+
+    /// `Error::Leased`, with nothing erased, if a session that holds the bytes is live.
+    pub fn erase(&self, erasure: &Erasure) -> Result<()> {
+        // Until the map names the replacements, a collection would take them.
+        let _no_collection = self.lock_collection()?;
+        erasure.sessions.iter().try_for_each(|id| self.check_idle(*id))?;
+        let (packs, own_map) = (self.packs().writer(), self.packs().redactions());
+        let mut map = Redactions::clone(&*own_map.refresh()?);
+        for (hash, replacement) in &erasure.replacements {
+            map.0.insert(*hash, packs.put(replacement)?);
+        }
+        packs.commit()?;
+
+        let collector = self.lock_exclusive()?;
+        // Finds a damaged pack before anything has changed.
+        self.packs().unwanted(|_| true)?;
+        let mut leases = BTreeMap::new();
+        for id in self.session_ids()?.into_iter().filter(|id| !erasure.skipped.contains(id)) {
+            if erasure.sessions.contains(&id) || self.log_holds(id, |hash| map.covers(hash))? {
+                leases.insert(id, LogFile::lease(self, id)?);
+            }
+        }
+        erasure.side_files.iter().try_for_each(|(path, content)| disk::publish(path, content))?;
+        map.save(&own_map.path)?;
+        own_map.refresh()?;
+
+        for (id, log) in &leases {
+            self.rewrite_without(*id, log, &map)?;
+            disk::remove_all(&self.checkpoint_dir(*id))?;
+        }
+        let torn = self.recovered_files("torn")?;
+        torn.iter().filter(|(id, _)| leases.contains_key(id)).try_for_each(|(_, path)| disk::remove(path))?;
+        self.reclaim_unfinished_logs()?;
+        disk::sync_dir(&self.sessions_dir())?;
+        collector.retain(|hash| !map.covers(hash))?;
+        disk::remove_all(&self.cache_dir().join("index"))?;
+        self.rebuild_catalog()
+    }
+
+    fn log_holds(&self, id: SessionId, is_wanted: impl Fn(&Hash) -> bool) -> Result<bool> {
+        let own = self.open_log(id)?.through_end()?;
+        let flow = own.each_frame(own.seqs(), |frame, window| {
+            let holds = frame.read_table(window)?.iter().any(|(hash, _)| is_wanted(hash));
+            Ok(if holds { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(flow.is_break())
+    }
+
+    fn rewrite_without(&self, id: SessionId, log: &LogFile, map: &Redactions) -> Result<()> {
+        let (own, temp) = (self.open_log(id)?.through_end()?, Temp::create(&self.sessions_dir())?);
+        own.rewrite(|hash| !map.covers(hash), &mut |offset, bytes| temp.file().write_at(offset, bytes))?;
+        log.check_in_place()?;
+        temp.publish(&self.log_path(id))
+    }
+}

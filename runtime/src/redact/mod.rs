@@ -1,0 +1,51 @@
+//! Finding secrets in sessions: to erase them from the store, or to leave them out of an export.
+
+mod finder;
+mod inventory;
+mod patterns;
+mod resuming;
+mod survey;
+mod view;
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+pub use finder::MARKER;
+use finder::{Finder, Found};
+use jar_journal::History;
+use jar_reducers::describe::count;
+pub(crate) use resuming::{AsStored, context_is_redacted, reasoning_is_stale};
+pub use survey::{Survey, Wanted, survey};
+pub use view::{Contents, Removed, redacted_view};
+
+use crate::Result;
+
+/// A shorter secret is removed only where its pattern shows it. Elsewhere it may be an ordinary word.
+const MIN_SPREAD_BYTES: usize = 8;
+
+fn known(keys: &[String]) -> Found {
+    spreading(keys.iter().map(|key| (key.clone().into_bytes(), "configured key")).collect())
+}
+
+/// Those that are also looked for on their own, as when a model repeats a password that it has read.
+fn spreading(mut found: Found) -> Found {
+    found.retain(|secret, _| secret.len() >= MIN_SPREAD_BYTES);
+    found
+}
+
+/// As in "2 API keys, 1 URL password". It never shows a secret.
+fn tally(found: &Found) -> String {
+    let mut kinds = BTreeMap::<_, u64>::new();
+    found.values().for_each(|kind| *kinds.entry(*kind).or_default() += 1);
+    kinds.into_iter().map(|(kind, number)| count(number, kind)).collect::<Vec<_>>().join(", ")
+}
+
+/// The events that hold a secret themselves, as in a file's name. The chain's addresses cover those bytes.
+fn events_holding(history: &History, seqs: impl std::ops::RangeBounds<u64>, finder: &Finder) -> Result<Vec<u64>> {
+    let mut holding = Vec::new();
+    history.scan(seqs, |seq, record| {
+        holding.extend(finder.has_literal(record.payload).then_some(seq));
+        ControlFlow::Continue(())
+    })?;
+    Ok(holding)
+}

@@ -1,0 +1,158 @@
+//! Working out what a redaction has to erase. It changes nothing.
+//!
+//! Patterns are applied to the sessions that were named. What they find is then looked for in the whole store.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use jar_journal::{Erasure, Hash, History, Objects, SessionId, Store, Tree};
+use jar_workspace::RelPath;
+
+use super::finder::{Finder, Found};
+use super::inventory::{Inventory, Role};
+use super::{events_holding, known, spreading, tally};
+use crate::{Error, Result};
+
+pub enum Wanted {
+    /// Whatever looks like a credential, and these keys.
+    Patterns {
+        known_keys: Vec<String>,
+    },
+    Texts(Vec<String>),
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub erasure: Erasure,
+    /// Snapshot files that hold a secret.
+    pub files: BTreeSet<RelPath>,
+    /// Events that hold one outside their bodies, where it cannot be erased.
+    pub stuck: Vec<(SessionId, u64)>,
+    /// Why each of the erasure's `skipped` sessions could not be searched.
+    pub unreadable: Vec<Error>,
+    found: Found,
+}
+
+impl Survey {
+    /// As in "2 API keys, 1 URL password". Empty if none was found.
+    pub fn secrets(&self) -> String {
+        tally(&self.found)
+    }
+}
+
+/// `named` is the session to apply patterns to, or `None` for all.
+pub fn survey(store: &Store, named: Option<SessionId>, wanted: &Wanted) -> Result<Survey> {
+    let (mut literals, by_pattern) = match wanted {
+        Wanted::Patterns { known_keys } => (known(known_keys), true),
+        Wanted::Texts(texts) => (texts.iter().map(|text| (text.clone().into_bytes(), "given text")).collect(), false),
+    };
+    let mut search = Search { store, survey: Survey::default(), roles: BTreeMap::new(), searched: BTreeSet::new() };
+    let mut ids = store.session_ids()?;
+    // First, so that what it shares with others is searched by pattern.
+    ids.sort_by_key(|id| Some(*id) != named);
+    search.each(&ids, Search::learn_roles);
+    let is_named = |id: SessionId| named.is_none_or(|named| named == id);
+    if by_pattern {
+        let (finder, named_ids) =
+            (Finder::new(&literals, true), Vec::from_iter(ids.iter().copied().filter(|id| is_named(*id))));
+        search.each(&named_ids, |search, history| search.session(history, &finder));
+        literals.extend(spreading(search.survey.found.clone()));
+        search.searched.clear();
+    }
+    let (wide, narrow) = (Finder::new(&literals, by_pattern), Finder::new(&literals, false));
+    search.each(&ids, |search, history| {
+        let own = history.header().parent.map_or(0, |parent| parent.seq) + 1..;
+        search.survey.stuck.extend(events_holding(history, own, &narrow)?.into_iter().map(|seq| (history.id(), seq)));
+        search.session(history, if is_named(history.id()) { &wide } else { &narrow })
+    });
+    search.unreferenced(&narrow)?;
+    search.torn_tails(named, &narrow)?;
+    Ok(search.survey)
+}
+
+/// Objects are known here by the hash of their stored bytes.
+struct Search<'a> {
+    store: &'a Store,
+    survey: Survey,
+    roles: BTreeMap<Hash, Role>,
+    searched: BTreeSet<Hash>,
+}
+
+impl Search<'_> {
+    /// One damaged session must not keep a secret in all the others.
+    fn each(&mut self, ids: &[SessionId], mut visit: impl FnMut(&mut Self, &History) -> Result<()>) {
+        for id in ids {
+            if !self.survey.erasure.skipped.contains(id)
+                && let Err(error) =
+                    self.store.history(*id).map_err(Error::from).and_then(|history| visit(self, &history))
+            {
+                self.survey.erasure.skipped.insert(*id);
+                self.survey.unreadable.push(error);
+            }
+        }
+    }
+
+    fn learn_roles(&mut self, history: &History) -> Result<()> {
+        let bodies = Inventory::of(history, .., false)?.bodies.into_iter();
+        self.roles.extend(
+            bodies.filter(|(_, role)| *role != Role::Plain).map(|(hash, role)| (history.stored_as(&hash), role)),
+        );
+        Ok(())
+    }
+
+    fn session(&mut self, history: &History, finder: &Finder) -> Result<()> {
+        let (inventory, mut holds) = (Inventory::of(history, .., true)?, false);
+        for (hash, _) in inventory.objects() {
+            if self.object(history.stored_as(&hash), finder, || history.object(&hash))? {
+                self.survey.files.extend(inventory.files.get(&hash).into_iter().flatten().cloned());
+                holds = true;
+            }
+        }
+        for path in self.store.side_files(history.id())? {
+            // A live session's spools come and go.
+            let content = fs::read(&path).unwrap_or_default();
+            if let Some(redacted) = finder.redact(&content, false, &mut self.survey.found) {
+                self.survey.erasure.side_files.insert(path, redacted);
+                holds = true;
+            }
+        }
+        self.survey.erasure.sessions.extend(holds.then_some(history.id()));
+        Ok(())
+    }
+
+    /// True if the object holds a secret.
+    fn object(
+        &mut self,
+        hash: Hash,
+        finder: &Finder,
+        read: impl FnOnce() -> jar_journal::Result<std::sync::Arc<[u8]>>,
+    ) -> Result<bool> {
+        if self.searched.insert(hash) {
+            let (bytes, role) = (read()?, self.roles.get(&hash).copied().unwrap_or_default());
+            let replacement =
+                Tree::decode(&bytes).is_err().then(|| role.redact(finder, &bytes, &mut self.survey.found));
+            self.survey.erasure.replacements.extend(replacement.flatten().map(|bytes| (hash, bytes.into())));
+        }
+        Ok(self.survey.erasure.replacements.contains_key(&hash))
+    }
+
+    /// Previews of restores and deleted sessions leave objects that no event names.
+    fn unreferenced(&mut self, finder: &Finder) -> Result<()> {
+        let packs = self.store.packs();
+        packs.hashes()?.into_iter().try_for_each(|hash| self.object(hash, finder, || packs.object(&hash)).map(drop))
+    }
+
+    /// Part of a compressed frame hides its text, so the named session loses its torn tails in any case.
+    fn torn_tails(&mut self, named: Option<SessionId>, finder: &Finder) -> Result<()> {
+        let Erasure { sessions, skipped, .. } = &mut self.survey.erasure;
+        for (id, path) in self.store.recovered_files("torn")? {
+            let is_suspect =
+                named.is_none_or(|named| named == id) || fs::read(path).is_ok_and(|bytes| finder.has_literal(&bytes));
+            sessions.extend((is_suspect && self.store.log_path(id).exists()).then_some(id));
+        }
+        let is_torn = |id: &SessionId| self.store.history(*id).is_ok_and(|history| history.torn_bytes() > 0);
+        sessions.extend(named.filter(is_torn));
+        sessions.retain(|id| !skipped.contains(id));
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! A session as it may be shared. The store is not changed.
+
+use std::collections::BTreeSet;
+
+use jar_journal::{Hash, Objects, Replacements};
+use jar_workspace::{Commit, RelPath};
+
+use super::finder::{Finder, Found};
+use super::inventory::{Inventory, Role};
+use super::{events_holding, known, patterns, spreading, tally};
+use crate::{Result, Session};
+
+const LEFT_OUT: &str = "[redacted: an env or key file]\n";
+
+/// What a view lacks.
+#[derive(Debug, Default)]
+pub struct Removed {
+    found: Found,
+    /// Prompts, responses and tool output that had a secret.
+    pub texts: u64,
+    /// Files that had one.
+    pub files: BTreeSet<RelPath>,
+    /// Env and key files, of which nothing but the name and size is left.
+    pub left_out: BTreeSet<RelPath>,
+    /// Events that still hold a secret, outside their bodies.
+    pub stuck_seqs: Vec<u64>,
+}
+
+impl Removed {
+    /// As in "2 API keys, 1 URL password". Empty if none was found.
+    pub fn secrets(&self) -> String {
+        tally(&self.found)
+    }
+}
+
+/// `session` without the credentials and the env and key files of its events up to `seq`. Later events are as they were.
+pub fn redacted_view(session: &Session, seq: u64, known_keys: &[String]) -> Result<(Session, Removed)> {
+    Contents::of(session, seq, true)?.redacted(known_keys)
+}
+
+/// What an export of a session would hold.
+pub struct Contents<'a> {
+    session: &'a Session,
+    seq: u64,
+    inventory: Inventory,
+}
+
+impl<'a> Contents<'a> {
+    pub fn of(session: &'a Session, seq: u64, with_files: bool) -> Result<Self> {
+        Ok(Self { session, seq, inventory: Inventory::of(session.history(), ..=seq, with_files)? })
+    }
+
+    /// The commits that were checked out, in order.
+    pub fn git_heads(&self) -> &[String] {
+        &self.inventory.git_heads
+    }
+
+    pub fn paths(&self) -> BTreeSet<&RelPath> {
+        self.inventory.files.values().flatten().collect()
+    }
+
+    /// Drops the files that `base` has.
+    pub fn leave_to(&mut self, base: &Commit) {
+        self.inventory.files.retain(|hash, _| !base.has(hash));
+    }
+
+    pub fn redacted(&self, known_keys: &[String]) -> Result<(Session, Removed)> {
+        let (history, mut literals) = (self.session.history(), known(known_keys));
+        let mut removed = Removed::default();
+        let mut replacements = self.replace(&Finder::new(&literals, true), &mut removed.found)?;
+        if !removed.found.is_empty() {
+            literals.extend(spreading(removed.found.clone()));
+            replacements = self.replace(&Finder::new(&literals, true), &mut removed.found)?;
+        }
+        removed.stuck_seqs = events_holding(history, ..=self.seq, &Finder::new(&literals, false))?;
+        for (hash, paths) in &self.inventory.files {
+            if self.is_left_out(hash) {
+                replacements.insert(*hash, LEFT_OUT.as_bytes().into());
+                removed.left_out.extend(paths.iter().cloned());
+            } else if replacements.contains_key(hash) {
+                removed.files.extend(paths.iter().cloned());
+            }
+        }
+        removed.texts = replacements.keys().filter(|hash| self.inventory.bodies.contains_key(hash)).count() as u64;
+        Ok((history.with_replacements(replacements).into(), removed))
+    }
+
+    fn replace(&self, finder: &Finder, found: &mut Found) -> Result<Replacements> {
+        let mut replacements = Replacements::new();
+        for (hash, role) in self.inventory.objects() {
+            let replacement = role.redact(finder, &self.session.history().object(&hash)?, found);
+            replacements.extend(replacement.map(|bytes| (hash, bytes.into())));
+        }
+        Ok(replacements)
+    }
+
+    fn is_left_out(&self, hash: &Hash) -> bool {
+        let is_secret = |path: &RelPath| {
+            path.as_path().file_name().is_some_and(|name| patterns::is_secret_file(&name.to_string_lossy()))
+        };
+        self.inventory.filled.contains(hash)
+            && self.inventory.bodies.get(hash) != Some(&Role::Opaque)
+            && self.inventory.files[hash].iter().any(is_secret)
+    }
+}

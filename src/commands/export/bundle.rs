@@ -1,0 +1,89 @@
+//! `jar export --format replay`
+
+use std::path::Path;
+
+use jar_journal::{Base, Error, Hash, SessionId, Snapshots, write_bundle_over};
+use jar_runtime::redact::{Contents, Removed};
+use jar_runtime::{Library, Located};
+use jar_workspace::Commit;
+
+use super::{Args, names};
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Options {
+    /// Which workspace snapshots a bundle includes
+    #[arg(long, value_enum, default_value_t = Included::Full)]
+    snapshots: Included,
+    /// The commit for `--snapshots changed` [default: the one that the session began on]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Included {
+    /// Every file
+    Full,
+    /// Only the files that a git commit lacks
+    Changed,
+    /// No files
+    None,
+}
+
+/// Redacts unless `known_keys` is `None`. Returns the session that the bundle ends in.
+pub(super) fn write(
+    output: Output,
+    library: &Library,
+    located: &Located,
+    known_keys: Option<&[String]>,
+    args: &Args,
+) -> Outcome<(SessionId, Removed)> {
+    let (root, with_files) = (&library.project.root, args.bundle.snapshots != Included::None);
+    let mut contents = Contents::of(&located.session, located.seq, with_files)?;
+    let commit = base_commit(root, &contents, &args.bundle)?;
+    commit.iter().for_each(|commit| contents.leave_to(commit));
+    let (session, removed) = match known_keys {
+        Some(keys) => contents.redacted(keys)?,
+        None => (located.session.clone(), Removed::default()),
+    };
+    let (id, has) = (commit.as_ref().map(Commit::id), |hash: &Hash| commit.as_ref().is_some_and(|base| base.has(hash)));
+    let base = id.as_deref().map(|commit| Base { commit, has: &has });
+    let snapshots = if with_files { Snapshots::Full } else { Snapshots::None };
+    let manifest =
+        write_bundle_over(session.history(), located.seq, snapshots, base, &args.output).map_err(|error| {
+            if matches!(&error, Error::Io { path, .. } if !path.starts_with(library.store.root())) {
+                return Failure::new(Exit::Failed, error)
+                    .hint("give `-o` a file in a writable directory with free space");
+            }
+            error.into()
+        })?;
+    if let Some(id) = id {
+        output.line(format!("unchanged files come from commit {id}"))?;
+    }
+    list_untracked(output, root, &contents, &removed)?;
+    Ok((manifest.session, removed))
+}
+
+fn base_commit(root: &Path, contents: &Contents<'_>, options: &Options) -> Outcome<Option<Commit>> {
+    let refuse = |cause: String| {
+        Failure::new(Exit::Usage, cause)
+            .hint("name a commit with `--snapshots changed --base REV`, or use `--snapshots full`")
+    };
+    match (options.snapshots, options.base.as_ref().or(contents.git_heads().first())) {
+        (Included::Changed, Some(revision)) => Commit::open(root, revision).map(Some).ok_or_else(|| {
+            refuse(format!("cannot read commit {revision} from a git repository in {}", root.display()))
+        }),
+        (Included::Changed, None) => Err(refuse("the session recorded no git commit".into())),
+        _ if options.base.is_some() => Err(refuse("--base goes with `--snapshots changed`".into())),
+        _ => Ok(None),
+    }
+}
+
+/// These are the files that nobody has decided to share yet.
+fn list_untracked(output: Output, root: &Path, contents: &Contents<'_>, removed: &Removed) -> Outcome<()> {
+    let commits: Vec<_> = contents.git_heads().iter().filter_map(|head| Commit::open(root, head)).collect();
+    let mut untracked = contents.paths();
+    untracked.retain(|path| !removed.left_out.contains(*path) && !commits.iter().any(|commit| commit.tracks(path)));
+    if untracked.is_empty() { Ok(()) } else { output.line(format!("untracked files included: {}", names(untracked))) }
+}

@@ -1,0 +1,124 @@
+//! `jar redact`
+
+use std::io::{self, Read};
+
+use jar_journal::{Error, Store};
+use jar_reducers::describe::count;
+use jar_runtime::redact::{MARKER, Survey, Wanted, survey};
+
+use super::marking::session_to_mark;
+use crate::confirm::confirm;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+/// Anything shorter is all over every session.
+const MIN_TEXT_BYTES: usize = 4;
+
+const EXAMPLES: &str = "\
+A secret is erased from every session of the store, for good. Your project's files are not touched.
+
+Examples:
+  jar redact 1 --dry-run       what looks like a credential in the newest session?
+  jar redact 1 --text -        erase what standard input holds, which keeps it out of the shell's history
+  jar redact --all             search every session by pattern";
+
+/// Erase secrets from recorded sessions
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The session to search for credentials
+    #[arg(value_name = "REF", required_unless_present = "all", conflicts_with = "all")]
+    reference: Option<String>,
+    /// Search every session
+    #[arg(long)]
+    all: bool,
+    /// Erase this text and use no patterns; `-` reads it from standard input
+    #[arg(long = "text", value_name = "SECRET", allow_hyphen_values = true)]
+    texts: Vec<String>,
+    /// Only say what would be erased
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let (library, output) = (context.library()?, context.output);
+    let named = args.reference.map(|reference| session_to_mark(context, &library, &reference)).transpose()?;
+    let wanted = if args.texts.is_empty() {
+        Wanted::Patterns { known_keys: context.settings()?.secrets() }
+    } else {
+        Wanted::Texts(args.texts.into_iter().map(secret).collect::<Outcome<_>>()?)
+    };
+    let survey = survey(&library.store, named.map(|row| row.id), &wanted)?;
+    let is_found = !survey.secrets().is_empty();
+    output.line(findings(&survey))?;
+    if args.dry_run {
+        output.note("nothing was changed");
+    } else if is_found && !args.yes && !confirm("Erase this for good?") {
+        output.note("nothing was erased");
+        return Ok(Exit::Failed);
+    } else if library.store.sessions_dir().exists() {
+        // Also with nothing found: this finishes a redaction that was cut short.
+        library.store.erase(&survey.erasure).map_err(|error| match error {
+            Error::Leased { .. } => Failure::new(Exit::Store, error).hint("end that jar first; nothing was erased"),
+            _ => error.into(),
+        })?;
+        if is_found {
+            output.line(format!("erased; {MARKER} stands in its place"))?;
+            output.hint("a secret that a model has seen has left this machine: revoke it too");
+        }
+    }
+    report_remains(output, &library.store, &survey)
+}
+
+fn secret(mut text: String) -> Outcome<String> {
+    let refuse = |cause: String| Failure::new(Exit::Usage, cause).hint("give --text the whole secret");
+    if text == "-" {
+        text.clear();
+        io::stdin()
+            .read_to_string(&mut text)
+            .map_err(|error| refuse(format!("cannot read standard input: {error}")))?;
+        text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
+    }
+    if text.trim().len() < MIN_TEXT_BYTES {
+        return Err(refuse(format!("a text of fewer than {MIN_TEXT_BYTES} bytes would be erased all over the store")));
+    }
+    if MARKER.contains(&text) {
+        return Err(refuse(format!("that text is part of {MARKER}, which takes a secret's place")));
+    }
+    Ok(text)
+}
+
+fn findings(survey: &Survey) -> String {
+    let (secrets, erasure) = (survey.secrets(), &survey.erasure);
+    if secrets.is_empty() {
+        return "found nothing to redact".into();
+    }
+    let copies = count((erasure.replacements.len() + erasure.side_files.len()) as u64, "place");
+    let sessions = erasure.sessions.iter().map(|id| format!("\n  session {id}"));
+    let files = survey.files.iter().map(|path| format!("\n  snapshots of {path}"));
+    format!("found {secrets} in {copies}:{}", sessions.chain(files).collect::<String>())
+}
+
+/// Fails if a secret is, or may be, still in the store.
+fn report_remains(output: Output, store: &Store, survey: &Survey) -> Outcome {
+    for (_, path) in store.recovered_files("rescued")? {
+        output.warn(format!("{} was not searched; delete it once you no longer need it", path.display()));
+    }
+    survey.unreadable.iter().for_each(|error| output.warn(format!("a session was not searched: {error}")));
+    let (exit, ids): (_, Vec<_>) = match survey.stuck.as_slice() {
+        [] if survey.unreadable.is_empty() => return Ok(Exit::Done),
+        [] => (Exit::Store, survey.erasure.skipped.iter().map(ToString::to_string).collect()),
+        stuck => (Exit::Failed, stuck.iter().map(|(id, seq)| format!("{id}@{seq}")).collect()),
+    };
+    let why = if exit == Exit::Store {
+        "may remain in damaged sessions"
+    } else {
+        "is part of events, as a file's name is, and remains"
+    };
+    Err(Failure::new(exit, format!("a secret {why}: {}", ids.join(", ")))
+        .hint("`jar rm` and then `jar gc` delete a whole session"))
+}

@@ -1,0 +1,111 @@
+//! `jar export --format replay`, and reading what it writes.
+
+use std::fs;
+
+use jar_testkit::Dialect;
+
+use crate::recording::{Recording, bash, done};
+use crate::redact::{TOKEN, holds, leaky, store_holds};
+use crate::sandbox::sandbox;
+
+/// Returns the bundle's path, and what jar said.
+#[track_caller]
+fn export(recording: &Recording, name: &str, args: &[&str]) -> (String, String) {
+    let path = recording.tmp().join(name).to_str().unwrap().to_owned();
+    let said = recording.jar(&[&["export", "1", "--format", "replay", "-o", &path], args].concat()).success().stdout();
+    (path, said)
+}
+
+#[test]
+fn an_export_lacks_secrets_and_is_read_without_a_store() {
+    let recording = leaky(Dialect::Messages);
+    recording.write(".env", "DOOR=plain words\n");
+    recording.resume(&["look again"]);
+    let (bundle, said) = export(&recording, "a.replay", &[]);
+    for part in
+        [" bytes", "redacted 1 GitHub token", "key files: .env", "untracked files included: deploy.cfg, notes.txt"]
+    {
+        assert!(said.contains(part), "{said}");
+    }
+    let (whole, _) = export(&recording, "whole.replay", &["--no-redact"]);
+    for secret in [TOKEN, "plain words"] {
+        assert!(!holds(bundle.as_ref(), secret) && holds(whole.as_ref(), secret) && store_holds(&recording, secret));
+    }
+    for format in ["html", "markdown"] {
+        recording.jar(&["export", "1", "--format", format, "-o", "page"]).success().stdout_has("redacted 1");
+        assert!(!recording.read("page").contains(TOKEN) && !recording.read("page").contains("plain words"));
+    }
+    let reader = sandbox();
+    for view in ["--timeline", "--events", "--state", "--diff"] {
+        assert!(!reader.jar(&["replay", &bundle, view]).success().stdout().contains(TOKEN));
+    }
+    reader.jar(&["replay", &bundle, "--request"]).exits(1).stderr_has("is redacted");
+    reader.jar(&["verify", &bundle]).success();
+    reader.jar(&["usage", &bundle]).success();
+    reader.jar(&["restore", &bundle, "--into", "out"]).success().stderr_has(".env is left out");
+    assert!(reader.exists("out/notes.txt") && !reader.exists("out/.env") && !reader.exists("out/deploy.cfg"));
+    reader.jar(&["export", &bundle, "-o", "again.replay"]).success();
+    assert_eq!(fs::read(reader.path("again.replay")).unwrap(), fs::read(&bundle).unwrap());
+    assert!(!reader.jar_home().join("sessions").exists());
+}
+
+#[test]
+fn a_redacted_bundle_resumes_elsewhere_and_changes_no_other_session() {
+    let (bundle, other) = (leaky(Dialect::Messages), Recording::new());
+    let (path, _) = export(&bundle, "a.replay", &[]);
+    other.jar(&["import", &path]).success();
+    other.resume(&["go on"]);
+    assert!(other.server.last_request().contains("[redacted] deploys") && !store_holds(&other, TOKEN));
+    other.server.assert_no_rejections();
+
+    other.play(&[&format!("{TOKEN} deploys")], [done()]).success();
+    other.jar(&["replay", "1", "--events"]).success().stdout_has(TOKEN);
+    bundle.jar(&["import", &path]).success();
+    bundle.jar(&["replay", "1", "--events"]).success().stdout_has(TOKEN);
+    other.jar(&["gc"]).success();
+    other.jar(&["verify", "--all"]).success();
+}
+
+#[test]
+fn changed_snapshots_lean_on_a_commit() {
+    let recording = Recording::new();
+    recording.write("src/kept.txt", "only git has this\n");
+    for args in [&["init"][..], &["add", "."], &["commit", "-m", "First"]] {
+        recording.git(args);
+    }
+    let commit = recording.git(&["rev-parse", "HEAD"]);
+    recording.play(&["add a file"], [bash("echo new > new.txt"), done()]).success();
+    let (bundle, said) = export(&recording, "a.replay", &["--snapshots", "changed"]);
+    assert!(said.contains(&commit) && said.contains("untracked files included: new.txt\n"), "{said}");
+    assert!(!holds(bundle.as_ref(), "only git has this"));
+    let (named, _) = export(&recording, "b.replay", &["--snapshots", "changed", "--base", "main"]);
+    assert_eq!(fs::read(named).unwrap(), fs::read(&bundle).unwrap());
+    recording.jar(&["export", "1", "-o", "c.replay", "--snapshots", "changed", "--base", "nowhere"]).exits(2);
+
+    recording.jar(&["verify", &bundle]).success();
+    recording.jar(&["restore", &bundle, "--into", "out"]).success();
+    assert_eq!(recording.read("out/src/kept.txt"), "only git has this\n");
+    let stranger = sandbox();
+    stranger.jar(&["replay", &bundle, "--check"]).success();
+    stranger.jar(&["restore", &bundle, "--into", "out"]).exits(1).stderr_has(&commit);
+    stranger.jar(&["import", &bundle]).exits(1).stderr_has(&commit);
+}
+
+#[test]
+fn a_truncated_altered_or_oversized_bundle_is_refused_by_name() {
+    let recording = Recording::with_a_session();
+    let good = fs::read(export(&recording, "a.replay", &[]).0).unwrap();
+    let mut altered = good.clone();
+    altered[good.len() / 2] ^= 1;
+    recording.write("truncated.replay", &good[..good.len() - 1]);
+    recording.write("altered.replay", altered);
+    let sparse = fs::File::options().write(true).open(recording.write("large.replay", good)).unwrap();
+    sparse.set_len(jar_journal::MAX_BUNDLE_BYTES + 1).unwrap();
+    for (name, why) in
+        [("truncated.replay", "is truncated"), ("altered.replay", "been altered"), ("large.replay", "too large")]
+    {
+        for command in ["replay", "import"] {
+            recording.jar(&[command, name]).exits(1).stderr_has(name).stderr_has(why);
+        }
+    }
+}
