@@ -19,6 +19,8 @@ pub(crate) struct Destination<'a> {
     pub cwd: std::path::PathBuf,
     /// For each header's `source`.
     pub source: String,
+    /// The session whose subagent this is.
+    pub owner: Option<SessionId>,
 }
 
 pub(crate) struct Chain<'a> {
@@ -84,7 +86,7 @@ impl<'a> Chain<'a> {
 
     /// `leaving` is the session whose log differs here. If that is the one derived, its id was taken by another history.
     fn start(&self, first: &Record, leaving: Option<SessionId>) -> Result<Mode> {
-        let Destination { store, project, cwd, source } = self.destination;
+        let Destination { store, project, cwd, source, owner } = self.destination;
         let id = SessionId::derive(&first.address(self.tip.map(|tip| tip.hash))?.0);
         if leaving == Some(id) {
             return Err(jar_journal::Error::Exists { session: id.to_string() });
@@ -92,8 +94,8 @@ impl<'a> Chain<'a> {
         if store.log_path(id).exists() {
             return Ok(Mode::Following { history: store.history(id)?, ahead: VecDeque::new() });
         }
-        let header =
-            Header { parent: self.tip, source: Some(source.clone()), ..Header::new(id, first.time_ms, project, cwd) };
+        let (parent, source, owner) = (self.tip, Some(source.clone()), *owner);
+        let header = Header { parent, source, owner, ..Header::new(id, first.time_ms, project, cwd) };
         Ok(Mode::Writing(store.create_bulk(&header)?.into()))
     }
 

@@ -10,6 +10,7 @@ use jar_workspace::Project;
 use crate::chain::Destination;
 use crate::detect::detect;
 use crate::lines::Lines;
+use crate::outline::Outline;
 use crate::transcriber::Transcriber;
 use crate::{Agent, Error, Report, Result, pi};
 
@@ -36,6 +37,15 @@ pub fn session_files(path: &Path) -> Vec<Result<PathBuf>> {
     files
 }
 
+/// What is known of a session apart from its records.
+pub(crate) struct Filing {
+    pub started_ms: i64,
+    pub imported: Imported,
+    pub name: Option<String>,
+    /// The session whose subagent this is.
+    pub owner: Option<SessionId>,
+}
+
 pub struct Importer {
     /// Its project takes bundles, and the sessions whose own directory is not on this machine.
     library: Library,
@@ -56,6 +66,9 @@ impl Importer {
         match report.agent {
             Agent::Jar => self.import_bundle(path, &mut report)?,
             Agent::Pi => self.import_pi(&mut lines, &mut report)?,
+            Agent::Claude | Agent::Codex => {
+                return Err(Error::NoSession { path: path.to_owned(), why: "jar does not read its format" });
+            }
         }
         report.skipped.sort_by_key(|remark| remark.line);
         report.warnings.sort_by_key(|remark| remark.line);
@@ -76,10 +89,22 @@ impl Importer {
 
     fn import_pi(&self, lines: &mut Lines, report: &mut Report) -> Result<()> {
         let pi::Survey { outline, started_ms, imported, name } = pi::survey(lines, report)?;
+        let filing = Filing { started_ms, imported, name, owner: None };
+        self.store(filing, &outline, lines, report, |out, record| pi::transcribe(out, &outline, record))
+    }
+
+    /// Stores the branches of `outline`, sets `report.sessions` to them, and adds to its totals.
+    pub(crate) fn store(
+        &self,
+        Filing { started_ms, imported, name, owner }: Filing,
+        outline: &Outline,
+        lines: &mut Lines,
+        report: &mut Report,
+        transcribe: impl FnMut(&mut Transcriber<'_>, &str) -> Result<()>,
+    ) -> Result<()> {
         let own_project = project_at(Path::new(&imported.cwd));
-        let destination = self.destination(&imported, own_project.as_ref());
-        let transcriber = Transcriber::new(&destination, &self.secrets, &outline, report);
-        transcriber.run((started_ms, imported), lines, |out, record| pi::transcribe(out, &outline, record))?;
+        let destination = Destination { owner, ..self.destination(&imported, own_project.as_ref()) };
+        Transcriber::new(&destination, &self.secrets, outline, report).run((started_ms, imported), lines, transcribe)?;
         for id in &report.sessions {
             self.bring_into_view(*id, &destination, own_project.as_ref().unwrap_or(&self.library.project))?;
         }
@@ -93,6 +118,7 @@ impl Importer {
             project: own_project.unwrap_or(&self.library.project).key(),
             cwd: if cwd.is_absolute() { cwd } else { &self.library.cwd }.to_owned(),
             source: format!("{}:{}", imported.agent, imported.source_id),
+            owner: None,
         }
     }
 

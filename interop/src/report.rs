@@ -8,6 +8,8 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 pub enum Agent {
     Pi,
+    Claude,
+    Codex,
     Jar,
 }
 
@@ -15,6 +17,8 @@ impl Agent {
     pub fn name(self) -> &'static str {
         match self {
             Self::Pi => "pi",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
             Self::Jar => "jar",
         }
     }

@@ -1,5 +1,7 @@
 //! Turns what another agent recorded into jar's events, and folds them as it goes.
 
+mod work;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 
@@ -23,7 +25,7 @@ use crate::lines::Lines;
 use crate::outline::{Index, Node, Outline};
 use crate::{Report, Result, wording};
 
-const READING_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
+const READING_TOOLS: [&str; 5] = ["read", "grep", "find", "glob", "ls"];
 
 /// The text and images of a prompt or a result.
 #[derive(Default)]
@@ -193,7 +195,13 @@ impl Transcriber<'_> {
         };
         self.emit(ModelResponse { model: response.model, blocks, stop, spend: response.spend })?;
         self.past.reply_seq = self.past.state.seq;
-        calls.into_iter().try_for_each(|call| self.call(call))?;
+        let arguments = response.blocks.iter().filter_map(|block| match block {
+            Block::ToolCall { arguments, .. } => Some(arguments),
+            _ => None,
+        });
+        for (call, arguments) in calls.into_iter().zip(arguments) {
+            self.call(ToolCall { charge: self.charge(&call.name, arguments), ..call })?;
+        }
         ending.map_or(Ok(()), |ending| self.end_turn(ending))
     }
 
