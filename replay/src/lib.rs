@@ -1,5 +1,8 @@
 //! Reads recorded sessions: events and state as JSON, the timeline, and the check. Only `rerun` runs tools.
 
+pub mod bisect;
+mod blame;
+mod cause;
 mod check;
 pub mod compare;
 mod events;
@@ -13,8 +16,12 @@ pub mod state;
 mod tests;
 mod time;
 mod timeline;
+mod update;
 
-pub use check::{Checked, Decide, Divergence, Verdict, check};
+pub use check::{CheckOptions, Checked, Decide, Divergence, Today, Verdict, check};
+pub use update::rerecord;
+pub use blame::{Blame, BlamedLine, blame};
+pub use cause::{Cause, Maker};
 pub use events::{event_json, events_json};
 pub use ledger::Ledger;
 pub use load::{LoadCurve, Sample, load_curve};

@@ -1,6 +1,8 @@
 //! One file per command, each with its `Args` and its `run`.
 
 mod archive;
+mod bisect;
+mod blame;
 mod branch;
 mod compare;
 mod completions;
@@ -40,6 +42,8 @@ pub(crate) enum Command {
     Compare(compare::Args),
     Branch(branch::Args),
     Restore(restore::Args),
+    Bisect(bisect::Args),
+    Blame(blame::Args),
     Usage(usage::Args),
     Verify(verify::Args),
     Import(import::Args),
@@ -76,6 +80,8 @@ impl Command {
             Self::Compare(args) => compare::run(context, args),
             Self::Branch(args) => branch::run(context, args),
             Self::Restore(args) => restore::run(context, args),
+            Self::Bisect(args) => bisect::run(context, args),
+            Self::Blame(args) => blame::run(context, args),
             Self::Usage(args) => usage::run(context, args),
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),

@@ -71,6 +71,8 @@ pub(crate) struct Args {
     /// Derive every decision again, with no model and no tools, and report the first that differs
     #[arg(long, group = "view")]
     check: bool,
+    #[command(flatten)]
+    check_options: check::Options,
     /// Plot the review load, and mark where each tier would have been reached
     #[arg(long, groups = ["view", "has_json"])]
     load: bool,
@@ -88,7 +90,7 @@ pub(super) fn run(context: &Context, mut args: Args) -> Outcome {
         args.references = vec![commit::reference(&library, revision, output)?];
     }
     if args.check {
-        return check::run(context, &args.references, &args.suite);
+        return check::run(context, &args.references, &args.suite, &args.check_options);
     }
     if args.rerun.rerun {
         return rerun::run(context, &args.references, &args.suite, &args.rerun);

@@ -1,7 +1,10 @@
 //! End-to-end tests of the built binary, in one test program so that they link once.
 
+mod bisect;
+mod blame;
 mod branch;
 mod bundles;
+mod ci;
 mod config;
 mod context;
 mod faults;

@@ -1,6 +1,8 @@
 //! Would this build decide the same? One pass that runs the rules on every input, with no model and no tools.
 
 mod compare;
+mod today;
+mod watched;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -8,6 +10,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 pub use compare::Divergence;
+pub use today::Today;
+pub(crate) use watched::Watched;
 use jar_reducers::describe::count;
 use jar_reducers::settings::{Assignment, Policy};
 use jar_reducers::setup::Opened;
@@ -22,10 +26,20 @@ use crate::events::scan_verified;
 /// The rules under check: [`jar_reducers::decide`], or a variation of it.
 pub type Decide<'a> = &'a (dyn Fn(&State, i64, &Event, &dyn Bodies) -> Result<Decision, MissingBody> + Sync);
 
+#[derive(Clone, Debug, Default)]
+pub struct CheckOptions {
+    /// These replace the recorded values of their settings throughout.
+    pub overrides: Vec<Assignment>,
+    pub today: Option<Today>,
+    pub allow_redacted: bool,
+}
+
 #[derive(Debug)]
 pub enum Verdict {
     Same(Checked),
     Diverged(Divergence),
+    /// The step that begins at this event read redacted text, and came out differently.
+    Unjudgeable { seq: u64 },
 }
 
 /// What a check that passed has covered.
@@ -35,26 +49,29 @@ pub struct Checked {
     pub decisions: u64,
     /// Folded, and never judged.
     pub imported: u64,
+    /// Steps passed over, because they read redacted text.
+    pub redacted: u64,
     /// The request that was rebuilt and matched the hash of the bytes sent.
     pub request_seq: Option<u64>,
 }
 
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { inputs, decisions, imported, request_seq } = *self;
+        let Self { inputs, decisions, imported, redacted, request_seq } = *self;
         let mut parts = Vec::new();
         if inputs > 0 || imported == 0 {
             parts.push(format!("{} derived again from {}", count(decisions, "decision"), count(inputs, "input")));
         }
         parts.extend(request_seq.map(|seq| format!("request {seq} rebuilt as sent")));
         parts.extend((imported > 0).then(|| format!("{} only folded, not judged", count(imported, "imported event"))));
+        parts.extend((redacted > 0).then(|| format!("{} not judged, being redacted", count(redacted, "step"))));
         write!(f, "{}: {}", count(inputs + decisions + imported, "event"), parts.join("; "))
     }
 }
 
-/// Checks the events up to a point. `overrides` replace the recorded values of their settings throughout.
-pub fn check(point: &Located, overrides: &[Assignment], decide: Decide<'_>) -> Result<Verdict> {
-    let mut checker = Checker::new(&point.session, overrides, decide)?;
+/// Checks the events up to a point.
+pub fn check(point: &Located, options: &CheckOptions, decide: Decide<'_>) -> Result<Verdict> {
+    let mut checker = Checker::new(&point.session, options, decide)?;
     let mut divergence = None;
     scan_verified(&point.session, point.seq, |recorded, _, payload| {
         divergence = checker.take(recorded, payload)?;
@@ -65,12 +82,12 @@ pub fn check(point: &Located, overrides: &[Assignment], decide: Decide<'_>) -> R
     if divergence.is_none() && !may_be_cut {
         divergence = checker.close_step()?;
     }
-    divergence.map_or_else(|| checker.finish(), |divergence| Ok(Verdict::Diverged(divergence)))
+    divergence.map_or_else(|| checker.finish(), Ok)
 }
 
 struct Checker<'a> {
-    session: &'a Session,
-    overrides: &'a [Assignment],
+    bodies: Watched<'a>,
+    options: &'a CheckOptions,
     decide: Decide<'a>,
     /// The events after which a branch begins. It may cut a step short.
     cuts: Vec<u64>,
@@ -88,19 +105,22 @@ struct OpenStep {
     input: Option<Recorded>,
     derived: VecDeque<Event>,
     bodies: NewBodies,
+    has_read_redacted: bool,
+    /// It differed for that reason, and is passed over.
+    is_excused: bool,
 }
 
 impl<'a> Checker<'a> {
-    fn new(session: &'a Session, overrides: &'a [Assignment], decide: Decide<'a>) -> Result<Self> {
+    fn new(session: &'a Session, options: &'a CheckOptions, decide: Decide<'a>) -> Result<Self> {
         let ancestors = session.history().lineage().into_iter().filter(|(header, _)| header.id != session.id());
         let cuts = ancestors.map(|(_, seqs)| *seqs.end()).collect();
         let mut state = State::default();
-        overrule(&mut state.policy, overrides)?;
+        overrule(&mut state.policy, &options.overrides)?;
         let (step, checked) = Default::default();
-        Ok(Self { session, overrides, decide, cuts, state, step, last_request: None, checked })
+        Ok(Self { bodies: Watched::new(session), options, decide, cuts, state, step, last_request: None, checked })
     }
 
-    fn take(&mut self, mut recorded: Recorded, payload: &[u8]) -> Result<Option<Divergence>> {
+    fn take(&mut self, mut recorded: Recorded, payload: &[u8]) -> Result<Option<Verdict>> {
         let divergence = match recorded.origin {
             Origin::Decided => self.compare(&recorded, payload)?,
             Origin::Input | Origin::Imported => self.close_step()?,
@@ -108,11 +128,7 @@ impl<'a> Checker<'a> {
         if divergence.is_some() {
             return Ok(divergence);
         }
-        if let Event::Configured(configured) = &mut recorded.event {
-            overrule(&mut configured.settings, self.overrides)?;
-            // A list from `--tools` would hide the setting.
-            configured.tools.take_if(|_| self.overrides.iter().any(|set| set.key().to_string() == "tools.enabled"));
-        }
+        overrule_event(&mut recorded.event, self.options, &mut self.bodies.added)?;
         match recorded.origin {
             Origin::Input => self.open_step(&recorded)?,
             Origin::Decided => self.checked.decisions += 1,
@@ -129,26 +145,26 @@ impl<'a> Checker<'a> {
         if let Event::Opened(opened) = &input.event {
             self.refuse_newer(input.seq, opened)?;
         }
-        let Decision { events, bodies, .. } = (self.decide)(&self.state, input.time_ms, &input.event, self.session)?;
-        self.step = OpenStep { input: Some(input.clone()), derived: events.into(), bodies };
+        let Decision { events, bodies, .. } = (self.decide)(&self.state, input.time_ms, &input.event, &self.bodies)?;
+        let has_read_redacted = self.bodies.take_redacted();
+        self.step = OpenStep { input: Some(input.clone()), derived: events.into(), bodies, has_read_redacted, is_excused: false };
         self.checked.inputs += 1;
         Ok(())
     }
 
-    fn compare(&mut self, recorded: &Recorded, payload: &[u8]) -> Result<Option<Divergence>> {
+    fn compare(&mut self, recorded: &Recorded, payload: &[u8]) -> Result<Option<Verdict>> {
         let derived = self.step.derived.pop_front();
         if derived.as_ref().is_some_and(|derived| compare::agrees(&recorded.event, payload, derived)) {
             return Ok(None);
         }
-        self.diverge(Some((&recorded.event, payload)), derived.as_ref()).map(Some)
+        self.diverge(Some((&recorded.event, payload)), derived.as_ref())
     }
 
-    fn close_step(&mut self) -> Result<Option<Divergence>> {
-        if let Some(derived) = self.step.derived.front().filter(|_| !self.cuts.contains(&self.state.seq)) {
-            return self.diverge(None, Some(derived)).map(Some);
-        }
-        self.step = OpenStep::default();
-        Ok(None)
+    fn close_step(&mut self) -> Result<Option<Verdict>> {
+        let unrecorded = self.step.derived.pop_front().filter(|_| !self.cuts.contains(&self.state.seq));
+        let verdict = unrecorded.map(|derived| self.diverge(None, Some(&derived))).transpose()?.flatten();
+        self.checked.redacted += u64::from(std::mem::take(&mut self.step).is_excused);
+        Ok(verdict)
     }
 
     fn has_work_under_way(&self) -> bool {
@@ -156,9 +172,14 @@ impl<'a> Checker<'a> {
         self.state.turn.is_active() || !self.state.conversation.inbox.is_empty() || asked_to_go_on
     }
 
-    fn diverge(&self, recorded: Option<(&Event, &[u8])>, derived: Option<&Event>) -> Result<Divergence> {
-        let bodies = self.step.bodies.over(self.session);
-        Ok(Divergence::of_events(self.state.seq + 1, self.step.input.as_ref(), recorded, derived, &bodies)?)
+    fn diverge(&mut self, recorded: Option<(&Event, &[u8])>, derived: Option<&Event>) -> Result<Option<Verdict>> {
+        let (input, bodies) = (self.step.input.as_ref(), self.step.bodies.over(&self.bodies));
+        self.step.is_excused = self.step.has_read_redacted && self.options.allow_redacted;
+        Ok(match input.filter(|_| self.step.has_read_redacted) {
+            _ if self.step.is_excused => None,
+            Some(input) => Some(Verdict::Unjudgeable { seq: input.seq }),
+            None => Some(Verdict::Diverged(Divergence::of_events(self.state.seq + 1, input, recorded, derived, &bodies)?)),
+        })
     }
 
     fn refuse_newer(&self, seq: u64, opened: &Opened) -> Result<()> {
@@ -167,19 +188,32 @@ impl<'a> Checker<'a> {
             None if opened.encoder > ENCODER_VERSION => format!("request encoder {}", opened.encoder),
             None => return Ok(()),
         };
-        Err(Error::Newer { what: format!("event {seq} of session {}, which names {what},", self.session.id()) })
+        Err(Error::Newer { what: format!("event {seq} of session {}, which names {what},", self.bodies.session.id()) })
     }
 
     /// Digests vouch for what each request held. Encoding one costs the whole context, so only the last is encoded.
     fn finish(self) -> Result<Verdict> {
         let Some((state, sent)) = &self.last_request else { return Ok(Verdict::Same(self.checked)) };
-        Ok(match encode_request(state, self.session)?.map(|bytes| Hash::of(&bytes)) {
+        Ok(match encode_request(state, &self.bodies)?.map(|bytes| Hash::of(&bytes)) {
             Some(rebuilt) if rebuilt == *sent => {
                 Verdict::Same(Checked { request_seq: Some(state.seq), ..self.checked })
             }
+            // The bytes that held the secret are gone for good. The digests have vouched for the request.
+            _ if self.bodies.take_redacted() => Verdict::Same(self.checked),
             rebuilt => Verdict::Diverged(Divergence::of_request(state.seq, *sent, rebuilt)),
         })
     }
+}
+
+/// Makes a recorded input what it would have been under `options`.
+pub(crate) fn overrule_event(event: &mut Event, options: &CheckOptions, bodies: &mut NewBodies) -> Result<()> {
+    if let Event::Configured(configured) = event {
+        overrule(&mut configured.settings, &options.overrides)?;
+        // A list from `--tools` would hide the setting.
+        configured.tools.take_if(|_| options.overrides.iter().any(|set| set.key().to_string() == "tools.enabled"));
+    }
+    options.today.iter().for_each(|today| today.refresh(event, bodies));
+    Ok(())
 }
 
 pub(crate) fn overrule(policy: &mut Arc<Policy>, overrides: &[Assignment]) -> Result<()> {

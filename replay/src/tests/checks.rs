@@ -10,7 +10,7 @@ use crate::{Checked, Decide, Divergence, Verdict, check};
 
 fn verdict(recorder: &Recorder, overrides: &[&str], decide: Decide<'_>) -> jar_runtime::Result<Verdict> {
     let overrides: Vec<_> = overrides.iter().map(|typed| Assignment::parse(typed).unwrap()).collect();
-    check(&point(recorder.session(), None, false), &overrides, decide)
+    check(&point(recorder.session(), None, false), &crate::CheckOptions { overrides, ..Default::default() }, decide)
 }
 
 fn point(session: Session, seq: Option<u64>, is_bundle: bool) -> Located {
@@ -56,7 +56,7 @@ fn a_recording_passes_at_every_point() {
         write_bundle(recorder.session().history(), seq, Snapshots::None, &path).unwrap();
         for cut in [point(recorder.session(), Some(seq), false), point(open_bundle(&path).unwrap().into(), None, true)]
         {
-            assert!(matches!(check(&cut, &[], &decide), Ok(Verdict::Same(_))), "at {seq}");
+            assert!(matches!(check(&cut, &Default::default(), &decide), Ok(Verdict::Same(_))), "at {seq}");
         }
     }
 }

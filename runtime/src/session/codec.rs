@@ -43,11 +43,11 @@ pub fn referenced_bodies(records: &[Record], bodies: &NewBodies) -> Vec<(Hash, A
     hashes.into_iter().filter_map(|hash| Some((hash, bodies.get(jar_reducers::Hash(hash.0))?.clone()))).collect()
 }
 
-pub(crate) fn body_hashes<'a>(refs: impl IntoIterator<Item = &'a Ref>) -> Vec<Hash> {
+pub fn body_hashes<'a>(refs: impl IntoIterator<Item = &'a Ref>) -> Vec<Hash> {
     refs.into_iter().filter_map(|found| if let Ref::Body(hash) = found { Some(*hash) } else { None }).collect()
 }
 
-pub(crate) fn refs_in(payload: &[u8]) -> Vec<Ref> {
+pub(super) fn refs_in(payload: &[u8]) -> Vec<Ref> {
     let typed = |reference| match reference {
         Reference::Text(Text { hash, .. }) | Reference::Blob(Blob { hash, .. }) => Some(Ref::Body(stored(hash))),
         Reference::Tree(tree) => Some(Ref::Tree(stored(tree.0))),

@@ -37,20 +37,27 @@ pub(crate) fn run(context: &Context, Args {}: Args) -> Outcome {
     demo.output.line("The model in this demo is scripted. The tools, the files and the journal are real.")?;
     if interactive::is_available() {
         let prompts = Opening::Script(
-            [script::FIRST_PROMPT, script::SECOND_PROMPT]
+            [script::FIRST_PROMPT, script::SECOND_PROMPT, script::THIRD_PROMPT]
                 .map(|text| jar_reducers::Utterance::Prompt(text.into()))
                 .into(),
         );
         interactive::run(context, demo.host.clone(), Start::New, choices(), prompts)?;
+        // Whoever left early has no bug to look for.
+        if demo.has_the_bug() {
+            demo.debug()?;
+        }
         return demo.suggest().map(|()| Exit::Done);
     }
     demo.heading(&format!("Record: {}", script::FIRST_PROMPT))?;
     let id = demo.turn(Start::New, script::FIRST_PROMPT)?;
     demo.heading(&format!("Resume: {}", script::SECOND_PROMPT))?;
     demo.turn(Start::Resume(id), script::SECOND_PROMPT)?;
+    demo.heading(&format!("Resume: {}", script::THIRD_PROMPT))?;
+    demo.turn(Start::Resume(id), script::THIRD_PROMPT)?;
     demo.show("Replay what happened", &["replay", "1"])?;
     demo.show("Check that this build decides the same, with no model and no tools", &["replay", "1", "--check"])?;
     demo.show("Verify the bytes", &["verify", "1"])?;
+    demo.debug()?;
     demo.suggest()?;
     Ok(Exit::Done)
 }
@@ -105,6 +112,15 @@ impl Demo {
         } else {
             Err(Failure::new(Exit::Failed, String::from_utf8_lossy(&ran.stderr)))
         }
+    }
+
+    fn has_the_bug(&self) -> bool {
+        fs::read_to_string(self.host.cwd.join("stats.sh")).is_ok_and(|text| text.contains(script::BUG))
+    }
+
+    fn debug(&self) -> Outcome<()> {
+        self.show("The test fails again. Find the call that broke it", &["bisect", "1", "--", "sh", "test.sh"])?;
+        self.show("See which call wrote each line", &["blame", "stats.sh"])
     }
 
     fn suggest(&self) -> Outcome<()> {

@@ -33,6 +33,11 @@ pub(super) const FILES: [(&str, &str); 2] = [
 
 pub(super) const FIRST_PROMPT: &str = "The test fails. Find the bug and fix it.";
 pub(super) const SECOND_PROMPT: &str = "Make it refuse an empty list, too.";
+pub(super) const THIRD_PROMPT: &str = "Tidy the loop.";
+
+/// What `TIDY` leaves of the sum.
+pub(super) const BUG: &str = "sum=$((n))";
+const TIDY: &str = "sed 's/for number/for n/; s/sum + number/n/' stats.sh > tidy && mv tidy stats.sh";
 
 /// What the model says, and the call that it makes.
 type Line = (&'static str, Option<(&'static str, serde_json::Value)>);
@@ -51,6 +56,9 @@ fn lines() -> Vec<Line> {
         ("With no arguments it would divide by zero.", edit("sum=0", guard)),
         ("", bash("sh stats.sh; sh test.sh")),
         ("An empty list now gives a usage message and exit code 2, and the test still passes.", None),
+        // The bug that bisect and blame go on to find.
+        ("A shorter name will do.", bash(TIDY)),
+        ("The loop is tidier now. I did not run the test again.", None),
     ]
 }
 

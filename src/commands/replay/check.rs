@@ -1,22 +1,71 @@
 //! `jar replay --check`
 
+use std::path::Path;
+
+use jar_journal::{Base, Hash, Store, write_bundle_over};
 use jar_reducers::settings::{Assignment, SettingError};
-use jar_replay::Verdict;
+use jar_replay::{CheckOptions, Today, Verdict};
+use jar_runtime::Located;
 use jar_runtime::config::ConfigError;
+use jar_runtime::library::Target;
+use jar_workspace::Commit;
 
 use super::suite::{self, Judged};
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Exit, Failure, Outcome};
 
-pub(super) fn run(context: &Context, references: &[String], options: &suite::Options) -> Outcome {
-    let overrides = recorded_overrides(context)?;
-    let exit = suite::run(context, references, options, "check", |located| {
-        Ok(match jar_replay::check(located, &overrides, &jar_reducers::decide)? {
-            Verdict::Same(checked) => Judged { passed: true, report: format!("ok, {checked}") },
-            Verdict::Diverged(divergence) => Judged { passed: false, report: divergence.to_string() },
-        })
+#[derive(Debug, clap::Args)]
+#[group(id = "check_options")]
+pub(super) struct Options {
+    /// With --check, use this build's wording and the project's instruction files as they are now
+    #[arg(long, requires = "check")]
+    current_prompts: bool,
+    /// With --check, pass over the steps that redaction has made impossible to judge
+    #[arg(long, requires = "check")]
+    allow_redacted: bool,
+    /// With --check, record each bundle that diverges again, where its recorded responses still apply
+    #[arg(long, requires = "check")]
+    update: bool,
+}
+
+pub(super) fn run(context: &Context, references: &[String], suite: &suite::Options, options: &Options) -> Outcome {
+    let root = context.project_root();
+    let today = options.current_prompts.then(|| Today { root: root.to_owned() });
+    let rules = CheckOptions { overrides: recorded_overrides(context)?, today, allow_redacted: options.allow_redacted };
+    suite::run_on_targets(context, references, suite, "check", |located, target| {
+        let (passed, report) = match (jar_replay::check(located, &rules, &jar_reducers::decide)?, target) {
+            (Verdict::Same(checked), _) => (true, format!("ok, {checked}")),
+            (Verdict::Unjudgeable { seq }, _) => {
+                (false, format!("cannot judge event {seq}, as it depends on redacted text; --allow-redacted passes over it"))
+            }
+            (Verdict::Diverged(divergence), Target::Bundle(path)) if options.update && located.at_head => {
+                update(located, &rules, path, root)?;
+                (true, format!("updated from event {} on", divergence.seq))
+            }
+            (Verdict::Diverged(divergence), _) if options.update => {
+                (false, format!("{divergence}\nonly a whole bundle can be updated; a stored session is never rewritten"))
+            }
+            (Verdict::Diverged(divergence), _) => (false, divergence.to_string()),
+        };
+        Ok(Judged { passed, report })
+    })
+}
+
+/// The bundle is replaced whole or not at all, and keeps its kind of snapshots.
+fn update(located: &Located, rules: &CheckOptions, path: &Path, root: &Path) -> Outcome<()> {
+    let history = located.session.history();
+    let Some(manifest) = history.manifest() else { return Ok(()) };
+    let directory = tempfile::tempdir().map_err(|error| {
+        Failure::new(Exit::Failed, format!("cannot make a scratch store: {error}")).hint("set TMPDIR to a writable directory")
     })?;
-    Ok(exit)
+    let scratch = Store::open(directory.path());
+    scratch.import_opened(history, path, &history.header().project, &history.header().cwd)?;
+    let updated = jar_replay::rerecord(located, rules, &scratch)?;
+    let commit = manifest.base.as_ref().and_then(|id| Commit::open(root, id));
+    let has = |hash: &Hash| commit.as_ref().is_some_and(|commit| commit.has(hash));
+    let base = manifest.base.as_deref().map(|commit| Base { commit, has: &has });
+    write_bundle_over(updated.history(), updated.head_seq(), manifest.snapshots, base, path)?;
+    Ok(())
 }
 
 /// Only what was typed counts. The user's own settings files must not change what a check says.

@@ -1,6 +1,7 @@
 //! Writing a recorded tree to a directory of its own. The tree may come from a stranger's bundle.
 
 mod destination;
+mod moving;
 mod worktree;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 use crate::tree::{MAX_ENTRIES, entries};
 use crate::{Error, RelPath, Result, Unseen, files};
 use destination::Destination;
+pub use moving::move_tree;
 use worktree::Worktree;
 
 /// Leaves out setuid, setgid and sticky.

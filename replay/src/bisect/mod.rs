@@ -1,0 +1,141 @@
+//! Finds the first of a session's changes after which a test fails.
+
+mod scratch;
+mod search;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use jar_reducers::Bodies;
+use jar_reducers::diff::FileChange;
+use jar_reducers::tasks::TaskStatus;
+use jar_runtime::files::{Comparison, file_change};
+use jar_runtime::session::codec::stored;
+use jar_runtime::{Error, Result, Session};
+use jar_workspace::{ObjectFormat, Renames, Unseen, patch_with};
+pub use scratch::Scratch;
+pub use search::Mark;
+use search::{Conclusion, search};
+use serde::Serialize;
+
+use crate::Cause;
+use crate::cause::Shot;
+
+pub struct Bisection<'a> {
+    session: &'a Session,
+    /// The start, and then each snapshot that changed something.
+    points: Vec<Shot>,
+}
+
+/// The first change that is known to be bad.
+#[derive(Debug, Serialize)]
+pub struct Culprit {
+    #[serde(flatten)]
+    pub cause: Cause,
+    pub task: Option<String>,
+    pub files: Vec<FileChange>,
+    pub diff: String,
+    /// The snapshots just before it that the command skipped. The fault may be as old as any of them.
+    pub skipped: Vec<u64>,
+    pub changes: usize,
+    pub runs: u32,
+}
+
+impl<'a> Bisection<'a> {
+    /// Over the changes after `since_seq`, through `last_seq`.
+    pub fn new(session: &'a Session, since_seq: u64, last_seq: u64) -> Result<Self> {
+        let mut points = Vec::new();
+        session.scan(..=last_seq, |recorded| {
+            if let Some(shot) = Shot::of(recorded) {
+                if shot.seq <= since_seq {
+                    points.clear();
+                }
+                if points.is_empty() || !shot.snapshot.changes.is_empty() {
+                    points.push(shot);
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        if points.len() > 1 {
+            return Ok(Self { session, points });
+        }
+        let id = session.id();
+        let cause = match &session.state_at(last_seq)?.imported_from {
+            Some(agent) if points.is_empty() => {
+                format!("nothing to bisect: session {id} was imported from {agent}, which keeps no snapshots")
+            }
+            _ => format!("nothing to bisect: session {id} changed no file in events {} to {last_seq}", since_seq + 1),
+        };
+        Err(Error::failed(cause, format!("`jar replay {id}` shows what it did")))
+    }
+
+    pub fn changes(&self) -> usize {
+        self.points.len() - 1
+    }
+
+    /// Copies from `project` what the last snapshot ignored or skipped.
+    pub fn carry_ignored(&self, project: &Path, scratch: &mut Scratch) -> Result<()> {
+        let list = self.points[self.changes()].snapshot.unseen.map(|blob| stored(blob.hash));
+        scratch.carry_unseen(project, project, &Unseen::load(self.session.history(), list)?)
+    }
+
+    /// `test` judges the scratch directory, which holds the snapshot at the event that it is given.
+    pub fn run(&self, scratch: &mut Scratch, mut test: impl FnMut(u64) -> Result<Mark>) -> Result<Culprit> {
+        let mut runs = 0;
+        let conclusion = search(self.changes(), |point| {
+            let Shot { seq, snapshot, .. } = &self.points[point];
+            scratch.move_to(self.session.history(), stored(snapshot.tree.0)).map_err(explain_missing)?;
+            runs += 1;
+            test(*seq)
+        })?;
+        let (id, seq_of) = (self.session.id(), |point: usize| self.points[point].seq);
+        let (cause, hint) = match conclusion {
+            Conclusion::FirstBad(suspects) => {
+                let (first, last) = suspects.into_inner();
+                return self.culprit(last, (first..last).map(seq_of).collect(), runs);
+            }
+            Conclusion::EndIsGood(point) => (
+                format!("the end is good: the command passes at event {}, the last that it can test", seq_of(point)),
+                format!("give a command that fails there, or end earlier with `{id}@SEQ`"),
+            ),
+            Conclusion::StartIsBad => (
+                format!("the start is already bad: the command fails at event {}, before any change", seq_of(0)),
+                "begin later with --since SEQ, or bring the files that it needs with --with or --with-ignored".into(),
+            ),
+            Conclusion::AllSkipped => (
+                "the command skipped every snapshot".into(),
+                "exit code 125 means skip: use 0 for good and 1 for bad".into(),
+            ),
+        };
+        Err(Error::failed(cause, hint))
+    }
+
+    fn culprit(&self, point: usize, skipped: Vec<u64>, runs: u32) -> Result<Culprit> {
+        let (session, Shot { seq, snapshot, .. }) = (self.session, &self.points[point]);
+        let mut cause = Cause::of(session, *seq, &snapshot.by)?;
+        cause.uncertain |= !skipped.is_empty();
+        let state = session.state_at(cause.seq)?;
+        let task = state.tasks.current().filter(|task| task.status == TaskStatus::InProgress);
+        let task = task.map(|task| session.text(task.content)).transpose()?;
+        // Not the point before: a snapshot between the two may have revealed the file.
+        let before = session.find_back(seq - 1, Shot::of)?.map_or(snapshot.capture(), |shot| shot.snapshot.capture());
+        let step = Comparison::new(session.history(), before, snapshot.capture());
+        let mut changes = Comparison { renames: Renames::Similar, ..step }.raw()?;
+        changes.retain(|change| !change.revealed);
+        let patch = patch_with(session.history(), &changes, ObjectFormat::of(snapshot.root.as_ref()))?;
+        let (files, diff) = (changes.iter().map(file_change).collect(), String::from_utf8_lossy(&patch).into_owned());
+        Ok(Culprit { cause, task, files, diff, skipped, changes: self.changes(), runs })
+    }
+}
+
+fn explain_missing(error: Error) -> Error {
+    match error {
+        Error::Workspace(jar_workspace::Error::Store(missing @ jar_journal::Error::MissingObject { .. })) => {
+            Error::failed(
+                format!("the session lacks the files of its snapshots: {missing}"),
+                "export a bundle with `--snapshots full`; for a stored session, run `jar verify`",
+            )
+        }
+        other => other,
+    }
+}

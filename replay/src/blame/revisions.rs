@@ -1,0 +1,146 @@
+//! Finds the recorded changes of one file, under all of its names, through the path index.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jar_journal::{Hash, History, Index, Objects, Posting, RecordRef, SessionId, Table};
+use jar_reducers::Event;
+use jar_reducers::diff::{Author, FileStatus, Snapshot};
+use jar_runtime::files::Comparison;
+use jar_runtime::session::codec::{from_record, stored};
+use jar_runtime::{Library, Result, Session};
+use jar_workspace::{RelPath, Renames, lookup};
+
+use crate::cause::Shot;
+
+/// Each snapshot, under the paths that it changed and the contents that it gave them.
+const PATHS: Table = Table { name: "paths.1", keys };
+
+fn keys(history: &History, record: &RecordRef<'_>) -> Vec<Vec<u8>> {
+    let event = (record.kind == "snapshot").then(|| from_record(0, record).ok()).flatten();
+    let Some(Event::Snapshot(snapshot)) = event.map(|recorded| recorded.event) else { return Vec::new() };
+    let paths = snapshot.changes.iter().map(|change| path_key(&change.path));
+    paths.chain(written(history, &snapshot).map(|(_, content)| content_key(content))).collect()
+}
+
+fn path_key(path: &str) -> Vec<u8> {
+    [b"path ", path.as_bytes()].concat()
+}
+
+fn content_key(content: Hash) -> Vec<u8> {
+    [&b"content "[..], &content.0].concat()
+}
+
+fn written(history: &History, snapshot: &Snapshot) -> impl Iterator<Item = (RelPath, Hash)> {
+    snapshot.changes.iter().filter(|change| change.status != FileStatus::Deleted).filter_map(|change| {
+        let path = change.path.parse().ok()?;
+        let file = lookup(history, stored(snapshot.tree.0), &path).ok()??;
+        Some((path, file.hash))
+    })
+}
+
+/// One change of the file. A side on which it did not exist is empty.
+pub(super) struct Revision {
+    pub at: Posting,
+    pub by: Author,
+    /// The checkout that it was made in.
+    pub root: String,
+    pub old_path: RelPath,
+    pub path: RelPath,
+    pub old: Arc<[u8]>,
+    pub new: Arc<[u8]>,
+}
+
+pub(super) struct Finder<'a> {
+    library: &'a Library,
+    index: Index,
+    sessions: HashMap<SessionId, Session>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Finder<'a> {
+    pub(super) fn open(library: &'a Library) -> Result<Self> {
+        let mut owned = HashMap::new();
+        let index = library.store.index(PATHS, |row| {
+            *owned.entry(row.project.clone()).or_insert_with_key(|key| library.project.owns(key))
+        })?;
+        let warnings = index.unreadable().iter().map(|error| format!("a session was left out: {error}")).collect();
+        Ok(Self { library, index, sessions: HashMap::new(), warnings })
+    }
+
+    pub(super) fn session(&mut self, id: SessionId) -> Result<Session> {
+        Ok(match self.sessions.entry(id) {
+            Entry::Occupied(open) => open.get().clone(),
+            Entry::Vacant(slot) => slot.insert(Session::open(&self.library.store, id)?).clone(),
+        })
+    }
+
+    /// Oldest first. `content` is what the file holds now.
+    pub(super) fn revisions(&mut self, path: &RelPath, content: &[u8]) -> Vec<Revision> {
+        let (mut found, mut names, mut next) = (BTreeMap::new(), vec![path.clone()], 0);
+        while let Some(name) = names.get(next).cloned() {
+            next += 1;
+            let mut revisions = Vec::new();
+            for at in self.index.find(&path_key(&name.to_string())) {
+                match self.revision(at, &name) {
+                    Ok(revision) => revisions.extend(revision),
+                    Err(error) => self.warnings.push(format!("{}@{} was left out: {error}", at.session, at.seq)),
+                }
+            }
+            revisions.sort_by_key(|(time_ms, revision)| (*time_ms, revision.at.seq));
+            let first_seen = revisions.first().map_or(content, |(_, revision)| &revision.old);
+            let mut earlier_names = self.vanished_with(first_seen);
+            for (time_ms, revision) in revisions {
+                earlier_names.push(revision.old_path.clone());
+                // Branches of a removed session each list its events.
+                found.entry((time_ms, revision.at.seq, revision.root.clone(), name.clone())).or_insert(revision);
+            }
+            for name in earlier_names {
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+        }
+        found.into_values().collect()
+    }
+
+    /// The files that once had `content` and are gone: what a rename between two sessions leaves.
+    fn vanished_with(&mut self, content: &[u8]) -> Vec<RelPath> {
+        if content.is_empty() {
+            return Vec::new();
+        }
+        let (hash, mut paths) = (Hash::of(content), Vec::new());
+        for at in self.index.find(&content_key(hash)) {
+            if let Ok(Some((session, shot))) = self.shot(at) {
+                let same = written(session.history(), &shot.snapshot).filter(|(_, content)| *content == hash);
+                paths.extend(same.map(|(path, _)| path));
+            }
+        }
+        paths.retain(|path| !self.library.project.root.join(path.as_path()).exists());
+        paths
+    }
+
+    fn shot(&mut self, at: Posting) -> Result<Option<(Session, Shot)>> {
+        let session = self.session(at.session)?;
+        Ok(session.events(at.seq..=at.seq)?.pop().and_then(Shot::of).map(|shot| (session, shot)))
+    }
+
+    fn revision(&mut self, at: Posting, path: &RelPath) -> Result<Option<(i64, Revision)>> {
+        let Some((session, Shot { time_ms, snapshot, .. })) = self.shot(at)? else { return Ok(None) };
+        let Some(before) = session.find_back(at.seq - 1, Shot::of)? else { return Ok(None) };
+        let (objects, from, to) = (session.history(), before.snapshot.capture(), snapshot.capture());
+        let (mut old, mut old_path) = (lookup(objects, stored(from.tree.0), path)?, path.clone());
+        let new = lookup(objects, stored(to.tree.0), path)?;
+        if old.is_none() {
+            let step =
+                Comparison { renames: Renames::Similar, line_counts: false, ..Comparison::new(objects, from, to) };
+            if let Some(change) = step.raw()?.into_iter().find(|change| change.path == *path) {
+                (old, old_path) = (change.old, change.renamed_from.unwrap_or(old_path));
+            }
+        }
+        let [old, new] = [old, new].map(|side| side.map_or(Ok(Arc::default()), |file| objects.object(&file.hash)));
+        let Snapshot { by, root, .. } = snapshot;
+        Ok(Some((time_ms, Revision { at, by, root, old_path, path: path.clone(), old: old?, new: new? })))
+    }
+}

@@ -1,0 +1,79 @@
+//! From a snapshot back to the call that made its changes, and to the prompt behind that.
+
+use jar_journal::SessionId;
+use jar_reducers::diff::{Author, Snapshot};
+use jar_reducers::tools::Verdict;
+use jar_reducers::{Bodies, Event, Recorded, describe};
+use jar_runtime::{Result, Session};
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Cause {
+    pub session: SessionId,
+    /// The `tool_call` event, or the snapshot if no call made the change.
+    pub seq: u64,
+    pub by: Maker,
+    pub tool: Option<String>,
+    /// The tool and what it acted on, in one line.
+    pub call: Option<String>,
+    pub prompt: Option<String>,
+    /// Something other than the call may have made the change.
+    pub uncertain: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Maker {
+    Call,
+    Outside,
+    Restore,
+}
+
+impl Cause {
+    /// Of the snapshot at `seq`.
+    pub(crate) fn of(session: &Session, seq: u64, author: &Author) -> Result<Self> {
+        let by = if matches!(author, Author::Restore(_)) { Maker::Restore } else { Maker::Outside };
+        let uncertain = matches!(author, Author::Uncertain { .. });
+        let callless = Self { session: session.id(), seq, by, tool: None, call: None, prompt: None, uncertain };
+        if matches!(author, Author::Outside | Author::Restore(_)) {
+            return Ok(callless);
+        }
+        // When no snapshot followed a call, the suspect is the last one that could write.
+        let found = session.find_back(seq, |recorded| match recorded.event {
+            Event::ToolCall(call) if author.call().map_or(call.verdict == Verdict::Writes, |id| *id == call.id) => {
+                Some((recorded.seq, call))
+            }
+            _ => None,
+        })?;
+        let Some((seq, call)) = found else { return Ok(callless) };
+        let described = describe::call(&call.name, &session.text(call.arguments)?);
+        let prompt = prompt_at(session, seq)?;
+        Ok(Self { seq, by: Maker::Call, tool: Some(call.name), call: Some(described), prompt, ..callless })
+    }
+}
+
+/// The last prompt that had reached the model. A later one may still have been waiting.
+fn prompt_at(session: &Session, seq: u64) -> Result<Option<String>> {
+    let delivered = session.find_back(seq, |recorded| match recorded.event {
+        Event::Delivered(delivered) => Some(delivered.prompt_seq.min(seq)),
+        _ => None,
+    })?;
+    let text = session.find_back(delivered.unwrap_or(seq), |recorded| match recorded.event {
+        Event::Prompt(prompt) => Some(prompt.text),
+        _ => None,
+    })?;
+    Ok(text.map(|text| session.text(text)).transpose()?)
+}
+
+/// A snapshot at its place in a session.
+pub(crate) struct Shot {
+    pub seq: u64,
+    pub time_ms: i64,
+    pub snapshot: Snapshot,
+}
+
+impl Shot {
+    pub(crate) fn of(Recorded { seq, time_ms, event, .. }: Recorded) -> Option<Self> {
+        if let Event::Snapshot(snapshot) = event { Some(Self { seq, time_ms, snapshot }) } else { None }
+    }
+}

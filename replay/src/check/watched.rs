@@ -1,0 +1,35 @@
+//! Notices when the rules read text from which a secret was removed.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use jar_reducers::{Bodies, Hash, MissingBody, NewBodies};
+use jar_runtime::Session;
+use jar_runtime::session::codec::stored;
+
+pub(crate) struct Watched<'a> {
+    pub session: &'a Session,
+    /// Bodies that the record lacks.
+    pub added: NewBodies,
+    has_read_redacted: Cell<bool>,
+}
+
+impl<'a> Watched<'a> {
+    pub(crate) fn new(session: &'a Session) -> Self {
+        Self { session, added: NewBodies::default(), has_read_redacted: Cell::new(false) }
+    }
+
+    /// Since the last time of asking.
+    pub(crate) fn take_redacted(&self) -> bool {
+        self.has_read_redacted.take()
+    }
+}
+
+impl Bodies for Watched<'_> {
+    fn bytes(&self, hash: Hash) -> Result<Arc<[u8]>, MissingBody> {
+        if self.session.history().is_redacted(&stored(hash)) {
+            self.has_read_redacted.set(true);
+        }
+        self.added.over(self.session).bytes(hash)
+    }
+}

@@ -1,0 +1,127 @@
+//! `jar bisect`
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use jar_reducers::describe::count;
+use jar_replay::Maker;
+use jar_replay::bisect::{Bisection, Culprit, Mark, Scratch};
+use jar_runtime::{Error, Library};
+use jar_workspace::RelPath;
+
+use super::blame::in_project;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::{BOLD, DIM, Output, PLAIN};
+
+const SKIP_CODE: i32 = 125;
+/// These would lead git from the scratch directory to the user's repository.
+const GIT_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+
+/// Find the first change of a session after which a command fails
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The session, and with @SEQ the event at which the search ends
+    #[arg(value_name = "REF")]
+    reference: String,
+    /// Begin with the files as they were after this event
+    #[arg(long, value_name = "SEQ")]
+    since: Option<u64>,
+    /// Copy this file or directory along, as it is now
+    #[arg(long, value_name = "PATH")]
+    with: Vec<PathBuf>,
+    /// Copy along all that snapshots leave out, such as ignored build inputs
+    #[arg(long)]
+    with_ignored: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Runs in a scratch directory. Exit code 0 is good, 125 skips, 1 to 127 is bad, and any other ends the search
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn run(context: &Context, args: Args) -> Outcome {
+    let (library, output) = (context.library()?, context.output);
+    let located = library.resolve(&args.reference)?;
+    if let Some(since) = args.since.filter(|since| *since >= located.seq) {
+        let failure = Failure::new(Exit::Usage, format!("event {since} is not before event {}", located.seq));
+        return Err(failure.hint("give --since an earlier event"));
+    }
+    let bisection = Bisection::new(&located.session, args.since.unwrap_or(0), located.seq)?;
+    let mut scratch = prepare(&library, &bisection, &args)?;
+    // Ctrl-C ends the command, and jar stays to delete the scratch directory.
+    let interrupted = Arc::new(AtomicBool::new(false));
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, interrupted.clone());
+    let root = scratch.root().to_owned();
+    let below = RelPath::within(&library.project.root, &library.cwd).unwrap_or_default();
+    output.note(format!("bisecting {}", count(bisection.changes() as u64, "change")));
+    let culprit = bisection.run(&mut scratch, |seq| {
+        let cwd = root.join(below.as_path()).canonicalize().ok().filter(|cwd| cwd.is_dir() && cwd.starts_with(&root));
+        let mark = judge(&args.command, cwd.as_deref().unwrap_or(&root), seq);
+        if interrupted.load(Ordering::Relaxed) {
+            return Err(Error::failed("the search was interrupted", "run it again to start over"));
+        }
+        mark.inspect(|mark| output.note(format!("event {seq}: {mark:?}").to_lowercase()))
+    })?;
+    if args.json { output.json(&culprit) } else { print(output, &culprit) }.map(|()| Exit::Done)
+}
+
+fn prepare(library: &Library, bisection: &Bisection<'_>, args: &Args) -> Outcome<Scratch> {
+    let mut scratch = Scratch::create(library.store.root())?;
+    for path in &args.with {
+        scratch.carry(&library.project.root, in_project(library, path)?)?;
+    }
+    if args.with_ignored {
+        bisection.carry_ignored(&library.project.root, &mut scratch)?;
+    }
+    Ok(scratch)
+}
+
+fn judge(words: &[OsString], cwd: &Path, seq: u64) -> jar_runtime::Result<Mark> {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(cwd).env("PWD", cwd).stdin(Stdio::null()).stdout(io::stderr());
+    GIT_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+    let status = command.status().map_err(|error| {
+        Error::failed(
+            format!("cannot start `{}` at event {seq}: {error}", words[0].display()),
+            "write a shell line as `sh -c '...'`, and bring a script that the snapshots lack with --with PATH",
+        )
+    })?;
+    match status.code() {
+        Some(0) => Ok(Mark::Good),
+        Some(SKIP_CODE) => Ok(Mark::Skip),
+        Some(1..=127) => Ok(Mark::Bad),
+        _ => Err(Error::failed(
+            format!("the search was aborted: at event {seq} the command ended with {status}"),
+            "to count a crash as bad, run it as `sh -c 'COMMAND || exit 1'`",
+        )),
+    }
+}
+
+fn print(output: Output, culprit: &Culprit) -> Outcome<()> {
+    let Culprit { cause, task, diff, skipped, runs, .. } = culprit;
+    let heading = format!("The first bad change is {}@{}", cause.session, cause.seq);
+    output.results(|out| {
+        writeln!(out, "{}, found in {}", output.stdout.paint(BOLD, &heading), count((*runs).into(), "run"))
+    })?;
+    let maker = match cause.by {
+        Maker::Call => None,
+        Maker::Outside => Some("an outside change, which no call of this session made".to_owned()),
+        Maker::Restore => Some("a restore".to_owned()),
+    };
+    let skipped: Vec<_> = skipped.iter().map(u64::to_string).collect();
+    let doubt = cause.uncertain.then(|| match &skipped[..] {
+        [] => "something else may have changed the files at the same time".to_owned(),
+        _ => format!("the fault may be older, since these events were skipped: {}", skipped.join(", ")),
+    });
+    let facts =
+        [("by", &maker), ("call", &cause.call), ("task", task), ("prompt", &cause.prompt), ("uncertain", &doubt)];
+    let row = |(label, text): (&str, &Option<String>)| Some([label.into(), super::blame::short(text.as_ref()?)]);
+    output.table([DIM, PLAIN], &facts.into_iter().filter_map(row).collect::<Vec<_>>())?;
+    output.line(format!("\n{}", diff.trim_end_matches('\n')))
+}

@@ -1,0 +1,127 @@
+//! `jar blame`
+
+use std::fs;
+use std::path::Path;
+
+use jar_journal::SessionId;
+use jar_reducers::describe::count;
+use jar_reducers::plain::one_line;
+use jar_replay::{BlamedLine, Cause, blame};
+use jar_runtime::Library;
+use jar_workspace::RelPath;
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::{BOLD, DIM, Output, PLAIN};
+
+const PROMPT_COLUMNS: usize = 200;
+
+/// Show the session, call and prompt that wrote each line of a file
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A file, with :LINE or :FIRST-LAST for a part of it
+    #[arg(value_name = "PATH[:LINE]")]
+    target: String,
+    /// Print the lines as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    line: usize,
+    session: Option<SessionId>,
+    seq: Option<u64>,
+    tool: Option<&'a str>,
+    prompt: Option<&'a str>,
+    uncertain: bool,
+    text: &'a str,
+}
+
+impl<'a> Row<'a> {
+    fn new(line: usize, BlamedLine { text, cause }: &'a BlamedLine) -> Self {
+        let cause = cause.as_ref();
+        Self {
+            line,
+            session: cause.map(|cause| cause.session),
+            seq: cause.map(|cause| cause.seq),
+            tool: cause.and_then(|cause| cause.tool.as_deref()),
+            prompt: cause.and_then(|cause| cause.prompt.as_deref()),
+            uncertain: cause.is_some_and(|cause| cause.uncertain),
+            text,
+        }
+    }
+}
+
+pub(crate) fn run(context: &Context, Args { target, json }: Args) -> Outcome {
+    let (library, output) = (context.library()?, context.output);
+    let (name, range) = split_lines(&target).filter(|_| !Path::new(&target).exists()).unzip();
+    let name = name.unwrap_or(&target);
+    let content = read_text(name)?;
+    let real = fs::canonicalize(name).unwrap_or_else(|_| name.into());
+    let blamed = blame(&library, &in_project(&library, &real)?, &content)?;
+    blamed.warnings.iter().for_each(|warning| output.warn(warning));
+    let total = blamed.lines.len();
+    let (first, last) = range.unwrap_or((1, total));
+    if range.is_some() && !(1..=last.min(total)).contains(&first) {
+        let cause = format!("`{target}` names no line: {name} has {}", count(total as u64, "line"));
+        return Err(Failure::new(Exit::Usage, cause).hint("lines count from 1, and a range is written as FIRST-LAST"));
+    }
+    let lines = &blamed.lines[first - 1..last.min(total)];
+    let rows: Vec<_> = (first..).zip(lines).map(|(number, line)| Row::new(number, line)).collect();
+    if json { output.json(&rows) } else { print(output, &rows, lines) }.map(|()| Exit::Done)
+}
+
+fn split_lines(target: &str) -> Option<(&str, (usize, usize))> {
+    let (name, lines) = target.rsplit_once(':')?;
+    let (first, last) = lines.split_once(['-', ',']).unwrap_or((lines, lines));
+    Some((name, (first.parse().ok()?, if last.is_empty() { usize::MAX } else { last.parse().ok()? })))
+}
+
+fn read_text(name: &str) -> Outcome<Vec<u8>> {
+    let refuse = |why: &dyn std::fmt::Display| {
+        Failure::new(Exit::Usage, format!("cannot blame {name}: {why}"))
+            .hint("name a text file of this project, as PATH, PATH:LINE or PATH:FIRST-LAST")
+    };
+    if !fs::metadata(name).map_err(|error| refuse(&error))?.is_file() {
+        return Err(refuse(&"it is not a file"));
+    }
+    let content = fs::read(name).map_err(|error| refuse(&error))?;
+    if content.contains(&0) { Err(refuse(&"it is binary")) } else { Ok(content) }
+}
+
+/// Where a path that the user typed lies in the project. It must exist, and may itself be a symlink.
+pub(super) fn in_project(library: &Library, path: &Path) -> Outcome<RelPath> {
+    let (root, full) = (&library.project.root, library.cwd.join(path));
+    let real = match (full.parent(), full.file_name()) {
+        (Some(parent), Some(name)) if full.is_symlink() => parent.canonicalize().map(|parent| parent.join(name)),
+        _ => full.canonicalize(),
+    };
+    let refuse = |why: String| {
+        Failure::new(Exit::Usage, format!("cannot use {}: {why}", path.display()))
+            .hint("name a path inside the project, or choose another project with `-C DIR`")
+    };
+    let real = real.map_err(|error| refuse(error.to_string()))?;
+    RelPath::within(root, &real).ok_or_else(|| refuse(format!("it is outside {}", root.display())))
+}
+
+pub(super) fn short(text: &str) -> String {
+    one_line(text, PROMPT_COLUMNS)
+}
+
+fn print(output: Output, rows: &[Row<'_>], lines: &[BlamedLine]) -> Outcome<()> {
+    let reference = |cause: &Cause| format!("{}@{}", cause.session, cause.seq);
+    let cells = |(row, line): (&Row<'_>, &BlamedLine)| {
+        let tool = format!("{}{}", row.tool.unwrap_or_default(), if row.uncertain { " (uncertain)" } else { "" });
+        [line.cause.as_ref().map_or("-".into(), reference), tool, row.line.to_string(), row.text.into()]
+    };
+    output.table([BOLD, PLAIN, DIM, PLAIN], &rows.iter().zip(lines).map(cells).collect::<Vec<_>>())?;
+    let (causes, mut seen) = (lines.iter().filter_map(|line| line.cause.as_ref()), std::collections::HashSet::new());
+    let prompt = |cause: &Cause| [reference(cause), short(cause.prompt.as_deref().unwrap_or_default())];
+    let prompts: Vec<_> = causes.filter(|cause| seen.insert((cause.session, cause.seq))).map(prompt).collect();
+    if !prompts.is_empty() {
+        output.line("")?;
+    }
+    output.table([BOLD, PLAIN], &prompts)
+}
