@@ -1,6 +1,7 @@
 //! Every benchmark: `cargo bench` runs all topics, and `cargo bench -- NAME` those whose name contains NAME.
 
 mod append;
+mod check;
 mod context;
 mod harness;
 mod interface;
@@ -22,6 +23,7 @@ const TOPICS: &[Topic] = &[
     ("resume", resume::run),
     ("context-prefix", context::prefix),
     ("context-cost", context::cost),
+    ("check", check::run),
     ("listing", listing::run),
     ("snapshots", snapshots::run),
     ("watcher", watcher::run),

@@ -20,7 +20,8 @@ const START_MS: i64 = 1_700_000_000_000;
 const STEP_MS: i64 = 1000;
 /// The size of each tool result in a turn. With the other bodies they come to about 2 KB an event.
 const RESULT_BYTES: [usize; 6] = [400, 12_000, 2000, 30_000, 1000, 6000];
-const COMPACT_AT_TOKENS: u64 = 100_000;
+/// Below the size at which the rules would fold.
+const COMPACT_AT_TOKENS: u64 = 60_000;
 
 /// Adds sessions to the store of one sandbox, each later than the last.
 pub(crate) struct Generator {

@@ -9,6 +9,7 @@ use jar_reducers::message::CallId;
 use jar_reducers::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict};
 use jar_reducers::{Bodies, Event, Origin, Recorded};
 use jar_runtime::files::snapshot_at;
+use jar_runtime::session::codec::stored;
 use jar_runtime::{Error, Located, Result, Session};
 use jar_workspace::RelPath;
 
@@ -164,6 +165,10 @@ impl Reader<'_> {
         let ran_to_its_end = matches!(result.status, Status::Ok | Status::Error | Status::TimedOut);
         let step = match tools::parse(&call.name, &arguments) {
             Ok(tools::Call::Host(HostCall::Recall(_))) => None,
+            _ if ran_to_its_end && self.session.history().is_redacted(&stored(call.arguments.hash)) => {
+                let cause = format!("the `{}` call at event {seq} cannot be rerun: its arguments are redacted", call.name);
+                return Err(Error::failed(cause, format!("rerun up to it, with REF@{}", seq - 1)));
+            }
             Ok(tools::Call::Host(parsed)) if ran_to_its_end => {
                 let text = self.session.text(result.output)?.to_string();
                 Some(Step::Run(Box::new(Call {

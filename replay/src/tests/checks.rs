@@ -20,7 +20,7 @@ fn point(session: Session, seq: Option<u64>, is_bundle: bool) -> Located {
 fn passes(recorder: &Recorder) -> Checked {
     match verdict(recorder, &[], &decide).unwrap() {
         Verdict::Same(checked) => checked,
-        Verdict::Diverged(divergence) => panic!("{divergence}"),
+        other => panic!("expected no divergence: {other:?}"),
     }
 }
 
@@ -32,7 +32,7 @@ fn diverges(recorder: &Recorder, overrides: &[&str], alter: fn(&mut Decision)) -
     };
     match verdict(recorder, overrides, &altered).unwrap() {
         Verdict::Diverged(divergence) => divergence,
-        Verdict::Same(checked) => panic!("it passed: {checked}"),
+        other => panic!("expected a divergence: {other:?}"),
     }
 }
 
@@ -50,7 +50,7 @@ fn rewrite(records: &mut [Record], kind: &str, name: &str, value: Option<Packed>
 #[test]
 fn a_recording_passes_at_every_point() {
     let recorder = Recorder::one_turn(untouched);
-    assert_eq!(passes(&recorder), Checked { inputs: 9, decisions: 7, imported: 0, request_seq: Some(14) });
+    assert_eq!(passes(&recorder), Checked { inputs: 9, decisions: 7, imported: 0, redacted: 0, request_seq: Some(14) });
     for seq in 1..16 {
         let path = recorder.home.path().join("cut.replay");
         write_bundle(recorder.session().history(), seq, Snapshots::None, &path).unwrap();

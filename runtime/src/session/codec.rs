@@ -47,7 +47,7 @@ pub fn body_hashes<'a>(refs: impl IntoIterator<Item = &'a Ref>) -> Vec<Hash> {
     refs.into_iter().filter_map(|found| if let Ref::Body(hash) = found { Some(*hash) } else { None }).collect()
 }
 
-pub(super) fn refs_in(payload: &[u8]) -> Vec<Ref> {
+pub(crate) fn refs_in(payload: &[u8]) -> Vec<Ref> {
     let typed = |reference| match reference {
         Reference::Text(Text { hash, .. }) | Reference::Blob(Blob { hash, .. }) => Some(Ref::Body(stored(hash))),
         Reference::Tree(tree) => Some(Ref::Tree(stored(tree.0))),
