@@ -20,16 +20,16 @@ pub fn relative_to(directory: &str, path: &str) -> String {
     }
 }
 
-/// Whether a file's name marks it as an env or key file, whose content is never put before a model unasked.
+/// Whether a file's name marks it as an env or key file, whose content is never sent or exported unasked.
 pub fn may_hold_secrets(path: &str) -> bool {
-    const STARTS: &[&str] = &[".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    const ENDS: &[&str] = &[".env", ".pem", ".key", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".tfvars"];
-    const NAMES: &[&str] =
-        &[".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials", "credentials.json"];
+    const NAMES: &str = ".envrc .netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.json \
+        id_rsa id_dsa id_ecdsa id_ed25519";
+    const EXTENSIONS: &str = "env pem key p12 pfx ppk jks keystore tfvars";
+    const TEMPLATES: &str = "example sample template dist";
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    STARTS.iter().any(|start| name.starts_with(start))
-        || ENDS.iter().any(|end| name.ends_with(end))
-        || NAMES.contains(&&*name)
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
+    is_in(NAMES, &name) || is_in(EXTENSIONS, extension) || (name.starts_with(".env.") && !is_in(TEMPLATES, extension))
 }
 
 #[cfg(test)]

@@ -18,13 +18,13 @@ mod time;
 mod timeline;
 mod update;
 
-pub use check::{CheckOptions, Checked, Decide, Divergence, Today, Verdict, check};
-pub use update::rerecord;
 pub use blame::{Blame, BlamedLine, blame};
 pub use cause::{Cause, Maker};
+pub use check::{CheckOptions, Checked, Decide, Divergence, Today, Verdict, check};
 pub use events::{event_json, events_json};
 pub use ledger::Ledger;
 pub use load::{LoadCurve, Sample, load_curve};
 pub use state::state_json;
 pub use time::rfc3339;
 pub use timeline::timeline;
+pub use update::rerecord;

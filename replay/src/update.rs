@@ -123,7 +123,10 @@ impl Rerecorder<'_> {
             bodies.add_blob(&self.bodies.bytes(Hash(hash.0))?);
         }
         if self.bodies.take_redacted() {
-            return Err(Error::failed("it holds redacted text, which cannot be recorded again", "record it with a model"));
+            return Err(Error::failed(
+                "it holds redacted text, which cannot be recorded again",
+                "record it with a model",
+            ));
         }
         let id = jar_journal::SessionId::derive(&self.events.iter().flat_map(|e| e.event.encode()).collect::<Vec<_>>());
         let mut writer = scratch.create(Header { id, parent: None, ..old.clone() })?;

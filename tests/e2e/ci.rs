@@ -8,7 +8,9 @@ use crate::recording::{Recording, bash, done};
 fn with_fixtures() -> Recording {
     let jar = Recording::new();
     jar.write("AGENTS.md", "Use tabs.\n");
-    for (name, replies) in [("a", vec![bash("echo hi > f"), done()]), ("b", vec![Reply::http_error(500, "down").retry_after(0), done()])] {
+    for (name, replies) in
+        [("a", vec![bash("echo hi > f"), done()]), ("b", vec![Reply::http_error(500, "down").retry_after(0), done()])]
+    {
         jar.play(&["go"], replies).success();
         jar.write("fixtures/.keep", "");
         jar.jar(&["export", "1", "-o", &format!("fixtures/{name}.replay")]).success();

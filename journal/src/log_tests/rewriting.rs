@@ -75,5 +75,8 @@ fn exported_segments_ignore_framing_and_open_from_inside_another_file() {
     let file = Arc::new(File::open(&dir.path().join("bundle")).unwrap().unwrap());
     let source = |index: usize| Source::new(file.clone(), ranges[index].clone());
     let no_packs = Arc::new(crate::Packs::open(dir.path()));
-    assert_holds(&History::from_sources(source(1), &[source(0)], no_packs).unwrap(), [1, 2, 3, 4, 5, 20, 21]);
+    assert_holds(
+        &History::from_sources(source(1), &[source(0)], no_packs, Default::default()).unwrap(),
+        [1, 2, 3, 4, 5, 20, 21],
+    );
 }

@@ -10,8 +10,6 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 pub use compare::Divergence;
-pub use today::Today;
-pub(crate) use watched::Watched;
 use jar_reducers::describe::count;
 use jar_reducers::settings::{Assignment, Policy};
 use jar_reducers::setup::Opened;
@@ -20,6 +18,8 @@ use jar_runtime::library::Located;
 use jar_runtime::providers::ENCODER_VERSION;
 use jar_runtime::session::{Session, encode_request};
 use jar_runtime::{Error, Result};
+pub use today::Today;
+pub(crate) use watched::Watched;
 
 use crate::events::scan_verified;
 
@@ -39,7 +39,9 @@ pub enum Verdict {
     Same(Checked),
     Diverged(Divergence),
     /// The step that begins at this event read redacted text, and came out differently.
-    Unjudgeable { seq: u64 },
+    Unjudgeable {
+        seq: u64,
+    },
 }
 
 /// What a check that passed has covered.
@@ -147,7 +149,13 @@ impl<'a> Checker<'a> {
         }
         let Decision { events, bodies, .. } = (self.decide)(&self.state, input.time_ms, &input.event, &self.bodies)?;
         let has_read_redacted = self.bodies.take_redacted();
-        self.step = OpenStep { input: Some(input.clone()), derived: events.into(), bodies, has_read_redacted, is_excused: false };
+        self.step = OpenStep {
+            input: Some(input.clone()),
+            derived: events.into(),
+            bodies,
+            has_read_redacted,
+            is_excused: false,
+        };
         self.checked.inputs += 1;
         Ok(())
     }
@@ -178,7 +186,9 @@ impl<'a> Checker<'a> {
         Ok(match input.filter(|_| self.step.has_read_redacted) {
             _ if self.step.is_excused => None,
             Some(input) => Some(Verdict::Unjudgeable { seq: input.seq }),
-            None => Some(Verdict::Diverged(Divergence::of_events(self.state.seq + 1, input, recorded, derived, &bodies)?)),
+            None => {
+                Some(Verdict::Diverged(Divergence::of_events(self.state.seq + 1, input, recorded, derived, &bodies)?))
+            }
         })
     }
 

@@ -23,10 +23,13 @@ impl Today {
 
     /// The user's own global file is no part of the project, and stays as recorded.
     fn reread(&self, environment: &mut Environment, bodies: &mut NewBodies) {
-        let in_project: Vec<_> = environment.instructions.extract_if(.., |file| Path::new(&file.path).is_relative()).collect();
+        let in_project: Vec<_> =
+            environment.instructions.extract_if(.., |file| Path::new(&file.path).is_relative()).collect();
         let nested = in_project.iter().flat_map(|file| instructions::nested(&self.root, &self.root.join(&file.path)));
         for file in instructions::discover(&self.root, &self.root, &self.root).into_iter().chain(nested) {
-            let Ok(path) = file.path.strip_prefix(&self.root).map(|path| path.to_string_lossy().into_owned()) else { continue };
+            let Ok(path) = file.path.strip_prefix(&self.root).map(|path| path.to_string_lossy().into_owned()) else {
+                continue;
+            };
             if !environment.instructions.iter().any(|known| known.path == path) {
                 environment.instructions.push(Instructions { path, text: bodies.add_text(&file.text) });
             }

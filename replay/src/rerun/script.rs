@@ -166,7 +166,8 @@ impl Reader<'_> {
         let step = match tools::parse(&call.name, &arguments) {
             Ok(tools::Call::Host(HostCall::Recall(_))) => None,
             _ if ran_to_its_end && self.session.history().is_redacted(&stored(call.arguments.hash)) => {
-                let cause = format!("the `{}` call at event {seq} cannot be rerun: its arguments are redacted", call.name);
+                let cause =
+                    format!("the `{}` call at event {seq} cannot be rerun: its arguments are redacted", call.name);
                 return Err(Error::failed(cause, format!("rerun up to it, with REF@{}", seq - 1)));
             }
             Ok(tools::Call::Host(parsed)) if ran_to_its_end => {

@@ -93,24 +93,3 @@ fn is_assigned_secret(value: &[u8]) -> bool {
     let may_be_name = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte));
     looks_random(value) && !is_path && (!may_be_name || runs > 1 || digits > 3)
 }
-
-/// Whether a file of this name exists to hold credentials.
-pub(super) fn is_secret_file(name: &str) -> bool {
-    const NAMES: [&str; 10] = [
-        ".envrc",
-        ".netrc",
-        ".npmrc",
-        ".pypirc",
-        ".pgpass",
-        ".git-credentials",
-        "id_rsa",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-    ];
-    let name = name.to_ascii_lowercase();
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    NAMES.contains(&name.as_str())
-        || ["env", "pem", "key", "p12", "pfx", "jks", "keystore", "ppk"].contains(&extension)
-        || (name.starts_with(".env.") && !["example", "sample", "template", "dist"].contains(&extension))
-}

@@ -7,7 +7,7 @@ use jar_workspace::{Commit, RelPath};
 
 use super::finder::{Finder, Found};
 use super::inventory::{Inventory, Role};
-use super::{events_holding, known, patterns, spreading, tally};
+use super::{events_holding, known, spreading, tally};
 use crate::{Result, Session};
 
 const LEFT_OUT: &str = "[redacted: an env or key file]\n";
@@ -95,9 +95,7 @@ impl<'a> Contents<'a> {
     }
 
     fn is_left_out(&self, hash: &Hash) -> bool {
-        let is_secret = |path: &RelPath| {
-            path.as_path().file_name().is_some_and(|name| patterns::is_secret_file(&name.to_string_lossy()))
-        };
+        let is_secret = |path: &RelPath| jar_reducers::paths::may_hold_secrets(&path.as_path().to_string_lossy());
         self.inventory.filled.contains(hash)
             && self.inventory.bodies.get(hash) != Some(&Role::Opaque)
             && self.inventory.files[hash].iter().any(is_secret)

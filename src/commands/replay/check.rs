@@ -35,16 +35,18 @@ pub(super) fn run(context: &Context, references: &[String], suite: &suite::Optio
     suite::run_on_targets(context, references, suite, "check", |located, target| {
         let (passed, report) = match (jar_replay::check(located, &rules, &jar_reducers::decide)?, target) {
             (Verdict::Same(checked), _) => (true, format!("ok, {checked}")),
-            (Verdict::Unjudgeable { seq }, _) => {
-                (false, format!("cannot judge event {seq}, as it depends on redacted text; --allow-redacted passes over it"))
-            }
+            (Verdict::Unjudgeable { seq }, _) => (
+                false,
+                format!("cannot judge event {seq}, as it depends on redacted text; --allow-redacted passes over it"),
+            ),
             (Verdict::Diverged(divergence), Target::Bundle(path)) if options.update && located.at_head => {
                 update(located, &rules, path, root)?;
                 (true, format!("updated from event {} on", divergence.seq))
             }
-            (Verdict::Diverged(divergence), _) if options.update => {
-                (false, format!("{divergence}\nonly a whole bundle can be updated; a stored session is never rewritten"))
-            }
+            (Verdict::Diverged(divergence), _) if options.update => (
+                false,
+                format!("{divergence}\nonly a whole bundle can be updated; a stored session is never rewritten"),
+            ),
             (Verdict::Diverged(divergence), _) => (false, divergence.to_string()),
         };
         Ok(Judged { passed, report })
@@ -56,7 +58,8 @@ fn update(located: &Located, rules: &CheckOptions, path: &Path, root: &Path) -> 
     let history = located.session.history();
     let Some(manifest) = history.manifest() else { return Ok(()) };
     let directory = tempfile::tempdir().map_err(|error| {
-        Failure::new(Exit::Failed, format!("cannot make a scratch store: {error}")).hint("set TMPDIR to a writable directory")
+        Failure::new(Exit::Failed, format!("cannot make a scratch store: {error}"))
+            .hint("set TMPDIR to a writable directory")
     })?;
     let scratch = Store::open(directory.path());
     scratch.import_opened(history, path, &history.header().project, &history.header().cwd)?;
