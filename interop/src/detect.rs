@@ -14,6 +14,9 @@ pub(crate) fn detect(lines: &mut Lines) -> Result<Agent> {
     }
     let mut why = "it is empty";
     while let Some(line) = lines.next()?.filter(|line| line.position.ordinal <= LINES_TRIED) {
+        if line.text.as_deref().is_some_and(crate::codex::recognizes) {
+            return lines.rewind().map(|()| Agent::Codex);
+        }
         if line.text.is_some_and(|text| pi::recognizes(&text)) {
             return lines.rewind().map(|()| Agent::Pi);
         }

@@ -22,7 +22,9 @@ pub fn session_files(path: &Path) -> Vec<Result<PathBuf>> {
         return vec![Ok(path.to_owned())];
     }
     let is_wanted = |file: &Path| {
-        file.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+        let is_compressed = file.extension().is_some_and(|found| found == "zst");
+        let plain = if is_compressed { file.with_extension("") } else { file.to_owned() };
+        plain.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
             && file.is_file()
     };
     let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_name(Ord::cmp).build();
@@ -66,7 +68,8 @@ impl Importer {
         match report.agent {
             Agent::Jar => self.import_bundle(path, &mut report)?,
             Agent::Pi => self.import_pi(&mut lines, &mut report)?,
-            Agent::Claude | Agent::Codex => {
+            Agent::Codex => crate::codex::import(self, &self.library.store, &mut lines, &mut report)?,
+            Agent::Claude => {
                 return Err(Error::NoSession { path: path.to_owned(), why: "jar does not read its format" });
             }
         }
@@ -104,7 +107,11 @@ impl Importer {
     ) -> Result<()> {
         let own_project = project_at(Path::new(&imported.cwd));
         let destination = Destination { owner, ..self.destination(&imported, own_project.as_ref()) };
-        Transcriber::new(&destination, &self.secrets, outline, report).run((started_ms, imported), lines, transcribe)?;
+        Transcriber::new(&destination, &self.secrets, outline, report).run(
+            (started_ms, imported),
+            lines,
+            transcribe,
+        )?;
         for id in &report.sessions {
             self.bring_into_view(*id, &destination, own_project.as_ref().unwrap_or(&self.library.project))?;
         }

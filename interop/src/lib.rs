@@ -5,6 +5,7 @@
 //! in `pi`, knows an agent.
 
 mod chain;
+mod codex;
 mod detect;
 mod error;
 mod import;

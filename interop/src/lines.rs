@@ -10,6 +10,7 @@ use crate::{Error, Result};
 /// A line is held about four times over while it is imported.
 pub(crate) const MAX_LINE_BYTES: u64 = 32 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
 /// Where a line lies.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,6 +50,15 @@ impl Lines {
     pub(crate) fn rewind(&mut self) -> Result<()> {
         self.last = Position::default();
         self.seek(0).map_err(Error::unreadable(&self.path))
+    }
+
+    /// Reads `start` before the file's own lines. The file is appended to it, at its cursor.
+    pub(crate) fn prepend(&mut self, mut start: File) -> io::Result<()> {
+        self.seek(0)?;
+        io::copy(&mut self.reader, &mut start)?;
+        start.rewind()?;
+        (self.reader, self.offset, self.last) = (BufReader::with_capacity(BUFFER_BYTES, start), 0, Position::default());
+        Ok(())
     }
 
     pub(crate) fn starts_with(&mut self, magic: &[u8]) -> Result<bool> {
@@ -99,16 +109,29 @@ impl Lines {
     }
 }
 
-/// A pipe, or a file in UTF-16, is first copied to an unnamed temporary file.
+/// A pipe, a compressed file or one in UTF-16 is first copied to an unnamed temporary file.
 fn open_seekable(path: &Path) -> io::Result<File> {
     let mut file = File::open(path)?;
     let mut start = Vec::new();
-    (&file).take(2).read_to_end(&mut start)?;
-    if file.metadata()?.is_file() && !matches!(start[..], [0xFF, 0xFE] | [0xFE, 0xFF]) {
+    (&file).take(ZSTD_MAGIC.len() as u64).read_to_end(&mut start)?;
+    if start == ZSTD_MAGIC {
+        return decompress(start.chain(file));
+    }
+    if file.metadata()?.is_file() && !matches!(start[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
         return file.rewind().map(|()| file);
     }
     let mut copy = tempfile::tempfile()?;
     io::copy(&mut encoding_rs_io::DecodeReaderBytes::new(start.chain(file)), &mut copy)?;
+    copy.rewind().map(|()| copy)
+}
+
+/// A stream that was cut short gives what it holds, and ends in a torn line so that the loss is reported.
+fn decompress(source: impl Read) -> io::Result<File> {
+    let mut copy = tempfile::tempfile()?;
+    match zstd::stream::copy_decode(source, &mut copy) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => io::Write::write_all(&mut copy, b"{")?,
+        decoded => decoded?,
+    }
     copy.rewind().map(|()| copy)
 }
 

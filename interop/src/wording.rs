@@ -20,3 +20,7 @@ pub(crate) fn user_command(command: &str, output: &str, exit_code: Option<i32>) 
     let ending = exit_code.map_or("It gave no exit code.".into(), |code| format!("Its exit code was {code}."));
     format!("The user ran a command. {ending}\n<command>\n{command}\n</command>\n<output>\n{output}\n</output>")
 }
+
+pub(crate) const HOSTED_RESULT: &str = "The provider ran this call, and the imported session does not hold its output.";
+pub(crate) const SEALED_SUMMARY: &str =
+    "The summary is encrypted and cannot be shown. The messages kept with it follow.";

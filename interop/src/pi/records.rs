@@ -11,20 +11,20 @@ use serde_json::value::RawValue;
 /// Borrowed unless it has escapes, which serde does not manage for a `Cow` inside an `Option`.
 #[derive(Clone, Default, Deserialize)]
 #[serde(transparent)]
-pub(super) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
+pub(crate) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 /// The text of a field, or nothing.
-pub(super) fn text<'a>(field: &'a Option<Str<'_>>) -> &'a str {
+pub(crate) fn text<'a>(field: &'a Option<Str<'_>>) -> &'a str {
     field.as_ref().map_or("", |field| &field.0)
 }
 
 /// A field that is worth having, and not worth losing its record for.
-pub(super) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Option<T> {
+pub(crate) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Option<T> {
     serde_json::from_str(field?.get()).ok()
 }
 
 /// From RFC 3339, or from milliseconds since the epoch. A time with no offset is in UTC, as Pi's all are.
-pub(super) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
+pub(crate) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
     let time = match loose::<&str>(field) {
         Some(text) => text.parse().or_else(|_| format!("{text}Z").parse()),
         None => jiff::Timestamp::from_millisecond(loose(field)?),

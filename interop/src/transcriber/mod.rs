@@ -1,5 +1,6 @@
 //! Turns what another agent recorded into jar's events, and folds them as it goes.
 
+mod turns;
 mod work;
 
 use std::borrow::Cow;

@@ -1,0 +1,229 @@
+//! The second pass over a rollout: what each record means.
+
+use std::borrow::Cow;
+
+use jar_reducers::conversation::Topic;
+use jar_reducers::message::{Block, CallId, Stop};
+use jar_reducers::models::{Dialect, ModelId};
+use jar_reducers::turn::Ending;
+use jar_reducers::usage::Spend;
+
+use super::items;
+use super::records::{OUTPUT_TYPES, Payload, Record, objects, string};
+use super::survey::Survey;
+use crate::outline::Index;
+use crate::pi::records::{loose, time_ms};
+use crate::transcriber::{Content, Outcome, Response, Transcriber};
+use crate::{Result, wording};
+
+/// Calls that the provider runs itself. No output follows them.
+const HOSTED_CALLS: [&str; 2] = ["web_search_call", "image_generation_call"];
+/// Events and completed items that say again what a `response_item` or the usage says.
+const REPEATS: &str = "user_message agent_message agent_reasoning agent_reasoning_raw_content token_count \
+    UserMessage AgentMessage Reasoning";
+/// Records, items and events that the model never saw, or for which jar has no event.
+const KEPT_TYPES: &str = "world_state inter_agent_communication inter_agent_communication_metadata ghost_snapshot \
+    additional_tools compaction compaction_summary context_compaction task_started turn_started item_started \
+    item_completed context_compacted thread_settings_applied thread_name_updated thread_goal_updated error warning \
+    stream_error exec_command_begin exec_command_end patch_apply_begin patch_apply_end web_search_begin \
+    web_search_end mcp_tool_call_begin mcp_tool_call_end image_generation_end view_image_tool_call turn_diff \
+    dynamic_tool_call_request dynamic_tool_call_response entered_review_mode exited_review_mode undo_completed \
+    guardian_assessment sub_agent_activity collab_agent_spawn_end collab_agent_interaction_end collab_waiting_end \
+    collab_close_end collab_resume_end";
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|listed| listed == name)
+}
+
+/// Consecutive items of the model, which make one response.
+#[derive(Default)]
+struct Draft {
+    blocks: Vec<Block<Cow<'static, str>>>,
+    hosted_calls: Vec<CallId>,
+    spend: Spend,
+}
+
+impl Draft {
+    fn call_count(&self) -> usize {
+        self.blocks.iter().filter(|block| matches!(block, Block::ToolCall { .. })).count()
+    }
+}
+
+/// Takes the surveyed records in order.
+pub(crate) struct Reader<'a> {
+    survey: &'a Survey,
+    index: Index,
+    model: ModelId,
+    draft: Draft,
+    /// These wait for the results of the open calls, from which nothing may part them.
+    notices: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(survey: &'a Survey) -> Self {
+        let model = ModelId { provider: "openai".into(), name: "unknown".into(), dialect: Dialect::Responses };
+        Self { survey, index: 0, model, draft: Draft::default(), notices: Vec::new() }
+    }
+
+    pub(crate) fn transcribe(&mut self, out: &mut Transcriber<'_>, line: &str) -> Result<()> {
+        let (survey, index) = (self.survey, self.index);
+        self.index += 1;
+        if survey.seams.contains(&index) {
+            out.branch_off()?;
+        }
+        match Record::parse(line) {
+            Ok(record) => self.record(out, &record, line, index)?,
+            Err(reason) => out.skip(reason),
+        }
+        let nodes = &survey.outline.nodes;
+        let ends_part = nodes.get(self.index).is_none_or(|next| next.inherited != nodes[index].inherited);
+        if ends_part || survey.seams.contains(&self.index) {
+            self.respond(out)?;
+        }
+        if !out.has_open_calls() {
+            self.notices.drain(..).try_for_each(|notice| out.notice(Topic::Imported, &notice))?;
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, out: &mut Transcriber<'_>, record: &Record<'_>, line: &str, index: Index) -> Result<()> {
+        let (record_type, payload) = (&*record.r#type, &record.payload);
+        let spend = self.survey.usage.get(&index).map(|&usage| Spend { usage, ..Spend::default() });
+        if record_type == "response_item" && payload.is_from_model() {
+            out.set_time(time_ms(record.timestamp));
+            return self.model_item(out, record, line, spend);
+        }
+        if ends_response(record) {
+            self.respond(out)?;
+        }
+        out.set_time(time_ms(record.timestamp));
+        if let Some(spend) = spend {
+            out.spent("other", Some(self.model.clone()), spend)?;
+        }
+        match record_type {
+            "response_item" => self.input_item(out, payload, line),
+            "event_msg" => event(out, payload, line),
+            "compacted" => compacted(out, payload),
+            "token_usage_record" | "state" => Ok(()),
+            "session_meta" | "turn_context" => {
+                self.model.provider = loose(payload.model_provider).unwrap_or_else(|| self.model.provider.clone());
+                self.model.name = loose(payload.model).unwrap_or_else(|| self.model.name.clone());
+                out.foreign(record_type, true, line)
+            }
+            _ => keep(out, record_type, line),
+        }
+    }
+
+    fn model_item(
+        &mut self,
+        out: &mut Transcriber<'_>,
+        record: &Record<'_>,
+        line: &str,
+        spend: Option<Spend>,
+    ) -> Result<()> {
+        let block = items::block(&record.payload, record.raw, || format!("call_{}", self.index));
+        self.draft.spend.usage += spend.unwrap_or_default().usage;
+        if let Block::ToolCall { id, .. } = &block
+            && HOSTED_CALLS.contains(&record.payload.kind())
+        {
+            self.draft.hosted_calls.push(id.clone());
+        }
+        self.draft.blocks.push(block);
+        if record.payload.kind() == "image_generation_call" {
+            out.foreign(record.payload.kind(), true, line)?;
+        }
+        // What the model says after a search must follow that search's result.
+        if !self.draft.hosted_calls.is_empty() && self.draft.hosted_calls.len() == self.draft.call_count() {
+            self.respond(out)?;
+        }
+        Ok(())
+    }
+
+    fn respond(&mut self, out: &mut Transcriber<'_>) -> Result<()> {
+        if self.draft.blocks.is_empty() {
+            return Ok(());
+        }
+        let stop = if self.draft.call_count() > 0 { Stop::ToolUse } else { Stop::Done };
+        let Draft { blocks, hosted_calls, spend } = std::mem::take(&mut self.draft);
+        let tasks = blocks.iter().rev().find_map(|block| match block {
+            Block::ToolCall { name, arguments, .. } if name == "update_plan" => {
+                items::tasks(&serde_json::from_str(arguments).ok()?)
+            }
+            _ => None,
+        });
+        out.response(Response { model: self.model.clone(), blocks, spend }, stop)?;
+        for call in &hosted_calls {
+            let mut content = Content::default();
+            content.add_text(wording::HOSTED_RESULT.into());
+            out.result(&Outcome { call, content, is_error: false, exit_code: None, duration_ms: 0 })?;
+        }
+        tasks.map_or(Ok(()), |tasks| out.tasks(&tasks))
+    }
+
+    fn input_item(&mut self, out: &mut Transcriber<'_>, item: &Payload<'_>, line: &str) -> Result<()> {
+        let is_whole = match item.kind() {
+            kind @ ("message" | "agent_message") => {
+                let content = items::content(item.content);
+                // Another agent's message is a subagent's task when it starts a turn.
+                let is_prompt =
+                    if kind == "message" { !items::is_harness_context(item, &content.text) } else { !out.is_in_turn() };
+                if is_prompt {
+                    out.prompt(&content)?;
+                } else if !content.text.is_empty() {
+                    self.notices.push(content.text.to_string());
+                }
+                !content.is_partial && (is_prompt || objects(item.content).iter().all(|part| part.image_url.is_none()))
+            }
+            kind if OUTPUT_TYPES.contains(&kind) => {
+                let call = string(item.call_id.or(item.id));
+                let outcome = items::outcome(item, &call);
+                out.result(&outcome)? && !outcome.content.is_partial
+            }
+            kind => return keep(out, kind, line),
+        };
+        if is_whole { Ok(()) } else { out.foreign(item.kind(), true, line) }
+    }
+}
+
+fn ends_response(record: &Record<'_>) -> bool {
+    match (&*record.r#type, record.payload.kind()) {
+        ("response_item", kind) => matches!(kind, "message" | "agent_message") || OUTPUT_TYPES.contains(&kind),
+        ("event_msg", kind) => matches!(kind, "task_complete" | "turn_complete" | "turn_aborted"),
+        (record_type, _) => matches!(record_type, "compacted" | "turn_context"),
+    }
+}
+
+fn keep(out: &mut Transcriber<'_>, kind: &str, line: &str) -> Result<()> {
+    out.foreign(kind, is_among(KEPT_TYPES, kind), line)
+}
+
+fn event(out: &mut Transcriber<'_>, event: &Payload<'_>, line: &str) -> Result<()> {
+    match event.kind() {
+        "turn_aborted" => out.stop_turn(Ending::Interrupted),
+        "task_complete" | "turn_complete" if out.has_open_calls() => Ok(()),
+        "task_complete" | "turn_complete" => out.stop_turn(Ending::Done),
+        "plan_update" => items::tasks(event).map_or(Ok(()), |tasks| out.tasks(&tasks)),
+        "thread_rolled_back" => {
+            out.warn("jar keeps this rollback without applying it, so the model will see the turns that it undid");
+            out.foreign(event.kind(), true, line)
+        }
+        "item_completed" if is_among(REPEATS, Payload::of(event.item).kind()) => Ok(()),
+        kind if is_among(REPEATS, kind) => Ok(()),
+        kind => keep(out, kind, line),
+    }
+}
+
+/// The record holds the whole new context. Each kept message becomes a notice of exactly its text, which the store
+/// already has, so that a compaction adds only its summary.
+fn compacted(out: &mut Transcriber<'_>, record: &Payload<'_>) -> Result<()> {
+    let summary = string(record.message.or(record.summary));
+    out.compaction(if summary.is_empty() { wording::SEALED_SUMMARY } else { &summary }, None)?;
+    for message in objects(record.replacement_history).iter().filter(|item| item.kind() == "message") {
+        let text = items::text_of(message.content);
+        let is_summary = !summary.is_empty() && text.ends_with(&*summary);
+        if !text.is_empty() && !is_summary && !items::is_harness_context(message, &text) {
+            out.notice(Topic::Imported, &text)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Counts each response's tokens once, though Codex reports them several times.
+
+use jar_reducers::usage::Usage;
+use serde::Deserialize;
+
+use super::records::{Record, string};
+use crate::pi::records::loose;
+
+#[derive(Clone, Copy, Deserialize)]
+struct Tokens {
+    /// With the cached tokens.
+    input_tokens: Option<u64>,
+    cached_input_tokens: Option<u64>,
+    cache_write_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+impl Tokens {
+    fn counts(self) -> [u64; 4] {
+        [self.input_tokens, self.cached_input_tokens, self.cache_write_input_tokens, self.output_tokens]
+            .map(Option::unwrap_or_default)
+    }
+}
+
+#[derive(Deserialize)]
+struct Info {
+    total_token_usage: Option<Tokens>,
+    last_token_usage: Option<Tokens>,
+}
+
+#[derive(Default)]
+pub(super) struct Meter {
+    total: Option<[u64; 4]>,
+    /// Of the last `token_usage_record`. Once there is one, `token_count` only repeats them.
+    response_id: Option<String>,
+    /// What a `token_count` gave since the model last spoke.
+    counted: Option<[u64; 4]>,
+    /// Until the model speaks, the running total is that of history in a file that is missing.
+    pub starts_inherited: bool,
+}
+
+impl Meter {
+    pub(super) fn note_model_item(&mut self) {
+        (self.counted, self.starts_inherited) = (None, false);
+    }
+
+    /// The tokens that `record` is the first to report.
+    pub(super) fn read(&mut self, record: &Record<'_>) -> Option<Usage> {
+        let [input, cache_read, cache_write, output] = match (&*record.r#type, record.payload.kind()) {
+            ("token_usage_record", _) => self.recorded(record),
+            ("event_msg", "token_count") if self.response_id.is_none() => self.growth(loose(record.payload.info)?),
+            _ => None,
+        }?;
+        let input = input.saturating_sub(cache_read).saturating_sub(cache_write);
+        Some(Usage { input, output, cache_read, cache_write }).filter(|usage| *usage != Usage::default())
+    }
+
+    fn recorded(&mut self, record: &Record<'_>) -> Option<[u64; 4]> {
+        let (id, counts) = (string(record.payload.response_id), loose::<Tokens>(record.payload.usage)?.counts());
+        let repeats = self.response_id.replace(id.to_string()).is_some_and(|last| !id.is_empty() && last == id);
+        (self.counted.take() != Some(counts) && !repeats).then_some(counts)
+    }
+
+    /// A total that has shrunk was started afresh.
+    fn growth(&mut self, info: Info) -> Option<[u64; 4]> {
+        let last = info.last_token_usage.map(Tokens::counts);
+        let Some(total) = info.total_token_usage.map(Tokens::counts) else { return last };
+        let growth = match self.total.replace(total) {
+            Some(before) if before == total => return None,
+            Some(before) if before.iter().zip(total).all(|(before, now)| *before <= now) => {
+                std::array::from_fn(|kind| total[kind] - before[kind])
+            }
+            _ if self.starts_inherited => return None,
+            _ => last.unwrap_or(total),
+        };
+        self.counted = Some(growth);
+        self.counted
+    }
+}

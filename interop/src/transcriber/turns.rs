@@ -1,0 +1,31 @@
+//! For formats that mark where a turn ends, or where a branch begins.
+
+use jar_reducers::turn::Ending;
+
+use super::Transcriber;
+use crate::Result;
+use crate::chain::Chain;
+
+impl Transcriber<'_> {
+    pub(crate) fn is_in_turn(&self) -> bool {
+        self.past.state.turn.is_active()
+    }
+
+    pub(crate) fn has_open_calls(&self) -> bool {
+        !self.past.state.turn.calls.is_empty()
+    }
+
+    /// Ends the turn, if one is under way.
+    pub(crate) fn stop_turn(&mut self, ending: Ending) -> Result<()> {
+        self.close_open_calls()?;
+        if self.is_in_turn() { self.end_turn(ending) } else { Ok(()) }
+    }
+
+    /// What follows goes to a session of its own, which branches from this point.
+    pub(crate) fn branch_off(&mut self) -> Result<()> {
+        let point = self.chain.tip();
+        self.finish_branch()?;
+        self.chain = Chain::after(self.destination, point);
+        Ok(())
+    }
+}
