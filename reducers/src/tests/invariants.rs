@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use super::driver::Driver;
 use crate::message::{Block, Message, Outgoing, Part, Seal};
 use crate::permissions::Confinement;
+use crate::side::Purpose;
 use crate::tasks::TaskStatus;
 use crate::tools::HostCall;
 use crate::{Effect, State, goal, read_only};
 
 pub(super) fn after_step(driver: &Driver) {
     let is_aside = |effect: &&Effect| match effect {
-        Effect::Side { request, .. } => request.purpose == crate::side::Purpose::Suggestion,
+        Effect::Side { request, .. } => matches!(request.purpose, Purpose::Suggestion | Purpose::Commit),
         other => matches!(other, Effect::UserCommand { .. } | Effect::ReadDiff { .. }),
     };
     let (turn, effects) = (&driver.state.turn, Vec::from_iter(driver.outstanding.iter().filter(|e| !is_aside(e))));
