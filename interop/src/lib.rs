@@ -8,6 +8,7 @@ mod chain;
 mod codex;
 mod detect;
 mod error;
+pub mod export;
 mod import;
 mod lines;
 mod outline;

@@ -52,6 +52,10 @@ enum Format {
     Html,
     /// An overview for a pull request
     Markdown,
+    /// A session file that Pi can continue
+    Pi,
+    /// A trajectory in the Agent Trajectory Interchange Format
+    Atif,
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
@@ -64,6 +68,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         Format::Replay => bundle::write(context.output, &library, &located, known_keys.as_deref(), &args)?,
         Format::Html => write_report(jar_replay::report::html)?,
         Format::Markdown => write_report(jar_replay::report::markdown)?,
+        Format::Pi => write_report(jar_interop::export::pi)?,
+        Format::Atif => write_report(jar_interop::export::atif)?,
     };
     let size = args.output.metadata().map(|file| format!(", {}", count(file.len(), "byte"))).unwrap_or_default();
     let events = count(located.seq, "event");

@@ -1,4 +1,4 @@
-//! The exports that people read: `--format html` and `--format markdown`.
+//! The exports that are rendered as text: every format but the bundle.
 
 use std::io::{self, Write};
 use std::path::Path;
