@@ -28,6 +28,10 @@ impl Failure {
         Self { exit, cause: cause.to_string(), hints: Vec::new() }
     }
 
+    pub(crate) fn in_one_line(&self) -> String {
+        [std::slice::from_ref(&self.cause), &self.hints].concat().join("; ")
+    }
+
     /// Each line is a hint of its own.
     pub(crate) fn hint(mut self, next_step: impl Display) -> Self {
         self.hints.extend(next_step.to_string().lines().map(str::to_owned));

@@ -4,6 +4,7 @@
 //! continues. The second walks that tree and hands each record to a `Transcriber`. Only the reading of records, as
 //! in `pi`, knows an agent.
 
+pub mod acp;
 mod chain;
 mod codex;
 mod detect;

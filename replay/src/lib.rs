@@ -11,6 +11,7 @@ mod ledger;
 mod load;
 pub mod report;
 pub mod rerun;
+pub mod search;
 pub mod state;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! One file per command, each with its `Args` and its `run`.
 
+mod acp;
 mod archive;
 mod bisect;
 mod blame;
@@ -22,6 +23,7 @@ mod restore;
 mod resume;
 mod rm;
 mod run;
+mod search;
 mod sessions;
 mod trust;
 mod usage;
@@ -38,6 +40,7 @@ pub(crate) enum Command {
     Run(run::Args),
     Resume(resume::Args),
     Sessions(sessions::Args),
+    Search(search::Args),
     Replay(replay::Args),
     Compare(compare::Args),
     Branch(branch::Args),
@@ -56,6 +59,7 @@ pub(crate) enum Command {
     Gc(gc::Args),
     Policy(policy::Args),
     Models(models::Args),
+    Acp(acp::Args),
     Config(config::Args),
     Trust(trust::Args),
     Completions(completions::Args),
@@ -76,6 +80,8 @@ impl Command {
             Self::Run(args) => run::run(context, args),
             Self::Resume(args) => resume::run(context, args),
             Self::Sessions(args) => sessions::run(context, args),
+            Self::Search(args) => search::run(context, args),
+            Self::Acp(args) => acp::run(context, args),
             Self::Replay(args) => replay::run(context, args),
             Self::Compare(args) => compare::run(context, args),
             Self::Branch(args) => branch::run(context, args),

@@ -94,7 +94,7 @@ fn add_sessions(
     Ok((rows, exit))
 }
 
-fn time_ms(text: &str) -> Result<i64, &'static str> {
+pub(super) fn time_ms(text: &str) -> Result<i64, &'static str> {
     let local = || TimeZone::system().to_timestamp(text.parse::<civil::DateTime>()?);
     let time: Result<Timestamp, jiff::Error> = text.parse().or_else(|_| local());
     time.map(Timestamp::as_millisecond).map_err(|_| "write it as 2026-01-31, 2026-01-31T09:00 or 2026-01-31T09:00:00Z")

@@ -39,7 +39,7 @@ impl App<'_> {
 
     pub(super) fn report_failure(&mut self, failure: &Failure) {
         self.viewer = None;
-        self.screen.report_error([std::slice::from_ref(&failure.cause), &failure.hints].concat().join("; "));
+        self.screen.report_error(failure.in_one_line());
     }
 
     fn perform(&mut self, action: Action) -> Outcome<()> {

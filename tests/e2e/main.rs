@@ -1,5 +1,6 @@
 //! End-to-end tests of the built binary, in one test program so that they link once.
 
+mod acp;
 mod bisect;
 mod blame;
 mod branch;
@@ -30,6 +31,7 @@ mod review;
 mod routing;
 mod run;
 mod sandbox;
+mod search;
 mod terminal;
 mod trees;
 mod usage;

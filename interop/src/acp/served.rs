@@ -1,0 +1,213 @@
+//! One session that an editor drives.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jar_reducers::cards::{Answer, Choice};
+use jar_reducers::context::Budget;
+use jar_reducers::conversation::Timing;
+use jar_reducers::message::Image;
+use jar_reducers::plan::PlanAction;
+use jar_reducers::turn::{Ending, Halt, Interrupt};
+use jar_reducers::{Bodies, Event, Utterance, describe, split_command};
+use jar_runtime::live::{Live, Streamed, Update};
+use jar_runtime::tools::sendable_media_type;
+use serde_json::{Value, json};
+
+use super::Peer;
+use super::updates::{Translator, mode};
+use super::wire::{Command, Content, Cost, Hint, PromptBlock, RpcError, SessionUpdate};
+
+const fn command(name: &'static str, description: &'static str, hint: &'static str) -> Command {
+    Command { name, description, input: Hint { hint } }
+}
+
+const COMMANDS: &[Command] = &[
+    command("plan", "Plan before changing anything", "REQUEST, approve, exit or discard"),
+    command("goal", "Work until an audit finds a goal met", "GOAL, resume, pause or clear"),
+    command("compact", "Replace the context by a summary", "what to dwell on"),
+    command("pair", "Pair programming", "checkpoint, swap or restart"),
+];
+
+pub(super) struct Served {
+    pub live: Live,
+    translator: Translator,
+    /// The `session/prompt` request that the running turn answers.
+    prompt: Option<Value>,
+    /// Our request that asks about the waiting card.
+    asked: Option<u64>,
+    ending: Option<Ending>,
+    failure: String,
+}
+
+impl Served {
+    /// Sends the history so far, as `session/load` demands.
+    pub(super) fn new(mut live: Live, peer: &mut Peer) -> Result<Self, RpcError> {
+        while live.next(Some(Instant::now()))?.is_some() {}
+        let (session, mut translator, mut outcome) = (live.session().clone(), Translator::default(), Ok(()));
+        session.scan(.., |recorded| {
+            outcome = translator
+                .updates(&recorded, &session, true)
+                .map(|all| all.iter().for_each(|u| peer.update(session.id(), u)));
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        outcome?;
+        Ok(Self { live, translator, prompt: None, asked: None, ending: None, failure: String::new() })
+    }
+
+    pub(super) fn description(&self) -> Value {
+        let modes = json!([
+            {"id": mode(false), "name": "Build", "description": "Change files as permissions allow"},
+            {"id": mode(true), "name": "Plan", "description": "Read only, until a plan is approved"},
+        ]);
+        let current = mode(self.live.state().plan.is_planning());
+        json!({"sessionId": self.live.session().id(), "modes": {"currentModeId": current, "availableModes": modes}})
+    }
+
+    pub(super) fn announce_commands(&self, peer: &mut Peer) {
+        peer.update(self.live.session().id(), &SessionUpdate::AvailableCommandsUpdate { available_commands: COMMANDS });
+    }
+
+    fn say(&mut self, utterance: &Utterance) -> Result<(), RpcError> {
+        utterance.check(self.live.state()).map_err(RpcError::invalid)?;
+        Ok(self.live.submit_from_user(self.live.handle().inputs().say(utterance))?)
+    }
+
+    pub(super) fn prompt(&mut self, id: Value, blocks: Vec<PromptBlock>) -> Result<(), RpcError> {
+        if self.prompt.is_some() {
+            return Err(RpcError::invalid("a turn is under way; cancel it first"));
+        }
+        let (text, images) = read_prompt(blocks)?;
+        match split_command(&text).and_then(|(name, arguments)| Utterance::of_command(name, arguments)) {
+            Some(utterance) => self.say(&utterance)?,
+            None => self.live.submit_from_user(self.live.handle().inputs().prompt(&text, images, Timing::Steer))?,
+        }
+        (self.prompt, self.ending) = (Some(id), None);
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self) -> Result<(), RpcError> {
+        self.asked = None;
+        let inputs = self.live.handle().inputs();
+        match self.live.state().card().filter(|_| !self.live.state().turn.is_active()) {
+            Some(card) => self.say(&Utterance::Answer(Answer::choosing(card.seq, Choice::Dismiss))),
+            None => Ok(self.live.submit(inputs.with(Interrupt { cause: Halt::User }))?),
+        }
+    }
+
+    pub(super) fn set_mode(&mut self, wanted: &str) -> Result<(), RpcError> {
+        match [false, true].into_iter().find(|plans| mode(*plans) == wanted) {
+            None => Err(RpcError::invalid(format!("there is no mode `{wanted}`"))),
+            Some(plans) if plans == self.live.state().plan.is_planning() => Ok(()),
+            Some(plans) => self.say(&Utterance::Plan(if plans { PlanAction::Enter } else { PlanAction::Exit })),
+        }
+    }
+
+    /// Anything but one of the card's own options is a dismissal.
+    pub(super) fn answered(&mut self, id: &Value, result: &Value) -> Result<(), RpcError> {
+        let asked = self.asked.take_if(|asked| id == asked);
+        let Some(card) = asked.and(self.live.state().card()) else { return Ok(()) };
+        let chosen = result["outcome"]["optionId"].as_str().and_then(|option| card.parse_answer(option, None).ok());
+        self.say(&Utterance::Answer(chosen.unwrap_or_else(|| Answer::choosing(card.seq, Choice::Dismiss))))
+    }
+
+    /// Passes on what has happened, then asks about a waiting card or answers the prompt.
+    pub(super) fn pump(&mut self, peer: &mut Peer) -> Result<(), RpcError> {
+        let session = self.live.session().clone();
+        while let Some(update) = self.live.next(Some(Instant::now()))? {
+            self.translate(update)?.iter().for_each(|update| peer.update(session.id(), update));
+        }
+        let state = self.live.state();
+        match state.card() {
+            Some(card) if self.prompt.is_some() && self.asked.is_none() => {
+                let (call, options) = self.translator.card(card, state, &session)?;
+                self.asked = Some(peer.request(
+                    "session/request_permission",
+                    json!({"sessionId": session.id(), "toolCall": call, "options": options}),
+                ));
+            }
+            Some(_) => {}
+            None => {
+                self.asked = None;
+                if let Some(id) = self.prompt.take_if(|_| !state.is_busy()) {
+                    peer.respond(&id, self.stop_reason().map(|reason| json!({"stopReason": reason})));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The session cannot go on.
+    pub(super) fn fail(mut self, error: RpcError, peer: &mut Peer) {
+        self.prompt.take().into_iter().zip([error]).for_each(|(id, error)| peer.respond(&id, Err(error)));
+    }
+
+    fn translate(&mut self, update: Update) -> Result<Vec<SessionUpdate>, RpcError> {
+        let (session, state) = (self.live.session(), self.live.state());
+        let recorded = match update {
+            Update::Recorded(recorded, _) => recorded,
+            Update::Streamed(Streamed::Text(text)) => {
+                return Ok(vec![SessionUpdate::AgentMessageChunk { content: Content::Text { text } }]);
+            }
+            Update::Streamed(Streamed::Thinking(text)) => {
+                return Ok(vec![SessionUpdate::AgentThoughtChunk { content: Content::Text { text } }]);
+            }
+            Update::Streamed(_) | Update::Warning(_) => return Ok(Vec::new()),
+        };
+        let mut updates = self.translator.updates(&recorded, session, false)?;
+        match &recorded.event {
+            Event::ModelFailed(failed) => self.failure = session.text(failed.message)?,
+            Event::TurnEnded(ended) => self.ending = Some(ended.ending),
+            Event::ModelResponse(_) => updates.extend(Budget::of(state).map(|budget| SessionUpdate::UsageUpdate {
+                used: state.conversation.estimated_tokens(),
+                size: budget.window_tokens,
+                cost: state.usage.total.cost().map(|cost| Cost { amount: cost.usd(), currency: "USD" }),
+            })),
+            _ => {}
+        }
+        Ok(updates)
+    }
+
+    fn stop_reason(&self) -> Result<&'static str, RpcError> {
+        match self.ending.unwrap_or(Ending::Done) {
+            Ending::Done | Ending::HandedOver => Ok("end_turn"),
+            Ending::Truncated => Ok("max_tokens"),
+            Ending::Refused => Ok("refusal"),
+            Ending::Interrupted | Ending::TimedOut => Ok("cancelled"),
+            Ending::MaxTurns | Ending::MaxCost => Ok("max_turn_requests"),
+            Ending::Failed => Err(RpcError::internal(format!("the model request failed: {}", self.failure))),
+            other => Err(RpcError::internal(describe::ending(other))),
+        }
+    }
+}
+
+type Images = Vec<Image<Vec<u8>>>;
+
+fn read_prompt(blocks: Vec<PromptBlock>) -> Result<(String, Images), RpcError> {
+    let (mut parts, mut images) = (Vec::new(), Vec::new());
+    for block in blocks {
+        match block {
+            PromptBlock::Text { text } => parts.push(text),
+            PromptBlock::ResourceLink { uri } => parts.push(uri),
+            PromptBlock::Resource { resource } => parts.extend([resource.uri].into_iter().chain(resource.text)),
+            PromptBlock::Image { data } => {
+                let image = |data: Vec<u8>| Some(Image { media_type: sendable_media_type(&data)?.into(), data });
+                images.push(
+                    BASE64_STANDARD
+                        .decode(data)
+                        .ok()
+                        .and_then(image)
+                        .ok_or_else(|| RpcError::invalid("a model cannot take that image"))?,
+                );
+            }
+        }
+    }
+    let text = parts.join("\n");
+    if text.trim().is_empty() && images.is_empty() {
+        Err(RpcError::invalid("the prompt is empty"))
+    } else {
+        Ok((text, images))
+    }
+}

@@ -1,0 +1,27 @@
+//! `jar acp`
+
+use std::path::Path;
+
+use jar_runtime::live::{Choices, Start};
+
+use crate::context::Context;
+use crate::failure::{Exit, Outcome};
+use crate::launch;
+
+/// Let an editor drive jar, over the Agent Client Protocol on standard input and output
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {}
+
+pub(super) fn run(context: &Context, Args {}: Args) -> Outcome {
+    let prepare = |cwd: &Path, reference: Option<&str>| {
+        let prepared = match reference {
+            Some(_) => launch::prepare(context, reference),
+            None => {
+                launch::host(context, &cwd.canonicalize().unwrap_or_else(|_| cwd.into())).map(|host| (host, Start::New))
+            }
+        };
+        prepared.map_err(|failure| failure.in_one_line())
+    };
+    jar_interop::acp::serve(&prepare, Choices { model: context.model.clone(), ..Choices::default() })?;
+    Ok(Exit::Done)
+}

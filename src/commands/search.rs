@@ -1,0 +1,78 @@
+//! `jar search`
+
+use std::path::PathBuf;
+
+use jar_journal::CatalogRow;
+use jar_replay::search::{Query, agent_of, search};
+use jar_workspace::Project;
+
+use super::usage::time_ms;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::{BOLD, DIM, PLAIN};
+
+const EXAMPLES: &str = "\
+A hit is one prompt, answer, call or result that has every word. Case and punctuation are ignored.
+
+Examples:
+  jar search flaky timeout                      both words, in any session
+  jar search '\"connection reset\"' --tool bash   a phrase, in commands and their output
+  jar search migration --project . --since 2026-06-01";
+
+/// Find words and phrases in every session
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Words, and phrases in double quotes
+    #[arg(required = true)]
+    text: Vec<String>,
+    /// Only the sessions of the project around this directory
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Only this agent's sessions
+    #[arg(long, value_parser = ["jar", "claude", "codex", "pi"])]
+    agent: Option<String>,
+    /// Only sessions with a call that names this file
+    #[arg(long, value_name = "PATH")]
+    file: Option<String>,
+    /// Only this tool's calls and results
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Only from this local date or time on
+    #[arg(long, value_name = "DATE", value_parser = time_ms)]
+    since: Option<i64>,
+    /// Only before this local date or time
+    #[arg(long, value_name = "DATE", value_parser = time_ms)]
+    until: Option<i64>,
+    /// Show at most this many hits
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    /// Print the hits as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(context: &Context, args: Args) -> Outcome {
+    let output = context.output;
+    let mut query = Query::parse(&args.text.join(" "))
+        .ok_or_else(|| Failure::new(Exit::Usage, "there is no word to search for").hint("give letters or digits"))?;
+    (query.tool, query.file, query.since_ms, query.until_ms) = (args.tool, args.file, args.since, args.until);
+    let project = args.project.map(|directory| Project::discover(&directory)).transpose()?;
+    let is_wanted = |row: &CatalogRow| {
+        args.agent.as_deref().is_none_or(|agent| agent == agent_of(row))
+            && project.as_ref().is_none_or(|project| project.owns(&row.project))
+    };
+    let found = search(&context.library()?.store, &query, is_wanted, args.limit)?;
+    found.problems.iter().for_each(|problem| output.warn(format!("a session was not searched: {problem}")));
+    if args.json {
+        output.json(&found.hits)?;
+    } else if found.hits.is_empty() {
+        output.note("nothing found");
+    } else {
+        let row = |hit: jar_replay::search::Hit| {
+            [hit.reference, hit.time.chars().take(10).collect(), hit.tool.unwrap_or(hit.kind), hit.snippet]
+        };
+        output.table([BOLD, DIM, DIM, PLAIN], &found.hits.into_iter().map(row).collect::<Vec<_>>())?;
+    }
+    Ok(Exit::Done)
+}
