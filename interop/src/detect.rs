@@ -1,11 +1,16 @@
 //! Tells from a file's content which agent wrote it.
 
 use crate::lines::Lines;
-use crate::{Agent, Error, Result, pi};
+use crate::{Agent, Error, Result, claude, codex, pi};
 
 /// The first lines may be the damaged ones.
 const LINES_TRIED: u64 = 64;
 const BUNDLE_MAGIC: &[u8] = b"jarbndl";
+const FORMATS: &[(Agent, Recognizer)] =
+    &[(Agent::Codex, codex::recognizes), (Agent::Pi, pi::recognizes), (Agent::Claude, claude::recognizes)];
+
+/// Whether a line is one of a format's.
+type Recognizer = fn(&str) -> bool;
 
 /// Leaves `lines` at the start.
 pub(crate) fn detect(lines: &mut Lines) -> Result<Agent> {
@@ -14,11 +19,9 @@ pub(crate) fn detect(lines: &mut Lines) -> Result<Agent> {
     }
     let mut why = "it is empty";
     while let Some(line) = lines.next()?.filter(|line| line.position.ordinal <= LINES_TRIED) {
-        if line.text.as_deref().is_some_and(crate::codex::recognizes) {
-            return lines.rewind().map(|()| Agent::Codex);
-        }
-        if line.text.is_some_and(|text| pi::recognizes(&text)) {
-            return lines.rewind().map(|()| Agent::Pi);
+        let text = line.text.unwrap_or_default();
+        if let Some((agent, _)) = FORMATS.iter().find(|(_, recognizes)| recognizes(&text)) {
+            return lines.rewind().map(|()| *agent);
         }
         why = "it does not begin with the records of a format that jar reads";
     }

@@ -20,7 +20,7 @@ impl Error {
     pub fn hint(&self) -> &str {
         match self {
             Self::Unreadable { .. } => "check the path and its permissions",
-            Self::NoSession { .. } => "name a Pi session (under ~/.pi/agent/sessions) or a .replay bundle",
+            Self::NoSession { .. } => "name a session of Pi, Claude Code or Codex, or a .replay bundle",
             Self::Runtime(error) => error.hint(),
         }
     }

@@ -11,12 +11,14 @@ use crate::chain::Destination;
 use crate::detect::detect;
 use crate::lines::Lines;
 use crate::outline::Outline;
+use crate::stores::Receipt;
 use crate::transcriber::Transcriber;
-use crate::{Agent, Error, Report, Result, pi};
+use crate::{Agent, Error, Report, Result, claude, pi};
 
 const EXTENSIONS: [&str; 2] = ["jsonl", "replay"];
 
-/// `path` itself, or the `.jsonl` and `.replay` files below it, in order of name.
+/// `path` itself, or the `.jsonl` and `.replay` files below it, in order of name. A subagent's file is left to
+/// the session that started it, if that is among them.
 pub fn session_files(path: &Path) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
@@ -26,6 +28,7 @@ pub fn session_files(path: &Path) -> Vec<Result<PathBuf>> {
         let plain = if is_compressed { file.with_extension("") } else { file.to_owned() };
         plain.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
             && file.is_file()
+            && !claude::owner_file(file).is_some_and(|owner| owner.starts_with(path))
     };
     let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_name(Ord::cmp).build();
     let mut files: Vec<_> = walk
@@ -52,12 +55,13 @@ pub struct Importer {
     /// Its project takes bundles, and the sessions whose own directory is not on this machine.
     library: Library,
     secrets: Secrets,
+    pub(crate) relatives: claude::Relatives,
 }
 
 impl Importer {
     /// `secrets` are removed from all text.
     pub fn new(library: Library, secrets: &[String]) -> Self {
-        let importer = Self { library, secrets: Secrets::default() };
+        let importer = Self { library, secrets: Secrets::default(), relatives: claude::Relatives::default() };
         secrets.iter().for_each(|secret| importer.secrets.add(secret));
         importer
     }
@@ -68,14 +72,24 @@ impl Importer {
         match report.agent {
             Agent::Jar => self.import_bundle(path, &mut report)?,
             Agent::Pi => self.import_pi(&mut lines, &mut report)?,
+            Agent::Claude => claude::import(self, &mut lines, &mut report)?,
             Agent::Codex => crate::codex::import(self, &self.library.store, &mut lines, &mut report)?,
-            Agent::Claude => {
-                return Err(Error::NoSession { path: path.to_owned(), why: "jar does not read its format" });
-            }
         }
         report.skipped.sort_by_key(|remark| remark.line);
         report.warnings.sort_by_key(|remark| remark.line);
         Ok(report)
+    }
+
+    /// Passes over a file whose size and time are as this method last saw them, and repeats its report with `false`.
+    pub fn import_if_changed(&self, path: &Path) -> Result<(Report, bool)> {
+        let receipt = Receipt::of(&self.library.store, path);
+        if let Some(report) = receipt.as_ref().and_then(Receipt::report_if_unchanged) {
+            return Ok((report, false));
+        }
+        let report = self.import(path)?;
+        // Without its receipt the file is only read again.
+        _ = receipt.map(|receipt| receipt.save(&report));
+        Ok((report, true))
     }
 
     fn import_bundle(&self, path: &Path, report: &mut Report) -> Result<()> {

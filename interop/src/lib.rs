@@ -6,18 +6,22 @@
 
 pub mod acp;
 mod chain;
+mod claude;
 mod codex;
 mod detect;
 mod error;
 pub mod export;
+mod fields;
 mod import;
 mod lines;
 mod outline;
 mod pi;
 mod report;
+mod stores;
 mod transcriber;
 mod wording;
 
 pub use error::{Error, Result};
 pub use import::{Importer, session_files};
 pub use report::{Agent, Remark, Report};
+pub use stores::agent_stores;

@@ -1,10 +1,11 @@
 //! The tree of a file's records, without their content, and the branches that it makes.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::Report;
-use crate::lines::Position;
+use crate::lines::{Lines, Position};
+use crate::{Report, Result};
 
 /// A record's place in [`Outline::nodes`]. A parent's is always below its children's.
 pub(crate) type Index = usize;
@@ -38,6 +39,13 @@ pub(crate) struct Node {
     pub inherited: bool,
 }
 
+impl Node {
+    fn read<'a>(&self, lines: &'a mut Lines) -> Result<Cow<'a, str>> {
+        let text = lines.at(self.position)?;
+        Ok(if self.torn_bytes == 0 { text } else { text.get(self.torn_bytes..).unwrap_or_default().to_owned().into() })
+    }
+}
+
 /// A run of records that becomes one session.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Branch {
@@ -52,6 +60,8 @@ pub(crate) struct Outline {
     parents: Vec<Option<Index>>,
     by_id: HashMap<Fingerprint, Index>,
     seen: HashSet<Fingerprint>,
+    /// The further lines of records that have several.
+    joined: HashMap<Index, Vec<Node>>,
 }
 
 impl Outline {
@@ -71,6 +81,26 @@ impl Outline {
         });
         self.by_id.extend(id.map(|id| (Fingerprint::of(id), self.nodes.len())));
         self.nodes.push(node);
+    }
+
+    /// Adds a record whose parent the format has found by its own rules.
+    pub(crate) fn push(&mut self, node: Node, parent: Option<Index>) -> Index {
+        self.parents.push(parent);
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// Makes `line` a further line of `record`.
+    pub(crate) fn join(&mut self, record: Index, line: Node) {
+        self.joined.entry(record).or_default().push(line);
+    }
+
+    /// The text of `record`, with a newline before each further line.
+    pub(crate) fn read<'a>(&self, record: Index, lines: &'a mut Lines) -> Result<Cow<'a, str>> {
+        let first = &self.nodes[record];
+        let Some(further) = self.joined.get(&record) else { return first.read(lines) };
+        let texts = [first].into_iter().chain(further).map(|line| line.read(lines).map(Cow::into_owned));
+        Ok(texts.collect::<Result<Vec<_>>>()?.join("\n").into())
     }
 
     pub(crate) fn find(&self, id: &str) -> Option<Index> {

@@ -2,9 +2,9 @@
 
 use jar_journal::SessionId;
 use jar_reducers::usage::Usage;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Agent {
     Pi,
@@ -24,14 +24,14 @@ impl Agent {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
     pub line: u64,
     pub reason: String,
 }
 
 /// The totals cover every branch, each record once, and leave out what was inherited from another session.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub source: String,
     pub agent: Agent,

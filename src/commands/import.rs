@@ -1,8 +1,9 @@
 //! `jar import`
 
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use jar_interop::{Error, Importer, Remark, Report, session_files};
+use jar_interop::{Error, Importer, Remark, Report, agent_stores, session_files};
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
@@ -10,20 +11,22 @@ use crate::output::Output;
 
 /// For each file and kind. `--json` lists them all.
 const MAX_REMARKS_SHOWN: usize = 20;
+const BAR_COLUMNS: usize = 24;
 
 const EXAMPLES: &str = "\
 Importing a file again adds only what is new in it. The files are never changed.
 
 Examples:
+  jar import                        every session of Pi, Claude Code and Codex
   jar import ~/.pi/agent/sessions   every Pi session
   jar import bug.replay             a bundle from another jar";
 
-/// Bring in sessions of Pi, and .replay bundles
+/// Bring in sessions of Pi, Claude Code and Codex, and .replay bundles
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Files, or directories to search for .jsonl and .replay files
-    #[arg(required = true, value_name = "PATH")]
+    /// Files, or directories to search for .jsonl and .replay files [default: the three agents' own]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print one line of JSON for each file
     #[arg(long)]
@@ -31,31 +34,82 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
-    let output = context.output;
+    let (output, is_sweep) = (context.output, args.paths.is_empty());
     let importer = Importer::new(context.library()?, &context.settings()?.secrets());
-    let (mut exit, mut latest) = (Exit::Done, None);
-    for file in args.paths.iter().flat_map(|path| session_files(path)) {
-        match file.and_then(|file| importer.import(&file)).map_err(Failure::from) {
-            Ok(report) => {
-                warn_of(output, &report.source, "was skipped", &report.skipped);
-                warn_of(output, &report.source, "was imported", &report.warnings);
-                if report.unknown_records > 0 {
-                    let (source, count) = (&report.source, report.unknown_records);
-                    output.warn(format!("{source}: records of unknown type are kept out of the context: {count}"));
+    let files = if is_sweep {
+        files_in_stores(output)
+    } else {
+        args.paths.iter().flat_map(|path| session_files(path)).collect()
+    };
+    let import = |file: PathBuf| {
+        if is_sweep { importer.import_if_changed(&file) } else { importer.import(&file).map(|report| (report, true)) }
+    };
+    let (mut exit, mut latest, mut unchanged, total) = (Exit::Done, None, 0, files.len());
+    for (done, file) in files.into_iter().enumerate() {
+        match with_progress(done, total, || file.and_then(import)) {
+            Ok((report, was_read)) => {
+                if was_read {
+                    warn_about(output, &report);
+                    latest = report.sessions.first().copied();
+                } else {
+                    unchanged += 1;
                 }
-                if args.json { output.json(&report) } else { output.line(summary(&report)) }?;
-                latest = report.sessions.first().copied();
+                if args.json {
+                    output.json(&report)?;
+                } else if was_read {
+                    output.line(summary(&report))?;
+                }
             }
-            Err(failure) => {
+            // The agents keep other files among their sessions, and leave empty ones.
+            Err(error @ Error::NoSession { .. }) if is_sweep => output.warn(error),
+            Err(error) => {
+                let failure = Failure::from(error);
                 output.failure(&failure);
                 exit = if exit == Exit::Store { exit } else { failure.exit };
             }
         }
     }
+    if unchanged > 0 {
+        output.note(format!("files unchanged since the last import: {unchanged} of {total}"));
+    }
     if let Some(id) = latest.filter(|_| !args.json) {
         output.hint(format!("see it with `jar replay {id}`, or continue it with `jar run --resume {id} PROMPT`"));
     }
     Ok(exit)
+}
+
+fn files_in_stores(output: Output) -> Vec<Result<PathBuf, Error>> {
+    let stores = agent_stores();
+    let files = stores.iter().filter(|store| store.is_dir()).flat_map(|store| session_files(store));
+    let files: Vec<_> = files.filter(|file| !matches!(file, Err(Error::NoSession { .. }))).collect();
+    if files.is_empty() {
+        let searched: Vec<_> = stores.iter().map(|store| store.to_string_lossy()).collect();
+        output.note(format!("no sessions of Pi, Claude Code or Codex were found in {}", searched.join(", ")));
+        output.hint("name a file or a directory with `jar import PATH`");
+    }
+    files
+}
+
+/// Shows a bar on a terminal while `work` runs, and clears it for whatever is printed next.
+fn with_progress<T>(done: usize, total: usize, work: impl FnOnce() -> T) -> T {
+    let mut stderr = io::stderr();
+    if total < 2 || !stderr.is_terminal() {
+        return work();
+    }
+    let bar = format!("[{:<BAR_COLUMNS$}] {done}/{total}", "#".repeat(done * BAR_COLUMNS / total));
+    _ = write!(stderr, "{bar}");
+    let result = work();
+    _ = write!(stderr, "\r{}\r", " ".repeat(bar.len()));
+    result
+}
+
+fn warn_about(output: Output, report: &Report) {
+    warn_of(output, &report.source, "was skipped", &report.skipped);
+    warn_of(output, &report.source, "was imported", &report.warnings);
+    if report.unknown_records > 0 {
+        let (source, count) = (&report.source, report.unknown_records);
+        output.warn(format!("{source}: records of unknown type are kept out of the context: {count}"));
+    }
 }
 
 fn warn_of(output: Output, source: &str, fate: &str, remarks: &[Remark]) {

@@ -1,4 +1,4 @@
-//! `jar import`. The sessions written here are scripted; those of the corpus are Pi's own.
+//! `jar import`. The sessions written here are scripted; those of the corpus are the agents' own.
 
 use std::fs;
 
@@ -50,28 +50,28 @@ fn turn_and(more: impl IntoIterator<Item = Value>) -> Vec<Value> {
     turn().into_iter().chain(more).collect()
 }
 
-fn jsonl(records: &[Value]) -> String {
+pub(crate) fn jsonl(records: &[Value]) -> String {
     records.iter().map(|record| format!("{record}\n")).collect()
 }
 
-fn import(sandbox: &Sandbox, text: impl AsRef<[u8]>) -> Value {
+pub(crate) fn import(sandbox: &Sandbox, text: impl AsRef<[u8]>) -> Value {
     sandbox.write("session.jsonl", text);
     sandbox.jar(&["import", "session.jsonl", "--json"]).success().json()
 }
 
-fn active(report: &Value) -> &str {
+pub(crate) fn active(report: &Value) -> &str {
     report["sessions"][0].as_str().unwrap()
 }
 
-fn totals(report: &Value) -> (u64, u64) {
+pub(crate) fn totals(report: &Value) -> (u64, u64) {
     (report["tool_calls"].as_u64().unwrap(), report["usage"]["output"].as_u64().unwrap())
 }
 
-fn state(sandbox: &Sandbox, id: &str) -> Value {
+pub(crate) fn state(sandbox: &Sandbox, id: &str) -> Value {
     sandbox.jar(&["replay", id, "--state"]).success().json()
 }
 
-fn resume(sandbox: &mut Sandbox, dialect: Dialect, id: &str) -> ParsedRequest {
+pub(crate) fn resume(sandbox: &mut Sandbox, dialect: Dialect, id: &str) -> ParsedRequest {
     let server = ModelServer::start([Reply::text("resumed")]);
     sandbox.connect(&server);
     sandbox.run(dialect, &["--resume", id, "go on"]).success();
@@ -83,14 +83,20 @@ fn resume(sandbox: &mut Sandbox, dialect: Dialect, id: &str) -> ParsedRequest {
 fn the_corpus_gives_its_totals_and_continues_in_every_dialect() {
     let Some(corpus) = corpus() else { return };
     let expected = fs::read_to_string(corpus.join("expected.tsv")).unwrap();
-    let rows: Vec<Vec<_>> =
-        expected.lines().filter(|row| row.starts_with("pi/")).map(|r| r.split('\t').collect()).collect();
+    let rows: Vec<Vec<_>> = expected
+        .lines()
+        .filter(|row| ["pi/", "claude/"].iter().any(|agent| row.starts_with(agent)))
+        .map(|r| r.split('\t').collect())
+        .collect();
     assert!(!rows.is_empty());
     for (row, dialect) in rows.iter().flat_map(|row| Dialect::ALL.map(|dialect| (row, dialect))) {
         let mut sandbox = sandbox();
         let report = sandbox.jar(&["import", corpus.join(row[0]).to_str().unwrap(), "--json"]).success().json();
-        assert_eq!(totals(&report), (row[1].parse().unwrap(), row[2].parse().unwrap()), "{}", row[0]);
-        assert_eq!((&report["skipped"], &report["unknown_records"]), (&json!([]), &json!(0)), "{}", row[0]);
+        // A composite of trimmed records has no totals.
+        if row[1] != "-" {
+            assert_eq!(totals(&report), (row[1].parse().unwrap(), row[2].parse().unwrap()), "{}", row[0]);
+            assert_eq!((&report["skipped"], &report["unknown_records"]), (&json!([]), &json!(0)), "{}", row[0]);
+        }
         let state = state(&sandbox, active(&report));
         assert_eq!(state["anomalies"], json!([]), "{}", row[0]);
         if report["sessions"][1].is_null() {

@@ -12,6 +12,7 @@ mod faults;
 mod fixtures;
 mod housekeeping;
 mod import;
+mod import_claude;
 mod interrupted_files;
 mod jdk;
 mod layering;

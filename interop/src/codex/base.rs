@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::records::{Record, string};
+use crate::fields::loose;
 use crate::lines::Lines;
-use crate::pi::records::loose;
 use crate::{Error, Report, Result};
 
 /// Bounds a chain of forks, and with it a cycle.

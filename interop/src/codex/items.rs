@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::records::{Field, Payload, objects, string};
-use crate::pi::records::loose;
+use crate::fields::loose;
 use crate::transcriber::{Content, Outcome};
 
 /// How the messages begin that Codex writes in the user's name.

@@ -5,7 +5,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::pi::records::{Str, loose, text};
+use crate::fields::{Str, loose, text};
 
 /// Bounds the work spent on one damaged line.
 const MAX_RESTARTS_TRIED: usize = 64;

@@ -8,9 +8,9 @@ use jar_reducers::usage::Usage;
 use super::Joined;
 use super::records::{Payload, Record, string};
 use super::usage::Meter;
+use crate::fields::{loose, time_ms};
 use crate::lines::{Lines, MAX_LINE_BYTES};
 use crate::outline::{Fingerprint, Index, Node, Outline, Parent};
-use crate::pi::records::{loose, time_ms};
 use crate::{Agent, Report, Result};
 
 /// History is copied in one burst. Where turns have no ids, a pause this long ends the copy.

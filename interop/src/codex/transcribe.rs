@@ -11,8 +11,8 @@ use jar_reducers::usage::Spend;
 use super::items;
 use super::records::{OUTPUT_TYPES, Payload, Record, objects, string};
 use super::survey::Survey;
+use crate::fields::{loose, time_ms};
 use crate::outline::Index;
-use crate::pi::records::{loose, time_ms};
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
 use crate::{Result, wording};
 

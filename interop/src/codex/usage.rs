@@ -4,7 +4,7 @@ use jar_reducers::usage::Usage;
 use serde::Deserialize;
 
 use super::records::{Record, string};
-use crate::pi::records::loose;
+use crate::fields::loose;
 
 #[derive(Clone, Copy, Deserialize)]
 struct Tokens {

@@ -1,6 +1,6 @@
 //! Pi's session files, versions 1 to 3.
 
-pub(crate) mod records;
+mod records;
 mod survey;
 mod transcribe;
 

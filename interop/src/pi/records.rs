@@ -1,6 +1,5 @@
 //! The fields of Pi's records, borrowed from their line. Any of them may be absent or null.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use jar_reducers::usage::{NanoUsd, Spend, Usage};
@@ -8,29 +7,7 @@ use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-/// Borrowed unless it has escapes, which serde does not manage for a `Cow` inside an `Option`.
-#[derive(Clone, Default, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-/// The text of a field, or nothing.
-pub(crate) fn text<'a>(field: &'a Option<Str<'_>>) -> &'a str {
-    field.as_ref().map_or("", |field| &field.0)
-}
-
-/// A field that is worth having, and not worth losing its record for.
-pub(crate) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Option<T> {
-    serde_json::from_str(field?.get()).ok()
-}
-
-/// From RFC 3339, or from milliseconds since the epoch. A time with no offset is in UTC, as Pi's all are.
-pub(crate) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
-    let time = match loose::<&str>(field) {
-        Some(text) => text.parse().or_else(|_| format!("{text}Z").parse()),
-        None => jiff::Timestamp::from_millisecond(loose(field)?),
-    };
-    time.ok().map(jiff::Timestamp::as_millisecond)
-}
+use crate::fields::{Str, loose};
 
 /// One line, or the message inside one: the two share most of their fields.
 #[derive(Default, Deserialize)]

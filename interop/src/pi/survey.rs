@@ -8,7 +8,8 @@ use memchr::memmem;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::records::{Entry, Str, loose, text, time_ms};
+use super::records::Entry;
+use crate::fields::{Str, loose, text, time_ms};
 use crate::lines::{Lines, MAX_LINE_BYTES};
 use crate::outline::{Fingerprint, Node, Outline, Parent};
 use crate::{Agent, Report, Result};

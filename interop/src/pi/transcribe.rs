@@ -7,7 +7,8 @@ use jar_reducers::message::{Block, Failure, Seal, Stop};
 use jar_reducers::models::{Dialect, ModelId};
 use serde::Deserialize;
 
-use super::records::{Entry, Part, Str, loose, text, time_ms};
+use super::records::{Entry, Part};
+use crate::fields::{Str, loose, text, time_ms};
 use crate::outline::Outline;
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
 use crate::{Result, wording};

@@ -131,9 +131,8 @@ impl<'a> Transcriber<'a> {
             for &record in &branch.records {
                 (self.record, self.bodies) = (record, NewBodies::default());
                 self.keep_seqs[record] = self.past.state.seq + 1;
-                let node = self.node();
-                let text = lines.at(node.position)?;
-                transcribe(&mut self, text.get(node.torn_bytes..).unwrap_or_default())?;
+                let text = self.outline.read(record, lines)?;
+                transcribe(&mut self, &text)?;
                 if let Some(fork) = forks.get_mut(&Some(record)) {
                     *fork = (self.past.clone(), self.chain.tip());
                 }
@@ -153,6 +152,11 @@ impl<'a> Transcriber<'a> {
             Session::open(self.destination.store, tip.session)?.save_checkpoint(&self.past.state);
         }
         Ok(Some(tip.session))
+    }
+
+    /// The one being transcribed.
+    pub(crate) fn record(&self) -> Index {
+        self.record
     }
 
     fn node(&self) -> Node {
@@ -221,6 +225,11 @@ impl Transcriber<'_> {
 
     /// False if no call is waiting for it: the caller then keeps the record as foreign.
     pub(crate) fn result(&mut self, outcome: &Outcome<'_>) -> Result<bool> {
+        self.cut_result(outcome, None)
+    }
+
+    /// A result of which the model saw only a part of `whole`.
+    pub(crate) fn cut_result(&mut self, outcome: &Outcome<'_>, whole: Option<&str>) -> Result<bool> {
         let Some(call) = self.past.state.turn.calls.iter().find(|call| *call.id == *outcome.call).cloned() else {
             self.warn("it is the result of no open call, so it stays out of the context");
             return Ok(false);
@@ -229,7 +238,8 @@ impl Transcriber<'_> {
         let (output, images) = self.content(&outcome.content);
         let status = if outcome.is_error { Status::Error } else { Status::Ok };
         let (exit_code, duration_ms) = (outcome.exit_code, outcome.duration_ms);
-        self.emit(ToolResult { images, exit_code, duration_ms, ..ToolResult::plain(&call, status, output) })?;
+        let whole = whole.map(|whole| self.bodies.add_blob(self.secrets.scrub(whole).as_bytes()));
+        self.emit(ToolResult { whole, images, exit_code, duration_ms, ..ToolResult::plain(&call, status, output) })?;
         Ok(true)
     }
 

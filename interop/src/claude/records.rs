@@ -1,0 +1,176 @@
+//! The fields of Claude Code's rows, borrowed from their line. Any of them may be absent, null or of another type.
+
+use std::borrow::Cow;
+
+use jar_reducers::usage::Usage;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::fields::{Str, loose};
+use crate::outline::Fingerprint;
+
+/// Bounds the work spent on one damaged line.
+const MAX_RESTARTS_TRIED: usize = 64;
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Field<'a>(#[serde(borrow)] pub Option<&'a RawValue>);
+
+impl<'a> Field<'a> {
+    pub(super) fn get<T: Deserialize<'a>>(self) -> Option<T> {
+        loose(self.0)
+    }
+
+    pub(super) fn string(self) -> Option<Cow<'a, str>> {
+        self.get::<Str<'a>>().map(|text| text.0)
+    }
+
+    pub(super) fn text(self) -> Cow<'a, str> {
+        self.string().unwrap_or_default()
+    }
+
+    pub(super) fn json(self) -> Option<&'a str> {
+        self.0.map(RawValue::get)
+    }
+
+    pub(super) fn is_true(self) -> bool {
+        self.json() == Some("true")
+    }
+
+    /// The field `name` of this object.
+    pub(super) fn at(self, name: &str) -> Self {
+        self.get::<std::collections::HashMap<Cow<'_, str>, Self>>()
+            .and_then(|mut all| all.remove(name))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn list(self) -> Vec<Self> {
+        self.get().unwrap_or_default()
+    }
+
+    /// A plain string stands for one text part.
+    pub(super) fn parts(self) -> Vec<Part<'a>> {
+        if self.json().is_some_and(|json| json.starts_with('"')) {
+            return vec![Part { r#type: "text".into(), text: self, ..Part::default() }];
+        }
+        self.list().into_iter().map(|part| part.get().unwrap_or_default()).collect()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Row<'a> {
+    pub r#type: Field<'a>,
+    pub subtype: Field<'a>,
+    pub uuid: Field<'a>,
+    pub parent_uuid: Field<'a>,
+    pub leaf_uuid: Field<'a>,
+    pub session_id: Field<'a>,
+    pub agent_id: Field<'a>,
+    pub request_id: Field<'a>,
+    pub cwd: Field<'a>,
+    pub timestamp: Field<'a>,
+    pub is_sidechain: Field<'a>,
+    pub is_meta: Field<'a>,
+    pub is_compact_summary: Field<'a>,
+    pub is_api_error_message: Field<'a>,
+    pub forked_from: Field<'a>,
+    pub origin: Field<'a>,
+    pub message: Field<'a>,
+    pub attachment: Field<'a>,
+    pub tool_use_result: Field<'a>,
+    pub compact_metadata: Field<'a>,
+    pub custom_title: Field<'a>,
+    #[serde(rename = "costUSD")]
+    pub cost_usd: Field<'a>,
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn parse(line: &'a str) -> Result<Self, &'static str> {
+        match serde_json::from_str::<Self>(line) {
+            Ok(row) if line.starts_with('{') && row.r#type.string().is_some() => Ok(row),
+            Err(error) if error.is_eof() => Err("it ends in the middle of a record"),
+            Err(error) if error.is_syntax() => Err("it is not valid JSON"),
+            _ => Err("it is not a record with a type"),
+        }
+    }
+
+    /// The whole row that was appended to a torn one, and where it starts.
+    pub(super) fn after_tear(line: &'a str) -> Option<(usize, Self)> {
+        let starts =
+            [r#"{"parentUuid":"#, r#"{"type":"#].map(|start| line.rmatch_indices(start).take(MAX_RESTARTS_TRIED));
+        let whole = |at: usize| Self::parse(&line[at..]).ok().filter(|row| row.session_id.0.is_some());
+        starts.into_iter().flatten().find_map(|(at, _)| Some((at, whole(at)?)))
+    }
+
+    pub(super) fn id(&self) -> Option<Fingerprint> {
+        self.uuid.string().map(Fingerprint::of)
+    }
+
+    pub(super) fn parent(&self) -> Option<Fingerprint> {
+        self.parent_uuid.string().map(Fingerprint::of)
+    }
+
+    pub(super) fn time_ms(&self) -> Option<i64> {
+        crate::fields::time_ms(self.timestamp.0)
+    }
+
+    pub(super) fn message(&self) -> Message<'a> {
+        self.message.get().unwrap_or_default()
+    }
+}
+
+/// Whether this line is one of Claude Code's rows.
+pub(crate) fn recognizes(line: &str) -> bool {
+    Row::parse(line).is_ok_and(|row| match &*row.r#type.text() {
+        "user" | "assistant" => row.uuid.0.is_some() && row.message.0.is_some(),
+        "summary" => row.leaf_uuid.0.is_some(),
+        "file-history-snapshot" => true,
+        other => row.session_id.0.is_some() && super::transcribe::KEPT_TYPES.contains(&other),
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Message<'a> {
+    pub id: Field<'a>,
+    pub model: Field<'a>,
+    pub content: Field<'a>,
+    pub stop_reason: Field<'a>,
+    usage: Field<'a>,
+}
+
+impl Message<'_> {
+    pub(super) fn usage(&self) -> Option<Usage> {
+        let count = |name| self.usage.at(name).get::<f64>().unwrap_or_default() as u64;
+        self.usage.0.map(|_| Usage {
+            input: count("input_tokens"),
+            output: count("output_tokens"),
+            cache_read: count("cache_read_input_tokens"),
+            cache_write: count("cache_creation_input_tokens"),
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Part<'a> {
+    pub r#type: String,
+    pub text: Field<'a>,
+    pub source: Field<'a>,
+    pub thinking: Field<'a>,
+    pub signature: Field<'a>,
+    pub data: Field<'a>,
+    pub id: Field<'a>,
+    pub name: Field<'a>,
+    pub input: Field<'a>,
+    pub tool_use_id: Field<'a>,
+    pub content: Field<'a>,
+    pub is_error: Field<'a>,
+}
+
+impl Part<'_> {
+    pub(super) fn is_result(&self) -> bool {
+        self.r#type == "tool_result"
+    }
+}

@@ -1,0 +1,30 @@
+//! Reads single fields of a record, borrowed from its line.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+/// Borrowed unless it has escapes, which serde does not manage for a `Cow` inside an `Option`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// The text of a field, or nothing.
+pub(crate) fn text<'a>(field: &'a Option<Str<'_>>) -> &'a str {
+    field.as_ref().map_or("", |field| &field.0)
+}
+
+/// A field that is worth having, and not worth losing its record for.
+pub(crate) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Option<T> {
+    serde_json::from_str(field?.get()).ok()
+}
+
+/// From RFC 3339, or from milliseconds since the epoch. A time with no offset is in UTC.
+pub(crate) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
+    let time = match loose::<&str>(field) {
+        Some(text) => text.parse().or_else(|_| format!("{text}Z").parse()),
+        None => jiff::Timestamp::from_millisecond(loose(field)?),
+    };
+    time.ok().map(jiff::Timestamp::as_millisecond)
+}

@@ -1,0 +1,83 @@
+//! `jar import` of Claude Code's files. The sessions written here are scripted.
+
+use jar_testkit::Dialect;
+use serde_json::{Value, json};
+
+use crate::import::{active, import, jsonl, resume, totals};
+use crate::sandbox::sandbox;
+
+fn row(kind: &str, id: &str, parent: &str, message: Value) -> Value {
+    let parent = Some(parent).filter(|parent| !parent.is_empty());
+    json!({"type": kind, "uuid": id, "parentUuid": parent, "sessionId": "one", "message": message})
+}
+
+fn user(id: &str, parent: &str, text: &str) -> Value {
+    row("user", id, parent, json!({"content": text}))
+}
+
+fn call(id: &str, parent: &str, output_tokens: u64) -> Value {
+    let content = json!([{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": "ls"}}]);
+    row("assistant", id, parent, json!({"id": "msg", "content": content, "usage": {"output_tokens": output_tokens}}))
+}
+
+fn result(id: &str, call: &str) -> Value {
+    row("user", id, call, json!({"content": [{"type": "tool_result", "tool_use_id": call, "content": "listing"}]}))
+}
+
+/// A prompt, and one response of 7 tokens whose two calls ran side by side.
+fn turn_and(more: impl IntoIterator<Item = Value>) -> String {
+    let turn = [user("a", "", "first"), call("b", "a", 1), result("c", "b"), call("d", "b", 7), result("e", "d")];
+    jsonl(&turn.into_iter().chain(more).collect::<Vec<_>>())
+}
+
+#[test]
+fn an_edited_prompt_is_a_branch_and_parallel_results_are_not() {
+    let mut sandbox = sandbox();
+    let report = import(&sandbox, turn_and([user("f", "e", "abandoned"), user("g", "c", "instead")]));
+    assert_eq!((totals(&report), report["sessions"].as_array().unwrap().len()), ((2, 7), 2));
+    let request = resume(&mut sandbox, Dialect::Messages, active(&report));
+    assert_eq!(request.results().iter().filter(|result| result.text == "listing").count(), 2);
+    assert!(request.json.to_string().contains("instead") && !request.json.to_string().contains("abandoned"));
+}
+
+#[test]
+fn a_compaction_keeps_its_preserved_rows() {
+    let (mut sandbox, mut summary) = (sandbox(), user("g", "f", "in short"));
+    summary["isCompactSummary"] = json!(true);
+    let metadata = json!({"preservedSegment": {"headUuid": "d", "tailUuid": "e"}});
+    let boundary = json!({"type": "system", "subtype": "compact_boundary", "uuid": "f", "compactMetadata": metadata});
+    let report = import(&sandbox, turn_and([boundary, summary, user("h", "e", "later")]));
+    let request = resume(&mut sandbox, Dialect::Messages, active(&report));
+    assert!(request.messages[0].text.ends_with("in short\n</summary>"));
+    assert_eq!(request.results().len(), 2);
+}
+
+#[test]
+fn a_gap_is_reported_and_both_sides_stay() {
+    let mut sandbox = sandbox();
+    let report = import(&sandbox, turn_and([user("g", "lost", "beyond")]));
+    assert_eq!(report["warnings"][0]["line"], 6);
+    let request = resume(&mut sandbox, Dialect::Chat, active(&report)).json.to_string();
+    assert!(request.contains("listing") && request.contains("beyond"), "{request}");
+}
+
+#[test]
+fn a_subagent_counts_once_in_the_line_of_its_parent() {
+    let sandbox = sandbox();
+    sandbox.write("old/one.jsonl", turn_and([]));
+    sandbox.write("old/one/subagents/agent-x.jsonl", jsonl(&[user("x", "", "task"), call("y", "x", 3)]));
+    assert_eq!(totals(&sandbox.jar(&["import", "old", "--json"]).success().json()), (3, 10));
+}
+
+#[test]
+fn with_no_path_the_stores_are_found_and_unchanged_files_passed_over() {
+    let sandbox = sandbox();
+    sandbox.jar(&["import"]).success().stderr_has("no sessions of Pi, Claude Code or Codex");
+    let project = sandbox.home().join(".claude/projects/-app");
+    std::fs::create_dir_all(&project).unwrap();
+    std::fs::write(project.join("one.jsonl"), turn_and([])).unwrap();
+    let first = sandbox.jar(&["import", "--json"]).success().json();
+    assert_eq!(sandbox.jar(&["import", "--json"]).success().stderr_has("unchanged").json(), first);
+    std::fs::write(project.join("one.jsonl"), turn_and([user("f", "e", "later")])).unwrap();
+    sandbox.jar(&["import"]).success().stdout_has(active(&first));
+}
