@@ -128,3 +128,13 @@ fn assert_valid_step(step: &Value, number: u64) {
     assert!(step["source"] == "agent" || agent_only.iter().all(|field| step.get(field).is_none()), "{step}");
     assert_eq!(each(&step["tool_calls"], "tool_call_id"), each(&step["observation"]["results"], "source_call_id"));
 }
+
+#[test]
+fn a_compaction_names_its_first_kept_entry() {
+    let prompt = |text| json!({"type": "message", "timestamp": 1, "message": {"role": "user", "content": text}});
+    let compaction = json!({"type": "compaction", "summary": "In short.", "firstKeptEntryIndex": 2});
+    let lines = [json!({"type": "session", "id": "s"}), prompt("dropped"), prompt("kept"), compaction];
+    let sandbox = Sandbox::new();
+    let file = assert_round_trip(&sandbox.import(&lines.map(|line| format!("{line}\n")).concat()));
+    assert!(file.contains(r#""firstKeptEntryId":"00000002""#), "{file}");
+}
