@@ -85,7 +85,7 @@ fn the_corpus_gives_its_totals_and_continues_in_every_dialect() {
     let expected = fs::read_to_string(corpus.join("expected.tsv")).unwrap();
     let rows: Vec<Vec<_>> = expected
         .lines()
-        .filter(|row| ["pi/", "claude/"].iter().any(|agent| row.starts_with(agent)))
+        .filter(|row| ["pi/", "claude/", "codex/"].iter().any(|agent| row.starts_with(agent)))
         .map(|r| r.split('\t').collect())
         .collect();
     assert!(!rows.is_empty());
