@@ -27,6 +27,10 @@ fn main() -> ExitCode {
     if own_args == [jar_replay::rerun::WORKER_ARGUMENT] {
         return jar_replay::rerun::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
+    if own_args.first().is_some_and(|first| first == jar_interop::record::HOOK_ARGUMENT) {
+        commands::hook::run(&own_args[1..]);
+        return ExitCode::SUCCESS;
+    }
     let (output, outcome) = if jdk::is_for_archiver(own_args) {
         (Output::new(clap::ColorChoice::Auto), Err(jdk::hand_over(own_args)))
     } else {

@@ -16,6 +16,7 @@ mod import;
 mod lines;
 mod outline;
 mod pi;
+pub mod record;
 mod report;
 mod stores;
 mod transcriber;

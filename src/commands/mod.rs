@@ -11,11 +11,14 @@ mod config;
 mod demo;
 mod export;
 mod gc;
+pub(crate) mod hook;
+mod hooks;
 mod import;
 mod marking;
 mod models;
 mod note;
 mod policy;
+mod record;
 mod redact;
 mod rename;
 mod replay;
@@ -50,6 +53,8 @@ pub(crate) enum Command {
     Usage(usage::Args),
     Verify(verify::Args),
     Import(import::Args),
+    Record(record::Args),
+    Hooks(hooks::Args),
     Export(export::Args),
     Note(note::Args),
     Redact(redact::Args),
@@ -91,6 +96,8 @@ impl Command {
             Self::Usage(args) => usage::run(context, args),
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),
+            Self::Record(args) => record::run(context, args),
+            Self::Hooks(args) => hooks::run(context, args),
             Self::Export(args) => export::run(context, args),
             Self::Note(args) => note::run(context, args),
             Self::Redact(args) => redact::run(context, args),

@@ -4,6 +4,7 @@ mod choice;
 mod effects;
 mod inputs;
 mod note;
+mod onlooker;
 mod open;
 mod plan_file;
 mod restore;
@@ -24,6 +25,7 @@ use jar_reducers::message::CallId;
 use jar_reducers::turn::{Halt, Interrupt, TimerFired};
 use jar_reducers::{Effect, Event, Hash, NewBodies, Origin, Recorded, State, apply, decide};
 pub use note::add_note;
+pub use onlooker::Onlooker;
 pub use open::{Choices, Start};
 
 use crate::files::Camera;

@@ -32,3 +32,10 @@ impl Drop for Foreground {
         }
     }
 }
+
+/// Passes a signal on to a child that has not been waited for.
+pub fn forward_signal(child: &std::process::Child, signal: i32) {
+    if let Some(signal) = Signal::from_named_raw(signal) {
+        let _ = rustix::process::kill_process(Pid::from_child(child), signal);
+    }
+}

@@ -11,3 +11,4 @@ mod supervisor;
 
 pub(crate) use files::{create_private, is_executable, open_regular, real_path, replace_file};
 pub(crate) use foreground::Foreground;
+pub use foreground::forward_signal;

@@ -1,0 +1,63 @@
+//! What one hook leaves for the next. Its file's lock is also how hooks take turns.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::path::PathBuf;
+
+use jar_journal::{SessionId, Store};
+use serde::{Deserialize, Serialize};
+
+use super::payload::Call;
+use super::{RecordError, Result};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    /// A response may not arrive while calls are open, and hooks announce parallel calls one by one. So each call
+    /// waits here, and enters the journal together with its result.
+    pub running: Vec<Running>,
+    /// A hook failed since the last snapshot, so a call may have gone unseen.
+    pub has_gap: bool,
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Running {
+    pub call: Call,
+    pub started_ms: i64,
+    /// A snapshot came right before it, and no other call has written since.
+    pub is_alone: bool,
+}
+
+pub(super) struct LedgerFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl LedgerFile {
+    /// Waits for other hooks of the session. The file tells of a gap until it is saved, so any failure leaves one.
+    pub(super) fn take_turn(store: &Store, id: SessionId) -> Result<(Self, Ledger)> {
+        let directory = store.cache_dir().join("recording");
+        let path = directory.join(id.as_str());
+        let open = || -> io::Result<_> {
+            DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+            let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
+            file.lock()?;
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes)?;
+            Ok((file, bytes))
+        };
+        let (file, bytes) = open().map_err(RecordError::file(&path))?;
+        let lost = |_| Ledger { has_gap: store.log_path(id).exists(), ..Ledger::default() };
+        let ledger: Ledger = serde_json::from_slice(&bytes).unwrap_or_else(lost);
+        let mut file = Self { file, path };
+        file.save(&Ledger { has_gap: true, ..ledger.clone() })?;
+        Ok((file, ledger))
+    }
+
+    pub(super) fn save(&mut self, ledger: &Ledger) -> Result<()> {
+        let bytes = serde_json::to_vec(ledger)?;
+        let written = self.file.write_all_at(&bytes, 0).and_then(|()| self.file.set_len(bytes.len() as u64));
+        written.map_err(RecordError::file(&self.path))
+    }
+}

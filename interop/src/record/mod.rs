@@ -1,0 +1,105 @@
+//! Records another agent while it works.
+//!
+//! The agent starts `jar hook AGENT` at each step, and waits for it. `wiring` arranges that, `payload` reads what the
+//! agent says, and `scribe` turns it into events. What one hook must tell the next is in the `ledger`.
+
+mod ledger;
+mod payload;
+mod receipts;
+mod scribe;
+#[cfg(test)]
+mod tests;
+mod wiring;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jar_journal::{SessionId, Store};
+use jar_reducers::foreign::Imported;
+use jar_runtime::Host;
+use jar_runtime::config::{self, ConfigError, Home};
+use jar_runtime::live::Onlooker;
+use jar_workspace::Project;
+pub use receipts::{RECEIPTS_VARIABLE, Receipt};
+pub use wiring::Wiring;
+
+use self::ledger::LedgerFile;
+use self::payload::{Payload, Step};
+use self::scribe::Scribe;
+use crate::Agent;
+
+/// The first argument of the command that agents call.
+pub const HOOK_ARGUMENT: &str = "hook";
+pub const AGENTS: [Agent; 3] = [Agent::Claude, Agent::Codex, Agent::Pi];
+
+/// Credentials of these agents that jar's own providers do not name.
+const KEY_VARIABLES: [&str; 3] = ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY"];
+
+type Result<T> = std::result::Result<T, RecordError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error("the agent's message to the hook cannot be read: {0}")]
+    Payload(#[from] serde_json::Error),
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Runtime(#[from] jar_runtime::Error),
+}
+
+impl RecordError {
+    fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}
+
+pub fn agent_named(name: &str) -> Option<Agent> {
+    AGENTS.into_iter().find(|agent| agent.name() == name)
+}
+
+/// Journals one hook's payload. It gives the session, if there is one yet.
+pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Option<SessionId>> {
+    let payload: Payload = serde_json::from_slice(payload)?;
+    let source = format!("{}:{}", agent.name(), payload.session_id);
+    let id = SessionId::derive(format!("recorded {source}").as_bytes());
+    let Some(step) = payload.step() else { return Ok(None) };
+    let store = Store::open(home.store_dir());
+    if matches!(step, Step::Rest) && !store.log_path(id).exists() {
+        return Ok(None);
+    }
+    let (mut file, mut ledger) = LedgerFile::take_turn(&store, id)?;
+    ledger.model = payload.model().or(ledger.model);
+    let mut out = Onlooker::open(host(home, &store, id, &payload.cwd)?, id, source)?;
+    if out.state().seq == 0 {
+        let cwd = out.host().cwd.to_string_lossy().into_owned();
+        out.emit(Imported { agent: agent.name().into(), source_id: payload.session_id.clone(), cwd });
+        out.observe_environment();
+    }
+    Scribe { agent, out: &mut out, ledger: &mut ledger }.write(step)?;
+    out.close()?;
+    file.save(&ledger)?;
+    Ok(Some(id))
+}
+
+/// Closes what an agent that has exited left open.
+pub fn settle(home: &Home, agent: Agent, id: SessionId) -> Result<()> {
+    let header = Store::open(home.store_dir()).header(id).map_err(jar_runtime::Error::from)?;
+    let source = header.source.unwrap_or_default();
+    let session_id = source.split_once(':').unwrap_or_default().1;
+    let cwd = header.cwd.to_string_lossy();
+    let end = serde_json::json!({"hook_event_name": "SessionEnd", "session_id": session_id, "cwd": cwd});
+    record(home, agent, end.to_string().as_bytes()).map(drop)
+}
+
+/// A session stays with the directory in which it began, wherever the agent's shell has gone since.
+fn host(home: &Home, store: &Store, id: SessionId, agent_cwd: &Path) -> Result<Host> {
+    let began_in = store.header(id).ok().map(|header| header.cwd).filter(|cwd| cwd.is_dir());
+    let cwd = began_in.map_or_else(|| agent_cwd.canonicalize(), Ok).map_err(RecordError::file(agent_cwd))?;
+    let project = Project::discover(&cwd).map_err(jar_runtime::Error::from)?;
+    let settings = config::load(home, &project.root, &[])?;
+    let host = Host::new(home.clone(), project, cwd, settings);
+    KEY_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).for_each(|key| host.secrets.add(&key));
+    Ok(host)
+}

@@ -1,0 +1,138 @@
+//! Turns an agent's steps into events, and decides who made each snapshot's changes.
+
+use jar_reducers::Text;
+use jar_reducers::conversation::{Delivered, Prompt, Timing};
+use jar_reducers::diff::{Author, Doubt};
+use jar_reducers::message::{Block, CallId, Stop};
+use jar_reducers::models::{Dialect, ModelId};
+use jar_reducers::tools::{Status, ToolCall, ToolResult, Verdict};
+use jar_reducers::turn::{Ending, ModelResponse, TurnEnded};
+use jar_reducers::usage::Spend;
+use jar_runtime::live::Onlooker;
+use jar_runtime::{Result, now_ms};
+
+use super::ledger::{Ledger, Running};
+use super::payload::{Call, Outcome, Step};
+use crate::{Agent, wording};
+
+pub(super) struct Scribe<'a> {
+    pub agent: Agent,
+    pub out: &'a mut Onlooker,
+    pub ledger: &'a mut Ledger,
+}
+
+impl Scribe<'_> {
+    pub(super) fn write(&mut self, step: Step<'_>) -> Result<()> {
+        match step {
+            Step::Prompt(text) => self.prompt(text),
+            Step::CallBegan(call) => self.begin(call),
+            Step::CallEnded(call, outcome) => {
+                let unannounced = Running { call, started_ms: now_ms(), is_alone: false };
+                let running = self.take_running(&unannounced.call.id).unwrap_or(unannounced);
+                self.finish(running, &outcome)
+            }
+            Step::BatchEnded(calls) => calls.iter().try_for_each(|(id, outcome)| {
+                self.take_running(id).map_or(Ok(()), |running| self.finish(running, outcome))
+            }),
+            Step::TurnEnded(ending, answer) => {
+                self.abandon(|call| !call.is_subagents)?;
+                self.end_turn(ending, answer)
+            }
+            Step::Rest => {
+                self.abandon(|_| true)?;
+                self.end_turn(Ending::Interrupted, "")
+            }
+        }
+    }
+
+    fn prompt(&mut self, text: &str) -> Result<()> {
+        if self.abandon(|call| !call.is_subagents)? {
+            self.end_turn(Ending::Interrupted, "")?;
+        }
+        self.out.observe_environment();
+        let timing = if self.out.state().turn.is_active() { Timing::Steer } else { Timing::Queue };
+        let text = self.out.text(text);
+        self.out.emit(Prompt { text, images: Vec::new(), timing });
+        self.out.emit(Delivered { prompt_seq: self.out.state().seq });
+        Ok(())
+    }
+
+    fn begin(&mut self, mut call: Call) -> Result<()> {
+        // The ledger is a file in the store too.
+        call.arguments = self.out.host().secrets.scrub(&call.arguments).into_owned();
+        let is_alone = !self.is_any_writing();
+        if call.may_write && is_alone {
+            let by = if self.ledger.has_gap { Author::UNOBSERVED } else { Author::Outside };
+            self.snapshot(by, Some(&call))?;
+        } else if call.may_write {
+            self.ledger.running.iter_mut().for_each(|other| other.is_alone = false);
+        }
+        self.ledger.running.push(Running { call, started_ms: now_ms(), is_alone });
+        Ok(())
+    }
+
+    fn finish(&mut self, Running { call, started_ms, is_alone }: Running, outcome: &Outcome) -> Result<()> {
+        let (id, name, status) = (call.id.clone(), call.name.clone(), outcome.status);
+        let (arguments, output) = (self.out.text(&call.arguments), self.out.text(&outcome.output));
+        self.respond(Block::ToolCall { id: id.clone(), name: name.clone(), arguments, item: None }, Stop::ToolUse);
+        let verdict = if call.may_write { Verdict::Writes } else { Verdict::Reads };
+        self.out.emit(ToolCall { id: id.clone(), name: name.clone(), arguments, verdict, charge: None });
+        let duration_ms = if status == Status::Unknown { 0 } else { (now_ms() - started_ms).try_into().unwrap_or(0) };
+        if call.may_write {
+            let is_certain = is_alone && !self.ledger.has_gap && status != Status::Unknown;
+            let doubted = Author::Uncertain { call: Some(id.clone()), why: Doubt::Unobserved };
+            self.ledger.running.iter_mut().for_each(|other| other.is_alone = false);
+            self.snapshot(if is_certain { Author::Call(id.clone()) } else { doubted }, Some(&call))?;
+        }
+        let images = Vec::new();
+        self.out.emit(ToolResult { id, name, status, output, whole: None, images, exit_code: None, duration_ms });
+        Ok(())
+    }
+
+    /// Ends calls whose end no hook reported. True if there were any.
+    fn abandon(&mut self, is_over: impl Fn(&Call) -> bool) -> Result<bool> {
+        let over: Vec<_> = self.ledger.running.extract_if(.., |running| is_over(&running.call)).collect();
+        let (outcome, any) = (Outcome { status: Status::Unknown, output: wording::NO_RESULT.into() }, !over.is_empty());
+        over.into_iter().try_for_each(|running| self.finish(running, &outcome)).map(|()| any)
+    }
+
+    fn end_turn(&mut self, ending: Ending, answer: &str) -> Result<()> {
+        if self.ledger.has_gap {
+            self.snapshot(Author::UNOBSERVED, None)?;
+        }
+        if !answer.is_empty() {
+            let text = self.out.text(answer);
+            self.respond(Block::Text { text, item: None, phase: None }, Stop::Done);
+        }
+        if self.out.state().turn.is_active() {
+            self.out.emit(TurnEnded { ending });
+        }
+        Ok(())
+    }
+
+    fn respond(&mut self, block: Block<Text>, stop: Stop) {
+        let dialect = match self.agent {
+            Agent::Claude => Dialect::Messages,
+            Agent::Codex => Dialect::Responses,
+            Agent::Pi | Agent::Jar => Dialect::Chat,
+        };
+        let name = self.ledger.model.as_deref().unwrap_or("unknown").into();
+        let model = ModelId { provider: self.agent.name().into(), name, dialect };
+        self.out.emit(ModelResponse { model, blocks: vec![block], stop, spend: Spend::default() });
+    }
+
+    fn snapshot(&mut self, by: Author, call: Option<&Call>) -> Result<()> {
+        let named = call.and_then(|call| call.path.clone());
+        let inside = named.filter(|path| path.starts_with(self.out.host().root()) && !path.is_dir());
+        self.ledger.has_gap = !self.out.observe_files(by, inside.as_slice())?;
+        Ok(())
+    }
+
+    fn is_any_writing(&self) -> bool {
+        self.ledger.running.iter().any(|running| running.call.may_write)
+    }
+
+    fn take_running(&mut self, id: &CallId) -> Option<Running> {
+        self.ledger.running.extract_if(.., |running| running.call.id == *id).next()
+    }
+}

@@ -1,0 +1,169 @@
+//! The payloads are written for these tests. No agent and no model runs.
+
+use std::fs;
+
+use jar_reducers::diff::{Author, Doubt};
+use jar_reducers::{Bodies, Event};
+use jar_runtime::Session;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+
+struct Run {
+    home: TempDir,
+    project: TempDir,
+}
+
+impl Run {
+    fn prompted() -> Self {
+        let run = Self { home: TempDir::new().unwrap(), project: TempDir::new().unwrap() };
+        run.hook("UserPromptSubmit", json!({"prompt": "fix it"})).unwrap();
+        run
+    }
+
+    fn hook(&self, event: &str, mut payload: Value) -> Result<Option<SessionId>> {
+        payload["hook_event_name"] = event.into();
+        payload["session_id"] = "one".into();
+        payload["cwd"] = self.project.path().to_str().into();
+        record(&Home::at(self.home.path()), Agent::Claude, payload.to_string().as_bytes())
+    }
+
+    fn shell(&self, event: &str, id: &str) -> Result<Option<SessionId>> {
+        let (input, response) = (json!({"command": "make"}), json!({"stdout": "made", "stderr": ""}));
+        self.hook(
+            event,
+            json!({"tool_use_id": id, "tool_name": "Bash", "tool_input": input, "tool_response": response}),
+        )
+    }
+
+    fn touch(&self, name: &str) {
+        fs::write(self.project.path().join(name), name).unwrap();
+    }
+
+    /// Ends the turn, and gives each changed path with its author.
+    fn finish(&self) -> (Session, Vec<(String, Author)>) {
+        let id = self.hook("Stop", json!({"last_assistant_message": "done"})).unwrap().unwrap();
+        let session = Session::open(&Store::open(Home::at(self.home.path()).store_dir()), id).unwrap();
+        let state = session.state_at(session.head_seq()).unwrap();
+        assert!(state.anomalies.is_empty() && !state.turn.is_active(), "{:?}", state.anomalies);
+        assert_eq!(state.counts.tool_calls, state.counts.tool_results);
+        let mut changes = Vec::new();
+        for recorded in session.events(1..).unwrap() {
+            if let Event::Snapshot(snapshot) = recorded.event {
+                changes.extend(snapshot.changes.into_iter().map(|change| (change.path, snapshot.by.clone())));
+            }
+        }
+        (session, changes)
+    }
+}
+
+fn maybe(call: &str) -> Author {
+    Author::Uncertain { call: Some(call.into()), why: Doubt::Unobserved }
+}
+
+#[test]
+fn a_shell_edit_is_the_calls_and_an_edit_between_calls_is_not() {
+    let run = Run::prompted();
+    for (call, afterwards) in [("a", "mine"), ("b", "unseen")] {
+        run.shell("PreToolUse", call).unwrap();
+        run.touch(call);
+        run.shell("PostToolUse", call).unwrap();
+        run.touch(afterwards);
+    }
+    let by_call = |id: &str| (id.to_owned(), Author::Call(id.into()));
+    assert_eq!(run.finish().1, [by_call("a"), ("mine".into(), Author::Outside), by_call("b")]);
+}
+
+#[test]
+fn concurrent_hooks_take_turns_and_parallel_writers_are_uncertain() {
+    let run = &Run::prompted();
+    let all_at_once = |event| {
+        std::thread::scope(|scope| {
+            for id in ["a", "b", "c"] {
+                scope.spawn(move || run.shell(event, id).unwrap());
+            }
+        })
+    };
+    all_at_once("PreToolUse");
+    run.touch("file");
+    all_at_once("PostToolUse");
+    let (session, changes) = run.finish();
+    assert!(matches!(changes[..], [(_, Author::Uncertain { call: Some(_), .. })]), "{changes:?}");
+    assert_eq!(session.state_at(session.head_seq()).unwrap().counts.tool_calls, 3);
+}
+
+#[test]
+fn a_call_without_an_end_is_closed_as_uncertain() {
+    let run = Run::prompted();
+    run.shell("PreToolUse", "a").unwrap();
+    run.touch("file");
+    assert_eq!(run.finish().1, [("file".into(), maybe("a"))]);
+}
+
+#[test]
+fn hooks_that_fail_leave_a_gap() {
+    let run = Run::prompted();
+    run.shell("PreToolUse", "a").unwrap();
+    let id = run.shell("PostToolUse", "a").unwrap().unwrap();
+    let lease = Store::open(Home::at(run.home.path()).store_dir()).resume(id).unwrap();
+    run.shell("PreToolUse", "b").unwrap_err();
+    run.touch("file");
+    run.shell("PostToolUse", "b").unwrap_err();
+    lease.close().unwrap();
+    assert_eq!(run.finish().1, [("file".into(), Author::UNOBSERVED)]);
+}
+
+#[test]
+fn a_result_holds_the_commands_output() {
+    let run = Run::prompted();
+    run.shell("PostToolUse", "a").unwrap();
+    let session = run.finish().0;
+    let output = session.find_back(session.head_seq(), |recorded| match recorded.event {
+        Event::ToolResult(result) => Some(result.output),
+        _ => None,
+    });
+    assert_eq!(session.text(output.unwrap().unwrap()).unwrap(), "made");
+}
+
+fn wiring(directory: &TempDir) -> Wiring {
+    Wiring { agent: Agent::Claude, jar: "/it's here/jar".into(), file: directory.path().join("settings.json") }
+}
+
+fn json_at(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn installing_twice_and_uninstalling_keeps_the_users_settings() {
+    let directory = TempDir::new().unwrap();
+    let wiring = wiring(&directory);
+    let own = json!({"model": "m", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "beep"}]}]}});
+    fs::write(&wiring.file, format!("\u{feff}{own}\r\n")).unwrap();
+    wiring.install().unwrap();
+    wiring.install().unwrap();
+    assert_eq!(json_at(&wiring.file)["hooks"]["Stop"].as_array().unwrap().len(), 2);
+    assert_eq!(wiring.arguments(vec!["-p".into()], directory.path()).unwrap(), ["-p"]);
+    assert!(wiring.uninstall().unwrap());
+    assert_eq!(json_at(&wiring.file), own);
+}
+
+#[test]
+fn settings_that_do_not_parse_are_left_alone() {
+    let directory = TempDir::new().unwrap();
+    let wiring = wiring(&directory);
+    fs::write(&wiring.file, "{oops").unwrap();
+    wiring.install().unwrap_err();
+    assert_eq!(fs::read_to_string(&wiring.file).unwrap(), "{oops");
+}
+
+#[test]
+fn the_users_own_settings_argument_is_merged() {
+    let (directory, scratch) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let given = ["-p", "--settings", r#"{"model":"m"}"#].map(Into::into).into();
+    let arguments = wiring(&directory).arguments(given, scratch.path()).unwrap();
+    let settings = json_at(&arguments[1]);
+    assert_eq!((arguments.len(), &settings["model"]), (3, &json!("m")));
+    let command = &settings["hooks"]["Stop"][0]["hooks"][0]["command"];
+    assert_eq!(command, r"'/it'\''s here/jar' hook claude || true # jar record");
+}

@@ -1,0 +1,126 @@
+//! `jar record`
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use jar_interop::Agent;
+use jar_interop::record::{RECEIPTS_VARIABLE, Receipt, Wiring, agent_named, settle};
+use jar_runtime::platform::forward_signal;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tempfile::TempDir;
+
+use super::hooks::CODEX_TRUST;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+
+const EXAMPLES: &str = "\
+The agent keeps its own interface, settings and exit code. Blame, bisect and restore then work on its session.
+
+Examples:
+  jar record -- claude
+  jar record -- codex exec \"fix the failing test\"
+  jar record -- pi --continue";
+
+/// Run Claude Code, Codex or Pi, and record what it does
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// claude, codex or pi, or a path to one of them, and then its own arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "AGENT")]
+    command: Vec<OsString>,
+}
+
+/// The files of one run, removed with it.
+struct Scratch {
+    _directory: TempDir,
+    receipts: PathBuf,
+}
+
+pub(super) fn run(context: &Context, Args { command: mut arguments }: Args) -> Outcome {
+    let program = PathBuf::from(arguments.remove(0));
+    let agent = program.file_stem().and_then(|name| agent_named(name.to_str()?)).ok_or_else(|| {
+        Failure::new(Exit::Usage, format!("jar cannot record {}", program.display()))
+            .hint("name claude, codex or pi: `jar record -- claude`")
+    })?;
+    let mut command = Command::new(&program);
+    let scratch = wire(context, agent, &arguments, &mut command)
+        .inspect_err(|error| {
+            context.output.warn(format!("{} runs unrecorded: {error}", agent.name()));
+            command.args(&arguments);
+        })
+        .ok();
+    let status = run_to_end(&mut command).map_err(|error| {
+        Failure::new(Exit::Failed, format!("cannot run {}: {error}", program.display()))
+            .hint("install it, or give its path: `jar record -- /path/to/AGENT`")
+    })?;
+    if let Some(scratch) = scratch {
+        report(context, agent, &Receipt::all_in(&scratch.receipts));
+    }
+    // `Exit` holds only jar's own codes. A signal is reported as a shell would.
+    std::process::exit(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
+}
+
+/// On failure `command` is as it was.
+fn wire(
+    context: &Context,
+    agent: Agent,
+    arguments: &[OsString],
+    command: &mut Command,
+) -> Result<Scratch, Box<dyn std::error::Error>> {
+    let directory = tempfile::Builder::new().prefix("jar-record-").tempdir()?;
+    let receipts = directory.path().join("receipts");
+    std::fs::write(&receipts, "")?;
+    command.args(Wiring::locate(agent)?.arguments(arguments.to_vec(), directory.path())?);
+    command.env(RECEIPTS_VARIABLE, &receipts);
+    // Hooks run in other directories.
+    if std::env::var_os("JAR_HOME").is_some_and(|home| !home.is_empty() && Path::new(&home).is_relative()) {
+        command.env("JAR_HOME", context.home.config_dir());
+    }
+    Ok(Scratch { _directory: directory, receipts })
+}
+
+/// The terminal sends its signals to the agent too, so jar only outlives those. Others are passed on.
+fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut signals = Signals::new([SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP])?;
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        for signal in signals.wait().filter(|signal| [SIGTERM, SIGHUP].contains(signal)) {
+            forward_signal(&child, signal);
+        }
+    }
+}
+
+fn report(context: &Context, agent: Agent, receipts: &BTreeSet<Receipt>) {
+    let output = context.output;
+    if receipts.is_empty() {
+        output.warn(format!("nothing was recorded: {} ran none of jar's hooks", agent.name()));
+        output.hint(match agent {
+            Agent::Codex => CODEX_TRUST,
+            Agent::Claude => "Claude Code runs no hooks in an untrusted folder, with --bare, or with disableAllHooks",
+            Agent::Pi | Agent::Jar => "Pi loads jar's extension only when it starts a session",
+        });
+        if Wiring::locate(agent).is_ok_and(|wiring| wiring.is_installed()) {
+            output.hint(format!("if jar has moved, run `jar hooks install {}` again", agent.name()));
+        }
+    }
+    for receipt in receipts {
+        match receipt {
+            Receipt::NothingToRecord => {}
+            Receipt::Failed(cause) => output.warn(format!("the record has a gap: {cause}")),
+            Receipt::Recorded(id) => {
+                if let Err(error) = settle(&context.home, agent, *id) {
+                    output.warn(format!("the end of session {id} was not recorded: {error}"));
+                }
+                output.hint(format!("recorded as {id}: see it with `jar replay {id}`"));
+            }
+        }
+    }
+}
