@@ -20,6 +20,11 @@ pub(crate) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Opti
     serde_json::from_str(field?.get()).ok()
 }
 
+/// Also as tools that rewrite JSON leave it: with a point, or in quotes.
+pub(crate) fn number(field: Option<&RawValue>) -> Option<f64> {
+    field?.get().trim_matches('"').parse().ok()
+}
+
 /// From RFC 3339, or from milliseconds since the epoch. A time with no offset is in UTC.
 pub(crate) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
     let time = match loose::<&str>(field) {

@@ -81,3 +81,27 @@ fn with_no_path_the_stores_are_found_and_unchanged_files_passed_over() {
     std::fs::write(project.join("one.jsonl"), turn_and([user("f", "e", "later")])).unwrap();
     sandbox.jar(&["import"]).success().stdout_has(active(&first));
 }
+
+#[test]
+fn a_slash_command_reads_as_it_was_typed() {
+    let sandbox = sandbox();
+    let echo =
+        "<command-message>fix…</command-message>\n<command-name>/fix</command-name>\n<command-args>it</command-args>";
+    import(&sandbox, jsonl(&[user("a", "", echo)]));
+    sandbox.jar(&["sessions"]).success().stdout_has("  /fix it\n");
+}
+
+#[test]
+fn token_counts_may_have_a_point_or_quotes() {
+    for count in [json!(7.0), json!("7")] {
+        let mut claude = call("b", "a", 0);
+        claude["message"]["usage"]["output_tokens"] = count.clone();
+        let usage = json!({"type": "token_count", "info": {"total_token_usage": {"output_tokens": count}}});
+        let said = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Hi."}]});
+        let codex = [("session_meta", json!({"id": "one"})), ("response_item", said), ("event_msg", usage)]
+            .map(|(kind, payload)| json!({"timestamp": "2026-01-01T00:00:00Z", "type": kind, "payload": payload}));
+        for records in [&[user("a", "", "first"), claude][..], &codex] {
+            assert_eq!(totals(&import(&sandbox(), jsonl(records))).1, 7, "{records:?}");
+        }
+    }
+}

@@ -92,7 +92,9 @@ impl Server<'_> {
         let Incoming { id, method, params, result } = match serde_json::from_slice(line) {
             Ok(incoming) => incoming,
             Err(error) => {
-                return self.peer.respond(&Value::Null, Err(RpcError { code: PARSE_ERROR, message: error.to_string() }));
+                return self
+                    .peer
+                    .respond(&Value::Null, Err(RpcError { code: PARSE_ERROR, message: error.to_string() }));
             }
         };
         match (method, id) {

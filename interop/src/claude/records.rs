@@ -6,7 +6,7 @@ use jar_reducers::usage::Usage;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::fields::{Str, loose};
+use crate::fields::{Str, loose, number};
 use crate::outline::Fingerprint;
 
 /// Bounds the work spent on one damaged line.
@@ -142,7 +142,7 @@ pub(super) struct Message<'a> {
 
 impl Message<'_> {
     pub(super) fn usage(&self) -> Option<Usage> {
-        let count = |name| self.usage.at(name).get::<f64>().unwrap_or_default() as u64;
+        let count = |name| number(self.usage.at(name).0).unwrap_or_default() as u64;
         self.usage.0.map(|_| Usage {
             input: count("input_tokens"),
             output: count("output_tokens"),

@@ -166,7 +166,7 @@ impl<'a> Reader<'a> {
 
 /// Words in the user's role, of which many are not the user's. True if the events hold all of them.
 fn say(out: &mut Transcriber<'_>, parts: &[Part<'_>], is_harness: bool) -> Result<bool> {
-    let content = content(out, parts);
+    let mut content = content(out, parts);
     let begins = |tags: &[&str]| tags.iter().any(|tag| content.text.trim_start().starts_with(tag));
     let topic = if begins(&COMMAND_TAGS) {
         Topic::UserCommand
@@ -176,12 +176,22 @@ fn say(out: &mut Transcriber<'_>, parts: &[Part<'_>], is_harness: bool) -> Resul
     } else if is_harness || begins(&HARNESS_TAGS) {
         Topic::Imported
     } else {
-        return out.prompt(&content).map(|()| !content.is_partial);
+        let typed = typed_command(&content.text);
+        let is_whole = !content.is_partial && typed.is_none();
+        content.text = typed.map_or(content.text, Into::into);
+        return out.prompt(&content).map(|()| is_whole);
     };
     if !content.text.trim().is_empty() {
         out.notice(topic, &content.text)?;
     }
     Ok(parts.iter().all(|part| part.r#type == "text"))
+}
+
+/// What the user typed to run one of their own slash commands.
+fn typed_command(text: &str) -> Option<String> {
+    let rest = text.trim_start().strip_prefix("<command-message>")?;
+    let inside = |tag| Some(rest.split_once(&format!("<{tag}>"))?.1.rsplit_once(&format!("</{tag}>"))?.0);
+    Some(format!("{} {}", inside("command-name")?, inside("command-args").unwrap_or_default()).trim().to_owned())
 }
 
 fn content<'a>(out: &mut Transcriber<'_>, parts: &[Part<'a>]) -> Content<'a> {

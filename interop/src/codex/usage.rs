@@ -2,30 +2,33 @@
 
 use jar_reducers::usage::Usage;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::records::{Record, string};
-use crate::fields::loose;
+use crate::fields::{loose, number};
 
 #[derive(Clone, Copy, Deserialize)]
-struct Tokens {
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Tokens<'a> {
     /// With the cached tokens.
-    input_tokens: Option<u64>,
-    cached_input_tokens: Option<u64>,
-    cache_write_input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
+    input_tokens: Option<&'a RawValue>,
+    cached_input_tokens: Option<&'a RawValue>,
+    cache_write_input_tokens: Option<&'a RawValue>,
+    output_tokens: Option<&'a RawValue>,
 }
 
-impl Tokens {
+impl Tokens<'_> {
     fn counts(self) -> [u64; 4] {
         [self.input_tokens, self.cached_input_tokens, self.cache_write_input_tokens, self.output_tokens]
-            .map(Option::unwrap_or_default)
+            .map(|count| number(count).unwrap_or_default() as u64)
     }
 }
 
 #[derive(Deserialize)]
-struct Info {
-    total_token_usage: Option<Tokens>,
-    last_token_usage: Option<Tokens>,
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Info<'a> {
+    total_token_usage: Option<Tokens<'a>>,
+    last_token_usage: Option<Tokens<'a>>,
 }
 
 #[derive(Default)]
@@ -56,13 +59,13 @@ impl Meter {
     }
 
     fn recorded(&mut self, record: &Record<'_>) -> Option<[u64; 4]> {
-        let (id, counts) = (string(record.payload.response_id), loose::<Tokens>(record.payload.usage)?.counts());
+        let (id, counts) = (string(record.payload.response_id), loose::<Tokens<'_>>(record.payload.usage)?.counts());
         let repeats = self.response_id.replace(id.to_string()).is_some_and(|last| !id.is_empty() && last == id);
         (self.counted.take() != Some(counts) && !repeats).then_some(counts)
     }
 
     /// A total that has shrunk was started afresh.
-    fn growth(&mut self, info: Info) -> Option<[u64; 4]> {
+    fn growth(&mut self, info: Info<'_>) -> Option<[u64; 4]> {
         let last = info.last_token_usage.map(Tokens::counts);
         let Some(total) = info.total_token_usage.map(Tokens::counts) else { return last };
         let growth = match self.total.replace(total) {

@@ -7,7 +7,7 @@ use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::fields::{Str, loose};
+use crate::fields::{Str, loose, number};
 
 /// One line, or the message inside one: the two share most of their fields.
 #[derive(Default, Deserialize)]
@@ -55,10 +55,6 @@ impl Entry<'_> {
         let cost_usd = loose::<Cost<'_>>(tokens.cost).and_then(|cost| number(cost.total));
         Some(Spend { usage, cost_nano_usd: cost_usd.map(NanoUsd::from_usd), duration_ms: self.duration_ms() })
     }
-}
-
-fn number(field: Option<&RawValue>) -> Option<f64> {
-    field?.get().trim_matches('"').parse().ok()
 }
 
 #[derive(Default, Deserialize)]
