@@ -21,6 +21,7 @@ mod pairing;
 mod permissions;
 mod policy;
 mod recall;
+mod record_agent;
 mod recording;
 mod redact;
 mod replay;
