@@ -26,6 +26,8 @@ const TIMED_REQUESTS: usize = 100;
 fn generator() -> (Sandbox, Generator) {
     let mut sandbox = git_project();
     sandbox.jar(&["config", "set", "context.window_tokens", "64000"]).success();
+    // Recorded calls write outside this project, and nobody is here to allow that.
+    sandbox.jar(&["config", "set", "permissions.mode", "full"]).success();
     let generator = Generator::new(&mut sandbox);
     (sandbox, generator)
 }
