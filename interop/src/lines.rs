@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
+use crate::{Error, Report, Result};
 
 /// A line is held about four times over while it is imported.
 pub(crate) const MAX_LINE_BYTES: u64 = 32 << 20;
@@ -26,6 +26,28 @@ pub(crate) struct Line<'a> {
     pub position: Position,
     /// `None` if it is over [`MAX_LINE_BYTES`].
     pub text: Option<Cow<'a, str>>,
+}
+
+impl Line<'_> {
+    /// The line's text, the length of a torn record at its start, and its whole record. `report` is told of whatever is skipped.
+    pub(crate) fn record<'a, R>(
+        &'a self,
+        parse: impl FnOnce(&'a str) -> Result<R, &'static str>,
+        after_tear: impl FnOnce(&'a str) -> Option<(usize, R)>,
+        report: &mut Report,
+    ) -> Option<(&'a str, usize, R)> {
+        let line = self.position.line;
+        let Some(text) = self.text.as_deref() else {
+            report.skip(line, format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
+            return None;
+        };
+        let parsed = parse(text).map(|record| (0, record)).or_else(|reason| after_tear(text).ok_or(reason));
+        let (torn_bytes, record) = parsed.inspect_err(|reason| report.skip(line, *reason)).ok()?;
+        if torn_bytes > 0 {
+            report.skip(line, "it begins with a torn record; the whole one after that was imported");
+        }
+        Some((text, torn_bytes, record))
+    }
 }
 
 pub(crate) struct Lines {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::records::Row;
 use super::thread::Thread;
-use crate::lines::{Lines, MAX_LINE_BYTES};
+use crate::lines::Lines;
 use crate::outline::{Fingerprint, Node};
 use crate::{Error, Report, Result};
 
@@ -23,17 +23,9 @@ pub(super) fn survey(lines: &mut Lines, inherited: &HashSet<Fingerprint>, report
     let mut first_row_hash = None;
     while let Some(line) = lines.next()? {
         let position = line.position;
-        let Some(text) = line.text else {
-            report.skip(position.line, format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
-            continue;
-        };
-        let parsed = Row::parse(&text).map(|row| (0, row)).or_else(|reason| Row::after_tear(&text).ok_or(reason));
-        let Ok((torn_bytes, row)) = parsed.inspect_err(|reason| report.skip(position.line, *reason)) else { continue };
-        if torn_bytes > 0 {
-            report.skip(position.line, "it begins with a torn record; the whole one after that was imported");
-        }
+        let Some((text, torn_bytes, row)) = line.record(Row::parse, Row::after_tear, report) else { continue };
         // Claude Code writes old rows again with other bookkeeping, so a message is told by what it says.
-        let said = row.message.json().unwrap_or(&text);
+        let said = row.message.json().unwrap_or(text);
         if row.id().is_some_and(|id| !seen.insert(Fingerprint::of((id, said)))) {
             report.skip(position.line, "it repeats an earlier line");
             continue;

@@ -9,7 +9,7 @@ use super::Joined;
 use super::records::{Payload, Record, string};
 use super::usage::Meter;
 use crate::fields::{loose, time_ms};
-use crate::lines::{Lines, MAX_LINE_BYTES};
+use crate::lines::Lines;
 use crate::outline::{Fingerprint, Index, Node, Outline, Parent};
 use crate::{Agent, Report, Result};
 
@@ -61,22 +61,8 @@ pub(crate) fn survey(lines: &mut Lines, joined: &Joined, report: &mut Report) ->
     let (mut last_part, mut last_line) = (None, None);
     while let Some(line) = lines.next()? {
         let position = line.position;
-        let Some(text) = line.text else {
-            report.skip(position.line, format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
-            continue;
-        };
-        let parsed = Record::parse(&text).map(|record| (0, record));
-        let (torn_bytes, record) = match parsed.or_else(|reason| Record::after_tear(&text).ok_or(reason)) {
-            Ok(found) => found,
-            Err(reason) => {
-                report.skip(position.line, reason);
-                continue;
-            }
-        };
-        if torn_bytes > 0 {
-            report.skip(position.line, "it begins with a torn record; the whole one after that was imported");
-        }
-        let item = (record.r#type == "response_item" && record.timestamp.is_some()).then(|| Fingerprint::of(&text));
+        let Some((text, torn_bytes, record)) = line.record(Record::parse, Record::after_tear, report) else { continue };
+        let item = (record.r#type == "response_item" && record.timestamp.is_some()).then(|| Fingerprint::of(text));
         if std::mem::replace(&mut last_line, item) == item && item.is_some() {
             report.skip(position.line, "it repeats an earlier line");
             continue;
@@ -92,7 +78,7 @@ pub(crate) fn survey(lines: &mut Lines, joined: &Joined, report: &mut Report) ->
         let is_copied = !is_first && surveyor.is_copied(&record);
         surveyor.read(&record, is_copied);
         let node = Node { position, torn_bytes, inherited: is_copied || position.line <= joined.inherited_lines() };
-        surveyor.survey.outline.add(node, &text, None, Parent::Previous, report);
+        surveyor.survey.outline.add(node, text, None, Parent::Previous, report);
     }
     Ok(surveyor.survey)
 }

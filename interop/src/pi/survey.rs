@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::records::Entry;
 use crate::fields::{Str, loose, text, time_ms};
-use crate::lines::{Lines, MAX_LINE_BYTES};
+use crate::lines::Lines;
 use crate::outline::{Fingerprint, Node, Outline, Parent};
 use crate::{Agent, Report, Result};
 
@@ -95,21 +95,9 @@ pub(crate) fn survey(lines: &mut Lines, report: &mut Report) -> Result<Survey> {
     let (mut imported, mut started_ms, mut name) = (None, None, None);
     while let Some(line) = lines.next()? {
         let position = line.position;
-        let Some(record) = line.text else {
-            report.skip(position.line, format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
+        let Some((record, torn_bytes, envelope)) = line.record(Envelope::parse, Envelope::after_tear, report) else {
             continue;
         };
-        let parsed = Envelope::parse(&record).map(|envelope| (0, envelope));
-        let (torn_bytes, envelope) = match parsed.or_else(|reason| Envelope::after_tear(&record).ok_or(reason)) {
-            Ok(found) => found,
-            Err(reason) => {
-                report.skip(position.line, reason);
-                continue;
-            }
-        };
-        if torn_bytes > 0 {
-            report.skip(position.line, "it begins with a torn record; the whole one after that was imported");
-        }
         let record = &record[torn_bytes..];
         started_ms = started_ms.or_else(|| time_ms(envelope.timestamp));
         if imported.is_none() {
