@@ -80,7 +80,11 @@ impl Meter {
             Event::Environment(environment) => self.recorded.environment = environment.clone().into(),
             Event::ToolCall(ToolCall { id, name, arguments, verdict: Verdict::Reads | Verdict::Writes, .. }) => {
                 let arguments = bodies.text(*arguments)?;
-                if let Ok(Call::Host(call)) = tools::parse(name, &arguments) {
+                let call = match tools::parse(name, &arguments) {
+                    Ok(Call::Host(call)) => Some(call),
+                    _ => HostCall::of_another_agent(name, &arguments),
+                };
+                if let Some(call) = call {
                     self.open.push(OpenCall {
                         seq: *seq,
                         id: id.clone(),

@@ -105,3 +105,12 @@ fn token_counts_may_have_a_point_or_quotes() {
         }
     }
 }
+
+#[test]
+fn its_edits_are_plotted_as_review_load() {
+    let (sandbox, mut write) = (sandbox(), call("b", "a", 1));
+    write["message"]["content"][0]["name"] = json!("Write");
+    write["message"]["content"][0]["input"] = json!({"file_path": "new.txt", "content": "line\n".repeat(400)});
+    import(&sandbox, jsonl(&[user("a", "", "first"), write, result("c", "b")]));
+    assert_eq!(sandbox.jar(&["replay", "1", "--load", "--json"]).success().json()["peak_points"], 440);
+}

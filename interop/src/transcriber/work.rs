@@ -35,14 +35,7 @@ impl Transcriber<'_> {
         self.emit(Plan { status, text, revision, ..Plan::default() })
     }
 
-    /// jar's tools read the field names of Pi and Claude Code too.
     pub(super) fn charge(&self, tool: &str, arguments: &str) -> Option<Charge> {
-        let call = match tool.to_ascii_lowercase().as_str() {
-            "write" => serde_json::from_str(arguments).map(HostCall::Write),
-            "edit" | "multiedit" => serde_json::from_str(arguments).map(HostCall::Edit),
-            "bash" => serde_json::from_str(arguments).map(HostCall::Bash),
-            _ => return None,
-        };
-        price(&self.past.state, &call.ok()?)
+        price(&self.past.state, &HostCall::of_another_agent(tool, arguments)?)
     }
 }
