@@ -7,6 +7,7 @@ use jar_reducers::tasks::TaskStatus;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::nested_calls;
 use super::records::{Field, Payload, objects, string};
 use crate::fields::loose;
 use crate::transcriber::{Content, Outcome};
@@ -131,4 +132,17 @@ fn status<T: std::str::FromStr>(output: &str, label: &str) -> Option<T> {
 pub(super) fn tasks(update: &Payload<'_>) -> Option<Vec<(String, TaskStatus)>> {
     let task = |step: &Payload<'_>| (string(step.step).into(), loose(step.status).unwrap_or_default());
     update.plan.map(|_| objects(update.plan).iter().map(task).collect())
+}
+
+/// The steps that a call leaves on the list, whether it is an `update_plan` or a script that makes one.
+pub(super) fn planned_tasks(tool: &str, arguments: &str) -> Option<Vec<(String, TaskStatus)>> {
+    match tool {
+        "update_plan" => tasks(&serde_json::from_str(arguments).ok()?),
+        "exec" if arguments.contains("update_plan") => {
+            let calls = nested_calls(&string(serde_json::from_str::<Payload<'_>>(arguments).ok()?.input));
+            let mut updates = calls.iter().rev().filter(|call| call.name == "update_plan");
+            updates.find_map(|call| planned_tasks(&call.name, &call.arguments))
+        }
+        _ => None,
+    }
 }

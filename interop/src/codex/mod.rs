@@ -3,6 +3,7 @@
 mod base;
 mod items;
 mod records;
+mod script;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod usage;
 
 use jar_journal::{SessionId, Store};
 pub(crate) use records::recognizes;
+pub(crate) use script::nested_calls;
 
 use self::base::Joined;
 use self::transcribe::Reader;

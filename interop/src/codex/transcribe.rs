@@ -146,9 +146,7 @@ impl<'a> Reader<'a> {
         let stop = if self.draft.call_count() > 0 { Stop::ToolUse } else { Stop::Done };
         let Draft { blocks, hosted_calls, spend } = std::mem::take(&mut self.draft);
         let tasks = blocks.iter().rev().find_map(|block| match block {
-            Block::ToolCall { name, arguments, .. } if name == "update_plan" => {
-                items::tasks(&serde_json::from_str(arguments).ok()?)
-            }
+            Block::ToolCall { name, arguments, .. } => items::planned_tasks(name, arguments),
             _ => None,
         });
         out.response(Response { model: self.model.clone(), blocks, spend }, stop)?;
