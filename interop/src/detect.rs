@@ -23,7 +23,17 @@ pub(crate) fn detect(lines: &mut Lines) -> Result<Agent> {
         if let Some((agent, _)) = FORMATS.iter().find(|(_, recognizes)| recognizes(&text)) {
             return lines.rewind().map(|()| *agent);
         }
-        why = "it does not begin with the records of a format that jar reads";
+        if line.position.ordinal == 1 {
+            why = if is_array_of_objects(&text) {
+                "it is one JSON array, and a session has one record on each line (`jq -c '.[]'` converts it)"
+            } else {
+                "it does not begin with the records of a format that jar reads"
+            };
+        }
     }
     Err(Error::NoSession { path: lines.path().to_owned(), why })
+}
+
+fn is_array_of_objects(first_line: &str) -> bool {
+    first_line.strip_prefix('[').is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with('{'))
 }

@@ -23,12 +23,13 @@ pub fn session_files(path: &Path) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
+    let relatives = claude::Relatives::default();
     let is_wanted = |file: &Path| {
         let is_compressed = file.extension().is_some_and(|found| found == "zst");
         let plain = if is_compressed { file.with_extension("") } else { file.to_owned() };
         plain.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
             && file.is_file()
-            && !claude::owner_file(file).is_some_and(|owner| owner.starts_with(path))
+            && !claude::owner_file(&relatives, file).is_some_and(|owner| owner.starts_with(path))
     };
     let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_name(Ord::cmp).build();
     let mut files: Vec<_> = walk
@@ -73,7 +74,7 @@ impl Importer {
             Agent::Jar => self.import_bundle(path, &mut report)?,
             Agent::Pi => self.import_pi(&mut lines, &mut report)?,
             Agent::Claude => claude::import(self, &mut lines, &mut report)?,
-            Agent::Codex => crate::codex::import(self, &self.library.store, &mut lines, &mut report)?,
+            Agent::Codex => crate::codex::import(self, &mut lines, &mut report)?,
         }
         report.skipped.sort_by_key(|remark| remark.line);
         report.warnings.sort_by_key(|remark| remark.line);
@@ -82,7 +83,7 @@ impl Importer {
 
     /// Passes over a file whose size and time are as this method last saw them, and repeats its report with `false`.
     pub fn import_if_changed(&self, path: &Path) -> Result<(Report, bool)> {
-        let receipt = Receipt::of(&self.library.store, path);
+        let receipt = Receipt::of(&self.library.store, &self.relatives, path);
         if let Some(report) = receipt.as_ref().and_then(Receipt::report_if_unchanged) {
             return Ok((report, false));
         }
@@ -90,6 +91,10 @@ impl Importer {
         // Without its receipt the file is only read again.
         _ = receipt.map(|receipt| receipt.save(&report));
         Ok((report, true))
+    }
+
+    pub(crate) fn journal(&self) -> &jar_journal::Store {
+        &self.library.store
     }
 
     fn import_bundle(&self, path: &Path, report: &mut Report) -> Result<()> {

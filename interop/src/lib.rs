@@ -13,6 +13,7 @@ mod error;
 pub mod export;
 mod fields;
 mod import;
+mod kin;
 mod lines;
 mod outline;
 mod pi;

@@ -61,7 +61,10 @@ pub(crate) struct Lines {
 
 impl Lines {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let reader = BufReader::with_capacity(BUFFER_BYTES, open_seekable(path).map_err(Error::unreadable(path))?);
+        let reader = BufReader::with_capacity(
+            BUFFER_BYTES,
+            open_seekable(path).and_then(with_line_feeds).map_err(Error::unreadable(path))?,
+        );
         Ok(Self { path: path.to_owned(), reader, offset: 0, last: Position::default(), buffer: Vec::new() })
     }
 
@@ -144,6 +147,24 @@ fn open_seekable(path: &Path) -> io::Result<File> {
     }
     let mut copy = tempfile::tempfile()?;
     io::copy(&mut encoding_rs_io::DecodeReaderBytes::new(start.chain(file)), &mut copy)?;
+    copy.rewind().map(|()| copy)
+}
+
+/// A file whose first line ends in a carriage return alone is copied with line feeds in their place.
+fn with_line_feeds(file: File) -> io::Result<File> {
+    let mut reader = BufReader::new(&file);
+    let mut from_first_end =
+        (&mut reader).take(MAX_LINE_BYTES).bytes().map_while(io::Result::ok).skip_while(|byte| !b"\r\n".contains(byte));
+    let is_cr_only = from_first_end.next() == Some(b'\r') && from_first_end.find(|byte| *byte != b'\r') != Some(b'\n');
+    reader.rewind()?;
+    if !is_cr_only {
+        return Ok(file);
+    }
+    let mut copy = io::BufWriter::new(tempfile::tempfile()?);
+    for byte in reader.bytes() {
+        io::Write::write_all(&mut copy, &[byte.map(|byte| if byte == b'\r' { b'\n' } else { byte })?])?;
+    }
+    let mut copy = copy.into_inner()?;
     copy.rewind().map(|()| copy)
 }
 

@@ -22,5 +22,6 @@ pub(crate) fn user_command(command: &str, output: &str, exit_code: Option<i32>) 
 }
 
 pub(crate) const HOSTED_RESULT: &str = "The provider ran this call, and the imported session does not hold its output.";
+pub(crate) const GENERATED_IMAGE: &str = "The provider generated an image.";
 pub(crate) const SEALED_SUMMARY: &str =
     "The summary is encrypted and cannot be shown. The messages kept with it follow.";

@@ -179,7 +179,7 @@ impl State {
                 if self.conversation.notices.front() == Some(notice) {
                     self.conversation.notices.pop_front();
                 }
-                self.conversation.push(seq, Item::Notice(notice.text));
+                self.conversation.push(seq, notice.item());
             }
             Event::Delivered(delivered) => {
                 self.turn.begin(self.time_ms);
@@ -255,7 +255,7 @@ impl State {
                 self.conversation.compact(seq, compacted);
             }
             Event::NoticeQueued(queued) => {
-                self.conversation.notices.push_back(Notice { topic: queued.topic, text: queued.text })
+                self.conversation.notices.push_back(Notice::plain(queued.topic, queued.text))
             }
             Event::CommandStarted(started) => self.commands.push(RunningCommand { seq, started: started.clone() }),
             Event::CommandFinished(finished) => self.commands.retain(|command| command.seq != finished.started_seq),

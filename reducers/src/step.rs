@@ -89,7 +89,7 @@ impl<'a> Step<'a> {
     /// Tells the model something in jar's own voice. No request may be under way.
     pub(crate) fn notify(&mut self, topic: Topic, text: &str) {
         let text = self.in_own_voice(text);
-        self.emit(Notice { topic, text });
+        self.emit(Notice::plain(topic, text));
     }
 
     /// Like [`Self::notify`], at any time: it goes with the next request.

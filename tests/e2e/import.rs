@@ -9,6 +9,10 @@ use crate::sandbox::{sandbox, sandbox_with};
 
 const TIME: &str = "2025-03-01T10:00:00.000Z";
 
+/// One pixel, in base 64.
+pub(crate) const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
 fn header(id: &str) -> Value {
     json!({"type": "session", "version": 3, "id": id, "timestamp": TIME, "cwd": "/no/such/directory"})
 }
@@ -71,6 +75,11 @@ pub(crate) fn state(sandbox: &Sandbox, id: &str) -> Value {
     sandbox.jar(&["replay", id, "--state"]).success().json()
 }
 
+pub(crate) fn owner(sandbox: &Sandbox, id: &str) -> Value {
+    let rows = sandbox.jar(&["sessions", "--all", "--json"]).success().json();
+    rows.as_array().unwrap().iter().find(|row| row["id"] == id).unwrap()["owner"].clone()
+}
+
 pub(crate) fn resume(sandbox: &mut Sandbox, dialect: Dialect, id: &str) -> ParsedRequest {
     let server = ModelServer::start([Reply::text("resumed")]);
     sandbox.connect(&server);
@@ -115,6 +124,7 @@ fn a_file_saved_another_way_is_the_same_session() {
     sandbox.jar(&["import", "session.jsonl"]).success().stderr_has("unknown type").stdout_has("1 unknown record");
     assert_eq!(state(&sandbox, "1")["usage"]["cost_usd"], 0.5);
     assert_eq!(import(&sandbox, format!("\u{feff}{}", clean.trim_end().replace('\n', "\r\n \r\n"))), first);
+    assert_eq!(import(&sandbox, clean.replace('\n', "\r")), first);
     let utf16: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(import(&sandbox, utf16), first);
 }
@@ -247,4 +257,19 @@ fn a_bundle_becomes_a_session_of_another_store() {
     assert_eq!(to.jar(&["import", "one.replay", "--json"]).success().json(), report);
     to.write("one.replay", &fs::read(bundle).unwrap()[..40]);
     to.jar(&["import", "one.replay"]).exits(1).stderr_has("one.replay");
+}
+
+#[test]
+fn the_directory_that_pis_settings_name_is_searched() {
+    let sandbox = sandbox();
+    sandbox.write(sandbox.home().join(".pi/agent/settings.json"), r#"{"sessionDir": "~/talks"}"#);
+    sandbox.write(sandbox.home().join("talks/one.jsonl"), jsonl(&turn()));
+    assert_eq!(totals(&sandbox.jar(&["import", "--json"]).success().json()), (1, 20));
+}
+
+#[test]
+fn records_saved_as_one_array_are_refused_with_the_cause() {
+    let sandbox = sandbox();
+    sandbox.write("array.jsonl", format!("{:#}", Value::from(turn())));
+    sandbox.jar(&["import", "array.jsonl"]).stderr_has("it is one JSON array");
 }

@@ -3,7 +3,7 @@
 use jar_testkit::Dialect;
 use serde_json::{Value, json};
 
-use crate::import::{active, import, jsonl, resume, totals};
+use crate::import::{PNG, active, import, jsonl, owner, resume, state, totals};
 use crate::sandbox::sandbox;
 
 fn row(kind: &str, id: &str, parent: &str, message: Value) -> Value {
@@ -113,4 +113,63 @@ fn its_edits_are_plotted_as_review_load() {
     write["message"]["content"][0]["input"] = json!({"file_path": "new.txt", "content": "line\n".repeat(400)});
     import(&sandbox, jsonl(&[user("a", "", "first"), write, result("c", "b")]));
     assert_eq!(sandbox.jar(&["replay", "1", "--load", "--json"]).success().json()["peak_points"], 440);
+}
+
+#[test]
+fn a_subagent_beside_its_parent_is_its_child_in_either_order() {
+    let mut rows = [user("x", "", "task"), call("y", "x", 3)];
+    for row in &mut rows {
+        (row["isSidechain"], row["agentId"], row["cwd"]) = (json!(true), json!("x"), json!("/app"));
+    }
+    for first in ["old", "old/agent-x.jsonl"] {
+        let sandbox = sandbox();
+        sandbox.write("old/renamed.jsonl", turn_and([]));
+        sandbox.write("old/agent-x.jsonl", jsonl(&rows));
+        sandbox.jar(&["import", first]).success();
+        let report = sandbox.jar(&["import", "old", "--json"]).success().json();
+        assert_eq!(totals(&report), (3, 10));
+        assert_eq!(owner(&sandbox, report["sessions"][1].as_str().unwrap()), active(&report));
+    }
+}
+
+#[test]
+fn spilled_output_is_stored_and_images_reach_the_model() {
+    let (mut sandbox, mut spilled) = (sandbox(), result("c", "b"));
+    let image = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}});
+    let preview =
+        "<persisted-output>\nOutput too large. Full output saved to: /gone/source/tool-results/b.txt\n\nPreview";
+    spilled["message"]["content"][0]["content"] = json!([{"type": "text", "text": preview}, image]);
+    // As in a fork, which gets no copy of its source's directory.
+    sandbox.write("source/tool-results/b.txt", "the very end");
+    let report =
+        import(&sandbox, jsonl(&[row("user", "a", "", json!({"content": [image]})), call("b", "a", 1), spilled]));
+    assert_eq!(report["warnings"], json!([]));
+    sandbox.jar(&["replay", "1", "--events"]).success().stdout_has(r#""whole":"the very end""#);
+    std::fs::rename(sandbox.path("source"), sandbox.path("session")).unwrap();
+    assert_eq!(import(&sandbox, sandbox.read("session.jsonl")), report);
+    let request = resume(&mut sandbox, Dialect::Messages, active(&report)).json.to_string();
+    assert_eq!((request.matches(PNG).count(), request.contains("the very end")), (2, false));
+}
+
+#[test]
+fn a_file_that_grows_within_an_unfinished_response_extends_its_session() {
+    let said = |id, parent, part| {
+        let message = json!({"id": "msg", "content": [part], "stop_reason": "tool_use", "usage": {"output_tokens": 7}});
+        row("assistant", id, parent, message)
+    };
+    let rows = [
+        user("a", "", "first"),
+        said("b", "a", json!({"type": "thinking", "thinking": "hm"})),
+        said("c", "b", json!({"type": "text", "text": "Looking."})),
+        json!({"type": "mode", "sessionId": "one"}),
+        call("d", "c", 7),
+        result("e", "d"),
+    ];
+    let sandbox = sandbox();
+    let first = import(&sandbox, jsonl(&rows[..2]));
+    assert_eq!((totals(&first), &first["warnings"][0]["line"]), ((0, 7), &json!(2)));
+    for len in 3..=rows.len() {
+        assert_eq!(import(&sandbox, jsonl(&rows[..len]))["sessions"], first["sessions"]);
+    }
+    assert_eq!(state(&sandbox, active(&first))["counts"]["responses"], 1);
 }

@@ -13,6 +13,7 @@ mod fixtures;
 mod housekeeping;
 mod import;
 mod import_claude;
+mod import_codex;
 mod interrupted_files;
 mod jdk;
 mod layering;

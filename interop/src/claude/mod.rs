@@ -1,7 +1,7 @@
 //! Claude Code's transcripts, with their subagents inline or in files of their own.
 
-mod forks;
 mod records;
+mod relatives;
 mod survey;
 mod thread;
 mod transcribe;
@@ -9,39 +9,46 @@ mod work;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use forks::Relatives;
 use jar_journal::SessionId;
 use jar_reducers::foreign::Imported;
 pub(crate) use records::recognizes;
+pub(crate) use relatives::Relatives;
 
 use crate::import::Filing;
+use crate::kin::{self, Kin};
 use crate::lines::Lines;
 use crate::{Agent, Importer, Remark, Report, Result, session_files};
 
 const SUBAGENTS: &str = "subagents";
 
 /// The files of the subagents that the session at `path` started.
-pub(crate) fn subagent_files(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn subagent_files(relatives: &Relatives, path: &Path) -> Vec<PathBuf> {
     let directory = path.with_extension("").join(SUBAGENTS);
     let files = if directory.is_dir() { session_files(&directory) } else { Vec::new() };
-    files.into_iter().flatten().collect()
+    files.into_iter().flatten().chain(relatives.subagents_of(path)).collect()
 }
 
 /// The session that the file at `path` is imported with.
-pub(crate) fn owner_file(path: &Path) -> Option<PathBuf> {
+pub(crate) fn owner_file(relatives: &Relatives, path: &Path) -> Option<PathBuf> {
+    owner_above(path).or_else(|| relatives.parent_of(path)).filter(|owner| owner.is_file())
+}
+
+fn owner_above(path: &Path) -> Option<PathBuf> {
     let mut owner = path.ancestors().find(|directory| directory.ends_with(SUBAGENTS))?.parent()?.as_os_str().to_owned();
     owner.push(".jsonl");
-    Some(PathBuf::from(owner)).filter(|owner| owner.is_file())
+    Some(owner.into())
 }
 
 pub(crate) fn import(importer: &Importer, lines: &mut Lines, report: &mut Report) -> Result<()> {
     let path = lines.path().to_owned();
-    let spills = owner_file(&path).as_ref().unwrap_or(&path).with_extension("").join("tool-results");
-    import_file(importer, lines, &spills, None, report)?;
+    let own_directory = owner_file(&importer.relatives, &path).as_ref().unwrap_or(&path).with_extension("");
+    import_file(importer, lines, &own_directory, None, report)?;
     let owner = report.sessions.first().copied();
-    for file in subagent_files(&path) {
+    for file in subagent_files(&importer.relatives, &path) {
         let mut child = Report::new(&file, Agent::Claude);
-        match Lines::open(&file).and_then(|mut lines| import_file(importer, &mut lines, &spills, owner, &mut child)) {
+        match Lines::open(&file)
+            .and_then(|mut lines| import_file(importer, &mut lines, &own_directory, owner, &mut child))
+        {
             Err(error @ crate::Error::Runtime(_)) => return Err(error),
             Err(error) => report.skip(0, error.to_string()),
             Ok(()) => absorb(report, child),
@@ -53,24 +60,29 @@ pub(crate) fn import(importer: &Importer, lines: &mut Lines, report: &mut Report
 fn import_file(
     importer: &Importer,
     lines: &mut Lines,
-    spills: &Path,
+    own_directory: &Path,
     mut owner: Option<SessionId>,
     report: &mut Report,
 ) -> Result<()> {
     let inherited = if owner.is_none() { importer.relatives.inherited_by(lines.path()) } else { Default::default() };
     let survey::Survey { threads, session_id, cwd, mut name } = survey::survey(lines, &inherited, report)?;
-    let mut sessions = Vec::new();
+    let (store, given_owner, mut sessions) = (importer.journal(), owner, Vec::new());
     for thread in &threads {
         let source_id = thread.agent.as_ref().map_or_else(|| session_id.clone(), |id| format!("{session_id}/{id}"));
         let imported = Imported { agent: Agent::Claude.name().into(), source_id, cwd: cwd.clone() };
         let filing = Filing { started_ms: thread.started_ms.unwrap_or_default(), imported, name: name.take(), owner };
-        let mut reader = transcribe::Reader::new(thread, spills);
+        let mut reader = transcribe::Reader::new(thread, own_directory);
         importer.store(filing, &thread.outline, lines, report, |out, rows| reader.transcribe(out, rows))?;
         sessions.append(&mut report.sessions);
         owner = owner.or(sessions.first().copied());
     }
     report.sessions = sessions;
-    Ok(())
+    let parent = Kin::new(store, Agent::Claude, &session_id);
+    match given_owner {
+        Some(owner) => kin::adopt(store, owner, &report.sessions),
+        None if threads[0].agent.is_some() => parent.claim(&report.sessions),
+        None => report.sessions.first().map_or(Ok(()), |session| parent.arrive(*session)),
+    }
 }
 
 fn absorb(report: &mut Report, child: Report) {

@@ -39,6 +39,11 @@ impl Thread {
         self.step_of.contains_key(&id)
     }
 
+    /// Whether no prompt or response comes after the one that begins at `record`.
+    pub(super) fn is_last_step(&self, record: Index) -> bool {
+        self.current == Some(record)
+    }
+
     pub(super) fn add(&mut self, row: &Row<'_>, node: Node, report: &mut Report) {
         self.started_ms = self.started_ms.or_else(|| row.time_ms());
         let step = match &*row.r#type.text() {

@@ -15,6 +15,7 @@ use super::thread::Thread;
 use super::work::Work;
 use crate::Result;
 use crate::lines::MAX_LINE_BYTES;
+use crate::outline::Index;
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
 
 /// Types that the model never saw, or for which jar has no event.
@@ -49,24 +50,31 @@ pub(super) const KEPT_TYPES: [&str; 26] = [
 /// How the rows begin that echo the user's own commands. One that goes to the model begins `<command-message>`.
 const COMMAND_TAGS: [&str; 5] = ["<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>"];
 const HARNESS_TAGS: [&str; 2] = ["<task-notification>", "<teammate-message"];
+/// The directory of the outputs that were too long for the model.
+const SPILLS: &str = "tool-results";
 const INTERRUPTION: &str = "[Request interrupted by user";
 /// Of the rows that Claude Code writes in the model's place.
 const SYNTHETIC_MODEL: &str = "<synthetic>";
 
 pub(super) struct Reader<'a> {
     thread: &'a Thread,
-    /// The directory of the outputs that were too long for the model.
-    spills: &'a Path,
+    /// The session's own, named after its file.
+    directory: &'a Path,
     work: Work,
+    /// An unfinished response. It and the records after it are left to a later import.
+    postponed: Option<Index>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(thread: &'a Thread, spills: &'a Path) -> Self {
-        Self { thread, spills, work: Work::default() }
+    pub(super) fn new(thread: &'a Thread, directory: &'a Path) -> Self {
+        Self { thread, directory, work: Work::default(), postponed: None }
     }
 
     /// `record` is one row, or all those of a response, each on its line. It is kept unless the events hold all of it.
     pub(super) fn transcribe(&mut self, out: &mut Transcriber<'_>, record: &str) -> Result<()> {
+        if self.postponed.is_some_and(|first| first < out.record()) {
+            return Ok(());
+        }
         let rows: Vec<_> = record.lines().filter_map(|line| Row::parse(line).ok()).collect();
         let Some(row) = rows.first() else {
             out.skip("it changed while it was being imported");
@@ -106,7 +114,14 @@ impl<'a> Reader<'a> {
             spend.usage = messages.iter().rev().find_map(|message| message.usage()).unwrap_or_default();
             spend.cost_nano_usd = rows.iter().rev().find_map(|row| row.cost_usd.get()).map(NanoUsd::from_usd);
         }
-        let stop = match messages.iter().rev().find_map(|message| message.stop_reason.string()).as_deref() {
+        let stop_reason = messages.iter().rev().find_map(|message| message.stop_reason.string());
+        // Stored now, it would differ from its finished form, and the grown file would become a branch.
+        if self.thread.is_last_step(out.record()) && is_unfinished(&parts, stop_reason.as_deref()) {
+            self.postponed = Some(out.record());
+            out.postpone(spend);
+            return Ok(true);
+        }
+        let stop = match stop_reason.as_deref() {
             Some("max_tokens" | "model_context_window_exceeded") => Stop::Length,
             Some("refusal") => Stop::Refusal,
             Some("pause_turn") => Stop::Paused,
@@ -151,16 +166,31 @@ impl<'a> Reader<'a> {
         Ok(was_awaited && !outcome.content.is_partial)
     }
 
-    /// Only the name is taken from the transcript, so that it cannot have any other file read.
+    /// Only names are taken from the transcript, so that it cannot have any other file read.
     fn spilled(&self, out: &mut Transcriber<'_>, preview: &str) -> Option<String> {
         let path = preview.strip_prefix("<persisted-output>")?.split_once("saved to: ")?.1.lines().next()?;
-        let file = self.spills.join(path.trim().rsplit(['/', '\\']).next()?);
-        let fits = file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LINE_BYTES);
-        let whole = fits.then(|| std::fs::read(&file).ok()).flatten();
+        let mut names = path.trim().rsplit(['/', '\\']);
+        let name = names.next()?;
+        // A fork's rows name the directory of its source, which lies beside its own.
+        let source = names.nth(1).and_then(|session| Path::new(session).file_name());
+        let directories = [Some(self.directory.to_owned()), source.map(|name| self.directory.with_file_name(name))];
+        let mut files = directories.into_iter().flatten().map(|directory| directory.join(SPILLS).join(name));
+        let fits =
+            |file: &Path| file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LINE_BYTES);
+        let whole = files.find(|file| fits(file)).and_then(|file| std::fs::read(file).ok());
         if whole.is_none() {
             out.warn("the file with its whole output is missing or too large, so only the preview is kept");
         }
         whole.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// Whether the rows of a response show that more of them are to come.
+fn is_unfinished(parts: &[Part<'_>], stop_reason: Option<&str>) -> bool {
+    match stop_reason {
+        Some("tool_use") => parts.iter().all(|part| part.r#type != "tool_use"),
+        None | Some("end_turn") => !parts.is_empty() && parts.iter().all(|part| part.r#type.ends_with("thinking")),
+        Some(_) => false,
     }
 }
 

@@ -11,6 +11,7 @@ use super::nested_calls;
 use super::records::{Field, Payload, objects, string};
 use crate::fields::loose;
 use crate::transcriber::{Content, Outcome};
+use crate::wording;
 
 /// How the messages begin that Codex writes in the user's name.
 const HARNESS_OPENINGS: [&str; 13] = [
@@ -38,7 +39,11 @@ pub(super) fn content(field: Field<'_>) -> Content<'_> {
     content.add_text(string(field));
     for part in objects(field) {
         match part.kind() {
-            "input_image" => content.add_image(string(part.image_url).split_once(";base64,").unwrap_or_default().1),
+            "input_image" | "image_url" => {
+                let url = string(Payload::of(part.image_url).url.or(part.image_url));
+                content.add_image(url.split_once(";base64,").unwrap_or_default().1);
+            }
+            _ if is_image_tag(&string(part.text)) => {}
             _ if part.text.is_some() => content.add_text(string(part.text)),
             _ => content.is_partial = true,
         }
@@ -46,8 +51,33 @@ pub(super) fn content(field: Field<'_>) -> Content<'_> {
     content
 }
 
+/// Codex puts each attached image between two parts that hold only a tag.
+fn is_image_tag(text: &str) -> bool {
+    matches!(text, "<image>" | "</image>")
+        || text.starts_with("<image name=") && text.ends_with('>') && !text.contains('\n')
+}
+
+/// Of a call that the provider ran. Only a generated image is recorded.
+pub(super) fn hosted_result(call: &Payload<'_>) -> Content<'static> {
+    let mut content = Content::default();
+    match &*string(call.result) {
+        "" => content.add_text(wording::HOSTED_RESULT.into()),
+        image => {
+            content.add_text(wording::GENERATED_IMAGE.into());
+            content.add_image(image);
+        }
+    }
+    content
+}
+
+/// Whether Codex counts a turn from this item: the user's own message, or another agent's.
+pub(super) fn is_instruction(item: &Payload<'_>) -> bool {
+    item.kind() == "agent_message"
+        || item.kind() == "message" && string(item.role) == "user" && !is_harness_context(item, &text_of(item.content))
+}
+
 /// Only the text, so that no image is decoded.
-pub(super) fn text_of(field: Field<'_>) -> String {
+fn text_of(field: Field<'_>) -> String {
     let texts = objects(field).into_iter().map(|part| string(part.text)).chain([string(field)]);
     texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }

@@ -10,34 +10,32 @@ mod tests;
 mod transcribe;
 mod usage;
 
-use jar_journal::{SessionId, Store};
 pub(crate) use records::recognizes;
 pub(crate) use script::nested_calls;
 
 use self::base::Joined;
 use self::transcribe::Reader;
 use crate::import::Filing;
+use crate::kin::Kin;
 use crate::lines::Lines;
 use crate::{Agent, Error, Importer, Report, Result};
 
-pub(crate) fn import(importer: &Importer, store: &Store, lines: &mut Lines, report: &mut Report) -> Result<()> {
-    let joined = Joined::join(lines)?;
+pub(crate) fn import(importer: &Importer, lines: &mut Lines, report: &mut Report) -> Result<()> {
+    let (store, joined) = (importer.journal(), Joined::join(lines)?);
     let mut survey = survey::survey(lines, &joined, report)?;
     let Some(imported) = survey.root.take() else {
         return Err(Error::NoSession { path: lines.path().to_owned(), why: "none of its lines is a whole record" });
     };
-    let owner = survey.parent_id.as_deref().map(|thread| session_of(store, thread)).transpose()?.flatten();
+    let parent = survey.parent_id.as_deref().map(|thread| Kin::new(store, Agent::Codex, thread));
+    // The sessions of an inherited history are not the subagent's, so they must not be created with its owner.
+    let owner = parent.as_ref().filter(|_| survey.seams.is_empty()).map(Kin::session).transpose()?.flatten();
     let filing =
         Filing { started_ms: survey.started_ms.unwrap_or_default(), imported, name: survey.name.take(), owner };
     let mut reader = Reader::new(&survey);
     importer.store(filing, &survey.outline, lines, report, |out, line| reader.transcribe(out, line))?;
     joined.renumber(report);
-    Ok(())
-}
-
-/// The trunk that an earlier import made of a thread.
-fn session_of(store: &Store, thread: &str) -> Result<Option<SessionId>> {
-    let source = Some(format!("{}:{thread}", Agent::Codex.name()));
-    let mut rows = store.catalog()?.flatten();
-    Ok(rows.find(|row| row.source == source && row.parent.is_none() && !row.removed).map(|row| row.id))
+    if let Some((own, session)) = survey.own.zip(report.sessions.first()) {
+        Kin::new(store, Agent::Codex, &own.source_id).arrive(*session)?;
+    }
+    parent.map_or(Ok(()), |parent| parent.claim(&report.sessions))
 }

@@ -1,16 +1,16 @@
 //! The first pass over a rollout: whose it is, which records it inherited, and what each response used.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jar_reducers::foreign::Imported;
 use jar_reducers::usage::Usage;
 
-use super::Joined;
 use super::records::{Payload, Record, string};
 use super::usage::Meter;
-use crate::fields::{loose, time_ms};
+use super::{Joined, items};
+use crate::fields::{loose, number, time_ms};
 use crate::lines::Lines;
-use crate::outline::{Fingerprint, Index, Node, Outline, Parent};
+use crate::outline::{Fingerprint, Index, Node, Outline};
 use crate::{Agent, Report, Result};
 
 /// History is copied in one burst. Where turns have no ids, a pause this long ends the copy.
@@ -30,6 +30,8 @@ pub(crate) struct Survey {
     pub(super) usage: BTreeMap<Index, Usage>,
     /// The first record of each file but the first.
     pub(super) seams: Vec<Index>,
+    /// The records that begin the branch of a rollback.
+    pub(super) rollbacks: BTreeSet<Index>,
 }
 
 /// Whether the records now read were copied from another thread.
@@ -53,6 +55,37 @@ struct Surveyor {
     time_ms: Option<i64>,
     /// The last model item, until its usage is known.
     uncharged: Option<Index>,
+    turns: Turns,
+}
+
+/// The turns that a rollback can undo.
+#[derive(Default)]
+struct Turns {
+    /// The first record of each on the present branch.
+    starts: Vec<Index>,
+    /// A `task_started` whose prompt has not come yet.
+    announced: Option<Index>,
+}
+
+impl Turns {
+    /// If `record` is a rollback, the first record that it undoes.
+    fn read(&mut self, record: &Record<'_>, index: Index) -> Option<Index> {
+        let payload = &record.payload;
+        match (&*record.r#type, payload.kind()) {
+            ("event_msg", "task_started" | "turn_started") => self.announced = Some(index),
+            ("event_msg", "task_complete" | "turn_complete" | "turn_aborted") => self.announced = None,
+            ("event_msg", "thread_rolled_back") => {
+                self.announced = None;
+                let kept = self.starts.len().saturating_sub(number(payload.num_turns)? as usize);
+                return self.starts.drain(kept..).next();
+            }
+            ("response_item", _) if items::is_instruction(payload) => {
+                self.starts.push(self.announced.take().unwrap_or(index));
+            }
+            _ => {}
+        }
+        None
+    }
 }
 
 pub(crate) fn survey(lines: &mut Lines, joined: &Joined, report: &mut Report) -> Result<Survey> {
@@ -78,7 +111,7 @@ pub(crate) fn survey(lines: &mut Lines, joined: &Joined, report: &mut Report) ->
         let is_copied = !is_first && surveyor.is_copied(&record);
         surveyor.read(&record, is_copied);
         let node = Node { position, torn_bytes, inherited: is_copied || position.line <= joined.inherited_lines() };
-        surveyor.survey.outline.add(node, text, None, Parent::Previous, report);
+        surveyor.place(&record, node);
     }
     Ok(surveyor.survey)
 }
@@ -97,6 +130,14 @@ impl Surveyor {
         }
         (survey.parent_id, survey.name, self.uncharged) = (parent_id(header), None, None);
         self.copying = loose(header.subagent_history_start_ordinal).map_or(Copying::Perhaps, Copying::BeforeOrdinal);
+    }
+
+    /// A rollback continues the record before the turns that it undoes.
+    fn place(&mut self, record: &Record<'_>, node: Node) {
+        let index = self.survey.outline.nodes.len();
+        let undone = self.turns.read(record, index);
+        self.survey.rollbacks.extend(undone.map(|_| index));
+        self.survey.outline.push(node, undone.unwrap_or(index).checked_sub(1));
     }
 
     fn is_copied(&mut self, record: &Record<'_>) -> bool {
@@ -130,7 +171,7 @@ impl Surveyor {
                 self.meter.note_model_item();
                 self.uncharged = (!is_copied).then_some(index);
             }
-            ("event_msg", "task_started") => self.uncharged = None,
+            ("event_msg", "task_started" | "thread_rolled_back") => self.uncharged = None,
             ("event_msg", "thread_name_updated") if !is_copied => survey.name = loose(payload.thread_name),
             _ => {}
         }

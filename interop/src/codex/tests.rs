@@ -73,7 +73,8 @@ fn a_fork_continues_its_base_and_counts_only_its_own() {
     let fork = home.write("rollout-b.jsonl", rollout(header, 8, &["three"]) + "\n{\"torn");
     let (alone, state) = home.import(&fork);
     assert_eq!((alone.warnings.len(), state.counts.prompts), (1, 1));
-    let base = home.write("rollout-a.jsonl", rollout(json!({"id": "a"}), 0, &["one", "two"]));
+    let base = rollout(json!({"id": "a"}), 0, &["one", "two"]);
+    let base = home.write("rollout-a.jsonl.zst", zstd::encode_all(base.as_bytes(), 1).unwrap());
     let (report, state) = home.import(&fork);
     assert_eq!((report.tool_calls, report.usage.output, state.counts.prompts), (1, 7, 2));
     assert_eq!((report.warnings.len(), report.skipped[0].line), (0, 9));

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use jar_reducers::conversation::Topic;
 use jar_reducers::message::{Block, CallId, Stop};
 use jar_reducers::models::{Dialect, ModelId};
+use jar_reducers::plan::PlanStatus;
 use jar_reducers::turn::Ending;
 use jar_reducers::usage::Spend;
 
@@ -18,6 +18,8 @@ use crate::{Result, wording};
 
 /// Calls that the provider runs itself. No output follows them.
 const HOSTED_CALLS: [&str; 2] = ["web_search_call", "image_generation_call"];
+/// What Codex says in the name of a user who accepts its plan.
+const PLAN_APPROVAL: &str = "implement the plan";
 /// Events and completed items that say again what a `response_item` or the usage says.
 const REPEATS: &str = "user_message agent_message agent_reasoning agent_reasoning_raw_content token_count \
     UserMessage AgentMessage Reasoning";
@@ -39,7 +41,7 @@ fn is_among(names: &str, name: &str) -> bool {
 #[derive(Default)]
 struct Draft {
     blocks: Vec<Block<Cow<'static, str>>>,
-    hosted_calls: Vec<CallId>,
+    hosted_calls: Vec<(CallId, Content<'static>)>,
     spend: Spend,
 }
 
@@ -56,13 +58,14 @@ pub(crate) struct Reader<'a> {
     model: ModelId,
     draft: Draft,
     /// These wait for the results of the open calls, from which nothing may part them.
-    notices: Vec<String>,
+    notices: Vec<Content<'static>>,
+    is_planning: bool,
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(survey: &'a Survey) -> Self {
         let model = ModelId { provider: "openai".into(), name: "unknown".into(), dialect: Dialect::Responses };
-        Self { survey, index: 0, model, draft: Draft::default(), notices: Vec::new() }
+        Self { survey, index: 0, model, draft: Draft::default(), notices: Vec::new(), is_planning: false }
     }
 
     pub(crate) fn transcribe(&mut self, out: &mut Transcriber<'_>, line: &str) -> Result<()> {
@@ -77,11 +80,15 @@ impl<'a> Reader<'a> {
         }
         let nodes = &survey.outline.nodes;
         let ends_part = nodes.get(self.index).is_none_or(|next| next.inherited != nodes[index].inherited);
-        if ends_part || survey.seams.contains(&self.index) {
+        let ends_branch = survey.rollbacks.contains(&self.index);
+        if ends_part || ends_branch || survey.seams.contains(&self.index) {
             self.respond(out)?;
         }
+        if ends_branch {
+            out.stop_turn(Ending::Interrupted)?;
+        }
         if !out.has_open_calls() {
-            self.notices.drain(..).try_for_each(|notice| out.notice(Topic::Imported, &notice))?;
+            self.notices.drain(..).try_for_each(|notice| out.notice_with_images(&notice))?;
         }
         Ok(())
     }
@@ -97,6 +104,9 @@ impl<'a> Reader<'a> {
             self.respond(out)?;
         }
         out.set_time(time_ms(record.timestamp));
+        if let Some(mode) = Payload::of(payload.collaboration_mode).mode.or(payload.collaboration_mode_kind) {
+            self.is_planning = string(Some(mode)) == "plan";
+        }
         if let Some(spend) = spend {
             out.spent("other", Some(self.model.clone()), spend)?;
         }
@@ -126,7 +136,7 @@ impl<'a> Reader<'a> {
         if let Block::ToolCall { id, .. } = &block
             && HOSTED_CALLS.contains(&record.payload.kind())
         {
-            self.draft.hosted_calls.push(id.clone());
+            self.draft.hosted_calls.push((id.clone(), items::hosted_result(&record.payload)));
         }
         self.draft.blocks.push(block);
         if record.payload.kind() == "image_generation_call" {
@@ -150,12 +160,19 @@ impl<'a> Reader<'a> {
             _ => None,
         });
         out.response(Response { model: self.model.clone(), blocks, spend }, stop)?;
-        for call in &hosted_calls {
-            let mut content = Content::default();
-            content.add_text(wording::HOSTED_RESULT.into());
-            out.result(&Outcome { call, content, is_error: false, exit_code: None, duration_ms: 0 })?;
+        for (call, content) in hosted_calls {
+            out.result(&Outcome { call: &call, content, is_error: false, exit_code: None, duration_ms: 0 })?;
         }
         tasks.map_or(Ok(()), |tasks| out.tasks(&tasks))
+    }
+
+    /// The first prompt outside plan mode answers a proposed plan.
+    fn prompt(&self, out: &mut Transcriber<'_>, content: &Content<'_>) -> Result<()> {
+        if !self.is_planning {
+            let approves = content.text.to_lowercase().contains(PLAN_APPROVAL);
+            out.answer_plan(if approves { PlanStatus::Approved } else { PlanStatus::None })?;
+        }
+        out.prompt(content)
     }
 
     fn input_item(&mut self, out: &mut Transcriber<'_>, item: &Payload<'_>, line: &str) -> Result<()> {
@@ -165,12 +182,13 @@ impl<'a> Reader<'a> {
                 // Another agent's message is a subagent's task when it starts a turn.
                 let is_prompt =
                     if kind == "message" { !items::is_harness_context(item, &content.text) } else { !out.is_in_turn() };
+                let is_whole = !content.is_partial;
                 if is_prompt {
-                    out.prompt(&content)?;
-                } else if !content.text.is_empty() {
-                    self.notices.push(content.text.to_string());
+                    self.prompt(out, &content)?;
+                } else if !content.is_empty() {
+                    self.notices.push(content.into_owned());
                 }
-                !content.is_partial && (is_prompt || objects(item.content).iter().all(|part| part.image_url.is_none()))
+                is_whole
             }
             kind if OUTPUT_TYPES.contains(&kind) => {
                 let call = string(item.call_id.or(item.id));
@@ -186,7 +204,7 @@ impl<'a> Reader<'a> {
 fn ends_response(record: &Record<'_>) -> bool {
     match (&*record.r#type, record.payload.kind()) {
         ("response_item", kind) => matches!(kind, "message" | "agent_message") || OUTPUT_TYPES.contains(&kind),
-        ("event_msg", kind) => matches!(kind, "task_complete" | "turn_complete" | "turn_aborted"),
+        ("event_msg", kind) => is_among("task_started turn_started task_complete turn_complete turn_aborted", kind),
         (record_type, _) => matches!(record_type, "compacted" | "turn_context"),
     }
 }
@@ -201,9 +219,9 @@ fn event(out: &mut Transcriber<'_>, event: &Payload<'_>, line: &str) -> Result<(
         "task_complete" | "turn_complete" if out.has_open_calls() => Ok(()),
         "task_complete" | "turn_complete" => out.stop_turn(Ending::Done),
         "plan_update" => items::tasks(event).map_or(Ok(()), |tasks| out.tasks(&tasks)),
-        "thread_rolled_back" => {
-            out.warn("jar keeps this rollback without applying it, so the model will see the turns that it undid");
-            out.foreign(event.kind(), true, line)
+        "thread_rolled_back" => out.stop_turn(Ending::Interrupted).and_then(|()| out.foreign(event.kind(), true, line)),
+        "item_completed" if Payload::of(event.item).kind() == "Plan" => {
+            out.plan(&string(Payload::of(event.item).text), PlanStatus::Submitted)
         }
         "item_completed" if is_among(REPEATS, Payload::of(event.item).kind()) => Ok(()),
         kind if is_among(REPEATS, kind) => Ok(()),
@@ -211,16 +229,16 @@ fn event(out: &mut Transcriber<'_>, event: &Payload<'_>, line: &str) -> Result<(
     }
 }
 
-/// The record holds the whole new context. Each kept message becomes a notice of exactly its text, which the store
+/// The record holds the whole new context. Each kept message becomes a notice of its text and images, which the store
 /// already has, so that a compaction adds only its summary.
 fn compacted(out: &mut Transcriber<'_>, record: &Payload<'_>) -> Result<()> {
     let summary = string(record.message.or(record.summary));
     out.compaction(if summary.is_empty() { wording::SEALED_SUMMARY } else { &summary }, None)?;
     for message in objects(record.replacement_history).iter().filter(|item| item.kind() == "message") {
-        let text = items::text_of(message.content);
-        let is_summary = !summary.is_empty() && text.ends_with(&*summary);
-        if !text.is_empty() && !is_summary && !items::is_harness_context(message, &text) {
-            out.notice(Topic::Imported, &text)?;
+        let content = items::content(message.content);
+        let is_summary = !summary.is_empty() && content.text.ends_with(&*summary);
+        if !content.is_empty() && !is_summary && !items::is_harness_context(message, &content.text) {
+            out.notice_with_images(&content)?;
         }
     }
     Ok(())

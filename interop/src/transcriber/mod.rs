@@ -38,6 +38,14 @@ pub(crate) struct Content<'a> {
 }
 
 impl<'a> Content<'a> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.images.is_empty()
+    }
+
+    pub(crate) fn into_owned(self) -> Content<'static> {
+        Content { text: self.text.into_owned().into(), images: self.images, is_partial: self.is_partial }
+    }
+
     pub(crate) fn add_text(&mut self, text: Cow<'a, str>) {
         if self.text.is_empty() {
             self.text = text;
@@ -245,7 +253,18 @@ impl Transcriber<'_> {
 
     pub(crate) fn notice(&mut self, topic: Topic, text: &str) -> Result<()> {
         let text = self.text(text);
-        self.emit(Notice { topic, text })
+        self.emit(Notice { topic, text, images: Vec::new() })
+    }
+
+    pub(crate) fn notice_with_images(&mut self, content: &Content<'_>) -> Result<()> {
+        let (text, images) = self.content(content);
+        self.emit(Notice { topic: Topic::Imported, text, images })
+    }
+
+    /// Counts a response that the agent is still writing, and leaves it to a later import.
+    pub(crate) fn postpone(&mut self, spend: Spend) {
+        self.count(|report| report.usage += spend.usage);
+        self.warn("its response is unfinished, so it and what follows wait for an import after the file has grown");
     }
 
     /// `summary` replaces what came before the record `first_kept`, or everything if that is not on this branch.

@@ -1,5 +1,6 @@
 //! For formats that mark where a turn ends, or where a branch begins.
 
+use jar_reducers::plan::{Plan, PlanStatus};
 use jar_reducers::turn::Ending;
 
 use super::Transcriber;
@@ -19,6 +20,12 @@ impl Transcriber<'_> {
     pub(crate) fn stop_turn(&mut self, ending: Ending) -> Result<()> {
         self.close_open_calls()?;
         if self.is_in_turn() { self.end_turn(ending) } else { Ok(()) }
+    }
+
+    /// Gives a plan that is waiting for the user their answer.
+    pub(crate) fn answer_plan(&mut self, status: PlanStatus) -> Result<()> {
+        let plan = &self.past.state.plan;
+        if plan.status == PlanStatus::Submitted { self.emit(Plan { status, ..Plan::clone(plan) }) } else { Ok(()) }
     }
 
     /// What follows goes to a session of its own, which branches from this point.

@@ -53,7 +53,7 @@ impl Store {
         let damage = summary.as_ref().err().or(marks.as_ref().err()).map(ToString::to_string);
         let Summary { header, events, updated_ms, title } = summary.ok().or_else(|| self.remains(id))?;
         let Header { created_ms, project, cwd, parent, owner, source, .. } = header;
-        let Marks { name, archived, removed, moved_to, .. } = marks.unwrap_or_default();
+        let Marks { name, archived, removed, moved_to, owner: later_owner, .. } = marks.unwrap_or_default();
         let Place { project, cwd } = moved_to.unwrap_or(Place { project, cwd });
         let title = title.map(|title| title.trim().chars().take(TITLE_CHARS).collect());
         Some(CatalogRow {
@@ -66,7 +66,7 @@ impl Store {
             updated_ms,
             events,
             parent,
-            owner,
+            owner: owner.or(later_owner),
             archived,
             removed,
             source,

@@ -46,8 +46,10 @@ impl<'a> Marking<'a> {
             // An unreadable header matters only if the session is kept, and is reported then.
             let header = self.store.header(id).ok();
             let (parent, owner) = header.map_or((None, None), |it| (it.parent.map(|point| point.session), it.owner));
+            let marks = self.store.marks(id)?;
+            let owner = owner.or(marks.owner);
             owner.into_iter().for_each(|owner| self.workers.entry(owner).or_default().push(id));
-            self.sessions.insert(id, Standing { removed: self.store.marks(id)?.removed, parent, owner });
+            self.sessions.insert(id, Standing { removed: marks.removed, parent, owner });
         }
         let is_owned = |standing: &Standing| standing.owner.is_some_and(|owner| self.sessions.contains_key(&owner));
         let roots = self.sessions.iter().filter(|(_, standing)| !standing.removed && !is_owned(standing));

@@ -40,6 +40,23 @@ pub struct Withdrawn {
 pub struct Notice {
     pub topic: Topic,
     pub text: Text,
+    /// Only an import has any, as when a compaction repeats a prompt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image<Blob>>,
+}
+
+impl Notice {
+    pub(crate) fn plain(topic: Topic, text: Text) -> Self {
+        Self { topic, text, images: Vec::new() }
+    }
+
+    /// Only a prompt can show a model images.
+    pub(crate) fn item(&self) -> super::Item {
+        if self.images.is_empty() {
+            return super::Item::Notice(self.text);
+        }
+        super::Item::Prompt(Prompt { text: self.text, images: self.images.clone(), timing: Timing::Queue })
+    }
 }
 
 /// A notice that waits for the next request: one that entered during a request would stand before its response.
