@@ -186,6 +186,10 @@ impl Desk for BareDesk {
         Ok(Vec::new())
     }
 
+    fn search_sessions(&self, _: &str, _: bool) -> Job<Vec<jar_tui::ports::SessionHit>> {
+        channel().1
+    }
+
     fn recording(&self, _: &str) -> Fetched<Box<dyn Recording>> {
         Ok(Box::new(NoRecording))
     }

@@ -13,7 +13,7 @@ use jar_runtime::library::Listed;
 use jar_runtime::setup::{self, Candidate};
 use jar_runtime::{Error, Host, Library, Session, attach};
 use jar_tui::ports::{
-    Desk, Fetched, ImageFacts, Job, ProjectFacts, ProviderOffer, Recording, RestorePreview, SessionRow,
+    Desk, Fetched, ImageFacts, Job, ProjectFacts, ProviderOffer, Recording, RestorePreview, SessionHit, SessionRow,
 };
 
 use super::recording::StoredRecording;
@@ -76,6 +76,11 @@ impl Desk for MachineDesk {
         let library = self.library();
         let wanted = library.all().map_err(shown)?.filter(|listed| listed.as_ref().map_or(true, is_wanted));
         wanted.take(limit).map(|listed| listed.map(row).map_err(shown)).collect()
+    }
+
+    fn search_sessions(&self, text: &str, all_projects: bool) -> Job<Vec<SessionHit>> {
+        let text = text.to_owned();
+        self.job(move |host| super::search::sessions_holding(host, &text, all_projects))
     }
 
     fn recording(&self, session_id: &str) -> Fetched<Box<dyn Recording>> {

@@ -6,6 +6,7 @@ mod desk;
 mod external;
 mod recording;
 mod review;
+mod search;
 mod terminal;
 
 use std::collections::VecDeque;

@@ -60,6 +60,8 @@ pub trait Desk {
     fn project(&self) -> &ProjectFacts;
     /// Newest first.
     fn sessions(&self, all_projects: bool, limit: usize) -> Fetched<Vec<SessionRow>>;
+    /// The sessions whose contents hold the words of `text`, each once, newest first.
+    fn search_sessions(&self, text: &str, all_projects: bool) -> Job<Vec<SessionHit>>;
     fn recording(&self, session_id: &str) -> Fetched<Box<dyn Recording>>;
     /// Paths for `@file` completion, relative to the working directory.
     fn file_names(&self) -> Job<Vec<String>>;
@@ -95,6 +97,12 @@ pub struct SessionRow {
     pub events: u64,
     /// The session that it branched from, and at which event.
     pub parent: Option<(String, u64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SessionHit {
+    pub session_id: String,
+    pub snippet: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

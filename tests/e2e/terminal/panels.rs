@@ -90,6 +90,21 @@ fn the_picker_resumes_a_session() {
 }
 
 #[test]
+fn the_picker_finds_a_session_by_what_was_said_in_it() {
+    let jar = Recording::new();
+    jar.play(&["first prompt"], [Reply::text("The quokka sleeps.")]).success();
+    jar.play(&["second prompt"], [Reply::text("The wombat digs.")]).success();
+    jar.server.push([Reply::text("Again.")]);
+    let mut terminal = jar.on_terminal(&["resume"]);
+    terminal.wait_for("first prompt").type_text("quokka").wait_for("found: The quokka sleeps.");
+    terminal.press(Key::Enter).wait_for_no("found:").wait_for(IDLE).converse("once more", "Again.");
+    assert_eq!(jar.fields("prompt", "text"), ["first prompt", "once more"]);
+    terminal.submit("/resume").wait_for("Sessions of this project").type_text("wombat");
+    terminal.wait_for("found: The wombat digs.").press(Key::Enter).wait_for_no("found:").wait_for("The wombat digs.");
+    jar.quit(terminal);
+}
+
+#[test]
 fn a_role_is_saved_and_ctrl_p_moves_the_session_to_it() {
     let jar = Recording::new();
     jar.server.push([Reply::text("First."), Reply::text("Second.")]);

@@ -12,7 +12,7 @@ use super::settings::SettingsPanel;
 use super::setup::Setup;
 use super::tree::TreePanel;
 use crate::panel::{Flow, Panel};
-use crate::ports::{ProviderOffer, RestorePreview};
+use crate::ports::{ProviderOffer, RestorePreview, SessionHit};
 use crate::testing::{Fixture, assert_widths, ctrl, press, screen, typed};
 use crate::{Action, Input, Rewind};
 
@@ -167,6 +167,23 @@ fn sessions_are_searched_in_this_project_or_in_all() {
     snapshot("sessions", 14, panel, &fixture);
     assert_eq!(drive(panel, &fixture, line("csv-export")), None);
     assert_eq!(drive(panel, &fixture, keys(&[Tab, Enter])), Some(Action::Resume(fixture.desk.sessions[1].id.clone())));
+}
+
+#[test]
+fn the_picker_adds_the_hits_of_the_latest_text_only() {
+    let mut fixture = Fixture::sample();
+    for (text, index) in [("zq", 1), ("zqx", 2)] {
+        let hit = SessionHit { session_id: fixture.desk.sessions[index].id.clone(), snippet: format!("a {text} b") };
+        fixture.desk.hits.insert(text.into(), vec![hit]);
+    }
+    let panel = &mut SessionPicker::new(&fixture.scene());
+    for text in ["zq", "x"] {
+        panel.handle(&Input::Paste(text.into()), &fixture.scene());
+    }
+    assert!(shown(panel, &fixture).contains("(searching)"));
+    assert_eq!(drive(panel, &fixture, keys(&[Enter])), Some(Action::Resume(fixture.desk.sessions[2].id.clone())));
+    let screen = shown(panel, &fixture);
+    assert!(screen.contains("found: a zqx b") && !screen.contains("a zq b"), "{screen}");
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! Picking a session to resume.
 
+mod contents;
+
+use contents::Contents;
 use crossterm::event::KeyCode;
 use jar_reducers::describe::{count, spoken};
 use jar_reducers::figures;
@@ -18,6 +21,7 @@ use crate::widgets::picker::{Picked, Picker};
 use crate::widgets::text::paragraphs;
 use crate::{Action, Input, Scene, Theme};
 
+const POLL_MS: i64 = 30;
 const PREVIEW_EVENTS: u64 = 300;
 const PREVIEW_PROMPTS: usize = 2;
 const PREVIEW_ROWS: usize = 7;
@@ -25,6 +29,7 @@ const PREVIEW_ROWS: usize = 7;
 pub(crate) struct SessionPicker {
     picker: Picker<SessionRow>,
     all_projects: bool,
+    contents: Contents,
     failure: Option<String>,
     /// With the id of its session.
     preview: Option<(String, Fetched<Preview>)>,
@@ -42,7 +47,8 @@ impl SessionPicker {
     pub(crate) fn new(scene: &Scene<'_>) -> Self {
         let label = |row: &SessionRow| format!("{} {} {}", row.name.as_deref().unwrap_or_default(), row.title, row.id);
         let picker = Picker::new(Vec::new(), label).filterable().empty_text("No sessions yet.");
-        let mut panel = Self { picker, all_projects: false, failure: None, preview: None };
+        let mut panel =
+            Self { picker, all_projects: false, contents: Contents::default(), failure: None, preview: None };
         panel.list(scene);
         panel
     }
@@ -51,6 +57,11 @@ impl SessionPicker {
         let rows = scene.desk.sessions(self.all_projects, usize::MAX);
         self.failure = rows.as_ref().err().cloned();
         self.picker.set_items(rows.unwrap_or_default());
+        self.follow_input(scene);
+    }
+
+    fn follow_input(&mut self, scene: &Scene<'_>) {
+        self.contents.search(self.picker.query(), self.all_projects, scene.desk);
         self.load_preview(scene);
     }
 
@@ -70,12 +81,14 @@ impl Panel for SessionPicker {
         } else {
             ("Sessions of this project", "all projects")
         };
-        let theme = scene.theme;
+        let title = &format!("{title}{}", if self.contents.is_searching() { " (searching)" } else { "" });
+        let (theme, snippets) = (scene.theme, &self.contents.snippets);
+        let failure = self.failure.as_ref().or(self.contents.failure.as_ref());
         let mut dialog =
             Dialog::open(area, buffer, theme, LARGE, title, &[("enter", "resume"), ("tab", other), ("esc", "close")]);
-        dialog.below(match (&self.failure, &self.preview, self.picker.selected()) {
+        dialog.below(match (failure, &self.preview, self.picker.selected()) {
             (Some(cause), ..) | (_, Some((_, Err(cause))), _) => dialog.error(cause),
-            (_, Some((_, Ok(preview))), Some(row)) => preview.lines(row, &dialog),
+            (_, Some((_, Ok(preview))), Some(row)) => preview.lines(row, snippets.get(&row.id), &dialog),
             _ => Vec::new(),
         });
         let current = scene.recording.id();
@@ -87,6 +100,7 @@ impl Panel for SessionPicker {
             if row.cwd != scene.desk.project().cwd {
                 line.push_span(Span::styled(format!("  {}", flat(&row.cwd)), theme.dim));
             }
+            line.extend(snippets.get(&row.id).map(|found| Span::styled(format!("  {}", flat(found)), theme.dim)));
             line
         })
     }
@@ -100,7 +114,19 @@ impl Panel for SessionPicker {
         match (self.picker.handle(input), self.picker.selected()) {
             (Picked::Cancelled, _) => return Flow::Close,
             (Picked::Chosen, Some(row)) => return Flow::Finish(Action::Resume(row.id.clone())),
-            _ => self.load_preview(scene),
+            _ => self.follow_input(scene),
+        }
+        Flow::Stay
+    }
+
+    fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
+        self.contents.is_searching().then_some(scene.now_ms + POLL_MS)
+    }
+
+    fn tick(&mut self, scene: &Scene<'_>) -> Flow {
+        if self.contents.poll(scene.desk) {
+            self.picker.also_show(|row| self.contents.snippets.contains_key(&row.id));
+            self.load_preview(scene);
         }
         Flow::Stay
     }
@@ -137,13 +163,15 @@ impl Preview {
     }
 
     /// Always as many, so that the list above does not jump.
-    fn lines(&self, row: &SessionRow, dialog: &Dialog<'_>) -> Vec<Line<'static>> {
+    fn lines(&self, row: &SessionRow, snippet: Option<&String>, dialog: &Dialog<'_>) -> Vec<Line<'static>> {
         let theme = dialog.theme;
         let mut facts = vec![count(self.counts.prompts, "prompt"), count(self.counts.tool_calls, "tool call")];
         facts.extend((self.cost.calls > 0).then(|| figures::cost(&self.cost)));
         facts.push(row.id.clone());
         let prompt = |text: &String| Line::from(vec![Span::styled("you: ", theme.accent), text.clone().into()]);
         let mut lines = vec![Line::styled(facts.join(theme.separator()), theme.dim)];
+        let found = snippet.map(|snippet| format!("found: {}", flat(snippet)));
+        lines.extend(found.iter().flat_map(|found| paragraphs(found, theme.accent, dialog.columns())));
         lines.extend(self.prompts.iter().map(prompt));
         lines.extend(self.answer.iter().flat_map(|answer| paragraphs(answer, Style::new(), dialog.columns())));
         lines.resize(PREVIEW_ROWS.min(usize::from(dialog.area.height / 2).saturating_sub(1)), Line::default());

@@ -8,7 +8,7 @@ use jar_reducers::settings::{Key, Settings};
 
 use super::recording::FakeRecording;
 use crate::ports::{
-    Desk, Fetched, ImageFacts, Job, ProjectFacts, ProviderOffer, Recording, RestorePreview, SessionRow,
+    Desk, Fetched, ImageFacts, Job, ProjectFacts, ProviderOffer, Recording, RestorePreview, SessionHit, SessionRow,
 };
 
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub(crate) struct FakeDesk {
     pub sessions: Vec<SessionRow>,
     /// By session id.
     pub recordings: BTreeMap<String, FakeRecording>,
+    /// By the text that finds them.
+    pub hits: BTreeMap<String, Vec<SessionHit>>,
     pub file_names: Vec<String>,
     /// By path.
     pub images: BTreeMap<String, ImageFacts>,
@@ -60,6 +62,10 @@ impl Desk for FakeDesk {
     fn sessions(&self, all_projects: bool, limit: usize) -> Fetched<Vec<SessionRow>> {
         let rows = self.sessions.iter().filter(|row| all_projects || row.cwd == self.project.cwd);
         self.fetch(rows.take(limit).cloned().collect())
+    }
+
+    fn search_sessions(&self, text: &str, _all_projects: bool) -> Job<Vec<SessionHit>> {
+        self.finished(self.hits.get(text).cloned().unwrap_or_default())
     }
 
     fn recording(&self, session_id: &str) -> Fetched<Box<dyn Recording>> {

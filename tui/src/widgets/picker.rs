@@ -69,6 +69,13 @@ impl<T> Picker<T> {
         self.cursor = self.shown.iter().position(|&shown| shown == index).unwrap_or(self.cursor);
     }
 
+    /// Lists these items after those that match, until the filter or the items change.
+    pub(crate) fn also_show(&mut self, is_wanted: impl Fn(&T) -> bool) {
+        let wanted =
+            (0..self.items.len()).filter(|index| is_wanted(&self.items[*index]) && !self.shown.contains(index));
+        self.shown.extend(wanted.collect::<Vec<_>>());
+    }
+
     /// The filter and the cursor's row stay.
     pub(crate) fn set_items(&mut self, items: Vec<T>) {
         self.items = items;

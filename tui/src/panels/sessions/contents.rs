@@ -1,0 +1,61 @@
+//! Searches what the sessions hold, on another thread, as the user types.
+
+use std::collections::HashMap;
+use std::sync::mpsc::TryRecvError;
+
+use crate::ports::{Desk, Job, SessionHit};
+
+#[derive(Clone, Default, PartialEq, Eq)]
+struct Wanted {
+    text: String,
+    all_projects: bool,
+}
+
+/// One search runs at a time, so fast typing skips the texts in between.
+#[derive(Default)]
+pub(super) struct Contents {
+    wanted: Wanted,
+    running: Option<(Wanted, Job<Vec<SessionHit>>)>,
+    /// By session id.
+    pub snippets: HashMap<String, String>,
+    pub failure: Option<String>,
+}
+
+impl Contents {
+    pub(super) fn search(&mut self, text: &str, all_projects: bool, desk: &dyn Desk) {
+        let wanted = Wanted { text: text.into(), all_projects };
+        if wanted != self.wanted {
+            *self = Self { wanted, running: self.running.take(), ..Self::default() };
+            self.start_if_idle(desk);
+        }
+    }
+
+    pub(super) fn is_searching(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// True when the hits have arrived.
+    pub(super) fn poll(&mut self, desk: &dyn Desk) -> bool {
+        let Some((asked, job)) = &self.running else { return false };
+        let found = match job.try_recv() {
+            Ok(found) => found,
+            Err(TryRecvError::Empty) => return false,
+            Err(TryRecvError::Disconnected) => Err("the search stopped; `jar search` says why".into()),
+        };
+        let is_current = *asked == self.wanted;
+        self.running = None;
+        match found {
+            _ if !is_current => self.start_if_idle(desk),
+            Ok(hits) => self.snippets = hits.into_iter().map(|hit| (hit.session_id, hit.snippet)).collect(),
+            Err(cause) => self.failure = Some(cause),
+        }
+        is_current
+    }
+
+    fn start_if_idle(&mut self, desk: &dyn Desk) {
+        let Wanted { text, all_projects } = &self.wanted;
+        if self.running.is_none() && !text.trim().is_empty() {
+            self.running = Some((self.wanted.clone(), desk.search_sessions(text, *all_projects)));
+        }
+    }
+}
