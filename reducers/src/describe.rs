@@ -195,7 +195,8 @@ fn verdict(started: &ToolCall, bodies: &dyn Bodies) -> Result<String, MissingBod
         Verdict::Invalid => "invalid call",
         Verdict::Skipped => "skipped call",
     };
-    Ok(format!("{label}: {}", call(&started.name, &bodies.text(started.arguments)?)))
+    let by = started.subagent.as_ref().map(|subagent| format!(" by {subagent}")).unwrap_or_default();
+    Ok(format!("{label}{by}: {}", call(&started.name, &bodies.text(started.arguments)?)))
 }
 
 fn outcome(result: &ToolResult, bodies: &dyn Bodies) -> Result<String, MissingBody> {

@@ -144,6 +144,10 @@ impl<'a> Expense<'a> {
     pub fn of(event: &'a Event, state: &State) -> Option<Self> {
         let role = state.routing.role();
         let (model, role, spend, has_failed) = match event {
+            // Another agent's spend may be reported apart from its responses.
+            Event::ModelResponse(response) if state.imported_from.is_some() && response.spend == Spend::default() => {
+                return None;
+            }
             Event::ModelResponse(response) => (&response.model, role, response.spend, false),
             Event::ModelFailed(failed) => (&failed.model, role, failed.spend, true),
             Event::SideResponse(response) => {

@@ -16,6 +16,9 @@ pub struct Cause {
     pub tool: Option<String>,
     /// The tool and what it acted on, in one line.
     pub call: Option<String>,
+    /// The recorded agent's subagent that made the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<String>,
     pub prompt: Option<String>,
     /// Something other than the call may have made the change.
     pub uncertain: bool,
@@ -34,7 +37,8 @@ impl Cause {
     pub(crate) fn of(session: &Session, seq: u64, author: &Author) -> Result<Self> {
         let by = if matches!(author, Author::Restore(_)) { Maker::Restore } else { Maker::Outside };
         let uncertain = matches!(author, Author::Uncertain { .. });
-        let callless = Self { session: session.id(), seq, by, tool: None, call: None, prompt: None, uncertain };
+        let callless =
+            Self { session: session.id(), seq, by, tool: None, call: None, subagent: None, prompt: None, uncertain };
         if matches!(author, Author::Outside | Author::Restore(_)) {
             return Ok(callless);
         }
@@ -48,7 +52,15 @@ impl Cause {
         let Some((seq, call)) = found else { return Ok(callless) };
         let described = describe::call(&call.name, &session.text(call.arguments)?);
         let prompt = prompt_at(session, seq)?;
-        Ok(Self { seq, by: Maker::Call, tool: Some(call.name), call: Some(described), prompt, ..callless })
+        Ok(Self {
+            seq,
+            by: Maker::Call,
+            tool: Some(call.name),
+            call: Some(described),
+            subagent: call.subagent,
+            prompt,
+            ..callless
+        })
     }
 }
 

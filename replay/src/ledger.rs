@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 
-use jar_journal::SessionId;
-use jar_reducers::usage::{Expense, Totals, UsageState};
+use jar_journal::{Header, SessionId};
+use jar_reducers::usage::{Expense, Totals, Usage, UsageState};
 use jar_reducers::{Hash, Origin, Recorded, apply};
+use jar_runtime::live::Onlooker;
 use jar_runtime::{Result, Session};
 
 /// Shared history goes to the first session added that has it.
@@ -19,6 +20,16 @@ pub struct Ledger {
     read_through: HashMap<SessionId, u64>,
     /// The session in which each imported call was first met. Another agent's fork holds its own copy of them.
     imported: BTreeMap<Hash, SessionId>,
+    /// The other agent's session behind each log. A subagent's is that of its owner.
+    sources: HashMap<SessionId, String>,
+    /// By source and tokens: how many more such calls its recording has had than its imports.
+    lead_of_recording: HashMap<(String, [u64; 4]), i64>,
+}
+
+/// One account of another agent's session. `jar record` and `jar import` may each have given one.
+struct Account {
+    source: String,
+    is_recording: bool,
 }
 
 impl Ledger {
@@ -32,10 +43,13 @@ impl Ledger {
         let (id, logs) = (session.id(), session.history().lineage());
         let shared = logs.iter().filter_map(|(log, seqs)| Some(*self.read_through.get(&log.id)?.min(seqs.end())));
         let mut state = session.state_at(shared.max().unwrap_or(0).min(last_seq))?;
+        let account = logs.first().and_then(|(root, _)| self.account_of(root, id));
         let mut own = Totals::default();
         let scanned = session.scan(state.seq + 1..=last_seq, |recorded| {
             if let Some(expense) = Expense::of(&recorded.event, &state)
                 && self.admit(id, &recorded)
+                && (account.as_ref().filter(|_| recorded.origin == Origin::Imported))
+                    .is_none_or(|account| self.is_first_to_report(account, expense.spend.usage))
             {
                 own.add(expense.spend);
                 self.spent.add(&expense);
@@ -49,6 +63,24 @@ impl Ledger {
         }
         self.by_session.extend((own.calls > 0).then_some((id, own)));
         scanned
+    }
+
+    fn account_of(&mut self, root: &Header, session: SessionId) -> Option<Account> {
+        let own = root.source.as_ref()?;
+        // Claude Code's subagents are `SESSION/AGENT`, and Codex's are threads of their own.
+        let owners = root.owner.and_then(|owner| self.sources.get(&owner));
+        let source = owners.unwrap_or(own).split('/').next()?.to_owned();
+        self.sources.insert(session, source.clone());
+        Some(Account { source, is_recording: root.id == Onlooker::session_id(own) })
+    }
+
+    /// The two accounts share no ids, so their calls are paired off by their tokens.
+    fn is_first_to_report(&mut self, account: &Account, usage: Usage) -> bool {
+        let tokens = [usage.input, usage.output, usage.cache_read, usage.cache_write];
+        let lead = self.lead_of_recording.entry((account.source.clone(), tokens)).or_default();
+        let side = if account.is_recording { 1 } else { -1 };
+        *lead += side;
+        lead.signum() == side
     }
 
     fn admit(&mut self, session: SessionId, recorded: &Recorded) -> bool {

@@ -34,6 +34,8 @@ struct Row<'a> {
     session: Option<SessionId>,
     seq: Option<u64>,
     tool: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subagent: Option<&'a str>,
     prompt: Option<&'a str>,
     uncertain: bool,
     text: &'a str,
@@ -47,6 +49,7 @@ impl<'a> Row<'a> {
             session: cause.map(|cause| cause.session),
             seq: cause.map(|cause| cause.seq),
             tool: cause.and_then(|cause| cause.tool.as_deref()),
+            subagent: cause.and_then(|cause| cause.subagent.as_deref()),
             prompt: cause.and_then(|cause| cause.prompt.as_deref()),
             uncertain: cause.is_some_and(|cause| cause.uncertain),
             text,
@@ -113,7 +116,8 @@ pub(super) fn short(text: &str) -> String {
 fn print(output: Output, rows: &[Row<'_>], lines: &[BlamedLine]) -> Outcome<()> {
     let reference = |cause: &Cause| format!("{}@{}", cause.session, cause.seq);
     let cells = |(row, line): (&Row<'_>, &BlamedLine)| {
-        let tool = format!("{}{}", row.tool.unwrap_or_default(), if row.uncertain { " (uncertain)" } else { "" });
+        let by = row.subagent.map(|subagent| format!(" by {subagent}")).unwrap_or_default();
+        let tool = format!("{}{by}{}", row.tool.unwrap_or_default(), if row.uncertain { " (uncertain)" } else { "" });
         [line.cause.as_ref().map_or("-".into(), reference), tool, row.line.to_string(), row.text.into()]
     };
     output.table([BOLD, PLAIN, DIM, PLAIN], &rows.iter().zip(lines).map(cells).collect::<Vec<_>>())?;

@@ -2,6 +2,7 @@
 
 mod records;
 mod relatives;
+mod spend;
 mod survey;
 mod thread;
 mod transcribe;
@@ -13,6 +14,7 @@ use jar_journal::SessionId;
 use jar_reducers::foreign::Imported;
 pub(crate) use records::recognizes;
 pub(crate) use relatives::Relatives;
+pub(crate) use spend::RowSpend;
 
 use crate::import::Filing;
 use crate::kin::{self, Kin};

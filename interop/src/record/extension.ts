@@ -13,6 +13,18 @@ function textOf(content: any): string {
   return (content ?? []).flatMap((part: any) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
 
+function spent(usage: any): object | false {
+  if (!usage) return false;
+  const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0, cost } = usage;
+  const token_usage = {
+    input_tokens: input + cacheRead + cacheWrite,
+    cached_input_tokens: cacheRead,
+    cache_write_input_tokens: cacheWrite,
+    output_tokens: output,
+  };
+  return { hook_event_name: "PostModelRequest", token_usage, cost_usd: cost?.total };
+}
+
 function runHook(payload: string): Promise<unknown> {
   return new Promise((done) => {
     const hook = spawn(JAR, ["hook", "pi"], { stdio: ["pipe", "ignore", "ignore"], timeout: TIMEOUT_MS });
@@ -32,7 +44,8 @@ export default function (pi: any) {
         const details = describe(event);
         if (!details) return;
         const session = { session_id: context.sessionManager.getSessionId(), cwd: context.cwd };
-        const payload = JSON.stringify({ ...session, model: context.model?.id, ...details }, wellFormed);
+        const model = { model: context.model?.id, provider: context.model?.provider };
+        const payload = JSON.stringify({ ...session, ...model, ...details }, wellFormed);
         await (queue = queue.then(() => runHook(payload)).catch(() => {}));
       } catch {}
     });
@@ -47,7 +60,11 @@ export default function (pi: any) {
   on("session_start", () => ({ hook_event_name: "SessionStart" }));
   on("session_shutdown", () => ({ hook_event_name: "SessionEnd" }));
   on("message_end", ({ message }) =>
-    message.role === "user" && { hook_event_name: "UserPromptSubmit", prompt: textOf(message.content) });
+    message.role === "user"
+      ? { hook_event_name: "UserPromptSubmit", prompt: textOf(message.content) }
+      : message.role === "assistant" && spent(message.usage));
+  on("session_compact", ({ compactionEntry }) => spent(compactionEntry?.usage));
+  on("session_tree", ({ summaryEntry }) => spent(summaryEntry?.usage));
   on("tool_call", (event) => running.add(event.toolCallId) && { hook_event_name: "PreToolUse", ...call(event) });
   on("tool_result", (event) => ended(event, event.content));
   // A call that another extension blocked has no `tool_result`.

@@ -8,17 +8,23 @@ use std::path::PathBuf;
 use jar_journal::{SessionId, Store};
 use serde::{Deserialize, Serialize};
 
-use super::payload::Call;
+use super::payload::{Call, Model};
+use super::todos::Todo;
+use super::transcript::Transcripts;
 use super::{RecordError, Result};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Ledger {
     /// A response may not arrive while calls are open, and hooks announce parallel calls one by one. So each call
     /// waits here, and enters the journal together with its result.
     pub running: Vec<Running>,
     /// A hook failed since the last snapshot, so a call may have gone unseen.
     pub has_gap: bool,
-    pub model: Option<String>,
+    /// That of the agent itself, not of a subagent.
+    pub model: Option<Model>,
+    pub todos: Vec<Todo>,
+    pub transcripts: Option<Transcripts>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ mod receipts;
 mod scribe;
 #[cfg(test)]
 mod tests;
+mod todos;
+mod transcript;
 mod wiring;
 
 use std::io;
@@ -16,16 +18,17 @@ use std::path::{Path, PathBuf};
 
 use jar_journal::{SessionId, Store};
 use jar_reducers::foreign::Imported;
-use jar_runtime::Host;
 use jar_runtime::config::{self, ConfigError, Home};
 use jar_runtime::live::Onlooker;
+use jar_runtime::{Host, now_ms};
 use jar_workspace::Project;
 pub use receipts::{RECEIPTS_VARIABLE, Receipt};
 pub use wiring::Wiring;
 
 use self::ledger::LedgerFile;
-use self::payload::{Payload, Step};
+use self::payload::{Payload, Sender, Step};
 use self::scribe::Scribe;
+use self::transcript::Transcripts;
 use crate::Agent;
 
 /// The first argument of the command that agents call.
@@ -61,17 +64,21 @@ pub fn agent_named(name: &str) -> Option<Agent> {
 
 /// Journals one hook's payload. It gives the session, if there is one yet.
 pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Option<SessionId>> {
-    let payload: Payload = serde_json::from_slice(payload)?;
-    let source = format!("{}:{}", agent.name(), payload.session_id);
-    let id = SessionId::derive(format!("recorded {source}").as_bytes());
-    let Some(step) = payload.step() else { return Ok(None) };
     let store = Store::open(home.store_dir());
+    let source = format!("{}:{}", agent.name(), serde_json::from_slice::<Sender>(payload)?.session_id);
+    let id = Onlooker::session_id(&source);
+    // A turn that is taken and never saved leaves a gap.
+    let payload: Payload = serde_json::from_slice(payload).inspect_err(|_| drop(LedgerFile::take_turn(&store, id)))?;
+    let Some(step) = payload.step() else { return Ok(None) };
     if matches!(step, Step::Rest) && !store.log_path(id).exists() {
         return Ok(None);
     }
     let (mut file, mut ledger) = LedgerFile::take_turn(&store, id)?;
-    ledger.model = payload.model().or(ledger.model);
-    let mut out = Onlooker::open(host(home, &store, id, &payload.cwd)?, id, source)?;
+    ledger.model = payload.main_model().or(ledger.model);
+    if agent == Agent::Claude && ledger.transcripts.is_none() {
+        ledger.transcripts = payload.transcript_path.clone().map(|path| Transcripts::new(path, now_ms()));
+    }
+    let mut out = Onlooker::open(host(home, &store, id, &payload.cwd)?, source)?;
     if out.state().seq == 0 {
         let cwd = out.host().cwd.to_string_lossy().into_owned();
         out.emit(Imported { agent: agent.name().into(), source_id: payload.session_id.clone(), cwd });

@@ -6,17 +6,27 @@ use jar_reducers::message::CallId;
 use jar_reducers::read_only;
 use jar_reducers::tools::Status;
 use jar_reducers::turn::Ending;
+use jar_reducers::usage::{NanoUsd, Spend, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::todos::Edit;
+
 /// Tools that change no file themselves. A subagent's calls fire hooks of their own.
 const READING_TOOLS: &str = "read grep find glob ls view_image webfetch websearch toolsearch todowrite update_plan \
-    askuserquestion enterplanmode exitplanmode agent task spawn_agent wait_agent";
+    askuserquestion enterplanmode exitplanmode agent task spawn_agent wait_agent taskcreate taskupdate tasklist taskget";
+
+/// What can still be read of a payload whose rest cannot.
+#[derive(Deserialize)]
+pub(super) struct Sender {
+    pub session_id: String,
+}
 
 #[derive(Deserialize)]
 pub(super) struct Payload {
     pub session_id: String,
     pub cwd: PathBuf,
+    pub transcript_path: Option<PathBuf>,
     hook_event_name: String,
     #[serde(flatten)]
     details: Details,
@@ -26,6 +36,11 @@ pub(super) struct Payload {
 #[serde(default)]
 struct Details {
     model: Value,
+    /// Only Pi names the provider and the cost.
+    provider: Option<String>,
+    cost_usd: Option<f64>,
+    token_usage: Option<Tokens>,
+    agent_type: Option<String>,
     source: Option<String>,
     agent_id: Option<String>,
     prompt: Option<String>,
@@ -40,6 +55,28 @@ struct Details {
     tool_calls: Vec<Details>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tokens {
+    /// With the cached tokens.
+    input_tokens: u64,
+    cached_input_tokens: u64,
+    cache_write_input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Model {
+    pub provider: Option<String>,
+    pub name: String,
+}
+
+pub(super) struct ModelCall {
+    pub model: Option<Model>,
+    pub spend: Spend,
+    pub is_subagents: bool,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Call {
     pub id: CallId,
@@ -48,8 +85,9 @@ pub(super) struct Call {
     pub may_write: bool,
     /// The file that it names.
     pub path: Option<PathBuf>,
-    /// It may outlast the turn.
-    pub is_subagents: bool,
+    pub model: Option<Model>,
+    /// Its type and id. A subagent's call may outlast the turn.
+    pub subagent: Option<String>,
 }
 
 pub(super) struct Outcome {
@@ -60,7 +98,8 @@ pub(super) struct Outcome {
 pub(super) enum Step<'a> {
     Prompt(&'a str),
     CallBegan(Call),
-    CallEnded(Call, Outcome),
+    CallEnded(Call, Outcome, Option<Edit>),
+    ModelAnswered(ModelCall),
     /// Those of these calls that have not ended were refused.
     BatchEnded(Vec<(CallId, Outcome)>),
     TurnEnded(Ending, &'a str),
@@ -69,8 +108,12 @@ pub(super) enum Step<'a> {
 }
 
 impl Payload {
-    pub(super) fn model(&self) -> Option<String> {
-        self.details.model.as_str().map(str::to_owned)
+    fn model(&self) -> Option<Model> {
+        Some(Model { provider: self.details.provider.clone(), name: self.details.model.as_str()?.into() })
+    }
+
+    pub(super) fn main_model(&self) -> Option<Model> {
+        self.model().filter(|_| self.details.agent_id.is_none())
     }
 
     pub(super) fn step(&self) -> Option<Step<'_>> {
@@ -80,8 +123,9 @@ impl Payload {
         let refusal = |call: &Details| Some((call.tool_use_id.clone()?, call.outcome(Status::Error)));
         Some(match self.hook_event_name.as_str() {
             "PreToolUse" => Step::CallBegan(self.call()?),
-            "PostToolUse" => Step::CallEnded(self.call()?, details.outcome(Status::Ok)),
-            "PostToolUseFailure" => Step::CallEnded(self.call()?, details.outcome(failure)),
+            "PostToolUse" => Step::CallEnded(self.call()?, details.outcome(Status::Ok), details.todo_edit()),
+            "PostToolUseFailure" => Step::CallEnded(self.call()?, details.outcome(failure), None),
+            "PostModelRequest" => Step::ModelAnswered(self.model_call()?),
             "PostToolBatch" => Step::BatchEnded(details.tool_calls.iter().filter_map(refusal).collect()),
             _ if details.agent_id.is_some() => return None,
             "UserPromptSubmit" => Step::Prompt(details.prompt.as_deref()?),
@@ -94,8 +138,18 @@ impl Payload {
         })
     }
 
+    fn model_call(&self) -> Option<ModelCall> {
+        let tokens = self.details.token_usage.as_ref()?;
+        let (cache_read, cache_write) = (tokens.cached_input_tokens, tokens.cache_write_input_tokens);
+        let input = tokens.input_tokens.saturating_sub(cache_read).saturating_sub(cache_write);
+        let usage = Usage { input, output: tokens.output_tokens, cache_read, cache_write };
+        let spend = Spend { usage, cost_nano_usd: self.details.cost_usd.map(NanoUsd::from_usd), duration_ms: 0 };
+        let is_subagents = self.details.agent_id.is_some();
+        (usage != Usage::default()).then(|| ModelCall { model: self.model(), spend, is_subagents })
+    }
+
     fn call(&self) -> Option<Call> {
-        let Details { tool_use_id, tool_name, tool_input, agent_id, .. } = &self.details;
+        let Details { tool_use_id, tool_name, tool_input, agent_id, agent_type, .. } = &self.details;
         let field = |name: &str| tool_input.get(name).and_then(Value::as_str);
         // Codex puts a tool's namespace before its name.
         let only_reads = match tool_name.to_ascii_lowercase().trim_start_matches("collaboration") {
@@ -108,12 +162,19 @@ impl Payload {
             arguments: tool_input.to_string(),
             may_write: !only_reads,
             path: field("file_path").or(field("path")).map(|path| self.cwd.join(path)),
-            is_subagents: agent_id.is_some(),
+            model: self.model(),
+            subagent: agent_id.as_ref().map(|id| format!("{}:{id}", agent_type.as_deref().unwrap_or("subagent"))),
         })
     }
 }
 
 impl Details {
+    /// The Task tools share one list, but a list that a subagent writes whole is its own.
+    fn todo_edit(&self) -> Option<Edit> {
+        let edit = Edit::of(&self.tool_name, &self.tool_input, &self.tool_response);
+        edit.filter(|edit| self.agent_id.is_none() || !matches!(edit, Edit::Replace(_)))
+    }
+
     fn outcome(&self, status: Status) -> Outcome {
         Outcome { status, output: text_of(if self.error.is_null() { &self.tool_response } else { &self.error }) }
     }

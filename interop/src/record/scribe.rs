@@ -7,12 +7,14 @@ use jar_reducers::message::{Block, CallId, Stop};
 use jar_reducers::models::{Dialect, ModelId};
 use jar_reducers::tools::{Status, ToolCall, ToolResult, Verdict};
 use jar_reducers::turn::{Ending, ModelResponse, TurnEnded};
-use jar_reducers::usage::Spend;
+use jar_reducers::usage::{Spend, Spent};
 use jar_runtime::live::Onlooker;
 use jar_runtime::{Result, now_ms};
 
 use super::ledger::{Ledger, Running};
-use super::payload::{Call, Outcome, Step};
+use super::payload::{Call, Model, ModelCall, Outcome, Step};
+use super::todos::Edit;
+use crate::transcriber::relisted;
 use crate::{Agent, wording};
 
 pub(super) struct Scribe<'a> {
@@ -23,19 +25,30 @@ pub(super) struct Scribe<'a> {
 
 impl Scribe<'_> {
     pub(super) fn write(&mut self, step: Step<'_>) -> Result<()> {
+        // Not around each call, which the agent waits for.
+        if !matches!(step, Step::CallBegan(_) | Step::CallEnded(..)) {
+            let calls = self.ledger.transcripts.as_mut().map(|all| all.read_on(matches!(step, Step::Rest)));
+            calls.into_iter().flatten().for_each(|call| self.count(call));
+        }
         match step {
+            Step::ModelAnswered(call) => {
+                self.count(call);
+                Ok(())
+            }
             Step::Prompt(text) => self.prompt(text),
             Step::CallBegan(call) => self.begin(call),
-            Step::CallEnded(call, outcome) => {
+            Step::CallEnded(call, outcome, todo_edit) => {
                 let unannounced = Running { call, started_ms: now_ms(), is_alone: false };
                 let running = self.take_running(&unannounced.call.id).unwrap_or(unannounced);
-                self.finish(running, &outcome)
+                self.finish(running, &outcome)?;
+                todo_edit.into_iter().for_each(|edit| self.edit_tasks(edit));
+                Ok(())
             }
             Step::BatchEnded(calls) => calls.iter().try_for_each(|(id, outcome)| {
                 self.take_running(id).map_or(Ok(()), |running| self.finish(running, outcome))
             }),
             Step::TurnEnded(ending, answer) => {
-                self.abandon(|call| !call.is_subagents)?;
+                self.abandon(|call| call.subagent.is_none())?;
                 self.end_turn(ending, answer)
             }
             Step::Rest => {
@@ -45,8 +58,29 @@ impl Scribe<'_> {
         }
     }
 
+    /// Calls reach the journal in responses of their own, so what a real response cost is an event apart.
+    fn count(&mut self, ModelCall { model, spend, is_subagents }: ModelCall) {
+        if !is_subagents && model.is_some() {
+            self.ledger.model.clone_from(&model);
+        }
+        let purpose = if is_subagents { "subagent" } else { self.out.state().routing.role() }.into();
+        self.out.emit(Spent { purpose, model: self.model_id(model.as_ref()), spend });
+    }
+
+    fn edit_tasks(&mut self, edit: Edit) {
+        edit.apply(&mut self.ledger.todos);
+        let mut list = Vec::new();
+        for todo in &mut self.ledger.todos {
+            todo.content = self.out.host().secrets.scrub(&todo.content).into_owned();
+            list.push((self.out.text(&todo.content), todo.status));
+        }
+        if let Some(tasks) = relisted(&self.out.state().tasks, list) {
+            self.out.emit(tasks);
+        }
+    }
+
     fn prompt(&mut self, text: &str) -> Result<()> {
-        if self.abandon(|call| !call.is_subagents)? {
+        if self.abandon(|call| call.subagent.is_none())? {
             self.end_turn(Ending::Interrupted, "")?;
         }
         self.out.observe_environment();
@@ -74,9 +108,20 @@ impl Scribe<'_> {
     fn finish(&mut self, Running { call, started_ms, is_alone }: Running, outcome: &Outcome) -> Result<()> {
         let (id, name, status) = (call.id.clone(), call.name.clone(), outcome.status);
         let (arguments, output) = (self.out.text(&call.arguments), self.out.text(&outcome.output));
-        self.respond(Block::ToolCall { id: id.clone(), name: name.clone(), arguments, item: None }, Stop::ToolUse);
+        self.respond(
+            Block::ToolCall { id: id.clone(), name: name.clone(), arguments, item: None },
+            Stop::ToolUse,
+            call.model.as_ref(),
+        );
         let verdict = if call.may_write { Verdict::Writes } else { Verdict::Reads };
-        self.out.emit(ToolCall { id: id.clone(), name: name.clone(), arguments, verdict, charge: None });
+        self.out.emit(ToolCall {
+            id: id.clone(),
+            name: name.clone(),
+            arguments,
+            verdict,
+            charge: None,
+            subagent: call.subagent.clone(),
+        });
         let duration_ms = if status == Status::Unknown { 0 } else { (now_ms() - started_ms).try_into().unwrap_or(0) };
         if call.may_write {
             let is_certain = is_alone && !self.ledger.has_gap && status != Status::Unknown;
@@ -102,7 +147,7 @@ impl Scribe<'_> {
         }
         if !answer.is_empty() {
             let text = self.out.text(answer);
-            self.respond(Block::Text { text, item: None, phase: None }, Stop::Done);
+            self.respond(Block::Text { text, item: None, phase: None }, Stop::Done, None);
         }
         if self.out.state().turn.is_active() {
             self.out.emit(TurnEnded { ending });
@@ -110,15 +155,21 @@ impl Scribe<'_> {
         Ok(())
     }
 
-    fn respond(&mut self, block: Block<Text>, stop: Stop) {
-        let dialect = match self.agent {
-            Agent::Claude => Dialect::Messages,
-            Agent::Codex => Dialect::Responses,
-            Agent::Pi | Agent::Jar => Dialect::Chat,
-        };
-        let name = self.ledger.model.as_deref().unwrap_or("unknown").into();
-        let model = ModelId { provider: self.agent.name().into(), name, dialect };
+    fn respond(&mut self, block: Block<Text>, stop: Stop, model: Option<&Model>) {
+        let model = self.model_id(model);
         self.out.emit(ModelResponse { model, blocks: vec![block], stop, spend: Spend::default() });
+    }
+
+    /// Named as an import names it. Without `model`, the one that the agent last used.
+    fn model_id(&self, model: Option<&Model>) -> ModelId {
+        let (usual_provider, dialect) = match self.agent {
+            Agent::Claude => ("anthropic", Dialect::Messages),
+            Agent::Codex => ("openai", Dialect::Responses),
+            Agent::Pi | Agent::Jar => ("unknown", Dialect::Chat),
+        };
+        let model = model.or(self.ledger.model.as_ref());
+        let provider = model.and_then(|model| model.provider.as_deref()).unwrap_or(usual_provider).into();
+        ModelId { provider, name: model.map_or("unknown", |model| &model.name).into(), dialect }
     }
 
     fn snapshot(&mut self, by: Author, call: Option<&Call>) -> Result<()> {

@@ -126,6 +126,60 @@ fn a_result_holds_the_commands_output() {
     assert_eq!(session.text(output.unwrap().unwrap()).unwrap(), "made");
 }
 
+#[test]
+fn a_payload_that_cannot_be_read_leaves_a_gap() {
+    let run = Run::prompted();
+    run.shell("PreToolUse", "a").unwrap();
+    run.shell("PostToolUse", "a").unwrap();
+    run.hook("PreToolUse", json!({"tool_name": 7})).unwrap_err();
+    run.touch("file");
+    assert_eq!(run.finish().1, [("file".into(), Author::UNOBSERVED)]);
+}
+
+#[test]
+fn each_new_response_of_a_growing_transcript_counts_once_with_its_last_usage() {
+    let run = Run::prompted();
+    let path = run.home.path().join("one.jsonl");
+    let row = |id: &str, year: u32, output: u64, stop: Option<&str>| {
+        let message = json!({"id": id, "model": "m", "stop_reason": stop, "usage": {"output_tokens": output}});
+        format!(
+            "{}\r\n",
+            json!({"type": "assistant", "timestamp": format!("{year}-01-01T00:00:00Z"), "message": message})
+        )
+    };
+    let (ended, mut written) = (row("a", 9000, 20, Some("tool_use")), String::new());
+    let (torn, rest) = ended.split_at(30);
+    let (inherited, begun) = (row("old", 2001, 4000, Some("end_turn")), row("a", 9000, 1, None));
+    for part in [&inherited, &begun, torn, rest, &ended, &row("b", 9000, 300, Some("end_turn"))] {
+        written += part;
+        fs::write(&path, &written).unwrap();
+        run.hook("PostToolBatch", json!({"transcript_path": path})).unwrap();
+    }
+    let session = run.finish().0;
+    let usage = session.state_at(session.head_seq()).unwrap().usage;
+    assert_eq!((usage.total.calls, usage.by_model["anthropic/m"].usage.output), (2, 320));
+}
+
+#[test]
+fn to_do_lists_feed_the_tasks() {
+    let run = Run::prompted();
+    let tasks_after = |tool: &str, input: Value, more: Value| {
+        let mut payload = json!({"tool_use_id": "a", "tool_name": tool, "tool_input": input});
+        payload.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+        run.hook("PostToolUse", payload).unwrap();
+        let session = run.finish().0;
+        session.state_at(session.head_seq()).unwrap().tasks.progress()
+    };
+    let plan = json!({"plan": [{"step": "one", "status": "completed"}, {"step": "two", "status": "pending"}]});
+    assert_eq!(tasks_after("update_plan", plan, Value::Null), (1, 2));
+    assert_eq!(tasks_after("TodoWrite", json!({"todos": []}), json!({"agent_id": "sub"})), (1, 2));
+    assert_eq!(tasks_after("TodoWrite", json!({"todos": [{"content": "one"}]}), Value::Null), (0, 1));
+    let created = json!({"tool_response": {"task": {"id": "7"}}});
+    assert_eq!(tasks_after("TaskCreate", json!({"subject": "three"}), created), (0, 2));
+    assert_eq!(tasks_after("TaskUpdate", json!({"taskId": 7, "status": "completed"}), Value::Null), (1, 2));
+    assert_eq!(tasks_after("TaskUpdate", json!({"taskId": "7", "status": "deleted"}), Value::Null), (0, 1));
+}
+
 fn wiring(directory: &TempDir) -> Wiring {
     Wiring { agent: Agent::Claude, jar: "/it's here/jar".into(), file: directory.path().join("settings.json") }
 }

@@ -104,7 +104,7 @@ impl Wiring {
     fn events(&self) -> impl Iterator<Item = &'static str> {
         let own: &[&str] = match self.agent {
             Agent::Claude => &["PostToolUseFailure", "PostToolBatch", "StopFailure", "SessionEnd"],
-            _ => &["Interrupt"],
+            _ => &["PostModelRequest", "Interrupt"],
         };
         SHARED_EVENTS.into_iter().chain(own.iter().copied())
     }

@@ -21,6 +21,7 @@ use jar_runtime::session::codec::to_record;
 use jar_runtime::tools::sendable_media_type;
 use jar_runtime::{Secrets, Session};
 
+pub(crate) use self::work::relisted;
 use crate::chain::{Chain, Destination};
 use crate::lines::Lines;
 use crate::outline::{Index, Node, Outline};
@@ -356,7 +357,14 @@ fn calls_in(blocks: &[Block<Text>]) -> Vec<ToolCall> {
         let Block::ToolCall { id, name, arguments, .. } = block else { return None };
         let reads = READING_TOOLS.iter().any(|tool| tool.eq_ignore_ascii_case(name));
         let verdict = if reads { Verdict::Reads } else { Verdict::Writes };
-        Some(ToolCall { id: id.clone(), name: name.clone(), arguments: *arguments, verdict, charge: None })
+        Some(ToolCall {
+            id: id.clone(),
+            name: name.clone(),
+            arguments: *arguments,
+            verdict,
+            charge: None,
+            subagent: None,
+        })
     };
     blocks.iter().filter_map(call).collect()
 }

@@ -107,7 +107,14 @@ fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
 }
 
 fn intent(open: &OpenCall, verdict: Verdict) -> ToolCall {
-    ToolCall { id: open.id.clone(), name: open.name.clone(), arguments: open.arguments, verdict, charge: None }
+    ToolCall {
+        id: open.id.clone(),
+        name: open.name.clone(),
+        arguments: open.arguments,
+        verdict,
+        charge: None,
+        subagent: None,
+    }
 }
 
 /// Gives a call whose `tool_call` is recorded its result.

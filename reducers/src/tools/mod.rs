@@ -26,6 +26,9 @@ pub struct ToolCall {
     pub arguments: Text,
     pub verdict: Verdict,
     pub charge: Option<Charge>,
+    /// In a recording of another agent, the subagent that made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -22,8 +22,14 @@ pub struct Onlooker {
 }
 
 impl Onlooker {
+    /// The session that records `source`, which is `AGENT:ID`.
+    pub fn session_id(source: &str) -> SessionId {
+        SessionId::derive(format!("recorded {source}").as_bytes())
+    }
+
     /// Starts the session if the store lacks it, with `source` in its header.
-    pub fn open(host: Host, id: SessionId, source: String) -> Result<Self> {
+    pub fn open(host: Host, source: String) -> Result<Self> {
+        let id = Self::session_id(&source);
         let writer = if host.store.log_path(id).exists() {
             host.store.resume(id)?
         } else {

@@ -60,7 +60,11 @@ fn complete(socket: &TcpStream, shared: &Shared, request: Request) -> io::Result
     let routed = Dialect::ALL.into_iter().find(|dialect| request.method == "POST" && request.path == dialect.path());
     let dialect = routed.unwrap_or_else(|| dialect_by_headers(&request));
     let window_tokens = shared.state().window_tokens;
+    let is_lenient = shared.state().is_lenient;
     let verdict = match routed {
+        Some(dialect) if is_lenient => {
+            check_credentials(dialect, &request).and_then(|()| validate::skim(dialect, &request.body))
+        }
         Some(dialect) => judge(dialect, &request, window_tokens),
         None => Err(Rejection::new(404, format!("Invalid URL ({} {})", request.method, request.path))),
     };

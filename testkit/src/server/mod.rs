@@ -62,6 +62,7 @@ struct State {
     queue: VecDeque<Reply>,
     received: Vec<Received>,
     window_tokens: Option<u64>,
+    is_lenient: bool,
     hanging: usize,
     releases: usize,
     closed: bool,
@@ -99,6 +100,12 @@ impl ModelServer {
     /// From now on, rejects requests whose `estimated_tokens` exceed `tokens`. There is no limit at first.
     pub fn set_window_tokens(&self, tokens: u64) {
         self.shared.state().window_tokens = Some(tokens);
+    }
+
+    /// From now on, judges only the key, and gives requests with only `model` and `json` filled in. Other agents use
+    /// parts of the APIs that this server does not know.
+    pub fn be_lenient(&self) {
+        self.shared.state().is_lenient = true;
     }
 
     pub fn address(&self) -> SocketAddr {

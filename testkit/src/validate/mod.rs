@@ -22,26 +22,32 @@ const MAX_TOOL_NAME_CHARS: usize = 64;
 
 /// Checks all that depends on the body alone. `ModelServer` adds the headers and the context window.
 pub fn validate(dialect: Dialect, body: &[u8]) -> Result<ParsedRequest, Rejection> {
-    let json: Value = serde_json::from_slice(body)
-        .map_err(|error| Rejection::invalid(format!("The request body is not valid JSON: {error}")))?;
+    let mut request = skim(dialect, body)?;
+    let json = request.json.take();
     let root = Node::root(&json);
-    let mut request = ParsedRequest {
-        dialect,
-        model: root.get("model").bounded_text(256)?.to_owned(),
-        system: String::new(),
-        tools: Vec::new(),
-        messages: Vec::new(),
-        max_tokens: None,
-        cache_marks: 0,
-        json: Value::Null,
-        prefix: Prefix::default(),
-    };
     match dialect {
         Dialect::Messages => messages::read(&root, &mut request)?,
         Dialect::Responses => responses::read(&root, &mut request)?,
         Dialect::Chat => chat::read(&root, &mut request)?,
     }
     Ok(ParsedRequest { json, ..request })
+}
+
+/// Fills in only `model` and `json`.
+pub(crate) fn skim(dialect: Dialect, body: &[u8]) -> Result<ParsedRequest, Rejection> {
+    let json: Value = serde_json::from_slice(body)
+        .map_err(|error| Rejection::invalid(format!("The request body is not valid JSON: {error}")))?;
+    Ok(ParsedRequest {
+        dialect,
+        model: Node::root(&json).get("model").bounded_text(256)?.to_owned(),
+        system: String::new(),
+        tools: Vec::new(),
+        messages: Vec::new(),
+        max_tokens: None,
+        cache_marks: 0,
+        json,
+        prefix: Prefix::default(),
+    })
 }
 
 fn declare_tool(request: &mut ParsedRequest, tool: &Node, schema_field: &str) -> Checked {

@@ -1,0 +1,132 @@
+//! The real Pi, Claude Code and Codex, set up to talk to a scripted model and to no other host.
+//!
+//! `JAR_PEERS` names the npm prefix in which they are installed.
+
+use std::env;
+use std::path::PathBuf;
+
+use jar_testkit::{API_KEY, ClosedPort, ModelServer, Reply, Sandbox, skip};
+use serde_json::json;
+
+/// A model for which Codex offers its tools directly, and not through scripts.
+const CODEX_MODEL: &str = "gpt-5.5";
+const QUIET: [(&str, &str); 7] = [
+    ("PI_OFFLINE", "1"),
+    ("PI_SKIP_VERSION_CHECK", "1"),
+    ("PI_TELEMETRY", "0"),
+    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ("DISABLE_AUTOUPDATER", "1"),
+    ("DISABLE_TELEMETRY", "1"),
+    ("DISABLE_ERROR_REPORTING", "1"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Peer {
+    Pi,
+    Claude,
+    Codex,
+}
+
+/// Keep it while the agent runs: it holds the port at which requests for any other host are refused.
+pub(crate) struct Installed {
+    _proxy: ClosedPort,
+}
+
+fn prefix() -> Option<PathBuf> {
+    env::var_os("JAR_PEERS").and_then(|prefix| PathBuf::from(prefix).canonicalize().ok())
+}
+
+/// The one in `node/bin` beside the prefix, or else on `PATH`.
+pub(crate) fn node() -> Option<PathBuf> {
+    let (beside, paths) = (prefix().map(|prefix| prefix.with_file_name("node").join("bin")), env::var_os("PATH")?);
+    beside
+        .into_iter()
+        .chain(env::split_paths(&paths))
+        .map(|directory| directory.join("node"))
+        .find(|path| path.is_file())
+}
+
+impl Peer {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pi => "pi",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+        }
+    }
+
+    /// Puts the agent on the sandbox's `PATH`, with `server` as its model. `None` if the test is skipped.
+    #[track_caller]
+    pub(crate) fn install(self, sandbox: &mut Sandbox, server: &ModelServer) -> Option<Installed> {
+        let programs = prefix().map(|prefix| prefix.join("node_modules/.bin"));
+        let Some((programs, node)) = programs.filter(|programs| programs.join(self.name()).is_file()).zip(node())
+        else {
+            skip(&format!("it needs node, and JAR_PEERS to name an npm prefix where {} is installed", self.name()));
+            return None;
+        };
+        let path = [programs, node.with_file_name(""), "/usr/local/bin".into(), "/usr/bin".into(), "/bin".into()];
+        sandbox.set_env("PATH", env::join_paths(path).unwrap());
+        sandbox.set_env("SHELL", "/bin/bash");
+        sandbox.set_env("CLAUDE_CODE_TMPDIR", sandbox.tmp());
+        QUIET.into_iter().for_each(|(name, value)| sandbox.set_env(name, value));
+        let proxy = ClosedPort::reserve();
+        sandbox.set_env("HTTPS_PROXY", proxy.url());
+        sandbox.set_env("NO_PROXY", "127.0.0.1");
+        server.be_lenient();
+        sandbox.connect(server);
+        self.write_settings(sandbox, server);
+        Some(Installed { _proxy: proxy })
+    }
+
+    fn write_settings(self, sandbox: &Sandbox, server: &ModelServer) {
+        let (file, settings) = match self {
+            Self::Claude => return,
+            Self::Pi => {
+                let models =
+                    json!([{"id": "scripted", "cost": {"input": 3, "output": 15, "cacheRead": 1, "cacheWrite": 4}}]);
+                let provider =
+                    json!({"baseUrl": server.url(), "api": "anthropic-messages", "apiKey": API_KEY, "models": models});
+                (".pi/agent/models.json", json!({"providers": {"loopback": provider}}).to_string())
+            }
+            Self::Codex => (".codex/config.toml", codex_settings(&server.openai_url())),
+        };
+        sandbox.write(sandbox.home().join(file), settings);
+    }
+
+    /// The program and arguments of one headless run in which it may use its shell, and jar's hooks run.
+    pub(crate) fn headless(self, prompt: &str) -> Vec<&str> {
+        match self {
+            Self::Pi => vec!["pi", "--model", "loopback/scripted", "-p", prompt],
+            Self::Claude => {
+                vec!["claude", "-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", "Bash,Agent"]
+            }
+            Self::Codex => vec!["codex", "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt],
+        }
+    }
+
+    /// A call of its shell tool.
+    pub(crate) fn shell(self, command: &str) -> Reply {
+        match self {
+            Self::Pi => Reply::calling("bash", json!({"command": command})),
+            Self::Claude => Reply::calling("Bash", json!({"command": command})),
+            Self::Codex => Reply::calling("exec_command", json!({"cmd": command})),
+        }
+    }
+}
+
+/// Its sandbox is off, as not every machine that runs the tests can start it.
+fn codex_settings(url: &str) -> String {
+    format!(
+        r#"model = "{CODEX_MODEL}"
+model_provider = "loopback"
+approval_policy = "never"
+sandbox_mode = "danger-full-access"
+check_for_update_on_startup = false
+web_search = "disabled"
+model_providers.loopback = {{ name = "loopback", base_url = "{url}", env_key = "OPENAI_API_KEY", wire_api = "responses" }}
+analytics.enabled = false
+feedback.enabled = false
+features = {{ plugins = false, apps = false, daemon_auto_start = false }}
+"#
+    )
+}
