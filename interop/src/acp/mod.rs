@@ -33,6 +33,8 @@ enum Wake {
 #[derive(Default)]
 struct Peer {
     last_request: u64,
+    /// It can ask the user for a text.
+    has_forms: bool,
 }
 
 impl Peer {
@@ -98,7 +100,7 @@ impl Server<'_> {
             }
         };
         match (method, id) {
-            (None, Some(id)) => self.with_each(|served, _| served.answered(&id, &result)),
+            (None, Some(id)) => self.with_each(|served, peer| served.answered(&id, &result, peer)),
             (Some(method), id) => {
                 let outcome = self.call(&method, id.clone(), params).transpose();
                 id.into_iter().zip(outcome).for_each(|(id, outcome)| self.peer.respond(&id, outcome));
@@ -110,6 +112,7 @@ impl Server<'_> {
     /// `None` when the response is given elsewhere.
     fn call(&mut self, method: &str, id: Option<Value>, params: Value) -> Result<Option<Value>, RpcError> {
         if method == "initialize" {
+            self.peer.has_forms = params["clientCapabilities"]["elicitation"]["form"].is_object();
             let capabilities =
                 json!({"loadSession": true, "promptCapabilities": {"image": true, "embeddedContext": true}});
             let info = json!({"name": "jar", "version": env!("CARGO_PKG_VERSION")});

@@ -31,13 +31,23 @@ const COMMANDS: &[Command] = &[
     command("pair", "Pair programming", "checkpoint, swap or restart"),
 ];
 
+/// How far the user has come with the waiting card.
+#[derive(Clone, Copy)]
+enum Asked {
+    /// Our request with this id offers its options.
+    Options(u64),
+    /// Our request with this id asks for the text that the choice needs.
+    Form(u64, Choice),
+    /// The client has no forms, so its next prompt is that text.
+    NextPrompt(Choice),
+}
+
 pub(super) struct Served {
     pub live: Live,
     translator: Translator,
     /// The `session/prompt` request that the running turn answers.
     prompt: Option<Value>,
-    /// Our request that asks about the waiting card.
-    asked: Option<u64>,
+    asked: Option<Asked>,
     ending: Option<Ending>,
     failure: String,
 }
@@ -80,7 +90,14 @@ impl Served {
             return Err(RpcError::invalid("a turn is under way; cancel it first"));
         }
         let (text, images) = read_prompt(blocks)?;
-        match split_command(&text).and_then(|(name, arguments)| Utterance::of_command(name, arguments)) {
+        let command = split_command(&text).and_then(|(name, arguments)| Utterance::of_command(name, arguments));
+        let answer = match (self.asked.take(), self.live.state().card()) {
+            (Some(Asked::NextPrompt(choice)), Some(card)) if images.is_empty() => {
+                card.parse_answer(choice.name(), Some(text.clone())).ok()
+            }
+            _ => None,
+        };
+        match command.or(answer.map(Utterance::Answer)) {
             Some(utterance) => self.say(&utterance)?,
             None => self.live.submit_from_user(self.live.handle().inputs().prompt(&text, images, Timing::Steer))?,
         }
@@ -106,11 +123,49 @@ impl Served {
     }
 
     /// Anything but one of the card's own options is a dismissal.
-    pub(super) fn answered(&mut self, id: &Value, result: &Value) -> Result<(), RpcError> {
-        let asked = self.asked.take_if(|asked| id == asked);
-        let Some(card) = asked.and(self.live.state().card()) else { return Ok(()) };
-        let chosen = result["outcome"]["optionId"].as_str().and_then(|option| card.parse_answer(option, None).ok());
-        self.say(&Utterance::Answer(chosen.unwrap_or_else(|| Answer::choosing(card.seq, Choice::Dismiss))))
+    pub(super) fn answered(&mut self, id: &Value, result: &Value, peer: &mut Peer) -> Result<(), RpcError> {
+        let asked =
+            self.asked.take_if(|asked| matches!(asked, Asked::Options(ours) | Asked::Form(ours, _) if id == ours));
+        let Some((asked, card)) = asked.zip(self.live.state().card()) else { return Ok(()) };
+        let answer = if let Asked::Form(_, choice) = asked {
+            let text = result["content"]["text"]
+                .as_str()
+                .filter(|text| result["action"] == "accept" && !text.trim().is_empty());
+            card.parse_answer(choice.name(), text.map(String::from))
+        } else {
+            let option = result["outcome"]["optionId"].as_str().unwrap_or_default();
+            let takes_text = |choice: &Choice| choice.needs_text() || *choice == Choice::Reply;
+            if let Some(choice) =
+                card.card.choices().iter().copied().filter(takes_text).find(|choice| choice.name() == option)
+            {
+                self.asked = Some(self.ask_for_text(choice, peer)?);
+                return Ok(());
+            }
+            card.parse_answer(option, None)
+        };
+        self.say(&Utterance::Answer(answer.unwrap_or_else(|_| Answer::choosing(card.seq, Choice::Dismiss))))
+    }
+
+    /// The card stays open meanwhile.
+    fn ask_for_text(&mut self, choice: Choice, peer: &mut Peer) -> Result<Asked, RpcError> {
+        let (session, meaning) = (self.live.session(), choice.meaning());
+        let question = self.live.state().card().and_then(|card| card.question());
+        let question = question.map(|question| session.text(question.text)).transpose()?;
+        if peer.has_forms {
+            let field = json!({"type": "string", "title": meaning, "minLength": 1});
+            let schema = json!({"type": "object", "properties": {"text": field}, "required": ["text"]});
+            let message = question.as_deref().unwrap_or(meaning);
+            let form =
+                json!({"sessionId": session.id(), "mode": "form", "message": message, "requestedSchema": schema});
+            return Ok(Asked::Form(peer.request("elicitation/create", form), choice));
+        }
+        let question = question.map(|question| question + " ").unwrap_or_default();
+        let text = format!("\n\n{question}{meaning}: your next message is the answer.");
+        peer.update(session.id(), &SessionUpdate::AgentMessageChunk { content: Content::Text { text } });
+        if let Some(id) = self.prompt.take() {
+            peer.respond(&id, Ok(json!({"stopReason": "end_turn"})));
+        }
+        Ok(Asked::NextPrompt(choice))
     }
 
     /// Passes on what has happened, then asks about a waiting card or answers the prompt.
@@ -121,12 +176,12 @@ impl Served {
         }
         let state = self.live.state();
         match state.card() {
-            Some(card) if self.prompt.is_some() && self.asked.is_none() => {
+            Some(card) if self.asked.is_none() => {
                 let (call, options) = self.translator.card(card, state, &session)?;
-                self.asked = Some(peer.request(
+                self.asked = Some(Asked::Options(peer.request(
                     "session/request_permission",
                     json!({"sessionId": session.id(), "toolCall": call, "options": options}),
-                ));
+                )));
             }
             Some(_) => {}
             None => {

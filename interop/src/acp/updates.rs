@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jar_journal::Objects;
-use jar_reducers::cards::{Card, Choice, OpenCard};
+use jar_reducers::cards::{Choice, OpenCard};
 use jar_reducers::diff::{Capture, DiffState, Snapshot};
 use jar_reducers::message::{Block, CallId};
 use jar_reducers::tools::{self, Call, Status};
@@ -136,7 +136,7 @@ impl Translator {
         Ok(())
     }
 
-    /// A card as a request for permission. The choices that need a text are left to the user's next prompt.
+    /// A card as a request for permission. A choice that needs a text is followed by a request for it.
     pub(super) fn card(
         &self,
         open: &OpenCard,
@@ -160,17 +160,15 @@ impl Translator {
                 kind: "allow_once",
             });
         }
-        let is_question = matches!(open.card, Card::Questions(_));
-        for choice in
-            open.card.choices().iter().filter(|choice| !choice.needs_text() && !is_question).chain([&Choice::Dismiss])
-        {
-            let (name, kind) = match choice {
-                Choice::Dismiss => ("Let me write back", "reject_once"),
-                Choice::Always => (choice.meaning(), "allow_always"),
-                Choice::Deny | Choice::Stop | Choice::Explore | Choice::Explain => (choice.meaning(), "reject_once"),
-                _ => (choice.meaning(), "allow_once"),
+        for choice in open.card.choices().iter().filter(|choice| **choice != Choice::Chat).chain([&Choice::Dismiss]) {
+            let kind = match choice {
+                Choice::Always => "allow_always",
+                Choice::Allow | Choice::Approve | Choice::ApproveCompact | Choice::Continue | Choice::Reply => {
+                    "allow_once"
+                }
+                _ => "reject_once",
             };
-            options.push(PermissionOption { option_id: choice.name().into(), name: name.into(), kind });
+            options.push(PermissionOption { option_id: choice.name().into(), name: choice.meaning().into(), kind });
         }
         Ok((shown, options))
     }

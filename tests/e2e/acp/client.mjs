@@ -1,20 +1,22 @@
 // Drives `jar acp` through the protocol's own client library, and prints what it saw as JSON.
-// Usage: node client.mjs NODE_PROJECT JAR
+// Usage: node client.mjs NODE_PROJECT JAR SCENARIO [SESSION]
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { pathToFileURL } from "node:url";
 
-const [project, jar] = process.argv.slice(2);
+const [project, jar, scenario, stored] = process.argv.slice(2);
 const library = `${project}/node_modules/@agentclientprotocol/sdk`;
 const entry = JSON.parse(readFileSync(`${library}/package.json`)).exports["."];
 const acp = await import(pathToFileURL(`${library}/${entry.import ?? entry.default ?? entry}`));
 
-async function connected(work) {
+const words = ["teal, please", "make it shorter", "go left instead"];
+
+async function connected(work, clientCapabilities = {}) {
   const agent = spawn(jar, ["acp", "--model", "anthropic/test", "--set", "permissions.mode=ask"], {
     stdio: ["pipe", "pipe", "inherit"],
   });
-  const seen = { updates: [], asked: [], stops: [] };
+  const seen = { updates: [], asked: [], forms: [], stops: [] };
   let onText = () => {};
   const client = acp
     .client({ name: "test" })
@@ -24,10 +26,15 @@ async function connected(work) {
     })
     .onRequest("session/request_permission", ({ params }) => {
       seen.asked.push(params);
-      return { outcome: { outcome: "selected", optionId: params.options[0].optionId } };
+      const written = params.options.find(({ optionId }) => ["text", "refine", "redirect"].includes(optionId));
+      return { outcome: { outcome: "selected", optionId: (written ?? params.options[0]).optionId } };
+    })
+    .onRequest("elicitation/create", ({ params }) => {
+      seen.forms.push(params.message);
+      return { action: "accept", content: { text: words.shift() } };
     });
   await client.connectWith(acp.ndJsonStream(Writable.toWeb(agent.stdin), Readable.toWeb(agent.stdout)), async (peer) => {
-    await peer.request("initialize", { protocolVersion: 1, clientCapabilities: {} });
+    await peer.request("initialize", { protocolVersion: 1, clientCapabilities });
     await work(peer, seen, (listener) => (onText = listener));
   });
   agent.stdin.end();
@@ -36,19 +43,50 @@ async function connected(work) {
 }
 
 const place = { cwd: process.cwd(), mcpServers: [] };
-let sessionId;
-const first = await connected(async (peer, seen, whenText) => {
-  ({ sessionId } = await peer.request("session/new", place));
+
+async function newSession(peer, seen) {
+  const { sessionId } = await peer.request("session/new", place);
   const prompt = async (text) =>
     seen.stops.push((await peer.request("session/prompt", { sessionId, prompt: [{ type: "text", text }] })).stopReason);
-  await prompt("make a file");
-  whenText(() => {
-    whenText(() => {});
-    peer.notify("session/cancel", { sessionId });
+  return { sessionId, prompt };
+}
+
+async function tour() {
+  let sessionId;
+  const first = await connected(async (peer, seen, whenText) => {
+    const session = await newSession(peer, seen);
+    sessionId = session.sessionId;
+    await session.prompt("make a file");
+    whenText(() => {
+      whenText(() => {});
+      peer.notify("session/cancel", { sessionId });
+    });
+    await session.prompt("tell a story");
+    await peer.request("session/set_mode", { sessionId, modeId: "plan" });
+    await session.prompt("/plan exit");
   });
-  await prompt("tell a story");
-  await peer.request("session/set_mode", { sessionId, modeId: "plan" });
-  await prompt("/plan exit");
-});
-const loaded = await connected((peer) => peer.request("session/load", { sessionId, ...place }));
-console.log(JSON.stringify({ first, loaded }));
+  const loaded = await connected((peer) => peer.request("session/load", { sessionId, ...place }));
+  return { first, loaded };
+}
+
+// Answers a question, a plan and a checkpoint in words.
+const writing = (hasForms) =>
+  connected(async (peer, seen) => {
+    const { prompt } = await newSession(peer, seen);
+    for (const text of ["/plan paint it", "/plan discard", "/pair checkpoint"]) {
+      let answered = seen.asked.length;
+      await prompt(text);
+      while (!hasForms && answered++ < seen.asked.length) await prompt(words.shift());
+    }
+  }, hasForms ? { elicitation: { form: {} } } : {});
+
+// Loads a session whose card waits, and stays until the model has spoken.
+const waiting = () =>
+  connected(async (peer, seen, whenText) => {
+    const spoken = new Promise((resolve) => whenText((text) => text.endsWith(".") && resolve()));
+    await peer.request("session/load", { sessionId: stored, ...place });
+    await spoken;
+  });
+
+const scenarios = { tour, waiting, forms: () => writing(true), prompts: () => writing(false) };
+console.log(JSON.stringify(await scenarios[scenario]()));

@@ -1,10 +1,9 @@
 //! `jar acp`, driven by the protocol's TypeScript client library.
 
-use std::path::PathBuf;
-
 use jar_testkit::{Reply, skip};
 use serde_json::{Value, json};
 
+use crate::peers::node;
 use crate::recording::{Recording, bash, done};
 
 const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/acp/client.mjs");
@@ -17,21 +16,45 @@ fn said(seen: &Value, kind: &str) -> String {
     of_kind(seen, kind).map(|update| update["content"]["text"].as_str().unwrap()).collect()
 }
 
+/// What the client saw. `None` if the test is skipped.
+fn drive(jar: &Recording, scenario: &[&str]) -> Option<Value> {
+    let (Some(node), Some(library)) = (node(), std::env::var_os("JAR_ACP_CLIENT")) else {
+        skip("it needs node, and JAR_ACP_CLIENT to name a directory where @agentclientprotocol/sdk is installed");
+        return None;
+    };
+    let ran =
+        jar.start(jar.program(node).arg(CLIENT).arg(library).arg(env!("CARGO_BIN_EXE_jar")).args(scenario)).wait();
+    assert!(ran.success().stderr.is_empty(), "{ran}");
+    Some(ran.json())
+}
+
+#[test]
+fn cards_take_words_through_a_form_or_else_the_next_prompt() {
+    for (scenario, forms, prompts) in [("forms", 3, 3), ("prompts", 0, 6)] {
+        let jar = Recording::new();
+        jar.jar(&["config", "set", "pair.mode", "agent-driver"]).success();
+        jar.jar(&["config", "set", "pair.plan_phase", "false"]).success();
+        let question = json!({"questions": [{"question": "Which colour?", "options": ["red", "blue"]}]});
+        let plan = Reply::calling("plan_submit", json!({"plan": "# Repaint\n\n1. Paint it."}));
+        jar.server.push([Reply::calling("ask", question), plan]);
+        // Enough for the reminders to submit the refined plan.
+        jar.server.push(vec![done(); 12]);
+        let Some(seen) = drive(&jar, &[scenario]) else { return };
+        assert_eq!(jar.fields("answer", "choice"), ["reply", "refine", "redirect"], "{seen}");
+        assert_eq!(seen["stops"], json!(vec!["end_turn"; prompts]));
+        assert_eq!(seen["forms"].as_array().unwrap().len(), forms);
+        let request = jar.server.last_request();
+        assert!(["teal, please", "make it shorter", "go left instead"].iter().all(|words| request.contains(words)));
+        jar.assert_replays_exactly();
+    }
+}
+
 #[test]
 fn the_official_client_prompts_answers_cancels_and_loads() {
-    let paths = std::env::var_os("PATH").unwrap_or_default();
-    let node = std::env::split_paths(&paths).map(|directory| directory.join("node")).find(|path| path.is_file());
-    let (Some(node), Some(library)) = (node, std::env::var_os("JAR_ACP_CLIENT").map(PathBuf::from)) else {
-        return skip(
-            "it needs node, and JAR_ACP_CLIENT to name a directory where @agentclientprotocol/sdk is installed",
-        );
-    };
     let jar = Recording::new();
     let tasks = Reply::calling("todo", json!({"action": "write", "todos": [{"content": "make it"}]}));
     jar.server.push([tasks, bash("echo hi > made.txt"), done(), Reply::text("Once upon").then_hang()]);
-    let ran = jar.program(node).arg(CLIENT).arg(library).arg(env!("CARGO_BIN_EXE_jar")).output().unwrap();
-    assert!(ran.status.success() && ran.stderr.is_empty(), "{}", String::from_utf8_lossy(&ran.stderr));
-    let seen: Value = serde_json::from_slice(&ran.stdout).unwrap();
+    let Some(seen) = drive(&jar, &["tour"]) else { return };
     let (first, loaded) = (&seen["first"], &seen["loaded"]);
 
     assert_eq!(first["stops"], json!(["end_turn", "cancelled", "end_turn"]));
@@ -49,6 +72,14 @@ fn the_official_client_prompts_answers_cancels_and_loads() {
     }
     assert_eq!(said(loaded, "user_message_chunk"), "make a filetell a story");
     jar.assert_replays_exactly();
+}
+
+#[test]
+fn a_card_that_waits_in_a_loaded_session_is_asked_at_once() {
+    let jar = Recording::new();
+    jar.play(&["--set", "permissions.mode=ask", "make a file"], [bash("echo hi > made"), done()]).exits(4);
+    let Some(seen) = drive(&jar, &["waiting", &jar.id()]) else { return };
+    assert_eq!((seen["asked"].as_array().unwrap().len(), jar.read("made")), (1, "hi\n".into()));
 }
 
 #[test]
