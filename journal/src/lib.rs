@@ -44,7 +44,7 @@ pub use gc::Collected;
 pub use hash::Hash;
 pub use header::Header;
 pub use history::History;
-pub use index::{Index, Posting, Table};
+pub use index::{Index, Key, Posting, Table};
 pub use marks::{Marks, Place};
 pub use pack::{Collector, MAX_OBJECT_BYTES, PackWriter, Packs, Pin, Reclaimed};
 pub use record::{Flags, Point, Record, RecordRef, Ref};

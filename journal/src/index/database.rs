@@ -1,20 +1,25 @@
-//! The index in sled. Postings and heads share one tree, so that a batch moves both or neither.
+//! The index in sled. Runs and heads share one tree, so that a crash keeps writes in their order.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Posting};
+use super::Key;
+use super::run::{Draft, Run, find_in_bucket};
 use crate::disk::{self, Access, File};
-use crate::{Error, Hash, SessionId, Store};
+use crate::{Error, SessionId, Store};
 
 const CACHE_BYTES: u64 = 32 << 20;
-const KEY_HASH_BYTES: usize = 16;
+/// Another search is usually over well within this, and scanning the logs takes far longer.
+const PATIENCE: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(2);
 const HEADS: u8 = b'h';
-const POSTINGS: u8 = b'p';
+const RUNS: u8 = b'r';
+const BUCKETS: u8 = b'b';
 
 pub(super) enum Unusable {
     /// Another process has it, or the store cannot be written.
@@ -44,6 +49,22 @@ pub(super) struct Head {
     pub seq: u64,
     pub address: Option<[u8; 32]>,
     pub updated_ms: i64,
+    pub parts: Vec<Part>,
+}
+
+/// Where a run has some consecutive events of a session.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub run: Run,
+    pub first_event: u64,
+    pub first_seq: u64,
+    pub events: u64,
+}
+
+impl Head {
+    pub(super) fn runs(&self) -> impl Iterator<Item = Run> {
+        self.parts.iter().map(|part| part.run)
+    }
 }
 
 pub(super) struct Database {
@@ -65,8 +86,12 @@ impl Claim {
         disk::create_dir(&home)?;
         disk::restrict_dir(&home)?;
         let lock = File::open_or_create(&home.join("lock"))?;
-        if !lock.try_lock(Access::Exclusive)? {
-            return Err(Unusable::Busy);
+        let started = Instant::now();
+        while !lock.try_lock(Access::Exclusive)? {
+            if started.elapsed() > PATIENCE {
+                return Err(Unusable::Busy);
+            }
+            std::thread::sleep(POLL);
         }
         Ok(Self { directory: home.join("sled-0.34"), _lock: lock })
     }
@@ -107,9 +132,12 @@ impl Database {
         [&self.section(HEADS)[..], session.as_bytes()].concat()
     }
 
-    /// Hashed, so that keys have one length and the index holds no text.
-    fn postings_prefix(&self, key: &[u8]) -> Vec<u8> {
-        [&self.section(POSTINGS)[..], &Hash::of(key).0[..KEY_HASH_BYTES]].concat()
+    fn run_key(&self, section: u8, number: u64) -> Vec<u8> {
+        [&self.section(section)[..], &number.to_be_bytes()].concat()
+    }
+
+    fn bucket_key(&self, run: Run, bucket: u32) -> Vec<u8> {
+        [&self.run_key(BUCKETS, run.number)[..], &bucket.to_be_bytes()].concat()
     }
 
     pub(super) fn heads(&self) -> Result<HashMap<SessionId, Head>> {
@@ -119,41 +147,47 @@ impl Database {
         self.tree.scan_prefix(self.section(HEADS)).map(|pair| decode(pair?).ok_or(Unusable::Damaged)).collect()
     }
 
-    pub(super) fn find(&self, key: &[u8]) -> Result<Vec<Posting>> {
-        self.tree.scan_prefix(self.postings_prefix(key)).keys().map(|key| posting(&key?)).collect()
+    pub(super) fn set_head(&self, session: SessionId, head: &Head) -> Result<()> {
+        self.tree.insert(self.head_key(session), rmp_serde::to_vec(head).expect("numbers always encode"))?;
+        Ok(())
     }
 
-    pub(super) fn extend(&self, session: SessionId, head: &Head, entries: &[Entry]) -> Result<()> {
-        let mut batch = sled::Batch::default();
-        for (key, seq) in entries {
-            batch.insert([&self.postings_prefix(key)[..], session.as_bytes(), &seq.to_be_bytes()].concat(), Vec::new());
-        }
-        batch.insert(self.head_key(session), rmp_serde::to_vec(head).expect("numbers always encode"));
-        Ok(self.tree.apply_batch(batch)?)
+    pub(super) fn remove_head(&self, session: SessionId) -> Result<()> {
+        Ok(self.tree.remove(self.head_key(session)).map(drop)?)
     }
 
-    pub(super) fn forget(&self, sessions: &HashSet<SessionId>) -> Result<()> {
-        if sessions.is_empty() {
-            return Ok(());
+    /// The events of `run` that have `key`.
+    pub(super) fn find(&self, run: Run, key: Key) -> Result<Vec<u64>> {
+        let bucket = self.tree.get(self.bucket_key(run, run.bucket_of(key.hash)))?;
+        bucket.and_then(|bucket| find_in_bucket(&bucket, key)).ok_or(Unusable::Damaged)
+    }
+
+    /// In order.
+    fn run_numbers(&self) -> Result<Vec<u64>> {
+        let number = |key: sled::IVec| key.last_chunk().copied().map(u64::from_be_bytes).ok_or(Unusable::Damaged);
+        self.tree.scan_prefix(self.section(RUNS)).keys().map(|key| number(key?)).collect()
+    }
+
+    pub(super) fn add_run(&self, draft: Draft) -> Result<Run> {
+        let (run, buckets) = draft.into_buckets(self.run_numbers()?.last().map_or(0, |last| last + 1));
+        self.tree.insert(self.run_key(RUNS, run.number), Vec::new())?;
+        for (bucket, lists) in (0..).zip(buckets) {
+            self.tree.insert(self.bucket_key(run, bucket), lists)?;
         }
-        let mut batch = sled::Batch::default();
-        for key in self.tree.scan_prefix(self.section(POSTINGS)).keys() {
-            let key = key?;
-            if sessions.contains(&posting(&key)?.session) {
-                batch.remove(key);
+        Ok(run)
+    }
+
+    pub(super) fn retain_runs(&self, kept: &HashSet<u64>) -> Result<()> {
+        for number in self.run_numbers()?.into_iter().filter(|number| !kept.contains(number)) {
+            for key in self.tree.scan_prefix(self.run_key(BUCKETS, number)).keys() {
+                self.tree.remove(key?)?;
             }
+            self.tree.remove(self.run_key(RUNS, number))?;
         }
-        sessions.iter().for_each(|&session| batch.remove(self.head_key(session)));
-        Ok(self.tree.apply_batch(batch)?)
+        Ok(())
     }
 
     pub(super) fn flush(&self) -> Result<()> {
         Ok(self.tree.flush().map(drop)?)
     }
-}
-
-fn posting(key: &[u8]) -> Result<Posting> {
-    let (rest, seq) = key.split_last_chunk().ok_or(Unusable::Damaged)?;
-    let session = rest.last_chunk().and_then(|id| SessionId::from_bytes(*id)).ok_or(Unusable::Damaged)?;
-    Ok(Posting { session, seq: u64::from_be_bytes(*seq) })
 }

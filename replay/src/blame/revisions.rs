@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use jar_journal::{Hash, History, Index, Objects, Posting, RecordRef, SessionId, Table};
+use jar_journal::{Hash, History, Index, Key, Objects, Posting, RecordRef, SessionId, Table};
 use jar_reducers::Event;
 use jar_reducers::diff::{Author, FileStatus, Snapshot};
 use jar_runtime::files::Comparison;
@@ -15,21 +15,21 @@ use jar_workspace::{RelPath, Renames, lookup};
 use crate::cause::Shot;
 
 /// Each snapshot, under the paths that it changed and the contents that it gave them.
-const PATHS: Table = Table { name: "paths.1", keys };
+const PATHS: Table = Table { name: "paths.2", keys };
 
-fn keys(history: &History, record: &RecordRef<'_>) -> Vec<Vec<u8>> {
+fn keys(history: &History, record: &RecordRef<'_>, add: &mut dyn FnMut(Key)) {
     let event = (record.kind == "snapshot").then(|| from_record(0, record).ok()).flatten();
-    let Some(Event::Snapshot(snapshot)) = event.map(|recorded| recorded.event) else { return Vec::new() };
+    let Some(Event::Snapshot(snapshot)) = event.map(|recorded| recorded.event) else { return };
     let paths = snapshot.changes.iter().map(|change| path_key(&change.path));
-    paths.chain(written(history, &snapshot).map(|(_, content)| content_key(content))).collect()
+    paths.chain(written(history, &snapshot).map(|(_, content)| content_key(content))).for_each(add);
 }
 
-fn path_key(path: &str) -> Vec<u8> {
-    [b"path ", path.as_bytes()].concat()
+fn path_key(path: &str) -> Key {
+    Key::new(&[b"path ", path.as_bytes()].concat())
 }
 
-fn content_key(content: Hash) -> Vec<u8> {
-    [&b"content "[..], &content.0].concat()
+fn content_key(content: Hash) -> Key {
+    Key::new(&[&b"content "[..], &content.0].concat())
 }
 
 fn written(history: &History, snapshot: &Snapshot) -> impl Iterator<Item = (RelPath, Hash)> {
@@ -65,8 +65,7 @@ impl<'a> Finder<'a> {
         let index = library.store.index(PATHS, |row| {
             *owned.entry(row.project.clone()).or_insert_with_key(|key| library.project.owns(key))
         })?;
-        let warnings = index.unreadable().iter().map(|error| format!("a session was left out: {error}")).collect();
-        Ok(Self { library, index, sessions: HashMap::new(), warnings })
+        Ok(Self { library, index, sessions: HashMap::new(), warnings: Vec::new() })
     }
 
     pub(super) fn session(&mut self, id: SessionId) -> Result<Session> {
@@ -82,7 +81,7 @@ impl<'a> Finder<'a> {
         while let Some(name) = names.get(next).cloned() {
             next += 1;
             let mut revisions = Vec::new();
-            for at in self.index.find(&path_key(&name.to_string())) {
+            for at in self.index.find(path_key(&name.to_string())) {
                 match self.revision(at, &name) {
                     Ok(revision) => revisions.extend(revision),
                     Err(error) => self.warnings.push(format!("{}@{} was left out: {error}", at.session, at.seq)),
@@ -102,6 +101,8 @@ impl<'a> Finder<'a> {
                 }
             }
         }
+        let unreadable = self.index.take_unreadable();
+        self.warnings.extend(unreadable.iter().map(|error| format!("a session was left out: {error}")));
         found.into_values().collect()
     }
 
@@ -111,7 +112,7 @@ impl<'a> Finder<'a> {
             return Vec::new();
         }
         let (hash, mut paths) = (Hash::of(content), Vec::new());
-        for at in self.index.find(&content_key(hash)) {
+        for at in self.index.find(content_key(hash)) {
             if let Ok(Some((session, shot))) = self.shot(at) {
                 let same = written(session.history(), &shot.snapshot).filter(|(_, content)| *content == hash);
                 paths.extend(same.map(|(path, _)| path));

@@ -1,28 +1,27 @@
 //! Words and phrases across sessions. The index narrows the events down, and their text confirms each hit.
 
-use std::collections::{BTreeSet, HashMap};
+mod words;
 
-use jar_journal::{CatalogRow, History, Posting, RecordRef, SessionId, Store, Table};
+use jar_journal::{CatalogRow, History, Key, RecordRef, SessionId, Store, Table};
 use jar_reducers::message::Block;
 use jar_reducers::plain::one_line;
 use jar_reducers::{Bodies, Event, Recorded, Text, describe};
 use jar_runtime::session::codec::from_record;
-use jar_runtime::{Error, Result, Session};
+use jar_runtime::{Result, Session};
 use serde::Serialize;
 
+use self::words::{Phrase, keys_of};
 use crate::rfc3339;
 
-const WORDS: Table = Table { name: "words.1", keys };
+const WORDS: Table = Table { name: "words.2", keys };
 const KINDS: [&str; 4] = ["prompt", "model_response", "tool_call", "tool_result"];
-/// Longer runs are encoded data, which nobody types.
-const MAX_WORD_BYTES: usize = 80;
 const SNIPPET_BEFORE_BYTES: usize = 50;
 const SNIPPET_COLUMNS: usize = 160;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
-    /// Each is a word, or several that must follow each other. All must occur in one event.
-    phrases: Vec<Vec<String>>,
+    /// All must occur in one event.
+    phrases: Vec<Phrase>,
     /// Only this tool's calls and results.
     pub tool: Option<String>,
     /// Only in sessions with a call that names this path.
@@ -51,12 +50,6 @@ pub struct Found {
     pub problems: Vec<String>,
 }
 
-/// Each word in lower case, with its offset.
-fn words(text: &str) -> impl Iterator<Item = (usize, String)> {
-    let runs = text.split(|c: char| !c.is_alphanumeric()).filter(|run| (1..=MAX_WORD_BYTES).contains(&run.len()));
-    runs.map(|run| (run.as_ptr() as usize - text.as_ptr() as usize, run.to_lowercase()))
-}
-
 impl Query {
     /// Words, and phrases in double quotes. `None` if there is no word in it.
     pub fn parse(text: &str) -> Option<Self> {
@@ -64,17 +57,22 @@ impl Query {
             0 => part.split_whitespace().collect(),
             _ => vec![part],
         });
-        let phrases = parts.map(|part| words(part).map(|(_, word)| word).collect::<Vec<_>>());
-        let phrases: Vec<_> = phrases.filter(|phrase| !phrase.is_empty()).collect();
+        let phrases: Vec<_> = parts.filter_map(Phrase::of).collect();
         (!phrases.is_empty()).then(|| Self { phrases, ..Self::default() })
     }
 
     /// Where the first phrase stands, if `text` has them all.
     fn find_in(&self, text: &str) -> Option<usize> {
-        let all: Vec<_> = words(text).collect();
-        let find =
-            |phrase: &Vec<String>| all.windows(phrase.len()).find(|run| run.iter().map(|(_, word)| word).eq(phrase));
-        self.phrases.iter().map(|phrase| Some(find(phrase)?[0].0)).collect::<Option<Vec<_>>>()?.first().copied()
+        let (first, others) = self.phrases.split_first()?;
+        first.find_in(text).filter(|_| others.iter().all(|phrase| phrase.find_in(text).is_some()))
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.phrases.iter().flat_map(Phrase::keys).chain(self.tool.as_deref().map(tool_key)).collect()
+    }
+
+    fn is_in_time(&self, time_ms: i64) -> bool {
+        self.since_ms.is_none_or(|since| time_ms >= since) && self.until_ms.is_none_or(|until| time_ms < until)
     }
 }
 
@@ -113,11 +111,16 @@ fn unescaped(arguments: String) -> String {
     serde_json::from_str(&arguments).map_or(arguments, |value| strings(&value).join("\n"))
 }
 
-fn keys(history: &History, record: &RecordRef<'_>) -> Vec<Vec<u8>> {
+fn keys(history: &History, record: &RecordRef<'_>, add: &mut dyn FnMut(Key)) {
     let event = KINDS.contains(&record.kind).then(|| from_record(0, record).ok()).flatten();
-    let text = event.and_then(|recorded| searchable(&recorded.event, &Session::from(history.clone())));
-    let distinct: BTreeSet<_> = text.iter().flat_map(|(text, _)| words(text)).map(|(_, word)| word).collect();
-    distinct.into_iter().map(String::into_bytes).collect()
+    if let Some((text, tool)) = event.and_then(|found| searchable(&found.event, &Session::from(history.clone()))) {
+        keys_of(&text).chain(tool.as_deref().map(tool_key)).for_each(add);
+    }
+}
+
+/// No word has a space in it.
+fn tool_key(name: &str) -> Key {
+    Key::new(format!("tool {}", name.to_ascii_lowercase()).as_bytes())
 }
 
 /// The first `limit` hits in the sessions that are `wanted`: the newest session first, and its newest event first.
@@ -127,48 +130,37 @@ pub fn search(
     mut wanted: impl FnMut(&CatalogRow) -> bool,
     limit: usize,
 ) -> Result<Found> {
-    let mut rows = HashMap::new();
-    let mut index = store.index(WORDS, |row| {
-        let is_wanted = query.since_ms.is_none_or(|since_ms| row.updated_ms >= since_ms) && wanted(row);
-        rows.extend(is_wanted.then(|| (row.id, row.clone())));
-        is_wanted
-    })?;
-    let mut holding_all = |query: &Query| {
-        let postings = query.phrases.iter().flatten().map(|word| index.find(word.as_bytes()));
-        let both = |kept: Vec<Posting>, next: Vec<Posting>| {
-            kept.into_iter().filter(|p| next.binary_search(p).is_ok()).collect()
-        };
-        postings.reduce(both).unwrap_or_default()
-    };
-    let mut candidates = holding_all(query);
-    let file = query.file.as_ref().and_then(|path| Query::parse(&format!("\"{}\"", path.replace('"', " "))));
-    let naming_file = file.map(|file| (holding_all(&file), file));
-    let mut found = Found { hits: Vec::new(), problems: index.unreadable().iter().map(ToString::to_string).collect() };
-    drop(index);
-    candidates.sort_by_key(|posting| std::cmp::Reverse((rows[&posting.session].updated_ms, *posting)));
-    for postings in candidates.chunk_by(|a, b| a.session == b.session) {
-        let searched = Session::open(store, postings[0].session).and_then(|session| {
-            let is_relevant =
-                naming_file.as_ref().map_or(Ok(true), |(all, file)| has_call_naming(&session, all, file))?;
-            for posting in postings.iter().filter(|_| is_relevant) {
-                if found.hits.len() < limit {
-                    found.hits.extend(confirm(&session, posting.seq, query, &rows[&posting.session])?);
-                }
-            }
-            Ok::<_, Error>(())
-        });
-        found.problems.extend(searched.err().map(|error| error.to_string()));
-        if found.hits.len() >= limit {
+    let mut index = store.index(WORDS, |row| query.since_ms.is_none_or(|ms| row.updated_ms >= ms) && wanted(row))?;
+    let (keys, file) = (query.keys(), query.file.as_deref().and_then(Phrase::of));
+    let (mut hits, mut problems) = (Vec::new(), Vec::new());
+    for row in index.sessions().to_vec() {
+        if hits.len() >= limit {
             break;
         }
+        let candidates = index.find_in(&row, &keys);
+        if candidates.is_empty() {
+            continue;
+        }
+        let searched = Session::open(store, row.id).and_then(|session| {
+            let names = |file: &Phrase| has_call_naming(&session, &index.find_in(&row, &file.keys()), file);
+            if file.as_ref().map_or(Ok(true), names)? {
+                let confirmed =
+                    candidates.iter().rev().filter_map(|seq| confirm(&session, *seq, query, &row).transpose());
+                for hit in confirmed.take(limit - hits.len()) {
+                    hits.push(hit?);
+                }
+            }
+            Ok(())
+        });
+        problems.extend(searched.err().map(|error| error.to_string()));
     }
-    Ok(found)
+    problems.extend(index.take_unreadable().iter().map(ToString::to_string));
+    Ok(Found { hits, problems })
 }
 
-fn has_call_naming(session: &Session, candidates: &[Posting], file: &Query) -> Result<bool> {
-    for posting in candidates.iter().filter(|posting| posting.session == session.id()) {
-        let calls =
-            session.events(posting.seq..=posting.seq)?.into_iter().filter(|e| matches!(e.event, Event::ToolCall(_)));
+fn has_call_naming(session: &Session, candidates: &[u64], file: &Phrase) -> Result<bool> {
+    for &seq in candidates {
+        let calls = session.events(seq..=seq)?.into_iter().filter(|e| matches!(e.event, Event::ToolCall(_)));
         if calls.filter_map(|call| searchable(&call.event, session)).any(|(text, _)| file.find_in(&text).is_some()) {
             return Ok(true);
         }
@@ -178,9 +170,7 @@ fn has_call_naming(session: &Session, candidates: &[Posting], file: &Query) -> R
 
 fn confirm(session: &Session, seq: u64, query: &Query, row: &CatalogRow) -> Result<Option<Hit>> {
     let hit = |Recorded { time_ms, event, .. }: Recorded| {
-        let is_in_time =
-            query.since_ms.is_none_or(|since| time_ms >= since) && query.until_ms.is_none_or(|until| time_ms < until);
-        let (text, tool) = searchable(&event, session).filter(|_| is_in_time)?;
+        let (text, tool) = query.is_in_time(time_ms).then(|| searchable(&event, session))??;
         let is_of_tool = query
             .tool
             .as_ref()
