@@ -18,8 +18,8 @@ pub(crate) struct Position {
     pub line: u64,
     /// Counted from 1 among the lines that are not blank.
     pub ordinal: u64,
-    offset: u64,
-    len: u64,
+    pub offset: u64,
+    pub len: u64,
 }
 
 pub(crate) struct Line<'a> {

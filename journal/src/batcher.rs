@@ -10,6 +10,8 @@ use crate::{Flags, Hash, Result};
 const FRAMES_IN_FLIGHT: usize = 4;
 /// A step longer than this many batches is split. That is safe, since batched logs are published whole.
 const MAX_BATCHES_PER_FRAME: usize = 16;
+/// Bounds memory. After this many bodies the earlier ones are forgotten, and one that comes again is stored again.
+const MAX_BODIES_HELD: usize = 400_000;
 
 /// Takes the offset in the log and the bytes that belong there.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<()>;
@@ -49,6 +51,9 @@ impl Batcher {
 
     /// Adds a body to the frame of the last record, unless the log has it.
     pub(crate) fn push_body(&mut self, hash: &Hash, body: &[u8]) {
+        if self.held.len() >= MAX_BODIES_HELD {
+            self.held.clear();
+        }
         if self.held.insert(body_key(hash)) {
             self.draft.push_body(hash, body);
         }

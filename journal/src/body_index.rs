@@ -101,6 +101,20 @@ impl Segment {
         Ok(index.offset(hash))
     }
 
+    /// Learns the places of those of `wanted` that this log holds, and takes them out of it. Other bodies are not
+    /// noted, so the memory that this takes does not grow with the log.
+    pub(crate) fn search_all(&self, wanted: &mut HashSet<Hash>) -> Result<()> {
+        let (mut window, mut end) = (Window::new(&self.source, 0), self.end());
+        while !wanted.is_empty() && end > self.start {
+            let frame = Frame::read_ending_at(&mut window, end)?;
+            for (hash, _) in frame.read_table(&mut window)?.iter().filter(|(hash, _)| wanted.remove(hash)) {
+                locked(&self.bodies).insert(hash, &frame);
+            }
+            end = frame.offset;
+        }
+        Ok(())
+    }
+
     /// Every body that this log holds.
     pub(crate) fn body_keys(&self) -> Result<HashSet<BodyKey>> {
         let mut keys = HashSet::new();

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::body_index::Hint;
 use crate::disk::{self, Temp};
-use crate::history::{locate_known, search};
+use crate::history::locate_known;
 use crate::segment::Segment;
-use crate::{Hash, History, Result, SessionId, Store, locked};
+use crate::{Error, Hash, History, Result, SessionId, Store, locked};
 
 const MIN_EVENTS_BETWEEN: u64 = 256;
+const ZSTD_LEVEL: i32 = 3;
 const SUFFIX: &str = ".checkpoint";
 
 /// The state after event `seq`, as it was saved.
@@ -82,7 +83,8 @@ impl History {
         if crc32fast::hash(covered).to_le_bytes() != *checksum {
             return None;
         }
-        let stored: Stored<'_> = rmp_serde::from_slice(covered).ok()?;
+        let encoded = zstd::decode_all(covered).ok()?;
+        let stored: Stored<'_> = rmp_serde::from_slice(&encoded).ok()?;
         if (stored.build, stored.seq, Some(stored.event)) != (build, seq, segment.address(seq).ok()?) {
             return None;
         }
@@ -97,13 +99,13 @@ impl History {
 
     fn hints(&self, store: &Store, bodies: &[Hash]) -> Result<Vec<(Hash, SessionId, Hint)>> {
         let segments = self.segments();
+        store.packs().refresh()?;
+        let is_unplaced = |hash: &&Hash| locate_known(&segments, hash).is_none() && !store.packs().is_known(hash);
+        let mut unplaced = bodies.iter().filter(is_unplaced).copied().collect();
+        segments.iter().rev().try_for_each(|segment| segment.search_all(&mut unplaced))?;
         let mut hints = Vec::new();
         for hash in bodies {
-            let place = match locate_known(&segments, hash) {
-                None if !store.packs().contains(hash)? => search(&segments, hash)?,
-                known => known,
-            };
-            if let Some((segment, offset)) = place {
+            if let Some((segment, offset)) = locate_known(&segments, hash) {
                 hints.push((*hash, segment.header.id, segment.hint(offset)?));
             }
         }
@@ -145,7 +147,8 @@ fn saved_seqs(names: &[String], build: &str) -> Vec<u64> {
 }
 
 fn write(dir: &Path, stored: &Stored<'_>) -> Result<()> {
-    let mut bytes = rmp_serde::to_vec(stored).expect("a checkpoint holds only strings, bytes and numbers");
+    let encoded = rmp_serde::to_vec(stored).expect("a checkpoint holds only strings, bytes and numbers");
+    let mut bytes = zstd::bulk::compress(&encoded, ZSTD_LEVEL).map_err(Error::io("compress", dir))?;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     disk::create_dir(dir)?;
     let temp = Temp::create(dir)?;

@@ -53,7 +53,8 @@ impl<'a> Field<'a> {
         if self.json().is_some_and(|json| json.starts_with('"')) {
             return vec![Part { r#type: "text".into(), text: self, ..Part::default() }];
         }
-        self.list().into_iter().map(|part| part.get().unwrap_or_default()).collect()
+        // One pass, unless a part is malformed.
+        self.get().unwrap_or_else(|| self.list().into_iter().map(|part| part.get().unwrap_or_default()).collect())
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) fn survey(lines: &mut Lines, inherited: &HashSet<Fingerprint>, report
     if survey.session_id.is_empty() {
         survey.session_id = first_row_hash.to_string();
     }
+    survey.threads.iter_mut().for_each(Thread::finish);
     Ok(survey)
 }
 

@@ -35,6 +35,11 @@ impl Thread {
         Self { agent: Some(agent), ..Self::default() }
     }
 
+    /// Frees what only [`Self::add`] needs.
+    pub(super) fn finish(&mut self) {
+        (self.step_of, self.last_node_of, self.responses) = Default::default();
+    }
+
     pub(super) fn holds(&self, id: Fingerprint) -> bool {
         self.step_of.contains_key(&id)
     }
@@ -74,10 +79,10 @@ impl Thread {
                 self.outline.join(first, node);
                 return self.current;
             }
-            Some(_) => drop(self.resumed.insert(self.outline.nodes.len())),
+            Some(_) => drop(self.resumed.insert(self.outline.len())),
             None => {}
         }
-        self.responses.extend(id.map(|id| (id, self.outline.nodes.len())));
+        self.responses.extend(id.map(|id| (id, self.outline.len())));
         self.begin_step(node, parent)
     }
 

@@ -124,7 +124,7 @@ impl Surveyor {
         let source_id = id.unwrap_or_else(|| jar_journal::Hash::of(first.raw.as_bytes()).to_string());
         survey.own = Some(Imported { agent: Agent::Codex.name().into(), source_id, cwd: string(header.cwd).into() });
         if survey.root.is_some() {
-            survey.seams.push(survey.outline.nodes.len());
+            survey.seams.push(survey.outline.len());
         } else {
             survey.root.clone_from(&survey.own);
         }
@@ -134,7 +134,7 @@ impl Surveyor {
 
     /// A rollback continues the record before the turns that it undoes.
     fn place(&mut self, record: &Record<'_>, node: Node) {
-        let index = self.survey.outline.nodes.len();
+        let index = self.survey.outline.len();
         let undone = self.turns.read(record, index);
         self.survey.rollbacks.extend(undone.map(|_| index));
         self.survey.outline.push(node, undone.unwrap_or(index).checked_sub(1));
@@ -163,7 +163,7 @@ impl Surveyor {
 
     fn read(&mut self, record: &Record<'_>, is_copied: bool) {
         let (survey, payload) = (&mut self.survey, &record.payload);
-        let index = survey.outline.nodes.len();
+        let index = survey.outline.len();
         self.time_ms = time_ms(record.timestamp).or(self.time_ms);
         survey.started_ms = survey.started_ms.or(self.time_ms);
         match (&*record.r#type, payload.kind()) {

@@ -78,8 +78,8 @@ impl<'a> Reader<'a> {
             Ok(record) => self.record(out, &record, line, index)?,
             Err(reason) => out.skip(reason),
         }
-        let nodes = &survey.outline.nodes;
-        let ends_part = nodes.get(self.index).is_none_or(|next| next.inherited != nodes[index].inherited);
+        let inherited = |record| survey.outline.node(record).inherited;
+        let ends_part = self.index == survey.outline.len() || inherited(self.index) != inherited(index);
         let ends_branch = survey.rollbacks.contains(&self.index);
         if ends_part || ends_branch || survey.seams.contains(&self.index) {
             self.respond(out)?;

@@ -115,6 +115,7 @@ pub(crate) fn survey(lines: &mut Lines, report: &mut Report) -> Result<Survey> {
         outline.add(Node { position, torn_bytes, inherited }, record, id_in(envelope.id), envelope.parent(), report);
     }
     let imported = imported.ok_or(crate::Error::NoSession { path, why: "none of its lines is a whole record" })?;
+    outline.finish();
     Ok(Survey { outline, started_ms: started_ms.unwrap_or_default(), imported, name })
 }
 

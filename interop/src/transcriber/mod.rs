@@ -111,7 +111,7 @@ impl<'a> Transcriber<'a> {
         outline: &'a Outline,
         report: &'a mut Report,
     ) -> Self {
-        let (chain, keep_seqs) = (Chain::after(destination, None), vec![0; outline.nodes.len()]);
+        let (chain, keep_seqs) = (Chain::after(destination, None), vec![0; outline.len()]);
         let (past, bodies) = Default::default();
         Self { destination, secrets, outline, report, chain, past, bodies, keep_seqs, record: 0, time_ms: 0 }
     }
@@ -169,7 +169,7 @@ impl<'a> Transcriber<'a> {
     }
 
     fn node(&self) -> Node {
-        self.outline.nodes[self.record]
+        self.outline.node(self.record)
     }
 
     fn emit(&mut self, event: impl Into<Event>) -> Result<()> {

@@ -65,11 +65,16 @@ impl Packs {
 
     /// Asks the indexes only. It may still be true of an object that another process has just collected.
     pub fn contains(&self, hash: &Hash) -> Result<bool> {
-        if self.view().contains(hash) {
+        if self.is_known(hash) {
             return Ok(true);
         }
         self.refresh()?;
-        Ok(self.view().contains(hash))
+        Ok(self.is_known(hash))
+    }
+
+    /// Like [`Self::contains`], as of the last refresh.
+    pub(crate) fn is_known(&self, hash: &Hash) -> bool {
+        self.view().contains(hash)
     }
 
     pub fn writer(&self) -> PackWriter {
