@@ -16,7 +16,7 @@ use crate::harness::generator::{Draft, Generator};
 use crate::harness::table::{Row, Target};
 use crate::harness::{git_project, interleave, timed};
 
-const LARGE_SESSIONS: [&str; 2] = ["pi/v1-large-aborts.jsonl", "pi/v1-two-compactions.jsonl"];
+pub(crate) const LARGE_SESSIONS: [&str; 2] = ["pi/v1-large-aborts.jsonl", "pi/v1-two-compactions.jsonl"];
 const LEAST_EXTENDING_PERCENT: u64 = 90;
 const ROUNDS: usize = 21;
 const RESULT_BYTES: usize = 8000;

@@ -4,9 +4,12 @@ mod append;
 mod check;
 mod context;
 mod harness;
+mod hook;
+mod import;
 mod interface;
 mod listing;
 mod resume;
+mod search;
 mod snapshots;
 mod start;
 mod watcher;
@@ -28,6 +31,11 @@ const TOPICS: &[Topic] = &[
     ("snapshots", snapshots::run),
     ("watcher", watcher::run),
     ("interface", interface::run),
+    ("import-speed", import::speed),
+    ("import-memory", import::memory),
+    ("import-size", import::size),
+    ("search", search::run),
+    ("hook", hook::run),
 ];
 
 fn main() -> ExitCode {

@@ -1,11 +1,13 @@
 //! What the topics share. Like the test kit, it panics when a measurement cannot be trusted.
 
 pub(crate) mod codex;
+pub(crate) mod foreign;
 pub(crate) mod generator;
 pub(crate) mod process;
 pub(crate) mod table;
 pub(crate) mod text;
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jar_testkit::Sandbox;
@@ -39,6 +41,14 @@ pub(crate) fn timed(work: impl FnOnce()) -> Duration {
     let started = Instant::now();
     work();
     started.elapsed()
+}
+
+/// The length of a file, or of all those in a directory.
+pub(crate) fn bytes_under(path: &Path) -> u64 {
+    match path.read_dir() {
+        Ok(entries) => entries.map(|entry| bytes_under(&entry.expect("list a directory").path())).sum(),
+        Err(_) => path.metadata().expect("inspect a file").len(),
+    }
 }
 
 /// A small git project with one commit, an instruction file and an empty home.

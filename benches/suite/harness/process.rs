@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use jar_testkit::{Dialect, ModelServer, Reply, Sandbox, wait_until};
+use jar_testkit::{Dialect, ModelServer, Output, Reply, Sandbox, wait_until};
 
 use super::timed;
 
@@ -20,6 +20,14 @@ pub(crate) struct FirstRequest {
 pub(crate) struct Finished {
     pub wall: Duration,
     pub read_bytes: u64,
+}
+
+/// What a long command used.
+pub(crate) struct Watched {
+    pub wall: Duration,
+    /// User and system time on all cores, which other load on the machine hardly changes.
+    pub processor: Duration,
+    pub peak_rss_bytes: u64,
 }
 
 /// Starts `jar run` with `args`, and holds its first request while the counters are read. It must then finish its turn.
@@ -55,14 +63,40 @@ pub(crate) fn to_exit(command: &mut Command) -> Finished {
     Finished { wall, read_bytes: read_bytes("self") - before }
 }
 
+/// Runs jar, which must succeed, and reads its peak memory every few milliseconds until it exits.
+pub(crate) fn watch(sandbox: &Sandbox, args: &[&str]) -> (Watched, Output) {
+    let (started, processor_before) = (Instant::now(), children_processor_time());
+    let mut running = sandbox.spawn(args);
+    let (process, mut peak_kb) = (running.id().to_string(), 0);
+    while !running.has_exited() {
+        peak_kb = try_counter(&process, "status", "VmHWM:").unwrap_or(0).max(peak_kb);
+        std::thread::sleep(Duration::from_millis(3));
+    }
+    let (wall, output) = (started.elapsed(), running.wait());
+    output.success();
+    assert!(peak_kb > 0, "this benchmark needs Linux's /proc");
+    (Watched { wall, processor: children_processor_time() - processor_before, peak_rss_bytes: peak_kb * 1024 }, output)
+}
+
+fn children_processor_time() -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string("/proc/self/stat").expect("this benchmark needs Linux's /proc");
+    // `cutime` and `cstime`, counted from the end of the command's name.
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(13).take(2);
+    TICK * fields.map(|ticks| ticks.parse::<u32>().expect("a count of ticks")).sum::<u32>()
+}
+
 /// All that was read by system calls, whether from the disk or the page cache.
 fn read_bytes(process: &str) -> u64 {
     counter(process, "io", "rchar:")
 }
 
 fn counter(process: &str, file: &str, label: &str) -> u64 {
-    let path = format!("/proc/{process}/{file}");
-    let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("this benchmark needs Linux's {path}: {error}"));
-    let value = text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok());
-    value.unwrap_or_else(|| panic!("{path} has no {label}"))
+    try_counter(process, file, label)
+        .unwrap_or_else(|| panic!("this benchmark needs {label} in Linux's /proc/PID/{file}"))
+}
+
+fn try_counter(process: &str, file: &str, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{process}/{file}")).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
 }

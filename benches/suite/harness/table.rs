@@ -9,6 +9,8 @@ const HEADINGS: [&str; 6] = ["Figure", "Measured", "Baseline", "Ratio", "Target"
 pub(crate) enum Figure {
     Time(Duration),
     Bytes(u64),
+    /// Bytes a second.
+    Rate(f64),
 }
 
 /// What the measured figure should be, in relation to its baseline.
@@ -28,6 +30,7 @@ impl Row {
         let ratio = measured.amount() / baseline.amount();
         let (shown, met) = match target {
             Target::Within(most) if ratio < 0.01 => (format!("{ratio:.4}x"), ratio <= most),
+            Target::Within(most) if most < 1.0 => (format!("{ratio:.3}x"), ratio <= most),
             Target::Within(most) => (format!("{ratio:.2}x"), ratio <= most),
             Target::Better(least) => (format!("{:.1}x better", ratio.recip()), ratio.recip() >= least),
         };
@@ -38,6 +41,11 @@ impl Row {
         let (measured, limit) = (measured.into(), limit.into());
         let result = verdict(measured.amount() < limit.amount());
         Self([name.into(), measured.to_string(), String::new(), String::new(), format!("under {limit}"), result])
+    }
+
+    pub(crate) fn at_least(name: &str, measured: Figure, least: Figure) -> Self {
+        let result = verdict(measured.amount() >= least.amount());
+        Self([name.into(), measured.to_string(), String::new(), String::new(), format!("at least {least}"), result])
     }
 
     /// A count, of which at least `least_percent` should be `part`.
@@ -73,11 +81,12 @@ pub(crate) fn render(rows: &[Row]) -> String {
 }
 
 impl Figure {
-    /// In seconds or bytes.
+    /// In seconds, bytes, or bytes a second.
     fn amount(self) -> f64 {
         match self {
             Self::Time(time) => time.as_secs_f64(),
             Self::Bytes(bytes) => bytes as f64,
+            Self::Rate(rate) => rate,
         }
     }
 }
@@ -93,6 +102,7 @@ impl fmt::Display for Figure {
         let [smallest, larger @ ..] = match self {
             Self::Time(_) => [(1e-6, "us"), (1e-3, "ms"), (1.0, "s")],
             Self::Bytes(_) => [(1e3, "KB"), (1e6, "MB"), (1e9, "GB")],
+            Self::Rate(_) => [(1e3, "KB/s"), (1e6, "MB/s"), (1e9, "GB/s")],
         };
         let (scale, unit) = larger.into_iter().rfind(|(scale, _)| self.amount() >= *scale).unwrap_or(smallest);
         write!(f, "{:.1} {unit}", self.amount() / scale)

@@ -6,6 +6,7 @@ use std::path::Path;
 pub(crate) struct Texts {
     source: String,
     taken: usize,
+    seed: u64,
 }
 
 impl Texts {
@@ -15,7 +16,7 @@ impl Texts {
             read_sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join(package).join("src"), &mut source);
         }
         source.retain(|character| character.is_ascii());
-        Self { source, taken: 0 }
+        Self { source, taken: 0, seed: 0 }
     }
 
     /// Exactly `bytes` of text. Each begins with its own number, so a store can never share two of them.
@@ -26,6 +27,34 @@ impl Texts {
         let mut text = format!("{} {}", self.taken, &self.source[start..start + bytes]);
         text.truncate(bytes);
         text
+    }
+
+    /// At least `bytes` of text that goes on for gigabytes without repeating: runs of a few words from anywhere in
+    /// the source, and after every eighth a number or a name that is seldom seen again.
+    pub(crate) fn spliced(&mut self, bytes: usize) -> String {
+        const MAX_RUN_BYTES: usize = 96;
+        let mut text = String::with_capacity(bytes + 2 * MAX_RUN_BYTES);
+        while text.len() < bytes {
+            let start = self.random() as usize % (self.source.len() - MAX_RUN_BYTES);
+            let [length, extra, name @ ..] = self.random().to_le_bytes().map(usize::from);
+            let run = &self.source[start..start + MAX_RUN_BYTES / 2 + length % (MAX_RUN_BYTES / 2)];
+            let is_in_word = |character: char| character.is_ascii_alphanumeric();
+            text.extend([run.trim_matches(is_in_word), " "]);
+            match extra % 16 {
+                0 => text.push_str(&(name[0] * name[1]).to_string()),
+                1 => text.extend(name[..4].iter().map(|letter| char::from(b'a' + (letter % 26) as u8))),
+                _ => {}
+            }
+        }
+        text
+    }
+
+    /// SplitMix64.
+    pub(crate) fn random(&mut self) -> u64 {
+        self.seed = self.seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.seed ^ self.seed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
     }
 }
 
