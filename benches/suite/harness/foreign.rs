@@ -10,7 +10,7 @@ use super::text::Texts;
 
 const START_MS: i64 = 1_770_000_000_000;
 const CWD: &str = "/work/project";
-/// The results of one turn. With the other records a line has about 2 KB, as in real sessions.
+/// The results of one turn. With the other records a line has 1 to 3 KB on average, by format.
 const RESULT_BYTES: [usize; 8] = [200, 6000, 900, 14_000, 400, 2500, 120, 4000];
 /// About what fills a context of 200,000 tokens.
 const TURNS_PER_COMPACTION: u64 = 20;
