@@ -11,6 +11,9 @@ use crate::{Bodies, Event, MissingBody, Text};
 
 const MAX_COLUMNS: usize = 160;
 const MAX_FILES_NAMED: usize = 4;
+/// Goes with every diff of an import.
+pub const REBUILT_DIFF: &str = "Rebuilt from edit calls, not from snapshots. Changes made by commands are missing, \
+    and a file that no call showed whole appears in fragments, without its real line numbers.";
 
 /// What happened, or `None` for an event that is only bookkeeping.
 pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, MissingBody> {
@@ -28,6 +31,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::ModelFailed(failed) => failed_request(failed, bodies)?,
         Event::RetryScheduled(retry) => format!("retry {} in {}", retry.retry, duration(retry.delay_ms)),
         Event::Snapshot(snapshot) => return Ok(changes(snapshot).map(|line| one_line(&line, MAX_COLUMNS))),
+        Event::EditsRebuilt(rebuilt) => format!("changed, going by the call: {}", files(&rebuilt.changes)),
         Event::SnapshotFailed(failed) => format!("snapshot failed: {}", bodies.text(failed.reason)?),
         Event::ToolCall(started) => verdict(started, bodies)?,
         Event::ToolResult(result) => outcome(result, bodies)?,
@@ -215,11 +219,15 @@ fn outcome(result: &ToolResult, bodies: &dyn Bodies) -> Result<String, MissingBo
     Ok(format!("{} {status}{took}{}{colon}{output}", result.name, images(result.images.len())))
 }
 
-fn changes(snapshot: &Snapshot) -> Option<String> {
-    let mut files: Vec<_> = snapshot.changes.iter().take(MAX_FILES_NAMED).map(change).collect();
-    if snapshot.changes.len() > MAX_FILES_NAMED {
-        files.push(format!("and {} more", snapshot.changes.len() - MAX_FILES_NAMED));
+fn files(changes: &[FileChange]) -> String {
+    let mut files: Vec<_> = changes.iter().take(MAX_FILES_NAMED).map(change).collect();
+    if changes.len() > MAX_FILES_NAMED {
+        files.push(format!("and {} more", changes.len() - MAX_FILES_NAMED));
     }
+    files.join(", ")
+}
+
+fn changes(snapshot: &Snapshot) -> Option<String> {
     let label = match snapshot.by {
         Author::Call(_) => "changed".into(),
         Author::Outside => "changed outside".into(),
@@ -228,7 +236,7 @@ fn changes(snapshot: &Snapshot) -> Option<String> {
         Author::Uncertain { why: Doubt::Unobserved, .. } => "changed, uncertain by whom (a call was cut off)".into(),
         Author::Uncertain { .. } => "changed, uncertain by whom (another session was at work)".to_owned(),
     };
-    (!files.is_empty()).then(|| format!("{label}: {}", files.join(", ")))
+    (!snapshot.changes.is_empty()).then(|| format!("{label}: {}", files(&snapshot.changes)))
 }
 
 /// A path and what became of it, as in `a.py (+1 -1)`.

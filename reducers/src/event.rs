@@ -5,6 +5,7 @@ use crate::commit::{CommitDrafted, CommitFinished, CommitProposed};
 use crate::context::{CompactionWanted, Folded, Overflowed};
 use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, ResultNoted, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
+use crate::edits::EditsRebuilt;
 use crate::environment::Environment;
 use crate::foreign::{Foreign, Imported};
 use crate::goal::{GoalChanged, GoalRequested};
@@ -148,10 +149,20 @@ events! {
     "rate_limits" => RateLimits,
     "note" => Note,
     "imported" => Imported,
+    "edits_rebuilt" => EditsRebuilt,
     "foreign" => Foreign,
 }
 
 impl Event {
+    /// The files that it changed.
+    pub fn file_changes(&self) -> &[crate::diff::FileChange] {
+        match self {
+            Self::Snapshot(snapshot) => &snapshot.changes,
+            Self::EditsRebuilt(rebuilt) => &rebuilt.changes,
+            _ => &[],
+        }
+    }
+
     /// Whether a jar that does not know this kind may skip it.
     pub fn is_ignorable(&self) -> bool {
         matches!(self, Self::Foreign(_) | Self::Note(_) | Self::RateLimits(_) | Self::Unknown { .. })

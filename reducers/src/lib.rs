@@ -10,6 +10,7 @@ pub mod conversation;
 mod decide;
 pub mod describe;
 pub mod diff;
+pub mod edits;
 pub mod environment;
 mod event;
 pub mod figures;

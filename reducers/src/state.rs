@@ -312,6 +312,10 @@ impl State {
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Note(note) => self.notes.push_back(*note),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
+            Event::EditsRebuilt(rebuilt) => {
+                self.diff.record_rebuilt(rebuilt);
+                rebuilt.charges.iter().for_each(|charge| self.review_load.add(charge));
+            }
             Event::Interrupt(_) | Event::Proceed(_) | Event::Spent(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
         }
         Ok(())

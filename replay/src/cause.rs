@@ -22,6 +22,8 @@ pub struct Cause {
     pub prompt: Option<String>,
     /// Something other than the call may have made the change.
     pub uncertain: bool,
+    /// Only the text of an imported edit call says so.
+    pub rebuilt: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,8 +39,17 @@ impl Cause {
     pub(crate) fn of(session: &Session, seq: u64, author: &Author) -> Result<Self> {
         let by = if matches!(author, Author::Restore(_)) { Maker::Restore } else { Maker::Outside };
         let uncertain = matches!(author, Author::Uncertain { .. });
-        let callless =
-            Self { session: session.id(), seq, by, tool: None, call: None, subagent: None, prompt: None, uncertain };
+        let callless = Self {
+            session: session.id(),
+            seq,
+            by,
+            tool: None,
+            call: None,
+            subagent: None,
+            prompt: None,
+            uncertain,
+            rebuilt: false,
+        };
         if matches!(author, Author::Outside | Author::Restore(_)) {
             return Ok(callless);
         }

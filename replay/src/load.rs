@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jar_reducers::message::CallId;
+use jar_reducers::plain::one_line;
 use jar_reducers::review_load::{self, ReviewLoad, Tier};
 use jar_reducers::settings::Assignment;
 use jar_reducers::tools::{self, Call, HostCall, Status, ToolCall, Verdict};
-use jar_reducers::{Bodies, Event, Recorded, State, describe};
+use jar_reducers::{Bodies, Event, Recorded, State, describe, edits};
 use jar_runtime::{Located, Result};
 use serde::Serialize;
 
@@ -97,6 +98,12 @@ impl Meter {
                 let finished = self.open.extract_if(.., |open| open.id == result.id).next();
                 if let Some(call) = finished.filter(|_| !matches!(result.status, Status::Error | Status::NotRun)) {
                     self.charge(call);
+                }
+            }
+            Event::EditsRebuilt(rebuilt) if !rebuilt.charges.is_empty() => {
+                for edit in edits::of_call(&rebuilt.tool, &bodies.text(rebuilt.arguments)?) {
+                    let what = one_line(&format!("{} {}", rebuilt.tool, edit.path), usize::MAX);
+                    self.charge(OpenCall { seq: *seq, id: rebuilt.call.clone(), call: edit.as_call(), what });
                 }
             }
             Event::LoadMeasured(measured) => {

@@ -38,6 +38,7 @@ struct Row<'a> {
     subagent: Option<&'a str>,
     prompt: Option<&'a str>,
     uncertain: bool,
+    rebuilt: bool,
     text: &'a str,
 }
 
@@ -52,6 +53,7 @@ impl<'a> Row<'a> {
             subagent: cause.and_then(|cause| cause.subagent.as_deref()),
             prompt: cause.and_then(|cause| cause.prompt.as_deref()),
             uncertain: cause.is_some_and(|cause| cause.uncertain),
+            rebuilt: cause.is_some_and(|cause| cause.rebuilt),
             text,
         }
     }
@@ -116,8 +118,10 @@ pub(super) fn short(text: &str) -> String {
 fn print(output: Output, rows: &[Row<'_>], lines: &[BlamedLine]) -> Outcome<()> {
     let reference = |cause: &Cause| format!("{}@{}", cause.session, cause.seq);
     let cells = |(row, line): (&Row<'_>, &BlamedLine)| {
-        let by = row.subagent.map(|subagent| format!(" by {subagent}")).unwrap_or_default();
-        let tool = format!("{}{by}{}", row.tool.unwrap_or_default(), if row.uncertain { " (uncertain)" } else { "" });
+        let by = row.subagent.map(|subagent| format!(" by {subagent}"));
+        let marks = [(row.uncertain, " (uncertain)"), (row.rebuilt, " (rebuilt)")];
+        let marks = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark));
+        let tool = row.tool.into_iter().chain(by.as_deref()).chain(marks).collect();
         [line.cause.as_ref().map_or("-".into(), reference), tool, row.line.to_string(), row.text.into()]
     };
     output.table([BOLD, PLAIN, DIM, PLAIN], &rows.iter().zip(lines).map(cells).collect::<Vec<_>>())?;

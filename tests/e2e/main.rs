@@ -14,6 +14,7 @@ mod housekeeping;
 mod import;
 mod import_claude;
 mod import_codex;
+mod import_edits;
 mod interrupted_files;
 mod jdk;
 mod layering;

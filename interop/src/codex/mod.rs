@@ -2,6 +2,7 @@
 
 mod base;
 mod items;
+mod patches;
 mod records;
 mod script;
 mod survey;

@@ -9,6 +9,7 @@ use jar_reducers::turn::Ending;
 use jar_reducers::usage::Spend;
 
 use super::items;
+use super::patches::Patches;
 use super::records::{OUTPUT_TYPES, Payload, Record, objects, string};
 use super::survey::Survey;
 use crate::fields::{loose, time_ms};
@@ -60,12 +61,14 @@ pub(crate) struct Reader<'a> {
     /// These wait for the results of the open calls, from which nothing may part them.
     notices: Vec<Content<'static>>,
     is_planning: bool,
+    patches: Patches,
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(survey: &'a Survey) -> Self {
         let model = ModelId { provider: "openai".into(), name: "unknown".into(), dialect: Dialect::Responses };
-        Self { survey, index: 0, model, draft: Draft::default(), notices: Vec::new(), is_planning: false }
+        let (draft, notices, patches) = Default::default();
+        Self { survey, index: 0, model, draft, notices, is_planning: false, patches }
     }
 
     pub(crate) fn transcribe(&mut self, out: &mut Transcriber<'_>, line: &str) -> Result<()> {
@@ -110,6 +113,9 @@ impl<'a> Reader<'a> {
         if let Some(spend) = spend {
             out.spent("other", Some(self.model.clone()), spend)?;
         }
+        if record_type == "event_msg" && reports_patch(payload) {
+            self.patches.report(line);
+        }
         match record_type {
             "response_item" => self.input_item(out, payload, line),
             "event_msg" => event(out, payload, line),
@@ -138,6 +144,7 @@ impl<'a> Reader<'a> {
         {
             self.draft.hosted_calls.push((id.clone(), items::hosted_result(&record.payload)));
         }
+        self.patches.expect(&block);
         self.draft.blocks.push(block);
         if record.payload.kind() == "image_generation_call" {
             out.foreign(record.payload.kind(), true, line)?;
@@ -193,6 +200,8 @@ impl<'a> Reader<'a> {
             kind if OUTPUT_TYPES.contains(&kind) => {
                 let call = string(item.call_id.or(item.id));
                 let outcome = items::outcome(item, &call);
+                let patches = self.patches.take(&call, outcome.is_error);
+                patches.iter().try_for_each(|arguments| out.patched_by_script(&call, arguments))?;
                 out.result(&outcome)? && !outcome.content.is_partial
             }
             kind => return keep(out, kind, line),
@@ -207,6 +216,10 @@ fn ends_response(record: &Record<'_>) -> bool {
         ("event_msg", kind) => is_among("task_started turn_started task_complete turn_complete turn_aborted", kind),
         (record_type, _) => matches!(record_type, "compacted" | "turn_context"),
     }
+}
+
+fn reports_patch(event: &Payload<'_>) -> bool {
+    event.kind() == "patch_apply_end" || Payload::of(event.item).kind() == "FileChange"
 }
 
 fn keep(out: &mut Transcriber<'_>, kind: &str, line: &str) -> Result<()> {

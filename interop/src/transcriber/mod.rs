@@ -1,5 +1,6 @@
 //! Turns what another agent recorded into jar's events, and folds them as it goes.
 
+mod edits;
 mod turns;
 mod work;
 
@@ -17,6 +18,7 @@ use jar_reducers::tools::{Status, ToolCall, ToolResult, Verdict};
 use jar_reducers::turn::{Ending, ModelFailed, ModelResponse, TurnEnded};
 use jar_reducers::usage::{Spend, Spent};
 use jar_reducers::{Blob, Event, NewBodies, Origin, State, Text, apply};
+use jar_runtime::files::Sketches;
 use jar_runtime::session::codec::to_record;
 use jar_runtime::tools::sendable_media_type;
 use jar_runtime::{Secrets, Session};
@@ -87,6 +89,8 @@ struct Past {
     state: State,
     model: Option<ModelId>,
     reply_seq: u64,
+    sketches: Sketches,
+    pending_edits: Vec<edits::PendingEdit>,
 }
 
 pub(crate) struct Transcriber<'a> {
@@ -128,6 +132,7 @@ impl<'a> Transcriber<'a> {
         let mut forks: HashMap<_, (Past, Option<Point>)> =
             branches.iter().map(|branch| (branch.after, Default::default())).collect();
         self.time_ms = started_ms;
+        self.past.sketches = Sketches::new(&imported.cwd);
         self.emit(imported)?;
         forks.insert(None, (self.past.clone(), self.chain.tip()));
         let mut sessions = Vec::new();
@@ -214,6 +219,7 @@ impl Transcriber<'_> {
             _ => None,
         });
         for (call, arguments) in calls.into_iter().zip(arguments) {
+            self.expect_edit(&call.id, &call.name, arguments);
             self.call(ToolCall { charge: self.charge(&call.name, arguments), ..call })?;
         }
         ending.map_or(Ok(()), |ending| self.end_turn(ending))
@@ -249,6 +255,7 @@ impl Transcriber<'_> {
         let (exit_code, duration_ms) = (outcome.exit_code, outcome.duration_ms);
         let whole = whole.map(|whole| self.bodies.add_blob(self.secrets.scrub(whole).as_bytes()));
         self.emit(ToolResult { whole, images, exit_code, duration_ms, ..ToolResult::plain(&call, status, output) })?;
+        self.settle_edit(outcome.call, !outcome.is_error)?;
         Ok(true)
     }
 
@@ -335,6 +342,7 @@ impl Transcriber<'_> {
 
     /// True if there were any.
     fn close_open_calls(&mut self) -> Result<bool> {
+        self.past.pending_edits.clear();
         let open = self.past.state.turn.calls.clone();
         for call in &open {
             self.stand_in_result(call.id.clone(), call.name.clone(), Status::Unknown, wording::NO_RESULT)?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::TreeId;
 use crate::conversation::Topic;
+use crate::edits::EditsRebuilt;
 use crate::rules::Rule;
 use crate::step::Step;
 
@@ -26,6 +27,8 @@ pub struct DiffState {
     since_baselines: OrdMap<Baseline, Files>,
     /// From the start to `latest`, by path.
     pub files: Files,
+    /// How many of an import's edit calls make up `files`. The first snapshot starts them afresh.
+    pub rebuilt_edits: u64,
     /// The first capture of each file that was ignored or skipped before. It stands in for older baselines.
     pub revealed: OrdMap<String, Capture>,
     pub skipped: Arc<Vec<Skipped>>,
@@ -118,16 +121,29 @@ impl DiffState {
             .filter(|(baseline, _)| *baseline != Baseline::Start)
     }
 
+    /// Whether `files` comes from edit calls, and not from snapshots.
+    pub fn is_rebuilt(&self) -> bool {
+        self.rebuilt_edits > 0
+    }
+
+    pub(crate) fn record_rebuilt(&mut self, rebuilt: &EditsRebuilt) {
+        self.rebuilt_edits += 1;
+        update(&mut self.files, &rebuilt.changes, &Author::Call(rebuilt.call.clone()), &rebuilt.since_start);
+    }
+
     pub fn record(&mut self, seq: u64, time_ms: i64, snapshot: &Snapshot) {
+        if std::mem::take(&mut self.rebuilt_edits) > 0 {
+            self.files.clear();
+        }
         let (before, now) = (self.tree(), snapshot.capture());
         self.latest = Some(now);
         self.baselines.entry(Baseline::Start).or_insert(now);
         self.unobserved = false;
         self.revealed.extend(snapshot.revealed.iter().map(|path| (path.clone(), now)));
         self.git_head = snapshot.git_head.as_deref().map(Into::into);
-        update(&mut self.files, snapshot, &snapshot.since_start);
+        update(&mut self.files, &snapshot.changes, &snapshot.by, &snapshot.since_start);
         for (baseline, net) in &snapshot.since_baselines {
-            update(self.since_baselines.entry(*baseline).or_default(), snapshot, net);
+            update(self.since_baselines.entry(*baseline).or_default(), &snapshot.changes, &snapshot.by, net);
         }
         if let Some(skipped) = &snapshot.skipped {
             self.skipped = skipped.clone().into();
@@ -162,15 +178,15 @@ impl DiffState {
     }
 }
 
-/// `net` holds those of the snapshot's changed paths that still differ from the baseline of `files`.
-fn update(files: &mut Files, snapshot: &Snapshot, net: &[FileChange]) {
+/// `net` holds those of the paths in `changes` that still differ from the baseline of `files`.
+fn update(files: &mut Files, changes: &[FileChange], author: &Author, net: &[FileChange]) {
     let earlier = files.clone();
-    for change in &snapshot.changes {
+    for change in changes {
         files.remove(&change.path);
     }
     for change in net {
         let mut by = earlier.get(&change.path).map(|file| file.by).unwrap_or_default();
-        by.add(&snapshot.by);
+        by.add(author);
         files.insert(change.path.clone(), ChangedFile { change: change.clone(), by });
     }
 }

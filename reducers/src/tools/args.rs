@@ -135,13 +135,14 @@ pub struct RecallArgs {
 }
 
 impl HostCall {
-    /// An imported call that may write. jar's tools read the field names of Pi and Claude Code too.
+    /// An imported call that may write, other than a patch. jar's tools read the field names of Pi and Claude Code too.
     pub fn of_another_agent(tool: &str, arguments: &str) -> Option<Self> {
         match tool.to_ascii_lowercase().as_str() {
             "write" => serde_json::from_str(arguments).map(Self::Write).ok(),
             "edit" | "multiedit" => serde_json::from_str(arguments).map(Self::Edit).ok(),
             "bash" => serde_json::from_str(arguments).map(Self::Bash).ok(),
-            _ => None,
+            _ => crate::edits::shell_line(tool, arguments)
+                .map(|command| Self::Bash(BashArgs { command, timeout: None, unsandboxed: false })),
         }
     }
 

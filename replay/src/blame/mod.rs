@@ -1,5 +1,6 @@
 //! For each line of a file, the call that wrote it, across a project's sessions.
 
+mod imported;
 mod lineage;
 mod revisions;
 
@@ -31,9 +32,10 @@ pub fn blame(library: &Library, path: &RelPath, content: &[u8]) -> Result<Blame>
     let revisions = finder.revisions(path, content);
     let origins = Lineage::of(&revisions).found(&library.project.root.to_string_lossy(), path, content);
     let (mut causes, mut blamed) = (HashMap::new(), Vec::new());
-    for (line, origin) in lines(content).into_iter().zip(origins) {
+    let imported = imported::causes(&mut finder, path, content)?;
+    for ((line, origin), imported) in lines(content).into_iter().zip(origins).zip(imported) {
         let cause = match origin {
-            Origin::Unrecorded => None,
+            Origin::Unrecorded => imported,
             Origin::Revision { index, is_guess } => {
                 let revision = &revisions[index];
                 let cause: &Cause = match causes.entry(index) {

@@ -14,14 +14,24 @@ use jar_workspace::{RelPath, Renames, lookup};
 
 use crate::cause::Shot;
 
-/// Each snapshot, under the paths that it changed and the contents that it gave them.
+/// Each snapshot, under the paths that it changed and the contents that it gave them. Each imported edit, under the
+/// last part of its paths, as the rest depends on where its agent ran.
 const PATHS: Table = Table { name: "paths.2", keys };
 
 fn keys(history: &History, record: &RecordRef<'_>, add: &mut dyn FnMut(Key)) {
-    let event = (record.kind == "snapshot").then(|| from_record(0, record).ok()).flatten();
-    let Some(Event::Snapshot(snapshot)) = event.map(|recorded| recorded.event) else { return };
-    let paths = snapshot.changes.iter().map(|change| path_key(&change.path));
-    paths.chain(written(history, &snapshot).map(|(_, content)| content_key(content))).for_each(add);
+    let event = matches!(record.kind, "snapshot" | "edits_rebuilt").then(|| from_record(0, record).ok()).flatten();
+    match event.map(|recorded| recorded.event) {
+        Some(Event::Snapshot(snapshot)) => {
+            let paths = snapshot.changes.iter().map(|change| path_key(&change.path));
+            paths.chain(written(history, &snapshot).map(|(_, content)| content_key(content))).for_each(add);
+        }
+        Some(Event::EditsRebuilt(rebuilt)) => rebuilt.changes.iter().for_each(|change| add(edit_key(&change.path))),
+        _ => {}
+    }
+}
+
+fn edit_key(path: &str) -> Key {
+    Key::new(&[b"edit ", path.rsplit('/').next().unwrap_or(path).as_bytes()].concat())
 }
 
 fn path_key(path: &str) -> Key {
@@ -66,6 +76,15 @@ impl<'a> Finder<'a> {
             *owned.entry(row.project.clone()).or_insert_with_key(|key| library.project.owns(key))
         })?;
         Ok(Self { library, index, sessions: HashMap::new(), warnings: Vec::new() })
+    }
+
+    pub(super) fn root(&self) -> &'a std::path::Path {
+        &self.library.project.root
+    }
+
+    /// The imported edits of files with this one's name.
+    pub(super) fn imported_edits(&mut self, path: &RelPath) -> Vec<Posting> {
+        self.index.find(edit_key(&path.to_string()))
     }
 
     pub(super) fn session(&mut self, id: SessionId) -> Result<Session> {

@@ -92,9 +92,10 @@ impl Checks {
             Event::CommandFinished(ended) => {
                 self.finish(&stream_id(ended.started_seq), recorded.seq, ended.status, ended.exit_code);
             }
-            Event::Snapshot(snapshot) if !snapshot.changes.is_empty() => {
+            event if !event.file_changes().is_empty() => {
+                let by = if let Event::Snapshot(snapshot) = event { snapshot.by.call() } else { None };
                 for (call, check) in self.by_command.values_mut() {
-                    check.files_changed_after |= snapshot.by.call() != Some(call);
+                    check.files_changed_after |= by != Some(call);
                 }
             }
             _ => {}

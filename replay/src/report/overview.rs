@@ -32,6 +32,8 @@ pub struct Overview {
     pub(super) tasks: Vec<TaskView>,
     pub(super) goal: Option<GoalView>,
     pub(super) files: Vec<FileChange>,
+    /// From an import's edit calls, and not from snapshots.
+    files_rebuilt: bool,
     pub(super) checks: Vec<Check>,
     pub(super) notes: Vec<Remark>,
     usage: UsageView,
@@ -112,6 +114,7 @@ impl Overview {
             tasks: TaskView::list(&state.tasks.tasks, session)?,
             goal: state.goal.map(|goal| GoalView::of(goal, session)).transpose()?,
             files: files(changes.as_deref(), &state),
+            files_rebuilt: state.diff.is_rebuilt(),
             checks: checks.into_list(),
             notes: notes(session, seq)?,
             usage: UsageView { tokens: totals.usage, cost_usd: totals.cost().map(NanoUsd::usd), totals },
@@ -126,7 +129,8 @@ impl Overview {
 
     pub(super) fn files_line(&self) -> String {
         let (added, removed) = self.files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
-        format!("{} changed, +{added} -{removed}", describe::count(self.files.len() as u64, "file"))
+        let source = if self.files_rebuilt { " (rebuilt from edit calls)" } else { "" };
+        format!("{} changed, +{added} -{removed}{source}", describe::count(self.files.len() as u64, "file"))
     }
 
     pub(super) fn tokens_line(&self) -> String {

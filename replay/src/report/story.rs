@@ -197,7 +197,7 @@ pub(super) fn file_patch(session: &Session, change: &Change, max_bytes: usize) -
     let patch = if change.binary {
         describe::change(&file_change(change))
     } else {
-        match jar_workspace::patch(session.history(), std::slice::from_ref(change)) {
+        match jar_workspace::patch(session, std::slice::from_ref(change)) {
             // The `index` line holds hashes of the content, which tell a reader nothing.
             Ok(patch) => String::from_utf8_lossy(&patch)
                 .split_inclusive('\n')

@@ -105,7 +105,7 @@ mod tests {
             goal: Some(Goal { text: body("goal"), status: GoalStatus::Auditing, round: 11 }),
             review_load: ReviewLoad { points: 50, tier: Tier::Soft },
             context: Context { estimated_tokens: 12, folded_results: 13 },
-            diff: Diff { files: vec![file], details: Default::default(), skipped: Vec::new() },
+            diff: Diff { files: vec![file], details: Default::default(), skipped: Vec::new(), rebuilt: false },
             ..state_json(SessionId::derive(b"a"), &State::default(), &jar_reducers::NewBodies::default()).unwrap()
         }
     }

@@ -103,6 +103,8 @@ pub struct Diff {
     pub files: Vec<ChangedFile>,
     pub details: BTreeMap<String, FileDetails>,
     pub skipped: Vec<Skipped>,
+    /// From an import's edit calls, and not from snapshots.
+    pub rebuilt: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -163,7 +165,7 @@ pub fn state_json(session: SessionId, state: &State, bodies: &dyn Bodies) -> Res
             estimated_tokens: state.conversation.estimated_tokens(),
             folded_results: state.conversation.folded_results,
         },
-        diff: Diff { files, details, skipped: state.diff.skipped.to_vec() },
+        diff: Diff { files, details, skipped: state.diff.skipped.to_vec(), rebuilt: state.diff.is_rebuilt() },
         card: state.card().map(|open| CardJson::of(open, state, bodies)).transpose()?,
         anomalies: state.anomalies.iter().cloned().collect(),
         model: state.route.as_ref().map(ToString::to_string),

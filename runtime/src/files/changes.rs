@@ -138,7 +138,8 @@ pub enum Since {
     Baseline(Baseline),
 }
 
-/// What changed up to the point that `state` has folded, with renames paired. `None` before the first snapshot.
+/// What changed up to the point that `state` has folded, with renames paired. `None` before the first snapshot,
+/// unless an import's edits stand in for it. The session itself is the source of their contents.
 pub fn changes_since(session: &Session, since: Since, state: &State) -> Result<Option<Vec<Change>>> {
     let from = match since {
         Since::Baseline(baseline) => state.diff.baseline(baseline),
@@ -150,6 +151,10 @@ pub fn changes_since(session: &Session, since: Since, state: &State) -> Result<O
             return Err(Error::usage(cause, "give --since the earlier of the two points"));
         }
     };
+    if state.diff.is_rebuilt() {
+        let since_seq = if let Since::Event(seq) = since { seq } else { 0 };
+        return super::rebuilt::changes(session, since_seq, state.seq).map(Some);
+    }
     let (Some(from), Some(to)) = (from, state.diff.latest) else { return Ok(None) };
     Comparison { renames: Renames::Similar, ..Comparison::new(session.history(), from, to) }
         .changes(&state.diff)

@@ -3,6 +3,7 @@
 mod activity;
 mod camera;
 mod changes;
+mod rebuilt;
 pub mod restore;
 
 pub(crate) use activity::Activity;
@@ -10,3 +11,4 @@ pub use camera::snapshot_now;
 pub(crate) use camera::{Camera, Scope};
 pub(crate) use changes::file_changes;
 pub use changes::{Comparison, Since, changes_since, content_hash, file_change, files_at, snapshot_at};
+pub use rebuilt::{Rewrite, Sketches};

@@ -2,8 +2,9 @@
 
 pub mod codec;
 
+use std::collections::HashMap;
 use std::ops::{ControlFlow, RangeBounds};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jar_journal::{History, Objects, Point, SessionId, Store};
 use jar_reducers::conversation::outgoing;
@@ -16,6 +17,8 @@ use crate::{Error, Result, providers};
 #[derive(Clone)]
 pub struct Session {
     history: History,
+    /// Contents that were worked out from events, and are stored nowhere.
+    derived: Arc<Mutex<HashMap<jar_journal::Hash, Arc<[u8]>>>>,
 }
 
 /// A model request, rebuilt from the journal.
@@ -30,7 +33,7 @@ pub struct RebuiltRequest {
 
 impl From<History> for Session {
     fn from(history: History) -> Self {
-        Self { history }
+        Self { history, derived: Arc::default() }
     }
 }
 
@@ -45,6 +48,13 @@ impl Session {
 
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    /// Makes `content` readable by its hash, for as long as this session is open.
+    pub(crate) fn remember(&self, content: &[u8]) -> jar_journal::Hash {
+        let hash = jar_journal::Hash::of(content);
+        self.derived.lock().unwrap_or_else(PoisonError::into_inner).insert(hash, content.into());
+        hash
     }
 
     /// The last event.
@@ -147,6 +157,17 @@ pub fn encode_request(state: &State, bodies: &dyn Bodies) -> Result<Option<Vec<u
 
 impl Bodies for Session {
     fn bytes(&self, hash: Hash) -> Result<Arc<[u8]>, MissingBody> {
-        self.history.object(&codec::stored(hash)).map_err(|error| MissingBody { hash, reason: error.to_string() })
+        self.object(&codec::stored(hash)).map_err(|error| MissingBody { hash, reason: error.to_string() })
+    }
+}
+
+impl Objects for Session {
+    fn object(&self, hash: &jar_journal::Hash) -> jar_journal::Result<Arc<[u8]>> {
+        let derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner).get(hash).cloned();
+        derived.map_or_else(|| self.history.object(hash), Ok)
+    }
+
+    fn is_redacted(&self, hash: &jar_journal::Hash) -> bool {
+        self.history.is_redacted(hash)
     }
 }

@@ -3,8 +3,8 @@
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
 
-use jar_reducers::diff::{Authors, Baseline};
-use jar_reducers::{Event, describe};
+use jar_reducers::diff::{Author, Authors, Baseline};
+use jar_reducers::{Event, Recorded, State, describe};
 use jar_runtime::files::{Since, changes_since, file_change, snapshot_at};
 use jar_runtime::{Located, Session};
 use jar_workspace::{Change, ObjectFormat};
@@ -42,22 +42,34 @@ pub(super) fn print(output: Output, Located { session, seq, .. }: &Located, opti
     let since = options.since.unwrap_or(Since::Baseline(Baseline::Start));
     let Some(changes) = changes_since(session, since, &state)? else {
         output.note(match &state.imported_from {
-            Some(agent) => format!("no diff: the session was imported from {agent}, which keeps no snapshots"),
+            Some(agent) => format!("no diff: no edit call up to that point, and {agent} keeps no snapshots"),
             None => "no diff: no call up to that point could change a file".into(),
         });
         return Ok(());
     };
+    if state.diff.is_rebuilt() {
+        // Tools that read patches pass over what stands before the first file.
+        output.line(format!("# {}", describe::REBUILT_DIFF))?;
+    } else if let Some(last_seq) = last_imported_edit(session, &state)? {
+        output
+            .note(format!("this begins where jar took over; for the imported edits, use {}@{last_seq}", session.id()));
+    }
     if options.stat {
         let from_seq = if let Since::Event(since) = since { since } else { 0 };
         return print_stat(output, session, from_seq + 1..=*seq, &changes);
     }
     let root = snapshot_at(session, *seq)?.map(|snapshot| snapshot.root).unwrap_or_default();
-    let patch = jar_workspace::patch_with(session.history(), &changes, ObjectFormat::of(root.as_ref()))?;
+    let patch = jar_workspace::patch_with(session, &changes, ObjectFormat::of(root.as_ref()))?;
     if std::io::stdout().is_terminal() {
         output.line(String::from_utf8_lossy(&patch).trim_end_matches('\n'))
     } else {
         output.results(|out| out.write_all(&patch))
     }
+}
+
+fn last_imported_edit(session: &Session, state: &State) -> Outcome<Option<u64>> {
+    let edit = |recorded: Recorded| matches!(recorded.event, Event::EditsRebuilt(_)).then_some(recorded.seq);
+    Ok(if state.imported_from.is_some() { session.find_back(state.seq, edit)? } else { None })
 }
 
 fn print_stat(
@@ -68,9 +80,12 @@ fn print_stat(
 ) -> Outcome<()> {
     let mut authors = std::collections::HashMap::<String, Authors>::new();
     session.scan(seqs, |recorded| {
-        if let Event::Snapshot(snapshot) = recorded.event {
-            snapshot.changes.into_iter().for_each(|change| authors.entry(change.path).or_default().add(&snapshot.by));
-        }
+        let (changes, by) = match recorded.event {
+            Event::Snapshot(snapshot) => (snapshot.changes, snapshot.by),
+            Event::EditsRebuilt(rebuilt) => (rebuilt.changes, Author::Call(rebuilt.call)),
+            _ => return ControlFlow::Continue(()),
+        };
+        changes.into_iter().for_each(|change| authors.entry(change.path).or_default().add(&by));
         ControlFlow::Continue(())
     })?;
     changes.iter().map(file_change).try_for_each(|change| {

@@ -21,6 +21,7 @@ pub(super) enum Scope {
 struct Moment {
     scope: Scope,
     capture: Option<Capture>,
+    rebuilt_edits: u64,
     step_seq: Option<u64>,
 }
 
@@ -39,7 +40,8 @@ impl FilesTab {
 
     pub(super) fn read(&mut self, scene: &Scene<'_>) {
         let step_seq = (self.scope == Scope::Step).then_some(scene.state.seq);
-        let moment = Some(Moment { scope: self.scope, capture: scene.state.diff.latest, step_seq });
+        let (capture, rebuilt_edits) = (scene.state.diff.latest, scene.state.diff.rebuilt_edits);
+        let moment = Some(Moment { scope: self.scope, capture, rebuilt_edits, step_seq });
         if self.read_at != moment {
             (self.read_at, self.error) = (moment, self.fetch(scene).err());
             if self.error.is_some() {
@@ -60,7 +62,10 @@ impl FilesTab {
     }
 
     pub(super) fn caption(&self) -> &'static str {
+        let is_rebuilt = self.read_at.as_ref().is_some_and(|moment| moment.rebuilt_edits > 0);
         match self.scope {
+            Scope::SinceStart if is_rebuilt => "rebuilt from edits",
+            Scope::Step if is_rebuilt => "this step, rebuilt",
             Scope::SinceStart => "since the start",
             Scope::Step => "this step",
             Scope::Contents => "as they were",
@@ -73,7 +78,7 @@ impl FilesTab {
         }
         let text = match (&self.error, &scene.state.imported_from, self.scope) {
             (Some(error), ..) => error,
-            (_, Some(agent), _) if scene.state.diff.latest.is_none() => {
+            (_, Some(agent), Scope::Contents) if scene.state.diff.latest.is_none() => {
                 &format!("This was imported from {agent}, which keeps no snapshots.")
             }
             (.., Scope::SinceStart) => "No file has changed up to here. Press m for the next change.",

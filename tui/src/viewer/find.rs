@@ -50,8 +50,8 @@ impl Target {
             (Self::Error, Event::ToolResult(result)) => {
                 matches!(result.status, Status::Error | Status::TimedOut | Status::Unknown)
             }
-            (Self::AnyChange, Event::Snapshot(snapshot)) => !snapshot.changes.is_empty(),
-            (Self::ChangeTo(path), Event::Snapshot(snapshot)) => snapshot.changes.iter().any(|file| file.path == *path),
+            (Self::AnyChange, event) => !event.file_changes().is_empty(),
+            (Self::ChangeTo(path), event) => event.file_changes().iter().any(|file| file.path == *path),
             (Self::Text(text), _) => mentions(event, text, recording),
             _ => false,
         }
@@ -64,7 +64,7 @@ fn mentions(event: &Event, wanted: &str, recording: &dyn Recording) -> bool {
     let Ok(Some(label)) = describe::event(event, recording) else { return false };
     has(&label) || match event {
         Event::Opened(_) => false,
-        Event::Snapshot(snapshot) => snapshot.changes.iter().any(|file| has(&file.path)),
+        Event::Snapshot(_) | Event::EditsRebuilt(_) => event.file_changes().iter().any(|file| has(&file.path)),
         _ => Reference::all_in(&event.encode()).into_iter().any(
             |reference| matches!(reference, Reference::Text(text) if recording.text(text).is_ok_and(|text| has(&text))),
         ),

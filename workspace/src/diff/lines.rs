@@ -17,12 +17,17 @@ pub(super) fn count(objects: &dyn Objects, change: &mut Change) -> Result<()> {
     let (old, new) = (read(change.old)?.unwrap_or_default(), read(change.new)?.unwrap_or_default());
     change.binary = is_binary(&old) || is_binary(&new);
     if !change.binary {
-        let (old, new): (Vec<_>, Vec<_>) = (split(&old).collect(), split(&new).collect());
-        let kept = kept_lines(&old, &new);
-        let others = |lines: &[&[u8]]| u32::try_from(lines.len() - kept).unwrap_or(u32::MAX);
-        (change.added, change.removed) = (others(&new), others(&old));
+        (change.added, change.removed) = line_counts(&old, &new);
     }
     Ok(())
+}
+
+/// Lines added and removed.
+pub fn line_counts(old: &[u8], new: &[u8]) -> (u32, u32) {
+    let (old, new): (Vec<_>, Vec<_>) = (split(old).collect(), split(new).collect());
+    let kept = kept_lines(&old, &new);
+    let others = |lines: &[&[u8]]| u32::try_from(lines.len() - kept).unwrap_or(u32::MAX);
+    (others(&new), others(&old))
 }
 
 pub(crate) fn is_binary(content: &[u8]) -> bool {

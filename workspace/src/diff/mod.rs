@@ -6,6 +6,7 @@ mod renames;
 use std::collections::BTreeMap;
 
 use jar_journal::{EntryKind, Hash, Objects, TreeEntry};
+pub use lines::line_counts;
 pub(crate) use lines::{Line, Sign, aligned, is_binary, split};
 
 use crate::tree::entries;
