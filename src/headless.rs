@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use jar_journal::Hash;
 use jar_reducers::cards::{Card, OpenCard};
+use jar_reducers::consult::{Opinion, Standing};
 use jar_reducers::goal::{GoalChanged, Pause};
 use jar_reducers::message::{Block, Failure as ModelFailure};
 use jar_reducers::plan::{Plan, PlanStatus};
@@ -42,7 +43,7 @@ pub(crate) fn interrupt_on_signals(handle: Handle) {
 impl Headless {
     pub(crate) fn drive(mut self, mut live: Live) -> Outcome {
         let (session, mut last_failure, mut had_turn) = (live.session().clone(), None, false);
-        let mut paused_goal = false;
+        let (mut paused_goal, mut wants_opinion, mut failed_opinion) = (false, false, None);
         while !live.is_idle() {
             if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 live.submit(live.handle().inputs().with(Interrupt { cause: Halt::Timeout }))?;
@@ -51,6 +52,11 @@ impl Headless {
                 Some(Update::Recorded(recorded, address)) => {
                     self.show(&recorded, address, &session)?;
                     match recorded.event {
+                        Event::ConsultWanted(_) => (wants_opinion, had_turn) = (true, false),
+                        Event::Opinion(opinion) if wants_opinion && opinion.standing == Standing::Failed => {
+                            failed_opinion = Some(opinion);
+                        }
+                        Event::Opinion(opinion) => self.show_opinion(&opinion, wants_opinion, &session)?,
                         Event::ModelFailed(failed) => last_failure = Some(failed),
                         Event::GoalChanged(GoalChanged { goal }) => {
                             paused_goal =
@@ -71,7 +77,14 @@ impl Headless {
         }
         let (state, plan_file) = (live.state().clone(), live.plan_file());
         live.close()?;
+        if let Some(Opinion { subject, text, .. }) = failed_opinion {
+            let failure = Failure::new(Exit::Failed, format!("the {} failed: {}", subject.name(), session.text(text)?));
+            return Err(
+                failure.hint("nothing counts as reviewed or checked; try again, or set another consult.reviewer")
+            );
+        }
         match state.card() {
+            Some(_) if wants_opinion => Ok(Exit::Done),
             Some(card) => self.show_card(card, &state, plan_file, &session),
             None if had_turn => self.conclude(&state, last_failure, paused_goal, &session),
             None => Ok(Exit::Done),
@@ -90,6 +103,19 @@ impl Headless {
         }
         self.output.hint(format!("a card is waiting: jar run --resume {} --answer OPTION [TEXT]", session.id()));
         Ok(Exit::Card)
+    }
+
+    /// One that was asked for is this run's result, and any other is progress.
+    fn show_opinion(&self, opinion: &Opinion, was_asked_for: bool, session: &Session) -> Outcome<()> {
+        let (heading, text) = (describe::opinion(opinion), session.text(opinion.text)?);
+        if was_asked_for && !self.json {
+            self.output.note(heading);
+            return self.output.line(text);
+        }
+        if !self.json {
+            self.output.note(format!("  {heading}: {text}"));
+        }
+        Ok(())
     }
 
     fn show(&self, recorded: &Recorded, address: Hash, session: &Session) -> Outcome<()> {
@@ -128,6 +154,7 @@ impl Headless {
             | Event::SteppedAside(_)
             | Event::SnapshotFailed(_)
             | Event::SideResponse(_)
+            | Event::ConsultStarted(_)
             | Event::Folded(_)) => {
                 describe::event(event, session)?.into_iter().for_each(|line| self.output.note(format!("  {line}")));
             }

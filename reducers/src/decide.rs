@@ -5,7 +5,7 @@ use crate::pairing::{self, checkpoint, watch};
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
-use crate::{Bodies, Event, MissingBody, State, apply, cards, context, goal, plan, side, tasks, user_command};
+use crate::{Bodies, Event, MissingBody, State, apply, cards, consult, context, goal, plan, side, tasks, user_command};
 
 /// Runs the rules on `input`, which arrived at `time_ms`. The decision's events follow the input in the journal.
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
@@ -50,11 +50,16 @@ fn react(step: &mut Step, before: &State, input: &Event) {
             watch::observe(step, before, snapshot);
         }
         Event::SnapshotFailed(_) => watch::failed(step),
-        Event::ToolResult(result)
-            if before.turn.calls.iter().any(|call| call.id == result.id && call.charge.is_some()) =>
-        {
-            pairing::note_load(step, result);
+        Event::ToolResult(result) => {
+            let Some(call) = before.turn.calls.iter().find(|call| call.id == result.id) else { return };
+            if call.charge.is_some() {
+                pairing::note_load(step, result);
+            }
+            consult::stuck::observe(step, call, result);
         }
+        Event::ConsultWanted(wanted) => consult::wanted(step, &wanted.wish),
+        Event::ReviewMaterial(material) => consult::review::gathered(step, before, material),
+        Event::ConsultAnswered(answered) => consult::answered(step, before, answered),
         Event::PairRequested(requested) => pairing::requested(step, requested.action),
         Event::DiffRead(read) => watch::diff_read(step, read),
         Event::Answer(answer) => before.card().into_iter().for_each(|card| cards::answered(step, card, answer)),

@@ -2,6 +2,7 @@
 
 use crate::cards::Choice;
 pub use crate::cards::words::{card, checkpoint, permission};
+use crate::consult::Opinion;
 use crate::diff::{Author, Doubt, FileChange, FileStatus, Restore, Snapshot};
 use crate::message::{Block, Failure};
 use crate::plain::one_line;
@@ -47,6 +48,8 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Overflowed(_) => "the provider refused the size of the request".into(),
         Event::CompactionWanted(_) => "compaction asked for".into(),
         Event::SideResponse(side) if side.failure.is_some() => format!("side call failed: {}", bodies.text(side.text)?),
+        Event::ConsultStarted(started) => format!("{}: asking {}", started.cause.subject().name(), started.reviewer),
+        Event::Opinion(given) => format!("{}: {}", opinion(given), bodies.text(given.text)?),
         Event::CardOpened(opened) => format!("a {} card waits for the user", opened.card.kind()),
         Event::Answer(answer) if answer.choice == Choice::Reply => "user answered".into(),
         Event::Answer(answer) => format!("user answered: {}", answer.choice.name()),
@@ -80,6 +83,14 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::NoticeQueued(_)
         | Event::SideRequest(_)
         | Event::SideResponse(_)
+        | Event::ConsultWanted(_)
+        | Event::ReviewBegun(_)
+        | Event::ReviewMaterial(_)
+        | Event::ConsultAnswered(_)
+        | Event::Reviewed(_)
+        | Event::Streak(_)
+        | Event::PublishApproved(_)
+        | Event::AnswerInferred(_)
         | Event::Suggested(_)
         | Event::CommitProposed(_)
         | Event::CommitDrafted(_)
@@ -123,9 +134,16 @@ pub fn call(name: &str, arguments: &str) -> String {
             format!("{}: {}", format!("{:?}", goal.action).to_lowercase(), goal.evidence)
         }
         Ok(Call::Workflow(WorkflowCall::Checkpoint(checkpoint))) => checkpoint.summary,
+        Ok(Call::Workflow(WorkflowCall::Advisor(advisor))) => advisor.question.unwrap_or_default(),
         Err(_) => arguments.into(),
     };
     one_line(&format!("{name} {subject}"), MAX_COLUMNS)
+}
+
+/// What stands above an opinion's text, as in `review by codex, sent to the model`.
+pub fn opinion(Opinion { subject, standing, reviewer, .. }: &Opinion) -> String {
+    let by = reviewer.as_ref().map(|reviewer| format!(" by {reviewer}")).unwrap_or_default();
+    one_line(&format!("{}{by}, {}", subject.name(), standing.name()), MAX_COLUMNS)
 }
 
 /// A notice without the tags that mark it, for the model, as jar's own.

@@ -2,6 +2,10 @@
 
 use crate::cards::{CardClosed, CardOpened};
 use crate::commit::{CommitDrafted, CommitFinished, CommitProposed};
+use crate::consult::{
+    AnswerInferred, ConsultAnswered, ConsultStarted, ConsultWanted, Opinion, PublishApproved, ReviewBegun,
+    ReviewMaterial, Reviewed, Streak,
+};
 use crate::context::{CompactionWanted, Folded, Overflowed};
 use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, ResultNoted, Withdrawn};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
@@ -141,6 +145,16 @@ events! {
     "command_finished" => CommandFinished,
     "side_request" => SideRequest,
     "side_response" => SideResponse,
+    "consult_wanted" => ConsultWanted,
+    "review_begun" => ReviewBegun,
+    "review_material" => ReviewMaterial,
+    "consult_started" => ConsultStarted,
+    "consult_answered" => ConsultAnswered,
+    "opinion" => Opinion,
+    "reviewed" => Reviewed,
+    "streak" => Streak,
+    "publish_approved" => PublishApproved,
+    "answer_inferred" => AnswerInferred,
     "suggested" => Suggested,
     "commit_proposed" => CommitProposed,
     "commit_drafted" => CommitDrafted,

@@ -4,7 +4,9 @@
 
 mod body;
 pub mod cards;
+pub mod checks;
 pub mod commit;
+pub mod consult;
 pub mod context;
 pub mod conversation;
 mod decide;

@@ -39,6 +39,10 @@ pub enum Need {
     /// It writes outside the project, or asks to run without the sandbox.
     Outside,
     NoSandbox,
+    /// It pushes, or opens a pull request.
+    Publish {
+        unreviewed_files: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,11 +70,15 @@ pub struct Permitted {
 }
 
 impl Need {
-    pub fn reason(self) -> &'static str {
+    pub fn reason(self) -> String {
         match self {
-            Self::Change => "It may change files.",
-            Self::Outside => "It may write outside the project, where no restore reaches.",
-            Self::NoSandbox => "There is no sandbox on this machine, so it can write anywhere.",
+            Self::Change => "It may change files.".into(),
+            Self::Outside => "It may write outside the project, where no restore reaches.".into(),
+            Self::NoSandbox => "There is no sandbox on this machine, so it can write anywhere.".into(),
+            Self::Publish { unreviewed_files } => format!(
+                "It publishes. {} changed since the last review. If you allow it, a reviewer is consulted first.",
+                crate::describe::count(unreviewed_files, "file")
+            ),
         }
     }
 }
@@ -166,6 +174,10 @@ fn command_grants(line: &str, unconfined: bool) -> Vec<Grant> {
 
 pub(crate) fn answered(step: &mut Step, call: &OpenCall, permission: &Permission, answer: &Answer<Text>) -> Then {
     let (phrase, then) = match answer.choice {
+        Choice::Allow if matches!(permission.need, Need::Publish { .. }) => {
+            crate::consult::publish::confirmed(step, call);
+            return Then::GoOn;
+        }
         Choice::Allow | Choice::Always => {
             let grants = if answer.choice == Choice::Always { permission.grants.clone() } else { Vec::new() };
             step.emit(Permitted { call: call.id.clone(), grants });

@@ -22,6 +22,30 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// `text` without its escape sequences and other control characters. Line breaks and tabs stay.
+pub fn without_escapes(text: &str) -> String {
+    let (mut kept, mut rest) = (String::with_capacity(text.len()), text.chars().peekable());
+    while let Some(character) = rest.next() {
+        let introducer = match character {
+            '\x1b' => rest.next_if(|next| (' '..='~').contains(next)),
+            '\u{80}'..='\u{9f}' => char::from_u32(u32::from(character) - 0x40),
+            _ => None,
+        };
+        match introducer {
+            Some('[') => {
+                while rest.next_if(|next| (' '..='?').contains(next)).is_some() {}
+                rest.next_if(|next| ('@'..='~').contains(next));
+            }
+            // A string runs to its terminator, which is a control character or a sequence of its own.
+            Some(']' | 'P' | 'X' | '^' | '_') => while rest.next_if(|next| !next.is_control()).is_some() {},
+            Some(' '..='/') => _ = rest.next_if(|next| ('0'..='~').contains(next)),
+            Some(_) => {}
+            None => kept.extend((!acts_on_terminal(character)).then_some(character)),
+        }
+    }
+    kept
+}
+
 /// `text` as one printable line of at most `max_columns`, ending in `…` if it was cut.
 pub fn one_line(text: &str, max_columns: usize) -> String {
     let mut line = String::new();
@@ -72,6 +96,12 @@ mod tests {
         assert_eq!(printable("a\x1b[2Jb\u{9b}c\u{202e}d\re\0"), r"a\x1b[2Jb\x9bc\u{202e}d\x0de\x00");
         assert_eq!(printable("a\r\n\tb"), "a\n\tb");
         assert!(matches!(printable("日本語\n\té"), Cow::Borrowed(_)));
+    }
+
+    #[test]
+    fn escape_sequences_are_stripped_whole() {
+        let text = "\x1b[1;31mred\x1b[0m \x1b]0;title\x07a\x1b]8;;url\x1b\\b\x1b(Bc\u{9b}2Jd\r\n\té\x1b";
+        assert_eq!(without_escapes(text), "red abcd\n\té");
     }
 
     #[test]

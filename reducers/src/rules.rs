@@ -46,6 +46,14 @@ rules! {
     ReviewLoad = "review-load",
     /// Offer the `recall` tool.
     Recall = "recall",
+    /// Offer the `advisor` tool, and ask for reviews, advice, plan checks and turn checks.
+    Consults = "consults",
+    /// Consult the advisor about repeated calls and repeated failures.
+    StuckGate = "stuck-gate",
+    /// Confirm and consult before a push or a pull request.
+    PublishGate = "publish-gate",
+    /// Send the model back when it falls silent in the middle of its work.
+    RecoverStalls = "recover-stalls",
 }
 
 impl Rule {

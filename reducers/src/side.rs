@@ -7,7 +7,7 @@ use crate::message::{Failure, Message, Outgoing, Part};
 use crate::models::{ModelId, Route};
 use crate::step::{Effect, Step};
 use crate::usage::Spend;
-use crate::{Bodies, MissingBody, Text, commit, suggest};
+use crate::{Bodies, Hash, MissingBody, Text, commit, suggest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,14 +58,14 @@ pub struct OpenSide {
 
 impl SideRequest {
     pub fn outgoing(&self, bodies: &dyn Bodies) -> Result<Outgoing, MissingBody> {
-        Ok(Outgoing {
-            route: self.route.clone(),
-            system: bodies.text(self.system)?,
-            tools: Vec::new(),
-            messages: vec![Message::User(vec![Part::Text(bodies.text(self.prompt)?)])],
-            cache_key: format!("{:?}", self.system.hash),
-        })
+        Ok(one_question(&self.route, bodies.text(self.system)?, bodies.text(self.prompt)?))
     }
+}
+
+pub fn one_question(route: &Route, system: String, prompt: String) -> Outgoing {
+    let (cache_key, messages) =
+        (format!("{:?}", Hash::of(system.as_bytes())), vec![Message::User(vec![Part::Text(prompt)])]);
+    Outgoing { route: route.clone(), system, tools: Vec::new(), messages, cache_key }
 }
 
 pub(crate) fn ask(step: &mut Step, purpose: Purpose, route: Route, system: &str, prompt: &str) {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cards::{Choice, OpenCard};
 use crate::commit::Proposal;
+use crate::consult::Consults;
 use crate::context::ContextState;
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
@@ -67,6 +68,7 @@ pub struct State {
     pub is_typing: bool,
     pub grants: Vector<Grant>,
     pub side_calls: Vec<OpenSide>,
+    pub consults: Arc<Consults>,
     pub commands: Vec<RunningCommand>,
     /// A guess at the next prompt.
     pub suggestion: Option<Text>,
@@ -100,6 +102,7 @@ pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
     if let Some(expense) = Expense::of(event, state) {
         Arc::make_mut(&mut state.usage).add(&expense);
     }
+    state.fold_into_consults(event);
     if let Err(what) = state.fold(event)
         && state.anomalies.len() < MAX_ANOMALIES
     {
@@ -115,7 +118,7 @@ impl State {
 
     /// Whether anything is running. A turn that waits at a card is not.
     pub fn is_busy(&self) -> bool {
-        (self.turn.is_active() && self.cards.is_empty()) || !self.commands.is_empty()
+        (self.turn.is_active() && self.cards.is_empty()) || !self.commands.is_empty() || self.consults.is_awaited()
     }
 
     /// Whether a `proceed` input has anything to carry on with.
@@ -208,11 +211,7 @@ impl State {
                 let until_ms = self.time_ms.saturating_add_unsigned(retry.delay_ms);
                 self.turn.waiting = Waiting::Retry { set_seq: seq, until_ms };
             }
-            Event::TimerFired(timer) => {
-                if matches!(self.turn.waiting, Waiting::Retry { set_seq, .. } if set_seq == timer.set_seq) {
-                    self.turn.waiting = Waiting::Nothing;
-                }
-            }
+            Event::TimerFired(timer) => self.turn.stop_waiting_for(timer.set_seq),
             Event::SnapshotWanted(wanted) => {
                 self.turn.scanned |= wanted.scan;
                 self.turn.call_mut(&wanted.call).ok_or("a snapshot for no open call")?.progress =
@@ -308,6 +307,16 @@ impl State {
                 self.commit.as_mut().ok_or("a draft for no commit")?.draft = Some(drafted.message)
             }
             Event::CommitFinished(finished) => _ = self.commit.take_if(|_| finished.commit.is_some()),
+            Event::ConsultWanted(_)
+            | Event::ReviewBegun(_)
+            | Event::ReviewMaterial(_)
+            | Event::ConsultStarted(_)
+            | Event::ConsultAnswered(_)
+            | Event::Opinion(_)
+            | Event::Reviewed(_)
+            | Event::Streak(_)
+            | Event::PublishApproved(_)
+            | Event::AnswerInferred(_) => {}
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Note(note) => self.notes.push_back(*note),

@@ -1,7 +1,8 @@
 //! One step in the making: the rules read its state, and add events and effects to it.
 
+use crate::consult::ConsultStarted;
 use crate::conversation::{Item, Notice, NoticeQueued, Topic};
-use crate::diff::Capture;
+use crate::diff::{Baseline, Capture};
 use crate::message::{Block, CallId};
 use crate::permissions::Confinement;
 use crate::rules::Rule;
@@ -22,6 +23,10 @@ pub enum Effect {
     ReadDiff { from: Capture, to: Capture },
     /// Yields `side_response`.
     Side { seq: u64, request: Box<SideRequest> },
+    /// Yields `review_material`, of the work after event `since_seq`.
+    Gather { seq: u64, since_seq: u64, baseline: Baseline },
+    /// Yields `consult_answered`.
+    Consult { seq: u64, request: Box<ConsultStarted> },
     /// Yields `command_finished`.
     UserCommand { seq: u64, line: String },
     /// Yields `timer_fired`.

@@ -155,6 +155,11 @@ impl<'a> Expense<'a> {
                 let purpose = open.map_or("side call", |open| open.purpose.name());
                 (&response.model, purpose, response.spend, response.failure.is_some())
             }
+            Event::ConsultAnswered(answered) => {
+                let open = state.consults.open.iter().find(|open| open.seq == answered.started_seq);
+                let subject = open.map_or("consult", |open| open.cause.subject().name());
+                (&answered.model, subject, answered.spend, answered.failure.is_some())
+            }
             Event::Spent(spent) => (&spent.model, spent.purpose.as_str(), spent.spend, false),
             _ => return None,
         };

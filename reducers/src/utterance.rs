@@ -1,6 +1,7 @@
 //! What a frontend can say, before its text has become bodies. Headless runs and the TUI read commands alike.
 
 use crate::cards::Answer;
+use crate::consult::{self, ConsultWanted, ReviewOptions, Wish};
 use crate::context::CompactionWanted;
 use crate::conversation::{Prompt, Timing};
 use crate::goal::{self, GoalAction, GoalRequested};
@@ -24,6 +25,7 @@ pub enum Utterance {
     Plan(PlanAction<String>),
     Goal(GoalAction<String>),
     Pair(PairAction),
+    Consult(Wish<String>),
     EditTasks(TodoArgs),
     /// These, in one step of the journal.
     All(Vec<Utterance>),
@@ -38,6 +40,7 @@ impl Utterance {
             ("plan", "approve") => Self::Plan(PlanAction::Approve),
             ("plan", "exit" | "off") => Self::Plan(PlanAction::Exit),
             ("plan", "discard") => Self::Plan(PlanAction::Discard),
+            ("plan", "check") => Self::Consult(Wish::PlanCheck {}),
             ("plan", request) => Self::planning(request),
             ("goal", "" | "resume") => Self::Goal(GoalAction::Resume),
             ("goal", "pause") => Self::Goal(GoalAction::Pause),
@@ -47,6 +50,11 @@ impl Utterance {
             ("pair", "swap") => Self::Pair(PairAction::Swap),
             ("pair", "explain") => Self::Pair(PairAction::Explain),
             ("pair", "restart") => Self::Pair(PairAction::Restart),
+            ("peer-review", words) => Self::Consult(Wish::Review(review_options(words))),
+            ("advisor" | "unblock" | "advice", words) => {
+                let (reviewer, focus) = take_word(words, consult::is_reviewer_name);
+                Self::Consult(Wish::Advice { reviewer, focus: (!focus.is_empty()).then(|| focus.into()) })
+            }
             _ => return None,
         })
     }
@@ -66,6 +74,7 @@ impl Utterance {
             Self::Plan(action) => Ok(state.plan.allows(action)?),
             Self::Goal(action) => Ok(goal::allows(state, action)?),
             Self::Pair(action) => Ok(pairing::allows(state, *action)?),
+            Self::Consult(wish) => Ok(consult::allows(state, wish)?),
             Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
             Self::Prompt(_) | Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
@@ -80,12 +89,29 @@ impl Utterance {
             Self::Plan(action) => PlanRequested { action: action.map(|text| store(text)) }.into(),
             Self::Goal(action) => GoalRequested { action: action.map(|text| store(text)) }.into(),
             Self::Pair(action) => PairRequested { action: *action }.into(),
+            Self::Consult(wish) => ConsultWanted { wish: wish.map(|text| store(text)) }.into(),
             Self::EditTasks(args) => {
                 TasksEdited { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }.into()
             }
             Self::All(parts) => return parts.iter().flat_map(|part| part.to_events(store)).collect(),
         }]
     }
+}
+
+/// The first word if it is wanted, and the rest.
+fn take_word(words: &str, is_wanted: fn(&str) -> bool) -> (Option<String>, &str) {
+    match words.split_once(char::is_whitespace).unwrap_or((words, "")) {
+        (first, rest) if is_wanted(first) => (Some(first.into()), rest.trim()),
+        _ => (None, words),
+    }
+}
+
+/// `[full] [reviewer] [focus]`, the first two in either order.
+fn review_options(words: &str) -> ReviewOptions<String> {
+    let (full_first, rest) = take_word(words, |word| word == "full");
+    let (reviewer, rest) = take_word(rest, consult::is_reviewer_name);
+    let (full, focus) = if full_first.is_some() { (full_first, rest) } else { take_word(rest, |word| word == "full") };
+    ReviewOptions { full: full.is_some(), reviewer, focus: (!focus.is_empty()).then(|| focus.into()) }
 }
 
 /// The name and arguments of a line that is a command. A path such as `/etc/hosts is wrong` is a prompt.

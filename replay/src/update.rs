@@ -55,6 +55,8 @@ impl Rerecorder<'_> {
             Event::TimerFired(timer) => &mut timer.set_seq,
             Event::Answer(answer) => &mut answer.card_seq,
             Event::SideResponse(response) => &mut response.request_seq,
+            Event::ConsultAnswered(answered) => &mut answered.started_seq,
+            Event::ReviewMaterial(material) => &mut material.begun_seq,
             Event::CommandFinished(finished) => &mut finished.started_seq,
             Event::Withdrawn(withdrawn) => &mut withdrawn.prompt_seq,
             Event::Note(note) => &mut note.about_seq,
@@ -83,13 +85,16 @@ impl Rerecorder<'_> {
             (Effect::Request, Event::ModelResponse(_) | Event::ModelFailed(_)) => true,
             (Effect::RunTool { id, .. }, Event::ToolResult(result)) => *id == result.id,
             (Effect::Side { seq, .. }, Event::SideResponse(response)) => *seq == response.request_seq,
+            (Effect::Consult { seq, .. }, Event::ConsultAnswered(answered)) => *seq == answered.started_seq,
             _ => false,
         };
         match input {
             Event::Answer(answer) => self.state.card().is_some_and(|card| card.check(answer).is_ok()),
-            Event::ModelResponse(_) | Event::ModelFailed(_) | Event::ToolResult(_) | Event::SideResponse(_) => {
-                self.outstanding.extract_if(.., |effect| answers(effect)).next().is_some()
-            }
+            Event::ModelResponse(_)
+            | Event::ModelFailed(_)
+            | Event::ToolResult(_)
+            | Event::SideResponse(_)
+            | Event::ConsultAnswered(_) => self.outstanding.extract_if(.., |effect| answers(effect)).next().is_some(),
             Event::Opened(_) => {
                 self.outstanding.clear();
                 true

@@ -45,15 +45,18 @@ impl Host {
         self
     }
 
-    /// A bare name is looked up in `PATH`, and any other relative path starts at the project's root.
     pub(crate) fn git_program(&self) -> GitProgram {
         let git = &self.config.settings.git;
-        let path = match (git.path.strip_prefix("~/"), user_home()) {
+        GitProgram { path: self.program_path(&git.path), timeout: Duration::from_secs(git.timeout_seconds) }
+    }
+
+    /// A bare name is looked up in `PATH`, and any other relative path starts at the project's root.
+    pub(crate) fn program_path(&self, configured: &str) -> PathBuf {
+        match (configured.strip_prefix("~/"), user_home()) {
             (Some(below), Some(home)) => home.join(below),
-            _ if git.path.contains('/') => self.root().join(&git.path),
-            _ => git.path.clone().into(),
-        };
-        GitProgram { path, timeout: Duration::from_secs(git.timeout_seconds) }
+            _ if configured.contains('/') => self.root().join(configured),
+            _ => configured.into(),
+        }
     }
 
     /// The catalog for listings: what every slot, the settings and `spec` can reach.

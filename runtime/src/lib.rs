@@ -3,6 +3,7 @@
 pub mod attach;
 mod cancel;
 pub mod config;
+mod consult;
 mod error;
 pub mod files;
 pub mod git;

@@ -24,6 +24,7 @@ mod rename;
 mod replay;
 mod restore;
 mod resume;
+mod review;
 mod rm;
 mod run;
 mod search;
@@ -48,6 +49,7 @@ pub(crate) enum Command {
     Compare(compare::Args),
     Branch(branch::Args),
     Restore(restore::Args),
+    Review(review::Args),
     Bisect(bisect::Args),
     Blame(blame::Args),
     Usage(usage::Args),
@@ -90,6 +92,7 @@ impl Command {
             Self::Replay(args) => replay::run(context, args),
             Self::Compare(args) => compare::run(context, args),
             Self::Branch(args) => branch::run(context, args),
+            Self::Review(args) => review::run(context, args),
             Self::Restore(args) => restore::run(context, args),
             Self::Bisect(args) => bisect::run(context, args),
             Self::Blame(args) => blame::run(context, args),

@@ -39,7 +39,7 @@ pub(crate) const ALL: &[Command] = &[
         spec => act(Action::ChooseModel(spec.into())),
     }),
     command("roles", "[set ...]", "the model for each purpose", roles::command),
-    command("plan", "[REQUEST]", "plan before changing anything; also show, approve, edit, exit, discard", plan),
+    command("plan", "[REQUEST]", "plan before changing anything; also show, check, approve, edit, exit, discard", plan),
     command("goal", "[TEXT]", "work until an audit passes; also resume, pause, clear", goal),
     command(
         "pair",
@@ -50,6 +50,15 @@ pub(crate) const ALL: &[Command] = &[
     command("tasks", "", "edit the task list", |_, _| open(tasks::TasksPanel::new())),
     command("permissions", "", "what may be changed without asking", |_, _| open(workflow::permissions_panel())),
     command("diff", "", "review, accept or revert the changes", |_, _| open(DiffPanel::new())),
+    command(
+        "peer-review",
+        "[full] [REVIEWER] [FOCUS]",
+        "have the changes since the last review reviewed",
+        |words, scene| consult("peer-review", words, scene),
+    ),
+    command("advisor", "[FOCUS]", "ask a second model; also /unblock and /advice", |words, scene| {
+        consult("advisor", words, scene)
+    }),
     command("commit", "", "commit, with a drafted message", |_, scene| {
         at_rest(scene).and_then(|()| act(Action::Review(Review::ProposeCommit)))
     }),
@@ -84,7 +93,11 @@ pub(crate) const ALL: &[Command] = &[
 ];
 
 pub(crate) fn run(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
-    let name = if name == "exit" { "quit" } else { name };
+    let name = match name {
+        "exit" => "quit",
+        "unblock" | "advice" => "advisor",
+        name => name,
+    };
     match ALL.iter().find(|command| command.name == name) {
         Some(command) => (command.run)(arguments, scene),
         None => Err(format!("there is no command /{name}; /help lists them")),
@@ -115,6 +128,16 @@ fn say(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
     let utterance = Utterance::of_command(name, arguments).ok_or_else(|| format!("/{name} does not take that"))?;
     utterance.check(scene.state)?;
     act(Action::Say(utterance))
+}
+
+/// The files may have changed since the last snapshot.
+fn consult(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
+    if arguments == "settings" {
+        return open(settings::SettingsPanel::at(&Key::parse("consult.reviewer"), scene));
+    }
+    recorded(scene)?;
+    let Flow::Act(asking) = say(name, arguments, scene)? else { return Ok(Flow::Stay) };
+    act(Action::Each(vec![Action::Review(Review::Look), asking]))
 }
 
 fn plan(arguments: &str, scene: &Scene<'_>) -> Ran {

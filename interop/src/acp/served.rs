@@ -25,9 +25,11 @@ const fn command(name: &'static str, description: &'static str, hint: &'static s
 }
 
 const COMMANDS: &[Command] = &[
-    command("plan", "Plan before changing anything", "REQUEST, approve, exit or discard"),
+    command("plan", "Plan before changing anything", "REQUEST, check, approve, exit or discard"),
     command("goal", "Work until an audit finds a goal met", "GOAL, resume, pause or clear"),
     command("compact", "Replace the context by a summary", "what to dwell on"),
+    command("peer-review", "Have the latest changes reviewed", "full, a reviewer, or a focus"),
+    command("advisor", "Ask a second model", "what to ask"),
     command("pair", "Pair programming", "checkpoint, swap or restart"),
 ];
 

@@ -67,6 +67,10 @@ impl Translator {
                 let status = if result.status == Status::Ok { CallStatus::Completed } else { CallStatus::Failed };
                 updates.push(SessionUpdate::ToolCallUpdate { tool_call_id: self.call_id(&result.id), status, content });
             }
+            Event::Opinion(opinion) => {
+                let text = format!("\n\n{}:\n{}\n\n", describe::opinion(opinion), session.text(opinion.text)?);
+                updates.push(SessionUpdate::AgentMessageChunk { content: Content::Text { text } });
+            }
             Event::Tasks(tasks) => {
                 let entry = |task: &jar_reducers::tasks::Task| {
                     session.text(task.content).map(|content| PlanEntry {

@@ -87,6 +87,7 @@ impl Card {
         match self {
             Self::Plan {} => &[Choice::Approve, Choice::ApproveCompact, Choice::Refine, Choice::Explore, Choice::Stop],
             Self::Questions(_) => &[Choice::Reply, Choice::Chat],
+            Self::Permission(asked) if asked.grants.is_empty() => &[Choice::Allow, Choice::Deny],
             Self::Permission(_) => &[Choice::Allow, Choice::Always, Choice::Deny],
             Self::Checkpoint(_) => &[Choice::Continue, Choice::Explain, Choice::Redirect, Choice::Stop],
         }

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::{Answer, Card, Choice, Question, QuestionOption, Reply, Then};
-use crate::Text;
 use crate::step::Step;
-use crate::tools::{self, Handled, OpenCall, Status};
+use crate::tools::{self, Call, Handled, OpenCall, Status, WorkflowCall};
+use crate::{Text, consult};
 
 const MAX_QUESTIONS: usize = 12;
 const MAX_OPTIONS: usize = 12;
@@ -65,9 +65,28 @@ pub(crate) fn ask(step: &mut Step, call: &OpenCall, args: AskArgs) -> Handled {
     if !(1..=MAX_QUESTIONS).contains(&asked.len()) || !asked.iter().all(is_usable) {
         return Err(step.say("ask.malformed", &[("limit", &MAX_QUESTIONS.to_string())]));
     }
-    let questions = asked.iter().map(|asked| question(step, asked)).collect::<Result<_, _>>()?;
-    super::open(step, Card::Questions(questions), call);
+    let questions: Vec<_> = asked.iter().map(|asked| question(step, asked)).collect::<Result<_, _>>()?;
+    if !consult::question::consult(step, call, &questions) {
+        put(step, call, questions);
+    }
     Ok(None)
+}
+
+/// The questions of a call that [`ask`] has accepted.
+pub(crate) fn of_call(step: &mut Step, call: &OpenCall) -> Vec<Question> {
+    let Ok(Call::Workflow(WorkflowCall::Ask(args))) = tools::parse(&call.name, &step.read(call.arguments)) else {
+        return Vec::new();
+    };
+    args.questions.iter().chain(&args.single).filter_map(|asked| question(step, asked).ok()).collect()
+}
+
+/// Opens the card, unless every answer was inferred.
+pub(crate) fn put(step: &mut Step, call: &OpenCall, questions: Vec<Question>) {
+    if questions.is_empty() {
+        answered(step, call, &[], &[], &Answer::choosing(0, Choice::Reply));
+    } else {
+        super::open(step, Card::Questions(questions), call);
+    }
 }
 
 fn question(step: &mut Step, asked: &Asked) -> Result<Question, String> {
@@ -95,8 +114,8 @@ pub(super) fn answered(
     answer: &Answer<Text>,
 ) -> Then {
     let replies = earlier.iter().chain(answer.replies.iter().filter(|_| answer.choice == Choice::Reply));
-    let mut lines: Vec<_> =
-        questions.iter().zip(replies).map(|(question, reply)| reply_text(step, question, reply)).collect();
+    let mut lines = consult::question::inferred_answers(step);
+    lines.extend(questions.iter().zip(replies).map(|(question, reply)| reply_text(step, question, reply)));
     let said = answer.text.map(|text| step.read(text));
     let (status, then) = match (answer.choice, said) {
         (Choice::Reply, _) => (Status::Ok, Then::GoOn),

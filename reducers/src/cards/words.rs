@@ -7,7 +7,7 @@ use crate::{Bodies, MissingBody, State};
 
 pub fn card(open: &OpenCard, state: &State, bodies: &dyn Bodies) -> Result<String, MissingBody> {
     let mut lines = match (&open.card, open.question()) {
-        (Card::Plan {}, _) => Vec::from_iter(state.plan.text.map(|text| bodies.text(text)).transpose()?),
+        (Card::Plan {}, _) => vec![state.plan.with_checks(bodies)?],
         (Card::Questions(all), Some(next)) => question(next, open.replies.len() + 1, all.len(), bodies)?,
         (Card::Questions(_), None) => Vec::new(),
         (Card::Checkpoint(shown), _) => checkpoint(shown, bodies)?,
@@ -40,8 +40,11 @@ pub fn permission(asked: &Permission, bodies: &dyn Bodies) -> Result<Vec<String>
         _ => arguments,
     };
     let grants: Vec<_> = asked.grants.iter().map(ToString::to_string).collect();
-    let always = format!("`always` allows {}.", grants.join(", "));
-    Ok(vec![format!("The model asks to run {}:", asked.tool), subject, asked.need.reason().into(), always])
+    let always = (!grants.is_empty()).then(|| format!("`always` allows {}.", grants.join(", ")));
+    Ok([format!("The model asks to run {}:", asked.tool), subject, asked.need.reason()]
+        .into_iter()
+        .chain(always)
+        .collect())
 }
 
 pub fn checkpoint(shown: &Checkpoint, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {

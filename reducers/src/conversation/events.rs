@@ -78,6 +78,11 @@ pub enum Topic {
     Tasks,
     Goal,
     Pairing,
+    Advice,
+    /// A review's findings.
+    Review,
+    /// A turn ended too early.
+    Nudge,
     /// Go on with the work.
     Continue,
     /// A command that the user ran, with its output.

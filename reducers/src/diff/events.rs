@@ -140,6 +140,8 @@ pub enum Baseline {
     Start,
     Checkpoint,
     Review,
+    /// What the latest review was asked about, answered or not.
+    UnderReview,
     Accept,
 }
 

@@ -5,7 +5,7 @@ pub(crate) mod rules;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{State, Text};
+use crate::{Bodies, MissingBody, State, Text};
 
 /// The `plan_changed` event, and the state that it leaves. Earlier drafts stay in the journal.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Plan {
     pub is_edited: bool,
     /// The role that carries it out, until that turn is done.
     pub role: Option<String>,
+    /// What the judge said of this revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +75,12 @@ impl<T> PlanAction<T> {
 impl Plan {
     pub fn is_planning(&self) -> bool {
         matches!(self.status, PlanStatus::Drafting | PlanStatus::Submitted)
+    }
+
+    /// As a person reads it.
+    pub fn with_checks(&self, bodies: &dyn Bodies) -> Result<String, MissingBody> {
+        let parts = self.text.iter().chain(&self.checks).map(|text| bodies.text(*text));
+        Ok(parts.collect::<Result<Vec<_>, _>>()?.join("\n\n"))
     }
 
     pub fn standing(&self) -> &'static str {

@@ -7,7 +7,7 @@ use crate::conversation::Topic;
 use crate::settings::PairMode;
 use crate::step::Step;
 use crate::tools::{self, Handled, OpenCall, Status};
-use crate::{Text, goal, tasks, turn};
+use crate::{Text, consult, goal, tasks, turn};
 
 const MAX_REMINDERS: u32 = 2;
 const DEFAULT_ROLE: &str = "implement";
@@ -18,7 +18,14 @@ fn set_status(step: &mut Step, status: PlanStatus) {
 
 fn revise(step: &mut Step, status: PlanStatus, text: Text, is_edited: bool) {
     let plan = &step.state.plan;
-    step.emit(Plan { status, text: Some(text), revision: plan.revision + 1, is_edited, role: plan.role.clone() });
+    step.emit(Plan {
+        status,
+        text: Some(text),
+        revision: plan.revision + 1,
+        is_edited,
+        role: plan.role.clone(),
+        checks: Vec::new(),
+    });
 }
 
 fn tell(step: &mut Step, phrase: &str) {
@@ -87,7 +94,9 @@ pub(crate) fn submit(step: &mut Step, call: &OpenCall, args: &PlanSubmitArgs) ->
     }
     let text = step.write(&plan);
     revise(step, PlanStatus::Submitted, text, false);
-    cards::open(step, Card::Plan {}, call);
+    if !consult::plan_checks::check_steps(step, call) {
+        cards::open(step, Card::Plan {}, call);
+    }
     Ok(None)
 }
 

@@ -7,15 +7,17 @@ mod sed;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod unwrap;
 mod word;
 
 pub use programs::{Invocation, invocations, programs};
 pub use reason::Reason;
+pub(crate) use unwrap::commands;
 
 use crate::settings::Policy;
 
 const READING_TOOLS: &[&str] = &["read", "grep", "find", "ls", "recall"];
-const WORKFLOW_TOOLS: &[&str] = &["todo", "ask", "plan_submit", "goal", "checkpoint"];
+const WORKFLOW_TOOLS: &[&str] = &["todo", "ask", "plan_submit", "goal", "checkpoint", "advisor"];
 const CHANGING_TOOLS: &[&str] = &["write", "edit"];
 
 /// Accepts a line of plain commands, each of which starts with an `allowed` entry and is in a form that only reads.
@@ -84,6 +86,6 @@ pub fn tool_verdict(name: &str, policy: &Policy) -> ToolVerdict {
 }
 
 /// Whether `name` is one of the space-separated `names`.
-fn is_among(name: &str, names: &str) -> bool {
+pub(crate) fn is_among(name: &str, names: &str) -> bool {
     names.split_whitespace().any(|listed| listed == name)
 }

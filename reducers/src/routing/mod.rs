@@ -14,7 +14,10 @@ pub use catalog::{Catalog, Model, Provider};
 pub use problem::Problem;
 pub use resolve::{Candidate, Resolution, Resolver};
 pub use rules::preview;
-pub(crate) use rules::{after_side_call, fail_over, refresh, reroute, route_for, switch_role, wait_for_first_back};
+pub(crate) use rules::{
+    after_failure_aside, after_side_call, fail_over, refresh, reroute, route_for, route_of, switch_role,
+    wait_for_first_back,
+};
 use serde::{Deserialize, Serialize};
 pub use slot::Slot;
 pub use spec::{BUILT_IN_ROLES, DEFAULT_ROLE, ModelSpec, Target, is_role_name, role_names};

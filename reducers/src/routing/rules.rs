@@ -11,7 +11,11 @@ use crate::turn::ModelFailed;
 
 /// The route of a side call for `role`. `None` when the role is unset, or leads to no model that can be reached.
 pub(crate) fn route_for(step: &Step, role: &str) -> Option<Route> {
-    let resolution = is_on(step).then(|| resolve(&step.state, &format!("@{role}")))?;
+    route_of(step, &format!("@{role}"))
+}
+
+pub(crate) fn route_of(step: &Step, spec: &str) -> Option<Route> {
+    let resolution = is_on(step).then(|| resolve(&step.state, spec))?;
     best(&step.state, &resolution).map(|candidate| candidate.route.clone())
 }
 
@@ -72,11 +76,16 @@ pub(crate) fn wait_for_first_back(step: &mut Step, failed: &ModelFailed) -> Opti
     Some(asked_ms.min(soonest_ms))
 }
 
-/// A side call is not sent again, but the next one goes to its role's fallback.
 pub(crate) fn after_side_call(step: &mut Step, response: &SideResponse) {
-    let is_in_use = step.state.route.as_ref().is_some_and(|route| route.model == response.model);
-    if is_on(step) && !is_in_use && matches!(response.failure, Some(Failure::RateLimited | Failure::Unavailable)) {
-        step_aside(step, &response.model, None);
+    if matches!(response.failure, Some(Failure::RateLimited | Failure::Unavailable)) {
+        after_failure_aside(step, &response.model);
+    }
+}
+
+/// A call outside the conversation is not sent again, but the next one goes to its role's fallback.
+pub(crate) fn after_failure_aside(step: &mut Step, model: &ModelId) {
+    if is_on(step) && step.state.route.as_ref().is_none_or(|route| route.model != *model) {
+        step_aside(step, model, None);
     }
 }
 

@@ -23,6 +23,7 @@ pub const BUILT_IN_ROLES: &[(&str, &str)] = &[
     ("reviewer", "read-only review"),
     ("task", "other delegated work"),
     ("commit", "commit messages"),
+    ("judge", "plan checks"),
 ];
 
 /// The built-in roles, then the user's own.

@@ -9,6 +9,8 @@ use crate::models::Dialect;
 
 const MINUTE_MS: i64 = 60_000;
 const MAX_PRICE_USD: f64 = 100_000.0;
+const MAX_TIMEOUT_SECONDS: i64 = 2_147_483;
+const EFFORTS: &[&str] = &["default", "minimal", "low", "medium", "high", "xhigh", "max"];
 const MIB: u64 = 1 << 20;
 pub const FOOTER_FIELDS: &[&str] =
     &["session", "project", "branch", "model", "role", "context", "cost", "changes", "pair", "plan", "goal", "tasks"];
@@ -124,6 +126,52 @@ table! {
                 /// Automatic rounds after each message from the user.
                 max_rounds: u32 = 8, Kind::Integer(0..=1000), Trust::IfLoosens(|project, user| is_lower(user, project));
             };
+            /// Second opinions.
+            consult: ConsultPolicy {
+                /// Consult the advisor when work is stuck, and ask before publishing.
+                gates: bool = true, Kind::Bool, Trust::IfLoosens(switches_off);
+                /// Ask before `git push` and `gh pr create`, and then consult.
+                confirm_publish: bool = true, Kind::Bool, Trust::IfLoosens(switches_off);
+                /// After work ends in prose, ask the model whether any is left. It costs a call.
+                turn_check: bool = false, Kind::Bool;
+                /// Offer the `advisor` tool.
+                advisor: bool = true, Kind::Bool;
+                /// While planning, let the `judge` role answer a question from the model's own recommendation.
+                infer_answers: bool = true, Kind::Bool;
+                /// Who reviews: `claude`, `codex`, `agy` or a model. Unset, it is the role `reviewer`, then `advisor`, then the model in use.
+                reviewer: Option<String> = None, Kind::Text;
+                /// The model for whichever command reviews.
+                model: Option<String> = None, Kind::Text;
+                /// The effort for whichever command reviews; the nearest that it knows is used.
+                effort: Option<String> = None, Kind::Choice(EFFORTS);
+                /// Goes before every request for a review or for advice.
+                preprompt: Option<String> = None, Kind::Text;
+                /// Failures in a row after which the advisor is consulted.
+                threshold: u32 = 3, Kind::Integer(2..=1000);
+                /// The least time between two consults of the stuck gate.
+                cooldown_seconds: u64 = 120, Kind::Integer(0..=MAX_TIMEOUT_SECONDS);
+                /// How long advice may take. A review may take three times as long, and at least ten minutes.
+                timeout_seconds: u64 = 45, Kind::Integer(5..=MAX_TIMEOUT_SECONDS);
+                /// The most consults of the stuck gate after one prompt.
+                max_per_prompt: u32 = 2, Kind::Integer(0..=1000);
+                /// The most consults of the stuck gate in a session.
+                max_per_session: u32 = 3, Kind::Integer(0..=1000);
+                /// How many of the latest responses the advisor sees.
+                context_turns: u32 = 4, Kind::Integer(1..=100);
+                /// The most that it sees of each.
+                max_turn_chars: u64 = 4000, Kind::Integer(200..=1_000_000);
+                /// More programs whose failures do not count as being stuck.
+                ignored_commands: Vec<String> = Vec::new(), Kind::List;
+                /// The settings of `claude`, `codex` or `agy` alone.
+                reviewers: Named<ReviewerPolicy> {
+                    /// The program to run for this reviewer.
+                    binary: Option<String> = None, Kind::Text, Trust::Always;
+                    /// Its model, in place of `consult.model`.
+                    model: Option<String> = None, Kind::Text;
+                    /// Its effort, in place of `consult.effort`.
+                    effort: Option<String> = None, Kind::Choice(EFFORTS);
+                };
+            };
             /// Suggestions for the next prompt.
             suggest: SuggestPolicy {
                 /// After each turn in the terminal interface, ask the model for a likely next prompt.
@@ -228,6 +276,10 @@ fn adds_items(project: &Value, user: &Value) -> bool {
 
 fn drops_items(project: &Value, user: &Value) -> bool {
     adds_items(user, project)
+}
+
+fn switches_off(project: &Value, user: &Value) -> bool {
+    (project, user) == (&Value::Bool(false), &Value::Bool(true))
 }
 
 fn is_lower(project: &Value, user: &Value) -> bool {

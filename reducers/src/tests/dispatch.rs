@@ -28,7 +28,7 @@ fn reads_run_together_and_a_change_runs_alone_in_its_place() {
 fn results_are_sent_in_the_order_of_their_calls() {
     let mut driver = Driver::answered(reply().read("a").read("b"));
     driver.finish_tool("c1", Status::Ok, "b");
-    assert_eq!(driver.finish_tool("c0", Status::Error, ""), ["model_request"]);
+    assert_eq!(driver.finish_tool("c0", Status::Error, ""), ["streak", "model_request"]);
     assert_eq!(driver.transcript()[3..], ["result: (empty)", "result: b"]);
 }
 

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::inputs::{Reply, route, snapshot};
 use super::invariants;
+use crate::consult::{ConsultAnswered, ConsultFailure, ConsultStarted, ReviewMaterial, Standing};
 use crate::conversation::{Prompt, Timing, outgoing};
 use crate::diff::{Author, Snapshot, SnapshotFailed};
 use crate::environment::Environment;
 use crate::message::{Block, Failure, Message, Outgoing, Part};
 use crate::models::{ModelChosen, ModelId};
 use crate::permissions::Bounds;
+use crate::routing::{Catalog, Model, ModelsSet, Provider};
 use crate::setup::{Configured, Limits, Opened};
 use crate::side::SideResponse;
 use crate::tools::{Status, ToolResult};
@@ -136,6 +138,12 @@ impl Driver {
         self.feed(ModelChosen { route: route(name) });
     }
 
+    /// Sets each role to the scripted model `first` or `second`, and talks to the default one.
+    pub(super) fn route_by_roles(&mut self, roles: &[(&str, &str)]) {
+        roles.iter().for_each(|(role, model)| self.set(&format!("roles.{role}"), &format!("scripted/{model}")));
+        self.feed(ModelsSet { catalog: catalog(), choice: "@default".into(), picked: false });
+    }
+
     pub(super) fn change_environment(&mut self, change: impl FnOnce(&mut Environment)) {
         let mut environment = (*self.state.environment).clone();
         change(&mut environment);
@@ -221,6 +229,31 @@ impl Driver {
     }
 
     #[track_caller]
+    pub(super) fn finish_gathering(&mut self, material: ReviewMaterial) {
+        let effect = self.take(|effect| matches!(effect, Effect::Gather { .. }));
+        let Effect::Gather { seq: begun_seq, .. } = effect else { unreachable!() };
+        let patch = Some(self.bodies.add_text("+the patch"));
+        self.feed(ReviewMaterial { begun_seq, patch, ..material });
+    }
+
+    /// Returns what was asked.
+    #[track_caller]
+    pub(super) fn answer_consult(&mut self, answer: Result<&str, ConsultFailure>) -> String {
+        let effect = self.take(|effect| matches!(effect, Effect::Consult { .. }));
+        let Effect::Consult { seq: started_seq, request } = effect else { unreachable!() };
+        let (text, model) = (self.bodies.add_text(answer.unwrap_or("it broke")), route("second").model);
+        self.feed(ConsultAnswered {
+            started_seq,
+            failure: answer.err(),
+            text,
+            sent: None,
+            model,
+            spend: Spend::default(),
+        });
+        self.text(request.prompt)
+    }
+
+    #[track_caller]
     pub(super) fn finish_command(&mut self, output: &str) -> Vec<String> {
         let effect = self.take(|effect| matches!(effect, Effect::UserCommand { .. }));
         let Effect::UserCommand { seq: started_seq, .. } = effect else { unreachable!() };
@@ -290,6 +323,8 @@ impl Driver {
                 Effect::Snapshot { .. } => _ = self.finish_snapshot(),
                 Effect::Timer { .. } => _ = self.fire_timer(),
                 Effect::Side { .. } => return,
+                Effect::Gather { .. } => self.finish_gathering(ReviewMaterial::default()),
+                Effect::Consult { .. } => _ = self.answer_consult(Ok("no")),
                 Effect::UserCommand { .. } => _ = self.finish_command("output"),
                 Effect::ReadDiff { .. } => _ = self.finish_diff(),
                 Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
@@ -315,6 +350,26 @@ impl Driver {
     /// The last request, with a line for each part.
     pub(super) fn transcript(&self) -> Vec<String> {
         transcript(self.request())
+    }
+
+    #[track_caller]
+    pub(super) fn consult(&self) -> &ConsultStarted {
+        let open = self.outstanding.iter().find_map(|effect| match effect {
+            Effect::Consult { request, .. } => Some(request),
+            _ => None,
+        });
+        open.expect("nobody is being consulted")
+    }
+
+    pub(super) fn consults_started(&self) -> usize {
+        self.log.iter().filter(|recorded| matches!(recorded.event, Event::ConsultStarted(_))).count()
+    }
+
+    pub(super) fn standings(&self) -> Vec<Standing> {
+        let standing = |recorded: &Recorded| {
+            if let Event::Opinion(opinion) = &recorded.event { Some(opinion.standing) } else { None }
+        };
+        self.log.iter().filter_map(standing).collect()
     }
 
     pub(super) fn running(&self) -> Vec<&str> {
@@ -357,6 +412,14 @@ impl Driver {
     pub(super) fn text(&self, text: Text) -> String {
         self.bodies.text(text).unwrap()
     }
+}
+
+pub(super) fn catalog() -> Catalog {
+    let route = route("first");
+    let model = Model { facts: route.facts, efforts: None, served: true };
+    let models = ["first", "second"].map(|name| (name.to_owned(), model.clone())).into();
+    let provider = Provider { dialect: route.model.dialect, missing_key: None, models };
+    Catalog { providers: [(route.model.provider, provider)].into() }
 }
 
 pub(super) fn fold<'a>(mut state: State, events: impl IntoIterator<Item = &'a Recorded>) -> State {

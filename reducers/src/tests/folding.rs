@@ -12,6 +12,7 @@ use crate::{Event, Rule};
 pub(super) fn narrow() -> Driver {
     let mut driver = Driver::new();
     driver.set("context.window_tokens", "20000");
+    driver.set("consult.gates", "false");
     driver.prompt("go");
     driver
 }

@@ -11,8 +11,18 @@ use crate::tools::HostCall;
 use crate::{Effect, State, goal, read_only};
 
 pub(super) fn after_step(driver: &Driver) {
+    let waits_for = |seq| {
+        let mut turn = driver.state.turn.clone();
+        turn.stop_waiting_for(seq);
+        turn != driver.state.turn
+    };
     let is_aside = |effect: &&Effect| match effect {
         Effect::Side { request, .. } => matches!(request.purpose, Purpose::Suggestion | Purpose::Commit),
+        Effect::Timer { set_seq, .. } => !waits_for(*set_seq),
+        Effect::Consult { seq, .. } => {
+            !waits_for(*seq) && !driver.state.consults.open.iter().any(|open| open.seq == *seq && open.call.is_some())
+        }
+        Effect::Gather { .. } => !driver.state.consults.gathers_for_a_call(),
         other => matches!(other, Effect::UserCommand { .. } | Effect::ReadDiff { .. }),
     };
     let (turn, effects) = (&driver.state.turn, Vec::from_iter(driver.outstanding.iter().filter(|e| !is_aside(e))));
@@ -20,6 +30,12 @@ pub(super) fn after_step(driver: &Driver) {
     // The user's own checkpoint can also stand between turns.
     let is_waiting = !effects.is_empty() || cards.iter().any(|card| card.call.is_some() || turn.is_active());
     assert_eq!(turn.is_active(), is_waiting, "stuck, or work outlived its turn: {turn:?} {effects:?} {cards:?}");
+    // These change nothing, and a crash loses nothing with them.
+    let is_consult = |effect: &&Effect| match effect {
+        Effect::Timer { .. } => matches!(turn.waiting, crate::turn::Waiting::Opinion { .. }),
+        other => matches!(other, Effect::Consult { .. } | Effect::Gather { .. }),
+    };
+    let effects: Vec<_> = effects.into_iter().filter(|effect| !is_consult(effect)).collect();
     assert!(cards.is_empty() || effects.is_empty(), "work goes on behind a card: {effects:?}");
     let in_progress = driver.state.tasks.leaves().filter(|task| task.status == TaskStatus::InProgress);
     assert!(in_progress.count() <= 1, "{:?}", driver.state.tasks);

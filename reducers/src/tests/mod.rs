@@ -3,6 +3,7 @@
 mod asides;
 mod commit;
 mod compaction;
+mod consult;
 mod context;
 mod dispatch;
 mod driver;
@@ -11,6 +12,7 @@ mod folding;
 mod goal;
 mod inputs;
 mod invariants;
+mod judge;
 mod pairing;
 mod permissions;
 mod plan;

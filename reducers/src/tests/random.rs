@@ -7,14 +7,16 @@ use serde_json::json;
 use super::driver::Driver;
 use super::inputs::{Reply, reply};
 use super::random_workflow as workflow;
+use crate::consult::ConsultFailure;
 use crate::context::CompactionWanted;
 use crate::conversation::{Prompt, Timing, Withdrawn};
 use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
+use crate::edits::EditsRebuilt;
 use crate::environment::Instructions;
 use crate::foreign::{Foreign, Imported};
 use crate::message::{Block, Failure, Image, Seal, Stop};
 use crate::note::Note;
-use crate::routing::{Catalog, Model, ModelsSet, Provider, RoleSwitched};
+use crate::routing::{ModelsSet, RoleSwitched};
 use crate::setup::Limits;
 use crate::tools::Status;
 use crate::turn::{Halt, Proceed, TimerFired};
@@ -23,6 +25,14 @@ use crate::{Effect, Hash, Rule};
 
 const TEXTS: &[&str] = &["", " \n", "fix it", "naïve ☃", "{text}", "two\nlines"];
 const PATHS: &[&str] = &["a.py", "./a.py", "src/b.py", "/elsewhere/c.py"];
+
+const OPINIONS: &[Result<&str, ConsultFailure>] = &[
+    Ok("YES"),
+    Ok("BLOCKER: a.py:1 is wrong"),
+    Ok(r#"{"answers":[{"question":1,"option":2,"confidence":1}]}"#),
+    Ok(""),
+    Err(ConsultFailure::Unavailable),
+];
 
 type Move = fn(&mut Driver, &mut Dice);
 
@@ -45,6 +55,8 @@ const MOVES: &[(usize, Move)] = &[
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
     (1, note),
+    (1, workflow::plan_or_publish),
+    (3, |driver, dice| _ = driver.command(dice.pick(&["peer-review full", "peer-review", "advisor", "plan check"]))),
     (6, workflow::steer),
     (8, workflow::pair),
     (1, workflow::answer_at_random),
@@ -113,6 +125,8 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Snapshot { .. } => _ = driver.finish_snapshot(),
         Effect::Timer { .. } => _ = driver.fire_timer(),
         Effect::Side { .. } => _ = driver.answer_side(dice.one_in(5).then_some(Failure::Broken), dice.pick(TEXTS)),
+        Effect::Gather { .. } => driver.finish_gathering(Default::default()),
+        Effect::Consult { .. } => _ = driver.answer_consult(dice.pick(OPINIONS)),
         Effect::UserCommand { .. } => _ = driver.finish_command(dice.pick(TEXTS)),
         Effect::ReadDiff { .. } => _ = driver.finish_diff(),
         Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
@@ -127,7 +141,7 @@ fn response(dice: &mut Dice) -> Reply {
 
 fn add_block(response: Reply, dice: &mut Dice) -> Reply {
     let (text, path) = (dice.pick(TEXTS), dice.pick(PATHS));
-    match dice.below(14) {
+    match dice.below(15) {
         0 | 1 => response.text(text),
         2 | 3 => {
             let seals = [Seal::None, Seal::Signature("s".into()), Seal::Item("{}".into()), Seal::Field("f".into())];
@@ -136,8 +150,11 @@ fn add_block(response: Reply, dice: &mut Dice) -> Reply {
         4 | 5 => response.read(path),
         6 => response.write(path, text),
         7 => response.call("edit", json!({"path": path, "edits": [{"oldText": "a", "newText": text}]})),
-        8 => response
-            .call("bash", json!({"command": dice.pick(&["make", "ls", "ls >a"]), "unsandboxed": dice.one_in(4)})),
+        8 => response.call(
+            "bash",
+            json!({"command": dice.pick(&["make", "make", "ls", "ls >a", "git push"]), "unsandboxed": dice.one_in(4)}),
+        ),
+        13 => response.call("advisor", json!({"question": text})),
         9..13 => workflow::add_call(response, dice),
         _ => response.raw_call(dice.pick(&["ls", "bash", "no such tool", ""]), dice.pick(&["", "[]", "{\"pa", "{}"])),
     }
@@ -163,6 +180,9 @@ fn change_setting(driver: &mut Driver, dice: &mut Dice) {
         ("permissions.mode", "ask"),
         ("permissions.mode", "full"),
         ("goal.max_rounds", "1"),
+        ("consult.turn_check", "true"),
+        ("consult.threshold", "2"),
+        ("consult.cooldown_seconds", "0"),
         ("tools.enabled", "read"),
         ("tools.enabled", "read,write,edit,bash"),
     ]);
@@ -201,14 +221,10 @@ pub(super) fn crash_and_resume(driver: &mut Driver, dice: &mut Dice) {
 }
 
 fn route_with_a_fallback(driver: &mut Driver, dice: &mut Dice) {
-    let route = super::inputs::route("first");
-    let model = Model { facts: route.facts, efforts: None, served: true };
-    let models = ["first", "second"].map(|name| (name.to_owned(), model.clone())).into();
-    let provider = Provider { dialect: route.model.dialect, missing_key: None, models };
     driver.set("roles.default", "scripted/first");
     driver.set("fallbacks.default", "scripted/second");
-    let catalog = Catalog { providers: [(route.model.provider, provider)].into() };
-    driver.feed(ModelsSet { catalog, choice: "@default".into(), picked: dice.one_in(2) });
+    driver.set("roles.judge", "scripted/second");
+    driver.feed(ModelsSet { catalog: super::driver::catalog(), choice: "@default".into(), picked: dice.one_in(2) });
     if dice.one_in(4) {
         driver.feed(RoleSwitched { role: dice.one_in(2).then(|| "default".into()) });
     }
@@ -227,10 +243,20 @@ fn note(driver: &mut Driver, dice: &mut Dice) {
 /// Inputs that must not move a turn on.
 fn bystander(driver: &mut Driver, dice: &mut Dice) {
     let (record, model) = (driver.bodies.add_text("{}"), super::inputs::route("other").model);
-    let decided = match dice.below(5) {
+    let decided = match dice.below(6) {
         0 => driver.feed(TimerFired { set_seq: 1 }),
         1 => driver.feed(Spent { purpose: "title".into(), model, spend: Spend::default() }),
         2 => driver.feed(Imported { agent: "pi".into(), source_id: "id".into(), cwd: "/p".into() }),
+        4 => driver.feed(EditsRebuilt {
+            call: "c0".into(),
+            tool: "edit".into(),
+            arguments: record,
+            original: None,
+            overwrites: false,
+            changes: Vec::new(),
+            since_start: Vec::new(),
+            charges: Vec::new(),
+        }),
         3 => driver.feed(RateLimits { model, limits: Vec::new() }),
         _ => driver.feed(Foreign { record_type: "label".into(), line: 1, known: false, record }),
     };

@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::driver::Driver;
-use super::inputs::{PLAN, Reply};
+use super::inputs::{PLAN, Reply, reply};
 use super::pairing::users_edit;
 use super::random::{Dice, crash_and_resume};
-use crate::Utterance;
 use crate::cards::{self, Answer, Choice};
 use crate::pairing::Typing;
 use crate::plan::PlanAction;
 use crate::settings::PairMode;
 use crate::turn::Halt;
+use crate::{Effect, Utterance};
 
 const COMMANDS: &[&str] = &[
     "plan",
@@ -51,6 +51,18 @@ pub(super) fn pair(driver: &mut Driver, dice: &mut Dice) {
             _ = driver.feed(users_edit(dice.below(500) as u64, dice.pick(&[1, 400])))
         }
         _ => {}
+    }
+}
+
+/// Leads up to a question for the judge, or to a push, which chance alone seldom does.
+pub(super) fn plan_or_publish(driver: &mut Driver, dice: &mut Dice) {
+    driver.open(|opened| opened.attended = true);
+    driver.route_by_roles(&[("default", "first"), ("judge", "second")]);
+    let (command, call) = dice.pick(&[("plan it", reply().ask()), ("plan exit", reply().bash("git push"))]);
+    driver.command(command);
+    driver.prompt("go");
+    if driver.outstanding.contains(&Effect::Request) {
+        driver.respond(call);
     }
 }
 

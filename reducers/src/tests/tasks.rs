@@ -91,7 +91,7 @@ fn eight_changes_to_an_untouched_list_bring_one_reminder() {
             driver.open_without(Rule::RemindOfTasks);
         }
         driver.turn("go", [reply().tasks(&["a"])]);
-        driver.play(vec![reply().write("a", ""); changes]);
+        driver.play((0..changes).map(|change| reply().write("a", &change.to_string())));
         assert_eq!(driver.times_told("piled up"), reminders, "{changes}");
     }
 }

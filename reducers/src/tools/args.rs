@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::cards::AskArgs;
+use crate::consult::AdvisorArgs;
 use crate::goal::GoalArgs;
 use crate::pairing::CheckpointArgs;
 use crate::plan::PlanSubmitArgs;
@@ -22,6 +23,7 @@ pub enum WorkflowCall {
     PlanSubmit(PlanSubmitArgs),
     Goal(GoalArgs),
     Checkpoint(CheckpointArgs),
+    Advisor(AdvisorArgs),
 }
 
 /// A call that the runtime performs.
@@ -148,6 +150,11 @@ impl HostCall {
 
     pub fn may_write(&self) -> bool {
         matches!(self, Self::Write(_) | Self::Edit(_) | Self::Bash(_))
+    }
+
+    /// The shell line that it runs.
+    pub fn command(&self) -> Option<&str> {
+        if let Self::Bash(bash) = self { Some(&bash.command) } else { None }
     }
 
     /// The one file that it changes, where that is known beforehand.

@@ -27,6 +27,7 @@ pub const NAMES: &[&str] = &[
     "plan_submit",
     "goal",
     "checkpoint",
+    "advisor",
 ];
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
@@ -43,6 +44,7 @@ pub(crate) fn offered(state: &State) -> Vec<String> {
     let exists = |name: &str| match name {
         "checkpoint" => false,
         _ if is_pairing && state.policy.pair.exclusive && !read_only::is_built_in(name) => false,
+        "advisor" => state.setup.rules.contains(Rule::Consults) && state.policy.consult.advisor,
         "recall" => state.setup.rules.contains(Rule::Recall),
         "todo" | "ask" | "plan_submit" | "goal" => state.setup.rules.contains(Rule::WorkflowTools),
         _ => true,
@@ -81,6 +83,7 @@ pub fn parse(name: &str, arguments: &str) -> Result<Call, String> {
         "ask" => return read(arguments).map(WorkflowCall::Ask).map(Call::Workflow),
         "plan_submit" => return read(arguments).map(WorkflowCall::PlanSubmit).map(Call::Workflow),
         "checkpoint" => return read(arguments).map(WorkflowCall::Checkpoint).map(Call::Workflow),
+        "advisor" => return read(arguments).map(WorkflowCall::Advisor).map(Call::Workflow),
         "goal" => return read(arguments).map(WorkflowCall::Goal).map(Call::Workflow),
         "read" => read(arguments).map(HostCall::Read),
         "write" => read(arguments).map(HostCall::Write),

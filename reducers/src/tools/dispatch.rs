@@ -7,10 +7,11 @@ use crate::diff::SnapshotWanted;
 use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
-use crate::{goal, pairing, plan, review_load, tasks};
+use crate::{consult, goal, pairing, plan, review_load, tasks};
 
 pub(crate) fn dispatch(step: &mut Step) {
     while step.state.cards.is_empty()
+        && !step.state.consults.holds_a_call()
         && !step.state.turn.calls.iter().any(OpenCall::is_writing)
         && let Some(open) = step.state.turn.calls.iter().find(|call| !call.is_running()).cloned()
         && open.progress != Progress::Snapshotting
@@ -71,12 +72,15 @@ fn has_snapshot(step: &mut Step, open: &OpenCall, path: Option<&str>) -> bool {
 }
 
 fn start_change(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement) {
-    if has_snapshot(step, open, call.written_path()) {
+    if has_snapshot(step, open, call.written_path()) && !consult::publish::holds(step, open, &call) {
         run(step, open, call, confinement, Verdict::Writes);
     }
 }
 
 fn run(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement, verdict: Verdict) {
+    if consult::stuck::holds_repeat(step, open) {
+        return;
+    }
     let charge = review_load::price(&step.state, &call).filter(|_| step.follows(Rule::ReviewLoad));
     step.emit(ToolCall { charge, ..intent(open, verdict) });
     step.perform(Effect::RunTool { id: open.id.clone(), call, confinement });
@@ -97,6 +101,7 @@ fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
         WorkflowCall::Ask(args) => cards::questions::ask(step, open, args),
         WorkflowCall::PlanSubmit(args) => plan::rules::submit(step, open, &args),
         WorkflowCall::Checkpoint(args) => pairing::checkpoint::tool(step, open, &args),
+        WorkflowCall::Advisor(args) => consult::advice::tool(step, open, args),
         WorkflowCall::Goal(args) => goal::tool(step, &args).map(Some),
     };
     match handled {

@@ -45,6 +45,10 @@ pub enum Waiting {
     Nothing,
     Response,
     Summary,
+    /// For the consult that began at this event, or for the timer that limits that wait.
+    Opinion {
+        started_seq: u64,
+    },
     /// For the timer that the event at `set_seq` started.
     Retry {
         set_seq: u64,
@@ -70,6 +74,15 @@ impl Turn {
         (self.compaction_tried, self.overflowed) = (false, false);
         self.passed_over.clear();
         self.calls = blocks.iter().filter_map(|block| OpenCall::of(seq, block)).collect();
+    }
+
+    /// What the event at `seq` started has ended.
+    pub(crate) fn stop_waiting_for(&mut self, seq: u64) {
+        if let Waiting::Retry { set_seq: awaited, .. } | Waiting::Opinion { started_seq: awaited } = self.waiting
+            && awaited == seq
+        {
+            self.waiting = Waiting::Nothing;
+        }
     }
 
     /// The first call of that id that has not started. Were ids repeated, any other would be dispatched for ever.

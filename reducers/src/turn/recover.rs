@@ -5,15 +5,13 @@ use crate::Blob;
 use crate::message::{Block, CallId, Failure};
 use crate::setup::Opened;
 use crate::step::Step;
-use crate::tools::{self, Progress, Status, ToolResult};
+use crate::tools::{self, Status, ToolResult};
 use crate::usage::Spend;
 
 pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
     crate::cards::close_if_decided(step);
-    // A card opens only when nothing else is running, and it waits as long as it takes.
-    if step.state.card().is_some() {
-        return;
-    }
+    // A card waits as long as it takes, and so do its own call and those behind it.
+    let cards = step.state.cards.clone();
     let salvaged = |call: Option<&CallId>| opened.salvaged.iter().find(|part| part.call.as_ref() == call);
     if step.state.turn.waiting == Waiting::Response
         && let Some(request) = step.state.conversation.last_request.clone()
@@ -31,7 +29,9 @@ pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
         });
     }
     for call in step.state.turn.calls.clone() {
-        if !matches!(call.progress, Progress::Running { .. }) {
+        if !cards.is_empty() && (!call.is_running() || cards.iter().any(|card| card.call.as_ref() == Some(&call.id))) {
+            continue;
+        } else if !call.is_running() {
             tools::skip(step, &call);
             continue;
         }
@@ -47,7 +47,7 @@ pub(crate) fn close_open_work(step: &mut Step, opened: &Opened) {
         let output = step.write(&text);
         step.emit(ToolResult { whole, ..ToolResult::plain(&call, Status::Unknown, output) });
     }
-    if step.state.turn.is_active() {
+    if step.state.turn.is_active() && cards.is_empty() {
         // Nobody asked for a stop, so a goal stays as it stood.
         step.emit(TurnEnded { ending: Ending::Interrupted });
     }

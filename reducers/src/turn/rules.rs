@@ -1,6 +1,7 @@
 //! What a turn does next.
 
 use super::{Ending, Halt, ModelRequest, TurnEnded, Waiting};
+use crate::consult::turn_check;
 use crate::conversation::{Delivered, PrefixSet, Timing, Topic, next_digest};
 use crate::goal::{GoalStatus, Pause};
 use crate::message::Stop;
@@ -42,13 +43,14 @@ pub(crate) fn advance(step: &mut Step) {
         Some(Stop::Refusal) => finish(step, Ending::Refused),
         _ if checkpoint::come_back(step) => {}
         _ if step.state.conversation.inbox.is_empty() && sends_back(step) => request(step, Timing::Steer),
+        _ if step.state.conversation.inbox.is_empty() && turn_check::ask(step) => {}
         _ => finish(step, Ending::Done),
     }
 }
 
 /// Whether a workflow has more for the model to do before the turn may end.
 fn sends_back(step: &mut Step) -> bool {
-    plan::rules::remind(step) || goal::next_round(step)
+    plan::rules::remind(step) || goal::next_round(step) || turn_check::recover_stall(step)
 }
 
 /// Unless a turn is under way, begins one with the prompts that wait, or else with the work that was left.

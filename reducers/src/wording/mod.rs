@@ -14,6 +14,7 @@ pub const WORDING: &str = concat!(
     include_str!("commit.txt"),
     include_str!("workflow.txt"),
     include_str!("pairing.txt"),
+    include_str!("consult.txt"),
     include_str!("tools.txt")
 );
 

@@ -1,6 +1,5 @@
 //! A session for someone who reviews it: one [`Overview`], shown as text, as markdown or in a page.
 
-mod checks;
 mod markdown;
 mod overview;
 mod page;

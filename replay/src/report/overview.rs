@@ -1,5 +1,6 @@
 //! What a reviewer wants to know first. Its serialized form is the output of `--summary --json`.
 
+use jar_reducers::checks::{Check, Checks};
 use jar_reducers::diff::{Baseline, FileChange};
 use jar_reducers::goal::{Goal, GoalStatus};
 use jar_reducers::plain::one_line;
@@ -12,7 +13,6 @@ use jar_runtime::{Result, Session};
 use jar_workspace::Change;
 use serde::Serialize;
 
-use super::checks::{Check, Checks};
 use super::walk;
 use crate::rfc3339;
 

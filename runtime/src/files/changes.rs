@@ -56,16 +56,6 @@ impl<'a> Comparison<'a> {
         Ok(after.found_absent_since(&before).cloned().collect())
     }
 
-    /// A patch for a model to read: binary files, and env and key files, are only named.
-    pub(crate) fn readable_patch(&self, known: &DiffState) -> Result<String> {
-        let (unshown, text): (Vec<_>, Vec<_>) = self
-            .changes(known)?
-            .into_iter()
-            .partition(|change| change.binary || jar_reducers::paths::may_hold_secrets(&change.path.to_string()));
-        let named = unshown.iter().map(|change| jar_reducers::describe::change(&file_change(change)) + "\n");
-        Ok(named.chain([String::from_utf8_lossy(&jar_workspace::patch(self.objects, &text)?).into_owned()]).collect())
-    }
-
     /// What changed, by path. A file that `from` did not see is compared with its first capture, which `known` has.
     pub fn changes(&self, known: &DiffState) -> Result<Vec<Change>> {
         let mut changes = self.raw()?;
@@ -88,6 +78,16 @@ impl<'a> Comparison<'a> {
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)
     }
+}
+
+/// A patch for a model to read: binary files, and env and key files, are only named.
+pub(crate) fn readable_patch(objects: &dyn Objects, changes: Vec<Change>) -> Result<String> {
+    let is_secret = |path: &RelPath| jar_reducers::paths::may_hold_secrets(&path.to_string());
+    let is_unshown =
+        |change: &Change| change.binary || is_secret(&change.path) || change.renamed_from.iter().any(is_secret);
+    let (unshown, text): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_unshown);
+    let named = unshown.iter().map(|change| jar_reducers::describe::change(&file_change(change)) + "\n");
+    Ok(named.chain([String::from_utf8_lossy(&jar_workspace::patch(objects, &text)?).into_owned()]).collect())
 }
 
 pub fn file_change(change: &Change) -> FileChange {

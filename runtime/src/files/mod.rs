@@ -9,6 +9,6 @@ pub mod restore;
 pub(crate) use activity::Activity;
 pub use camera::snapshot_now;
 pub(crate) use camera::{Camera, Scope};
-pub(crate) use changes::file_changes;
 pub use changes::{Comparison, Since, changes_since, content_hash, file_change, files_at, snapshot_at};
+pub(crate) use changes::{file_changes, readable_patch};
 pub use rebuilt::{Rewrite, Sketches};

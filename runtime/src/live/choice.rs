@@ -8,6 +8,10 @@ use crate::{Error, Host, Result};
 
 /// The input that sets the session's model. It fails unless the choice leads to a model that can be reached.
 pub fn choose_models(host: &Host, state: &State, choices: &Choices) -> Result<ModelsSet> {
+    if choices.as_recorded {
+        let choice = standing_choice(host, state).unwrap_or_else(|_| format!("@{DEFAULT_ROLE}"));
+        return Ok(ModelsSet { catalog: host.models.catalog(&[&choice]), choice, picked: false });
+    }
     let choice = choices.model.clone().map_or_else(|| standing_choice(host, state), Ok)?;
     let catalog = host.models.catalog(&[&choice]);
     let resolution = Resolver { policy: &host.config.settings.policy, catalog: &catalog }.resolve(&choice);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jar_reducers::State;
 use jar_reducers::diff::{Author, Capture};
 use jar_reducers::message::{Block, CallId};
-use jar_reducers::models::Route;
+use jar_reducers::models::{ModelId, Route};
 use jar_reducers::pairing::DiffRead;
 use jar_reducers::side::{SideRequest, SideResponse};
 use jar_reducers::tools::{BashArgs, HostCall, Status, ToolResult};
@@ -15,7 +15,7 @@ use jar_reducers::user_command::{self, CommandFinished};
 
 use super::spool::Spools;
 use super::{Handle, Inputs, Message, Streamed};
-use crate::files::{Camera, Comparison, Scope};
+use crate::files::{Camera, Comparison, Scope, readable_patch};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::{self, Delta};
@@ -75,7 +75,7 @@ impl Performer {
             }));
         });
         let spend = spend(route, reply.usage, started);
-        let (mut inputs, model) = (self.inputs_after(route, reply.limits), route.model.clone());
+        let (mut inputs, model) = (self.inputs_after(&route.model, reply.limits), route.model.clone());
         let blocks = reply.blocks.iter().map(|block| block.map(|text| inputs.text(text))).collect();
         match reply.end {
             Ok(stop) => inputs.push(ModelResponse { model, blocks, stop, spend }),
@@ -97,15 +97,15 @@ impl Performer {
             .iter()
             .filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None });
         let text = reply.end.as_ref().map_or_else(|error| error.message.clone(), |_| said.collect());
-        let (mut inputs, spend) = (self.inputs_after(route, reply.limits), spend(route, reply.usage, started));
+        let (mut inputs, spend) = (self.inputs_after(&route.model, reply.limits), spend(route, reply.usage, started));
         let (text, failure) = (inputs.text(&text), reply.end.err().map(|error| error.failure));
         Ok(inputs.with(SideResponse { request_seq, model: route.model.clone(), failure, text, spend }).into())
     }
 
     /// The inputs that a model's reply begins with.
-    fn inputs_after(&self, route: &Route, limits: Vec<RateLimit>) -> Inputs {
+    pub(super) fn inputs_after(&self, model: &ModelId, limits: Vec<RateLimit>) -> Inputs {
         let inputs = self.handle.inputs();
-        if limits.is_empty() { inputs } else { inputs.with(RateLimits { model: route.model.clone(), limits }) }
+        if limits.is_empty() { inputs } else { inputs.with(RateLimits { model: model.clone(), limits }) }
     }
 
     pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {
@@ -145,7 +145,8 @@ impl Performer {
 
     pub(super) fn read_diff(&self, state: &State, from: Capture, to: Capture) -> Result<Finished> {
         let mut inputs = self.handle.inputs();
-        let patch = inputs.text(&Comparison::new(self.session.history(), from, to).readable_patch(&state.diff)?);
+        let changes = Comparison::new(&self.session, from, to).changes(&state.diff)?;
+        let patch = inputs.text(&readable_patch(&self.session, changes)?);
         Ok(inputs.with(DiffRead { to, patch }).into())
     }
 
@@ -214,6 +215,6 @@ fn spend(route: &Route, usage: Usage, started: Instant) -> Spend {
     Spend { usage, cost_nano_usd: route.facts.price.map(|price| price.of(usage)), duration_ms: elapsed_ms(started) }
 }
 
-fn elapsed_ms(started: Instant) -> u64 {
+pub(super) fn elapsed_ms(started: Instant) -> u64 {
     started.elapsed().as_millis().try_into().unwrap_or(u64::MAX)
 }

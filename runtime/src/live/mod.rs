@@ -1,6 +1,7 @@
 //! The live driver: journals each input with the events decided from it, and only then performs the effects.
 
 mod choice;
+mod consulting;
 mod effects;
 mod inputs;
 mod note;
@@ -150,7 +151,10 @@ impl Live {
 
     /// True when the turn is over or waits at a card, and every update has been taken.
     pub fn is_idle(&self) -> bool {
-        self.updates.is_empty() && !self.state.is_busy() && !self.state.pairing.watch.is_reading
+        self.updates.is_empty()
+            && !self.state.is_busy()
+            && !self.state.pairing.watch.is_reading
+            && !self.state.consults.is_pending()
     }
 
     pub fn next_timer(&self) -> Option<Instant> {
@@ -256,6 +260,10 @@ impl Live {
                 self.performer.spawn(move |performer| performer.snapshot(&state, scan, path.as_deref()));
             }
             Effect::Side { seq, request } => self.performer.spawn(move |performer| performer.side_call(seq, &request)),
+            Effect::Gather { seq, since_seq, baseline } => {
+                self.performer.spawn(move |performer| Ok(performer.gather(&state, seq, (since_seq, baseline))))
+            }
+            Effect::Consult { seq, request } => self.performer.spawn(move |performer| performer.consult(seq, &request)),
             Effect::UserCommand { seq, line } => {
                 self.performer.spawn(move |performer| Ok(performer.user_command(seq, line)))
             }

@@ -58,6 +58,8 @@ pub struct Choices {
     pub attended: bool,
     /// The session is taken only to change its files, so it needs no model and no key.
     pub files_only: bool,
+    /// It is taken only to be reviewed: the files on disk do not matter, and its own model need not be reachable.
+    pub as_recorded: bool,
 }
 
 impl Live {
@@ -73,7 +75,9 @@ impl Live {
             live.updates.push_back(Update::Warning(warning));
         }
         let mut inputs = live.opening_inputs(choices, models)?;
-        live.observe_files(&mut inputs)?;
+        if !choices.as_recorded {
+            live.observe_files(&mut inputs)?;
+        }
         let mut inputs = live.observe_plan_file(inputs);
         inputs.append(first);
         let salvaged: Vec<_> = spool::open_work(&live.state).collect();

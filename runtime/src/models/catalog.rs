@@ -10,7 +10,7 @@ use crate::providers::known_models;
 impl HttpModels {
     pub(super) fn catalog_for(&self, specs: &[&str]) -> Catalog {
         let policy = &self.settings.policy;
-        let settled = policy.roles.values().chain(policy.fallbacks.values().flatten());
+        let settled = policy.roles.values().chain(policy.fallbacks.values().flatten()).chain(&policy.consult.reviewer);
         let specs = settled.chain(policy.models.overrides.values()).map(String::as_str).chain(specs.iter().copied());
         let targets: Vec<_> = specs.filter_map(|spec| Some(spec.parse::<ModelSpec>().ok()?.target)).collect();
         let built_in = BUILT_IN.iter().map(|provider| provider.name);

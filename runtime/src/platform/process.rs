@@ -1,4 +1,4 @@
-//! Running a program with a deadline, no input and no terminal. Whatever it starts dies with jar.
+//! Running a program with a deadline and no terminal. Whatever it starts dies with jar.
 
 use std::io::{self, PipeReader, Read, Write};
 use std::net::Shutdown;
@@ -38,9 +38,18 @@ pub struct Captured {
 }
 
 /// Runs `command` and collects its two streams apart.
-pub fn capture(mut command: Command, timeout: Duration, cancel: &Cancel) -> io::Result<Captured> {
+pub fn capture(command: Command, timeout: Duration, cancel: &Cancel) -> io::Result<Captured> {
+    capture_reading(command, Stdio::null(), timeout, cancel)
+}
+
+pub(crate) fn capture_reading(
+    mut command: Command,
+    input: Stdio,
+    timeout: Duration,
+    cancel: &Cancel,
+) -> io::Result<Captured> {
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
-    command.stdout(stdout_writer).stderr(stderr_writer);
+    command.stdin(input).stdout(stdout_writer).stderr(stderr_writer);
     let mut streams = [Vec::new(), Vec::new()];
     let end = Running::start(command, [stdout, stderr])?.finish(timeout, cancel, &mut |pipe, bytes| {
         let room = MAX_CAPTURED_BYTES - streams[pipe].len();
@@ -58,7 +67,7 @@ pub fn stream(
     on_output: &mut dyn FnMut(&[u8]),
 ) -> io::Result<End> {
     let (output, writer) = io::pipe()?;
-    command.stdout(writer.try_clone()?).stderr(writer);
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     Running::start(command, [output])?.finish(timeout, cancel, &mut |_, bytes| on_output(bytes))
 }
 
@@ -76,8 +85,7 @@ struct Running {
 }
 
 impl Running {
-    fn start(mut command: Command, pipes: impl IntoIterator<Item = PipeReader>) -> io::Result<Self> {
-        command.stdin(Stdio::null());
+    fn start(command: Command, pipes: impl IntoIterator<Item = PipeReader>) -> io::Result<Self> {
         let (supervisor, control) = supervisor::spawn(command)?;
         let pipes = pipes.into_iter().enumerate().collect();
         Ok(Self { supervisor, control, pipes, status: None, tree_is_gone: false })

@@ -23,6 +23,17 @@ use crate::Result;
 /// A shorter secret is removed only where its pattern shows it. Elsewhere it may be an ordinary word.
 const MIN_SPREAD_BYTES: usize = 8;
 
+/// `text` without the known keys, and without anything shaped like a credential.
+pub(crate) fn for_sending(text: &str, secrets: &crate::Secrets) -> String {
+    let mut found = known(&secrets.all());
+    // The first pass finds the secrets whose bare repetitions the second removes.
+    if Finder::new(&found.clone(), true).redact(text.as_bytes(), false, &mut found).is_none() {
+        return text.into();
+    }
+    let redacted = Finder::new(&spreading(found), true).redact(text.as_bytes(), false, &mut Found::new());
+    redacted.map_or_else(|| text.into(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
 fn known(keys: &[String]) -> Found {
     spreading(keys.iter().map(|key| (key.clone().into_bytes(), "configured key")).collect())
 }

@@ -65,6 +65,10 @@ fn progress(scene: &Scene<'_>) -> Option<Line<'static>> {
     }
     let doing = match (turn.calls.first(), turn.waiting) {
         _ if turn.halt.is_some() => "Stopping".into(),
+        _ if let Some(open) = state.consults.open.last() => {
+            format!("Asking {} ({})", one_line(&open.reviewer, 40), open.cause.subject().name())
+        }
+        _ if state.consults.is_reviewing() => "Collecting the changes".into(),
         (Some(call), _) if call.progress == Progress::Snapshotting => "Taking a snapshot".into(),
         (Some(call), _) => format!("Running {}", one_line(&call.name, 24)),
         (None, Waiting::Retry { until_ms, .. }) => {

@@ -102,6 +102,8 @@ fn in_full(entry: &Entry, recording: &dyn Recording) -> Fetched<String> {
     match event_at(recording, entry.seq)?.event {
         Event::Prompt(prompt) => text(prompt.text),
         Event::Notice(notice) => text(notice.text),
+        Event::Opinion(opinion) => text(opinion.text),
+        Event::ConsultStarted(started) => text(started.prompt),
         Event::Compacted(compacted) => text(compacted.summary),
         Event::ModelFailed(failed) => text(failed.message),
         Event::SnapshotFailed(failed) => text(failed.reason),

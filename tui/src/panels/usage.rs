@@ -44,6 +44,11 @@ fn usage(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     };
     sections.push(section("By model", &shares(&spent.by_model), theme, columns));
     sections.push(section("By role", &shares(&spent.by_role), theme, columns));
+    let outcomes = scene.state.consults.outcomes.iter().map(|(subject, standings)| {
+        let counts: Vec<_> = standings.iter().map(|(standing, times)| format!("{times} {}", standing.name())).collect();
+        (subject.name(), counts.join(", "))
+    });
+    sections.push(section("Second opinions", &outcomes.collect::<Vec<_>>(), theme, columns));
     for (model, reported) in &spent.limits {
         let mut lines = paragraphs(&format!("Limits of {model}"), theme.accent, columns);
         lines.extend(reported.limits.iter().flat_map(|limit| limit_lines(limit, reported.time_ms, scene, columns)));

@@ -1,5 +1,6 @@
 //! Turns events, and what is still arriving, into cards.
 
+use jar_reducers::consult::{Opinion, Standing};
 use jar_reducers::conversation::{Prompt, Topic};
 use jar_reducers::message::{Block, Failure, Image};
 use jar_reducers::turn::{Ending, ModelFailed};
@@ -60,6 +61,7 @@ impl Dealer<'_> {
             Ok(Event::ModelResponse(response)) => self.blocks(&response.blocks),
             Ok(Event::ModelFailed(failed)) => self.failure(&failed),
             Ok(Event::Notice(notice)) => vec![self.aside(topic_label(notice.topic), notice.text)],
+            Ok(Event::Opinion(opinion)) => vec![self.opinion(&opinion)],
             Ok(Event::Compacted(compacted)) => vec![self.aside("context compacted", compacted.summary)],
             Ok(Event::TurnEnded(ended)) if !matches!(ended.ending, Ending::Done | Ending::HandedOver) => {
                 vec![self.remark(theme.symbol("■", "\u{f04d}", "!"), describe::ending(ended.ending), theme.warning)]
@@ -169,6 +171,15 @@ impl Dealer<'_> {
             cards.push(card.copying(failed.message.hash));
         }
         cards
+    }
+
+    fn opinion(&self, opinion: &Opinion) -> Card {
+        let theme = self.scene.theme;
+        let (style, form) =
+            if opinion.standing == Standing::Failed { (theme.bad, Form::Error) } else { (theme.accent, Form::Answer) };
+        let mut card = self.remark(theme.symbol("◇", "\u{f0eb}", "?"), &describe::opinion(opinion), style);
+        card.pieces.extend(self.body(opinion.text, form));
+        card.copying(opinion.text.hash)
     }
 
     fn remark(&self, symbol: &str, text: &str, style: Style) -> Card {

@@ -16,12 +16,21 @@ use crate::{Scene, checklist};
 pub(super) fn is_bookkeeping(event: &Event) -> bool {
     match event {
         Event::Notice(notice) => {
-            matches!(notice.topic, Topic::Plan | Topic::PlanReminder | Topic::Tasks | Topic::Goal | Topic::Pairing)
+            matches!(
+                notice.topic,
+                Topic::Plan
+                    | Topic::PlanReminder
+                    | Topic::Tasks
+                    | Topic::Goal
+                    | Topic::Pairing
+                    | Topic::Advice
+                    | Topic::Review
+            )
         }
         Event::GoalChanged(changed) => changed.goal.and_then(goal_remark).is_none(),
         Event::Answer(answer) => !matches!(answer.choice, Choice::Allow | Choice::Always),
         Event::LoadMeasured(_) | Event::Acknowledged(_) => true,
-        Event::CardOpened(_) | Event::Plan(_) | Event::Tasks(_) => true,
+        Event::ConsultStarted(_) | Event::CardOpened(_) | Event::Plan(_) | Event::Tasks(_) => true,
         _ => false,
     }
 }

@@ -7,10 +7,10 @@ use jar_runtime::{Result, Session};
 use ring::digest::{SHA256, digest};
 use serde::Serialize;
 
-use super::checks::Outcome;
 use super::overview::Remark;
 use super::story::{FileDiff, MAX_TEXT_BYTES, Story, whole_diff};
 use super::{Overview, excerpt};
+use jar_reducers::checks::Outcome;
 
 const BODY: &str = include_str!("body.html");
 const STYLE: &str = include_str!("style.css");

@@ -8,7 +8,6 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
-use crate::cards::read;
 use crate::facts::single_line;
 use crate::widgets::pager::Pager;
 use crate::widgets::text::fit;
@@ -27,7 +26,7 @@ struct Heading {
 #[derive(Default)]
 pub(super) struct Document {
     /// What `lines` and `headings` were made from.
-    source: Option<(Text, usize, Theme)>,
+    source: Option<((Text, usize), usize, Theme)>,
     lines: Vec<Line<'static>>,
     headings: Vec<Heading>,
     current: usize,
@@ -38,11 +37,12 @@ pub(super) struct Document {
 
 impl Document {
     fn lay_out(&mut self, columns: usize, scene: &Scene<'_>) {
-        let source = scene.state.plan.text.map(|text| (text, columns, scene.theme.clone()));
+        let source =
+            scene.state.plan.text.map(|text| ((text, scene.state.plan.checks.len()), columns, scene.theme.clone()));
         if self.source == source {
             return;
         }
-        let plan = scene.state.plan.text.map(|text| read(text, scene)).unwrap_or_default();
+        let plan = scene.state.plan.with_checks(scene.recording).unwrap_or_else(|missing| missing.to_string());
         (self.source, self.lines, self.headings) = (source, Vec::new(), Vec::new());
         for section in outline::sections(&plan) {
             let mut text = vec![format!("{} {}", "#".repeat(section.level), section.heading)];

@@ -1,12 +1,12 @@
 //! The test, build and lint commands of a session, and how each last ended.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use jar_reducers::message::CallId;
-use jar_reducers::read_only::{Invocation, invocations};
-use jar_reducers::tools::{self, Call, HostCall, Status};
-use jar_reducers::{Bodies, Event, MissingBody, Recorded, describe};
-use serde::Serialize;
+use crate::message::CallId;
+use crate::read_only::{Invocation, invocations, is_among};
+use crate::tools::{HostCall, Status};
+use crate::{Bodies, Event, MissingBody, Recorded, describe};
+use serde::{Deserialize, Serialize};
 
 /// They run the command that follows them, after their own options.
 const WRAPPERS: &str = "env time timeout nice nohup xvfb-run npx bunx pnpx uvx uv poetry pipenv pdm hatch bundle \
@@ -26,15 +26,15 @@ const NAMES: [(Kind, &str); 3] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Kind {
+pub enum Kind {
     Test,
     Lint,
     Build,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Outcome {
+pub enum Outcome {
     Passed,
     Failed,
     TimedOut,
@@ -44,24 +44,34 @@ pub(super) enum Outcome {
 
 /// One command line, as of its last run.
 #[derive(Debug, Serialize)]
-pub(super) struct Check {
-    pub(super) command: String,
-    pub(super) kind: Kind,
-    pub(super) runs: u64,
-    pub(super) seq: u64,
-    pub(super) outcome: Outcome,
-    pub(super) exit_code: Option<i32>,
-    pub(super) files_changed_after: bool,
+pub struct Check {
+    pub command: String,
+    pub kind: Kind,
+    pub runs: u64,
+    pub seq: u64,
+    pub outcome: Outcome,
+    pub exit_code: Option<i32>,
+    /// The last run that passed.
+    pub passed_seq: Option<u64>,
+    pub files_changed_after: bool,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::TimedOut => "timed out",
+            Self::Unknown => "outcome unknown",
+        }
+    }
 }
 
 impl Check {
-    pub(super) fn standing(&self) -> String {
+    pub fn standing(&self) -> String {
         let outcome = match (self.outcome, self.exit_code) {
-            (Outcome::Passed, _) => "passed".into(),
             (Outcome::Failed, Some(code)) => format!("failed with exit {code}"),
-            (Outcome::Failed, None) => "failed".into(),
-            (Outcome::TimedOut, _) => "timed out".into(),
-            (Outcome::Unknown, _) => "outcome unknown".to_owned(),
+            (outcome, _) => outcome.name().into(),
         };
         let stale = if self.files_changed_after { "; files changed afterwards" } else { "" };
         format!("{outcome} at event {}, {}{stale}", self.seq, describe::count(self.runs, "run"))
@@ -69,19 +79,21 @@ impl Check {
 }
 
 #[derive(Default)]
-pub(super) struct Checks {
+pub struct Checks {
     /// The command lines that have not ended yet.
-    running: HashMap<CallId, String>,
+    running: BTreeMap<CallId, String>,
     /// With the call of its last run, whose own changes do not make it stale.
-    by_command: HashMap<String, (CallId, Check)>,
+    by_command: BTreeMap<String, (CallId, Check)>,
 }
 
 impl Checks {
-    pub(super) fn take(&mut self, recorded: &Recorded, bodies: &dyn Bodies) -> Result<(), MissingBody> {
-        let stream_id = jar_reducers::user_command::stream_id;
+    pub fn take(&mut self, recorded: &Recorded, bodies: &dyn Bodies) -> Result<(), MissingBody> {
+        let stream_id = crate::user_command::stream_id;
         match &recorded.event {
-            Event::ToolCall(call) if call.name == "bash" => {
-                if let Ok(Call::Host(HostCall::Bash(bash))) = tools::parse(&call.name, &bodies.text(call.arguments)?) {
+            Event::ToolCall(call) if !["write", "edit", "read"].contains(&call.name.to_lowercase().as_str()) => {
+                if let Some(HostCall::Bash(bash)) =
+                    HostCall::of_another_agent(&call.name, &bodies.text(call.arguments)?)
+                {
                     self.running.insert(call.id.clone(), bash.command);
                 }
             }
@@ -113,13 +125,16 @@ impl Checks {
             Status::TimedOut => Outcome::TimedOut,
             Status::Ok | Status::Interrupted | Status::Unknown => Outcome::Unknown,
         };
-        let runs = self.by_command.get(&command).map_or(0, |(_, check)| check.runs) + 1;
-        let check = Check { command, kind, runs, seq, outcome, exit_code, files_changed_after: false };
+        let earlier = self.by_command.get(&command).map(|(_, check)| check);
+        let runs = earlier.map_or(0, |check| check.runs) + 1;
+        let passed_seq =
+            if outcome == Outcome::Passed { Some(seq) } else { earlier.and_then(|check| check.passed_seq) };
+        let check = Check { command, kind, runs, seq, outcome, exit_code, passed_seq, files_changed_after: false };
         self.by_command.insert(check.command.clone(), (call.clone(), check));
     }
 
     /// In the order of their last runs.
-    pub(super) fn into_list(self) -> Vec<Check> {
+    pub fn into_list(self) -> Vec<Check> {
         let mut checks: Vec<_> = self.by_command.into_values().map(|(_, check)| check).collect();
         checks.sort_by_key(|check| check.seq);
         checks
@@ -176,10 +191,6 @@ fn named(name: &str) -> Option<Kind> {
     let is_test_script = name.starts_with("test_") || name.ends_with("_test") || name.ends_with("_tests");
     let listed = NAMES.iter().find(|(_, names)| is_among(name, names)).map(|(kind, _)| *kind);
     listed.or(is_test_script.then_some(Kind::Test))
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }
 
 #[cfg(test)]

@@ -1,0 +1,154 @@
+//! Second opinions. Each is one question to a model or to another agent's command, and rules say what follows.
+
+pub(crate) mod advice;
+mod events;
+mod findings;
+pub(crate) mod plan_checks;
+pub(crate) mod publish;
+pub(crate) mod question;
+pub(crate) mod review;
+mod reviewer;
+mod state;
+pub(crate) mod stuck;
+pub(crate) mod turn_check;
+
+pub use advice::AdvisorArgs;
+pub use events::*;
+pub use findings::is_tagged;
+pub use reviewer::is_reviewer_name;
+pub use state::{Consults, OpenConsult};
+
+use crate::message::CallId;
+use crate::rules::Rule;
+use crate::step::{Effect, Step};
+use crate::tools::{self, OpenCall, Status};
+use crate::{State, Text, routing};
+
+/// The error says why that cannot be done now.
+pub fn allows<T>(state: &State, wish: &Wish<T>) -> Result<(), &'static str> {
+    let is_asking = |subject| state.consults.open.iter().any(|open| open.cause.subject() == subject);
+    match wish {
+        Wish::Review(_) if state.turn.is_active() && state.cards.is_empty() => {
+            Err("a turn is running, so its work is not finished: wait for it, or interrupt it")
+        }
+        Wish::Review(_) if state.consults.is_reviewing() => Err("a review is already under way"),
+        Wish::Advice { .. } if state.conversation.entries.is_empty() => Err("there is nothing to advise on yet"),
+        Wish::Advice { .. } if is_asking(Subject::Advice) => Err("the advisor is already being asked"),
+        Wish::PlanCheck {} if state.plan.text.is_none() => Err("there is no plan yet"),
+        Wish::PlanCheck {} if is_asking(Subject::PlanCheck) => Err("the plan is already being checked"),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn wanted(step: &mut Step, wish: &Wish<Text>) {
+    match wish {
+        _ if !step.follows(Rule::Consults) || allows(&step.state, wish).is_err() => {}
+        Wish::Review(options) => review::wanted(step, options),
+        Wish::Advice { reviewer, focus } => advice::for_user(step, reviewer.as_deref(), *focus),
+        Wish::PlanCheck {} => plan_checks::read_afresh(step),
+    }
+}
+
+/// A question, before it is put.
+struct Frame {
+    cause: Cause,
+    call: Option<CallId>,
+    /// The phrase that says who the reviewer is.
+    system: &'static str,
+    prompt: String,
+    timeout_ms: u64,
+}
+
+fn start(step: &mut Step, reviewer: Reviewer, Frame { cause, call, system, prompt, timeout_ms }: Frame) {
+    // The judge's answers have a fixed form, which a standing instruction could upset.
+    let is_judging = matches!(cause.subject(), Subject::PlanCheck | Subject::Question | Subject::TurnCheck);
+    let preprompt = step.state.policy.consult.preprompt.clone().filter(|_| !is_judging).unwrap_or_default();
+    let system = format!("{preprompt}\n\n{}", step.say(system, &[]));
+    let (system, prompt) = (step.write(system.trim()), step.write(&prompt));
+    let request = ConsultStarted { cause, call, reviewer, system, prompt, timeout_ms };
+    step.emit(request.clone());
+    step.perform(Effect::Consult { seq: step.state.seq, request: Box::new(request) });
+}
+
+/// A consult that has ended.
+struct Heard {
+    open: OpenConsult,
+    /// The call that still waits for it.
+    call: Option<OpenCall>,
+    /// The error is why there is none.
+    answer: Result<String, String>,
+}
+
+impl Heard {
+    /// `standing` is that of an answer. A failure is reported as one.
+    fn report(&self, step: &mut Step, standing: Standing) {
+        match &self.answer {
+            Ok(answer) => self.report_as(step, standing, answer),
+            Err(why) => self.report_as(step, Standing::Failed, why),
+        }
+    }
+
+    fn report_as(&self, step: &mut Step, standing: Standing, text: &str) {
+        let (subject, text) = (self.open.cause.subject(), step.write(text));
+        step.emit(Opinion { subject, standing, reviewer: Some(self.open.reviewer.clone()), text });
+    }
+
+    /// The answer, marked as someone else's words.
+    fn quoted(&self, step: &mut Step, phrase: &str) -> Option<String> {
+        let answer = self.answer.as_ref().ok()?;
+        Some(step.say(phrase, &[("reviewer", &self.open.reviewer), ("answer", answer)]))
+    }
+}
+
+/// Reports that nobody was consulted, and returns why.
+fn not_asked(step: &mut Step, subject: Subject, standing: Standing, phrase: &str, values: &[(&str, &str)]) -> String {
+    let why = step.say(phrase, values);
+    let text = step.write(&why);
+    step.emit(Opinion { subject, standing, reviewer: None, text });
+    why
+}
+
+fn skipped(step: &mut Step, subject: Subject, phrase: &str, values: &[(&str, &str)]) {
+    not_asked(step, subject, Standing::Skipped, phrase, values);
+}
+
+/// `before` is the state without the answer.
+pub(crate) fn answered(step: &mut Step, before: &State, answered: &ConsultAnswered) {
+    let Some(open) = before.consults.open.iter().find(|open| open.seq == answered.started_seq).cloned() else { return };
+    if answered.failure == Some(ConsultFailure::Unavailable) {
+        routing::after_failure_aside(step, &answered.model);
+    }
+    let answer = match (answered.failure, step.read(answered.text).trim()) {
+        (None, "") => Err(step.say("consult.empty", &[])),
+        (None, answer) => Ok(answer.to_owned()),
+        (Some(_), why) => Err(why.to_owned()),
+    };
+    let call = step.state.turn.calls.iter().find(|call| Some(&call.id) == open.call.as_ref()).cloned();
+    let heard = Heard { open, call, answer };
+    if let Some(call) = heard.call.as_ref().filter(|_| step.state.turn.halt.is_some()) {
+        heard.report(step, Standing::Stale);
+        let text = step.say("consult.interrupted", &[]);
+        return if call.is_running() {
+            tools::finish(step, call, Status::Interrupted, &text)
+        } else {
+            tools::skip(step, call)
+        };
+    }
+    match heard.open.cause {
+        Cause::Review { mark, verifies } => review::answered(step, &heard, mark, verifies),
+        Cause::UserAsked | Cause::ModelAsked => advice::answered(step, &heard),
+        Cause::RepeatedCall => stuck::repeat_answered(step, &heard),
+        Cause::Failures => stuck::failures_answered(step, &heard),
+        Cause::Publish => publish::advised(step, &heard),
+        Cause::PlanSteps => plan_checks::steps_answered(step, &heard),
+        Cause::PlanReading => plan_checks::reading_answered(step, &heard),
+        Cause::PlanVerdict { reading } => plan_checks::verdict_answered(step, &heard, reading),
+        Cause::Question => question::answered(step, &heard),
+        Cause::TurnCheck => turn_check::answered(step, &heard, before),
+    }
+}
+
+/// The first JSON value in an answer. Models put prose and code fences around it.
+fn json_in<T: serde::de::DeserializeOwned>(answer: &str) -> Option<T> {
+    serde_json::Deserializer::from_str(&answer[answer.find('{')?..]).into_iter().next()?.ok()
+}

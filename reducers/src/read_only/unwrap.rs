@@ -1,0 +1,107 @@
+//! The commands that a line really runs, behind its wrappers and inside its quoted scripts.
+
+use tree_sitter::Node;
+
+use super::syntax::{self, children, source};
+use super::{is_among, word};
+
+const MAX_NESTING: usize = 8;
+const SHELLS: &str = "sh bash zsh dash ksh ash fish su runuser script";
+/// Each with its options whose value is the next word, and how many words stand before the command.
+const WRAPPERS: [(&str, &str, usize); 10] = [
+    ("command builtin nohup setsid busybox unbuffer caffeinate", "", 0),
+    ("exec time", "-a -f -o", 0),
+    ("env", "-u -C --unset --chdir", 0),
+    ("sudo doas", "-u -g -h -p -C -D -R -T -U --user --group", 0),
+    ("nice ionice", "-n -c --adjustment", 0),
+    ("stdbuf", "-i -o -e", 0),
+    ("watch strace", "-n -o -e", 0),
+    ("xargs", "-n -I -P -L -d -a -s -E", 0),
+    ("timeout gtimeout", "-s -k --signal --kill-after", 1),
+    ("flock taskset chrt", "-w -E", 1),
+];
+
+/// Each as its words, with the program's bare name first. A word that the shell would expand stays as written.
+pub(crate) fn commands(line: &str) -> Vec<Vec<String>> {
+    let mut found = Vec::new();
+    collect(line, MAX_NESTING, &mut found);
+    found
+}
+
+fn collect(line: &str, nesting: usize, found: &mut Vec<Vec<String>>) {
+    let line = without_documents(line);
+    let Some(tree) = syntax::parse(&line).ok().filter(|_| nesting > 0) else {
+        // Too long or too deep for the parser, so any word may begin a command.
+        let commands = line.split([';', '&', '|', '\n', '(', '\'', '"']);
+        return found.extend(commands.map(|command| command.split_whitespace().map(String::from).collect()));
+    };
+    for command in syntax::nodes(&tree, |_| true).filter(|node| node.kind() == "command") {
+        let is_word = |part: &Node| !matches!(part.kind(), "variable_assignment" | "file_redirect");
+        let read = |part| {
+            let text = source(part, &line);
+            word::literal(text).unwrap_or_else(|_| text.trim_matches('"').to_owned())
+        };
+        unwrap(&children(command).into_iter().filter(is_word).map(read).collect::<Vec<_>>(), nesting, found);
+    }
+}
+
+/// A here-document is data, unless a shell reads it.
+fn without_documents(line: &str) -> String {
+    let (mut kept, mut lines) = (Vec::new(), line.lines());
+    while let Some(next) = lines.next() {
+        kept.push(next);
+        let Some((_, rest)) = next.split_once("<<").filter(|(_, rest)| !rest.starts_with('<')) else { continue };
+        let end = rest.trim_start_matches(['-', ' ']).split([' ', ';', '|', '>']).next().unwrap_or_default();
+        let end = end.trim_matches(['\'', '"', '\\']);
+        let is_script = next.split([' ', '|', '/', '<']).any(|word| is_among(word, SHELLS));
+        if let Some(length) = lines.clone().position(|line| line.trim() == end).filter(|_| !is_script) {
+            lines.nth(length);
+        }
+    }
+    kept.join("\n")
+}
+
+fn unwrap(words: &[String], nesting: usize, found: &mut Vec<Vec<String>>) {
+    let Some((path, arguments)) = words.split_first() else { return };
+    let program = path.rsplit('/').next().unwrap_or(path);
+    let after =
+        |is_flag: fn(&str) -> bool| arguments.iter().position(|word| is_flag(word)).map(|at| &arguments[at + 1..]);
+    let script = match program {
+        "eval" => Some(arguments.join(" ")),
+        "env" => after(|word| word == "-S").map(|rest| rest.join(" ")),
+        _ if is_among(program, SHELLS) || program == "flock" => {
+            let takes_script = |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+            after(takes_script).and_then(|rest| rest.iter().find(|word| !word.starts_with('-')).cloned())
+        }
+        _ => None,
+    };
+    if let Some(script) = script {
+        return collect(&script, nesting - 1, found);
+    }
+    if let Some((_, with_values, operands)) = WRAPPERS.iter().find(|(names, ..)| is_among(program, names)) {
+        return match wrapped(arguments, with_values, *operands) {
+            // `watch` takes its command as one word.
+            [script] if script.contains(' ') => collect(script, nesting - 1, found),
+            command => unwrap(command, nesting, found),
+        };
+    }
+    found.push([program.to_owned()].into_iter().chain(arguments.iter().cloned()).collect());
+    if let Some(command) = after(|word| is_among(word, "-exec -execdir")).filter(|_| program == "find") {
+        unwrap(command, nesting, found);
+    }
+}
+
+fn wrapped<'a>(mut arguments: &'a [String], with_values: &str, mut operands: usize) -> &'a [String] {
+    while let Some((first, rest)) = arguments.split_first() {
+        arguments = match first {
+            _ if is_among(first, with_values) => rest.get(1..).unwrap_or_default(),
+            _ if first.starts_with('-') || first.split_once('=').is_some_and(|(name, _)| !name.contains(' ')) => rest,
+            _ if operands > 0 => {
+                operands -= 1;
+                rest
+            }
+            _ => break,
+        };
+    }
+    arguments
+}

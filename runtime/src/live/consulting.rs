@@ -1,0 +1,37 @@
+//! The effects of second opinions.
+
+use std::time::{Duration, Instant};
+
+use jar_reducers::consult::{ConsultAnswered, ConsultStarted, ReviewMaterial};
+use jar_reducers::diff::Baseline;
+use jar_reducers::plain::without_escapes;
+use jar_reducers::usage::Spend;
+use jar_reducers::{Bodies, State};
+
+use super::effects::{Finished, Performer, elapsed_ms};
+use crate::consult::{self, Answer, Question};
+use crate::{Result, redact};
+
+impl Performer {
+    /// A bundle may have been written without its snapshots. That fails the review, and not the session.
+    pub(super) fn gather(&self, state: &State, begun_seq: u64, since: (u64, Baseline)) -> Finished {
+        let mut inputs = self.handle.inputs();
+        let material = consult::gather(&self.session, state, since, &mut inputs).unwrap_or_default();
+        inputs.with(ReviewMaterial { begun_seq, ..material }).into()
+    }
+
+    pub(super) fn consult(&self, started_seq: u64, request: &ConsultStarted) -> Result<Finished> {
+        let (started, asked) = (Instant::now(), self.session.text(request.prompt)?);
+        let [system, prompt] =
+            [&self.session.text(request.system)?, &asked].map(|text| redact::for_sending(text, &self.host.secrets));
+        let question =
+            Question { system: &system, prompt: &prompt, timeout: Duration::from_millis(request.timeout_ms) };
+        let Answer { model, text, usage, cost, limits } =
+            consult::ask(&self.host, &request.reviewer, &question, &self.cancel);
+        let (failure, text) = text.map_or_else(|(failure, why)| (Some(failure), why), |text| (None, text));
+        let mut inputs = self.inputs_after(&model, limits);
+        let (text, sent) = (inputs.text(&without_escapes(&text)), (prompt != asked).then(|| inputs.text(&prompt)));
+        let spend = Spend { usage, cost_nano_usd: cost, duration_ms: elapsed_ms(started) };
+        Ok(inputs.with(ConsultAnswered { started_seq, failure, text, sent, model, spend }).into())
+    }
+}
