@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use jar_reducers::settings::{Assignment, Key, SettingError, Spec, Value};
+use jar_reducers::settings::{Assignment, Key, Kind, SettingError, Spec, Value};
 use toml_edit::{Document, Item, TableLike};
 
 use super::{ConfigError, Scope};
@@ -84,6 +84,11 @@ impl SettingsFile {
                 ConfigError::BadValue { path, scope: self.scope, line: line(), key, reason }
             };
             match (Spec::of(&key), item.as_table_like()) {
+                (Ok(spec), _) if let Some(nearest) = clamped(spec, &key, item) => {
+                    let (path, refusal) = (self.path.display(), spec.refusal(&key, &found(item)));
+                    contents.warnings.push(format!("{path}, line {}: {refusal}; using {}", line(), nearest.value()));
+                    contents.assignments.push(nearest);
+                }
                 (Ok(spec), _) => {
                     let assignment = assignment(spec, &key, item).map_err(|error| bad_value(error.to_string()))?;
                     contents.assignments.push(assignment);
@@ -108,13 +113,24 @@ impl SettingsFile {
 }
 
 fn assignment(spec: &'static Spec, key: &Key, item: &Item) -> Result<Assignment, SettingError> {
-    let value = value_of(item);
-    let found = match &value {
+    let assignment = value_of(item).and_then(|value| Assignment::new(key.clone(), value).ok());
+    assignment.ok_or_else(|| spec.refusal(key, &found(item)))
+}
+
+/// The nearest allowed value, for a number of `consult` that is out of range.
+fn clamped(spec: &Spec, key: &Key, item: &Item) -> Option<Assignment> {
+    let (Kind::Integer(range), Some(number)) = (&spec.kind, item.as_integer()) else { return None };
+    let nearest = number.clamp(*range.start(), *range.end());
+    let is_clamped = nearest != number && key.segments().first().is_some_and(|table| table == "consult");
+    Assignment::new(key.clone(), Value::Integer(nearest)).ok().filter(|_| is_clamped)
+}
+
+fn found(item: &Item) -> String {
+    match value_of(item) {
         Some(Value::Text(text)) => format!("the text \"{text}\""),
         Some(value) => format!("`{value}`"),
         None => format!("this {}", item.type_name()),
-    };
-    value.and_then(|value| Assignment::new(key.clone(), value).ok()).ok_or_else(|| spec.refusal(key, &found))
+    }
 }
 
 pub(super) fn value_of(item: &Item) -> Option<Value> {
