@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use jar_journal::Hash;
 use jar_reducers::cards::{Card, OpenCard};
-use jar_reducers::consult::{Opinion, Standing};
+use jar_reducers::consult::{Opinion, Standing, Subject};
 use jar_reducers::goal::{GoalChanged, Pause};
 use jar_reducers::message::{Block, Failure as ModelFailure};
 use jar_reducers::plan::{Plan, PlanStatus};
@@ -79,9 +79,11 @@ impl Headless {
         live.close()?;
         if let Some(Opinion { subject, text, .. }) = failed_opinion {
             let failure = Failure::new(Exit::Failed, format!("the {} failed: {}", subject.name(), session.text(text)?));
-            return Err(
-                failure.hint("nothing counts as reviewed or checked; try again, or set another consult.reviewer")
-            );
+            return Err(failure.hint(match subject {
+                Subject::Review => "nothing counts as reviewed; try again, or set another consult.reviewer",
+                Subject::PlanCheck => "the plan can still be approved; try again, or set another roles.judge",
+                _ => "try again, or set another roles.advisor",
+            }));
         }
         match state.card() {
             Some(_) if wants_opinion => Ok(Exit::Done),

@@ -84,6 +84,9 @@ impl Served {
 
     fn say(&mut self, utterance: &Utterance) -> Result<(), RpcError> {
         utterance.check(self.live.state()).map_err(RpcError::invalid)?;
+        if matches!(utterance, Utterance::Consult(_)) {
+            self.live.look_at_files()?;
+        }
         Ok(self.live.submit_from_user(self.live.handle().inputs().say(utterance))?)
     }
 

@@ -2,8 +2,8 @@
 
 use super::findings::{cites_a_line, findings, is_tagged};
 use super::{
-    Cause, CheckRun, Finding, Frame, Heard, ReviewBegun, ReviewMark, ReviewMaterial, ReviewOptions, Reviewed,
-    ReviewedFile, Severity, Standing, Subject, not_asked, publish, reviewer, skipped, start,
+    Cause, CheckRun, Finding, Frame, Heard, Program, ReviewBegun, ReviewMark, ReviewMaterial, ReviewOptions, Reviewed,
+    ReviewedFile, Reviewer, Severity, Standing, Subject, not_asked, publish, reviewer, skipped, start,
 };
 use crate::context::material::shortened;
 use crate::conversation::{BYTES_PER_TOKEN, Topic};
@@ -15,6 +15,8 @@ use crate::{State, Text, describe};
 /// A reviewer that reads files needs this long, whatever `consult.timeout_seconds` says.
 const MIN_TIMEOUT_MS: u64 = 600_000;
 const MAX_PATCH_BYTES: usize = 200_000;
+/// agy takes its whole prompt as one argument, and the focus and earlier findings at its end must fit too.
+const MAX_AGY_PATCH_BYTES: usize = 64_000;
 const MAX_PROSE_BYTES: usize = 12_000;
 const MAX_FILES_NAMED: usize = 200;
 const MAX_COMMAND_BYTES: usize = 200;
@@ -58,8 +60,9 @@ pub(crate) fn gathered(step: &mut Step, before: &State, material: &ReviewMateria
     };
     let Ok(reviewer) = reviewer::choose(step, Subject::Review, options.reviewer.as_deref()) else { return };
     let room_bytes = match &reviewer {
-        super::Reviewer::Model(route) => (route.facts.window_tokens * BYTES_PER_TOKEN / 2) as usize,
-        super::Reviewer::Command { .. } => MAX_PATCH_BYTES,
+        Reviewer::Model(route) => (route.facts.window_tokens * BYTES_PER_TOKEN / 2) as usize,
+        Reviewer::Command { program: Program::Agy, .. } => MAX_AGY_PATCH_BYTES,
+        Reviewer::Command { .. } => MAX_PATCH_BYTES,
     };
     let earlier = step.state.consults.last_review.clone().unwrap_or_default().findings;
     let prompts: Vec<_> = material.prompts.iter().map(|prompt| step.read(*prompt)).collect();

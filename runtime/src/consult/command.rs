@@ -73,6 +73,8 @@ impl Invocation<'_> {
         let prompt = format!("{}\n\n{}", question.system, question.prompt);
         command.current_dir(host.root()).env("NO_COLOR", "1").args(self.arguments());
         if self.program == Program::Agy {
+            // Some versions give up after five minutes otherwise.
+            command.arg(format!("--print-timeout={}s", question.timeout.as_secs()));
             command.arg(format!(
                 "--print={}",
                 &prompt[..prompt.floor_char_boundary(MAX_ARGUMENT_BYTES)].replace('\0', " ")
