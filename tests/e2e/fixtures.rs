@@ -7,8 +7,8 @@ use jar_testkit::{Dialect, Reply};
 use serde_json::json;
 
 use crate::context::summarising;
-use crate::recording::{Recording, bash, done};
-use crate::sandbox::sandbox;
+use crate::recording::{Recording, bash, done, read};
+use crate::sandbox::{can_confine, sandbox};
 use crate::workflow::{PLAN, ask, complete, finish_task, one_task, submit, write};
 
 fn fixtures() -> PathBuf {
@@ -82,4 +82,23 @@ fn a_goal_is_built_and_audited() {
     recording.answer(&["allow"], [finish_task("1"), done(), bash("cat hello.txt"), complete(), done()]).success();
     assert_eq!(recording.state()["goal"]["status"], "complete");
     keep(&recording, "reaches-a-goal", &["goal_changed", "tasks_changed", "permitted"]);
+}
+
+#[test]
+fn a_stuck_model_is_advised_and_its_work_is_reviewed_twice() {
+    let recording = Recording::new();
+    recording.write("README", "The greeting belongs in hello.txt, and ends with a full stop.\n");
+    let advice = Reply::text("The README will not change. Write hello.txt.");
+    let replies = [read("README"), read("README"), read("README"), advice, write("hello.txt"), done()];
+    recording.play(&["Add the greeting."], replies).success();
+    recording.review(&["1"], "BLOCKER: hello.txt:1 lacks the full stop that the README asks for.").success();
+    recording.server.push([bash("echo hello. > hello.txt")]);
+    recording.resume(&["Deal with the review."]);
+    recording.review(&["1"], "NO_BLOCKERS").success();
+    assert_eq!(recording.fields("opinion", "subject"), ["stuck", "review", "review"]);
+    keep(&recording, "review-and-stuck-gate", &["consult_started", "consult_answered", "reviewed"]);
+    if can_confine() {
+        let bundle = fixtures().join("review-and-stuck-gate.replay");
+        sandbox().jar(&["replay", bundle.to_str().unwrap(), "--rerun"]).success();
+    }
 }

@@ -30,7 +30,7 @@ fn file(path: &str, status: &str, added: u64, removed: u64) -> Value {
     json!({"path": path, "status": status, "added": added, "removed": removed})
 }
 
-fn three_edits(sandbox: &Sandbox) -> String {
+pub(crate) fn three_edits(sandbox: &Sandbox) -> String {
     let write = json!({"path": sandbox.path("new.txt"), "content": "one\ntwo\n"});
     let calls = [
         ("write", write, false),

@@ -7,6 +7,8 @@ mod branch;
 mod bundles;
 mod ci;
 mod config;
+mod consult;
+mod consult_commands;
 mod context;
 mod faults;
 mod fixtures;

@@ -1,7 +1,7 @@
 // Drives `jar acp` through the protocol's own client library, and prints what it saw as JSON.
 // Usage: node client.mjs NODE_PROJECT JAR SCENARIO [SESSION]
 import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { pathToFileURL } from "node:url";
 
@@ -88,5 +88,14 @@ const waiting = () =>
     await spoken;
   });
 
-const scenarios = { tour, waiting, forms: () => writing(true), prompts: () => writing(false) };
+// Asks for a review of a file that the user wrote, and then for one of nothing.
+const review = () =>
+  connected(async (peer, seen) => {
+    const { prompt } = await newSession(peer, seen);
+    await prompt("hello");
+    writeFileSync("mine.txt", "by hand\n");
+    for (const text of ["/peer-review", "/peer-review"]) await prompt(text);
+  });
+
+const scenarios = { tour, review, waiting, forms: () => writing(true), prompts: () => writing(false) };
 console.log(JSON.stringify(await scenarios[scenario]()));

@@ -83,6 +83,18 @@ fn a_card_that_waits_in_a_loaded_session_is_asked_at_once() {
 }
 
 #[test]
+fn a_review_is_shown_and_its_prompt_is_answered() {
+    let jar = Recording::new();
+    jar.server.push([bash("touch made"), done(), Reply::text("RISK: mine.txt:1 is untested")]);
+    let Some(seen) = drive(&jar, &["review"]) else { return };
+    assert_eq!(seen["stops"], json!(vec!["end_turn"; 3]));
+    let shown = said(&seen, "agent_message_chunk");
+    assert!(shown.contains("mine.txt:1 is untested") && shown.contains("since the last review"), "{shown}");
+    jar.assert_last_request(&["+by hand"], &[]);
+    jar.assert_all_check();
+}
+
+#[test]
 fn bad_messages_get_errors_and_the_server_goes_on() {
     let lines =
         ["{", r#"{"id":1,"method":"nope"}"#, r#"{"id":2,"method":"session/prompt","params":{"sessionId":"x"}}"#];

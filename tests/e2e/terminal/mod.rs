@@ -1,5 +1,6 @@
 //! The interface, driven through a pseudo-terminal.
 
+mod consult;
 mod display;
 mod live;
 mod pairing;
