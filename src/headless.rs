@@ -40,11 +40,21 @@ pub(crate) fn interrupt_on_signals(handle: Handle) {
     });
 }
 
+pub(crate) fn report_worktrees(output: Output, live: &Live) {
+    for (worker, path) in live.preserved_worktrees() {
+        output.warn(format!(
+            "the changes of worker {worker} are not applied; its worktree is kept in {}",
+            path.display()
+        ));
+    }
+}
+
 impl Headless {
     pub(crate) fn drive(mut self, mut live: Live) -> Outcome {
         let (session, mut last_failure, mut had_turn) = (live.session().clone(), None, false);
         let (mut paused_goal, mut wants_opinion, mut failed_opinion) = (false, false, None);
-        while !live.is_idle() {
+        // At a card, the workers first finish what they are doing.
+        while !live.is_idle() || (live.state().card().is_some() && live.state().team.is_running()) {
             if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 live.submit(live.handle().inputs().with(Interrupt { cause: Halt::Timeout }))?;
             }
@@ -76,6 +86,7 @@ impl Headless {
             }
         }
         let (state, plan_file) = (live.state().clone(), live.plan_file());
+        report_worktrees(self.output, &live);
         live.close()?;
         if let Some(Opinion { subject, text, .. }) = failed_opinion {
             let failure = Failure::new(Exit::Failed, format!("the {} failed: {}", subject.name(), session.text(text)?));
@@ -157,6 +168,8 @@ impl Headless {
             | Event::SnapshotFailed(_)
             | Event::SideResponse(_)
             | Event::ConsultStarted(_)
+            | Event::Assignment(_)
+            | Event::WorkerReported(_)
             | Event::Folded(_)) => {
                 describe::event(event, session)?.into_iter().for_each(|line| self.output.note(format!("  {line}")));
             }

@@ -5,7 +5,9 @@ use crate::pairing::{self, checkpoint, watch};
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
-use crate::{Bodies, Event, MissingBody, State, apply, cards, consult, context, goal, plan, side, tasks, user_command};
+use crate::{
+    Bodies, Event, MissingBody, State, apply, cards, consult, context, goal, plan, side, tasks, team, user_command,
+};
 
 /// Runs the rules on `input`, which arrived at `time_ms`. The decision's events follow the input in the journal.
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
@@ -15,9 +17,16 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
         return step.finish();
     }
     react(&mut step, state, input);
+    team::hold::release_if_due(
+        &mut step,
+        if let Event::TimerFired(timer) = input { Some(timer.set_seq) } else { None },
+    );
+    team::duty::release_if_halted(&mut step);
     rules::advance(&mut step);
     checkpoint::open_wanted(&mut step);
     watch::ask_if_due(&mut step);
+    team::pass_on_rights(&mut step);
+    team::duty::report_if_at_rest(&mut step);
     step.finish()
 }
 
@@ -27,6 +36,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         Event::Opened(opened) => {
             recover::close_open_work(step, opened);
             watch::opened(step);
+            team::opened(step);
         }
         Event::Configured(_) => pairing::configured(step, before.policy.pair.mode),
         Event::ModelsSet(_) => routing::reroute(step, Reason::Chosen),
@@ -43,6 +53,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
             cards::dismiss_all(step);
             step.perform(Effect::Cancel);
         }
+        Event::ModelFailed(_) if team::duty::tries_again(&step.state) => {}
         Event::ModelFailed(failed) if context::after_failure(step, failed) => {}
         Event::ModelFailed(failed) => retry::after_failure(step, failed),
         Event::Snapshot(snapshot) => {
@@ -60,6 +71,19 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         Event::ConsultWanted(wanted) => consult::wanted(step, &wanted.wish),
         Event::ReviewMaterial(material) => consult::review::gathered(step, before, material),
         Event::ConsultAnswered(answered) => consult::answered(step, before, answered),
+        Event::WorkerReported(reported) => {
+            team::reports::heard(step, reported);
+            rules::wake_for_news(step);
+        }
+        Event::WorkerRequested(requested) => {
+            team::control::requested(step, requested);
+            rules::wake_for_news(step);
+        }
+        Event::Typing(_) => rules::wake_for_news(step),
+        Event::TimerFired(timer) => team::reports::timer_fired(step, timer.set_seq),
+        Event::Assigned(_) => team::duty::assigned(step),
+        Event::Ordered(ordered) => team::duty::ordered(step, before, &ordered.order),
+        Event::Silent(silent) => team::duty::silent(step, silent),
         Event::PairRequested(requested) => pairing::requested(step, requested.action),
         Event::DiffRead(read) => watch::diff_read(step, read),
         Event::Answer(answer) => before.card().into_iter().for_each(|card| cards::answered(step, card, answer)),

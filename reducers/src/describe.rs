@@ -6,6 +6,7 @@ use crate::consult::Opinion;
 use crate::diff::{Author, Doubt, FileChange, FileStatus, Restore, Snapshot};
 use crate::message::{Block, Failure};
 use crate::plain::one_line;
+use crate::team::{Report, Standing, WorkStatus, Worker, WorkerReported};
 use crate::tools::{self, Call, HostCall, Status, ToolCall, ToolResult, Verdict, WorkflowCall};
 use crate::turn::{Ending, Halt, ModelFailed, ModelResponse};
 use crate::{Bodies, Event, MissingBody, Text};
@@ -50,6 +51,20 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::SideResponse(side) if side.failure.is_some() => format!("side call failed: {}", bodies.text(side.text)?),
         Event::ConsultStarted(started) => format!("{}: asking {}", started.cause.subject().name(), started.reviewer),
         Event::Opinion(given) => format!("{}: {}", opinion(given), bodies.text(given.text)?),
+        Event::Assignment(task) => {
+            format!("{} started ({}): {}", task.worker, task.context.name(), bodies.text(task.prompt)?)
+        }
+        Event::Assigned(assigned) => {
+            format!("worker {} of session {}", assigned.assignment.worker, assigned.from.session)
+        }
+        Event::WorkerReported(reported) => return worker_report(reported, bodies),
+        Event::WorkerChanged(changed) if changed.standing == Standing::Working => return Ok(None),
+        Event::WorkerChanged(changed) => format!("{} is {}", changed.worker, changed.standing.name()),
+        Event::RequestAbandoned(_) => "the request hangs, and is abandoned".into(),
+        Event::Posted(posted) => {
+            let from = posted.from.map_or("parent".into(), |worker| worker.to_string());
+            format!("d{} from {from}: {}", posted.number, bodies.text(posted.text)?)
+        }
         Event::CardOpened(opened) => format!("a {} card waits for the user", opened.card.kind()),
         Event::Answer(answer) if answer.choice == Choice::Reply => "user answered".into(),
         Event::Answer(answer) => format!("user answered: {}", answer.choice.name()),
@@ -91,6 +106,16 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::Streak(_)
         | Event::PublishApproved(_)
         | Event::AnswerInferred(_)
+        | Event::WorkerOrdered(_)
+        | Event::WorkerNews(_)
+        | Event::WorkerRequested(_)
+        | Event::CallHeld(_)
+        | Event::MailRead(_)
+        | Event::Ordered(_)
+        | Event::Reported(_)
+        | Event::WorkResult(_)
+        | Event::Silent(_)
+        | Event::NoticeDropped(_)
         | Event::Suggested(_)
         | Event::CommitProposed(_)
         | Event::CommitDrafted(_)
@@ -135,9 +160,42 @@ pub fn call(name: &str, arguments: &str) -> String {
         }
         Ok(Call::Workflow(WorkflowCall::Checkpoint(checkpoint))) => checkpoint.summary,
         Ok(Call::Workflow(WorkflowCall::Advisor(advisor))) => advisor.question.unwrap_or_default(),
-        Err(_) => arguments.into(),
+        Ok(Call::Workflow(WorkflowCall::Delegate(delegate))) => delegate.first_prompt().unwrap_or_default().into(),
+        Ok(Call::Workflow(WorkflowCall::Worker(worker))) => {
+            format!("{:?} {}", worker.action, worker.id.map(|id| id.text()).unwrap_or_default()).to_lowercase()
+        }
+        Ok(Call::Workflow(WorkflowCall::Discuss(mail))) => {
+            format!("{} {}", format!("{:?}", mail.action).to_lowercase(), mail.text)
+        }
+        Ok(Call::Workflow(WorkflowCall::Vote(vote))) => vote.question,
+        Ok(Call::Workflow(WorkflowCall::Report(report))) => report.text,
+        Ok(Call::Host(HostCall::WorkerStatus(_) | HostCall::Merge(_))) | Err(_) => arguments.into(),
     };
     one_line(&format!("{name} {subject}"), MAX_COLUMNS)
+}
+
+/// As in `w1 (explore, idle): find the parser`.
+pub fn worker(worker: &Worker, prompt: &str) -> String {
+    one_line(&format!("{} ({}, {}): {prompt}", worker.id(), worker.kind(), worker.standing.name()), MAX_COLUMNS)
+}
+
+fn worker_report(
+    WorkerReported { worker, report, .. }: &WorkerReported,
+    bodies: &dyn Bodies,
+) -> Result<Option<String>, MissingBody> {
+    let (what, text) = match report {
+        Report::Progress { text } => ("reports", *text),
+        Report::Question { text, .. } => ("asks", *text),
+        Report::Failed { reason } => ("failed", *reason),
+        Report::Settled(settled) if settled.result.status != WorkStatus::Interrupted => {
+            (settled.result.status.name(), settled.result.summary)
+        }
+        Report::Stalled { silent_ms } => {
+            return Ok(Some(format!("{worker} has been silent for {}", duration(*silent_ms))));
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(one_line(&format!("{worker} {what}: {}", bodies.text(text)?), MAX_COLUMNS)))
 }
 
 /// What stands above an opinion's text, as in `review by codex, sent to the model`.

@@ -7,7 +7,9 @@ use crate::consult::{
     ReviewMaterial, Reviewed, Streak,
 };
 use crate::context::{CompactionWanted, Folded, Overflowed};
-use crate::conversation::{Compacted, Delivered, Notice, NoticeQueued, PrefixSet, Prompt, ResultNoted, Withdrawn};
+use crate::conversation::{
+    Compacted, Delivered, Notice, NoticeDropped, NoticeQueued, PrefixSet, Prompt, ResultNoted, Withdrawn,
+};
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::edits::EditsRebuilt;
 use crate::environment::Environment;
@@ -24,6 +26,10 @@ use crate::setup::{Configured, Opened};
 use crate::side::{SideRequest, SideResponse};
 use crate::suggest::Suggested;
 use crate::tasks::{Tasks, TasksEdited};
+use crate::team::{
+    Assigned, Assignment, CallHeld, MailRead, Ordered, Posted, Reported, RequestAbandoned, Silent, WorkResult,
+    WorkerChanged, WorkerNews, WorkerOrdered, WorkerReported, WorkerRequested,
+};
 use crate::tools::{ToolCall, ToolResult};
 use crate::turn::{
     Interrupt, ModelFailed, ModelRequest, ModelResponse, Proceed, RetryScheduled, TimerFired, TurnEnded,
@@ -141,6 +147,7 @@ events! {
     "compaction_wanted" => CompactionWanted,
     "compacted" => Compacted,
     "notice_queued" => NoticeQueued,
+    "notice_dropped" => NoticeDropped,
     "command_started" => CommandStarted,
     "command_finished" => CommandFinished,
     "side_request" => SideRequest,
@@ -155,6 +162,21 @@ events! {
     "streak" => Streak,
     "publish_approved" => PublishApproved,
     "answer_inferred" => AnswerInferred,
+    "worker_started" => Assignment,
+    "worker_ordered" => WorkerOrdered,
+    "worker_reported" => WorkerReported,
+    "worker_changed" => WorkerChanged,
+    "worker_news" => WorkerNews,
+    "worker_requested" => WorkerRequested,
+    "call_held" => CallHeld,
+    "posted" => Posted,
+    "mail_read" => MailRead,
+    "assigned" => Assigned,
+    "ordered" => Ordered,
+    "reported" => Reported,
+    "result_given" => WorkResult,
+    "silent" => Silent,
+    "request_abandoned" => RequestAbandoned,
     "suggested" => Suggested,
     "commit_proposed" => CommitProposed,
     "commit_drafted" => CommitDrafted,

@@ -37,6 +37,7 @@ mod state;
 mod step;
 pub mod suggest;
 pub mod tasks;
+pub mod team;
 #[cfg(test)]
 mod tests;
 pub mod tools;

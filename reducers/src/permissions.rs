@@ -137,9 +137,21 @@ pub(crate) fn confinement(state: &State, call: &HostCall) -> Confinement {
     }
 }
 
+pub(crate) fn is_in_project(state: &State, path: &str) -> bool {
+    is_below(state, &state.setup.bounds.root, path)
+}
+
+/// Whatever its parent may do, a worker stays in its worktree. Its commands also have the caches.
+pub(crate) fn confinement_of_worker(state: &State, call: &HostCall) -> Confinement {
+    let bounds = &state.setup.bounds;
+    let others = bounds.temporary.iter().chain(&state.policy.permissions.writable).filter(|_| !call.edits());
+    Confinement::Within([&bounds.root].into_iter().chain(others).map(|path| absolute(state, path)).collect())
+}
+
 /// The card that must be answered before `call` runs.
 pub(crate) fn needed(state: &State, open: &OpenCall, call: &HostCall) -> Option<Permission> {
-    let mode = state.policy.permissions.mode;
+    let rights = state.duty.as_ref().and_then(|duty| duty.rights.as_ref());
+    let mode = rights.map_or(state.policy.permissions.mode, |rights| rights.mode);
     let (need, grants) = match (call, call.written_path()) {
         _ if mode == PermissionMode::Full || open.is_permitted => return None,
         // Even a command that only reads may start others, as git does from its configuration.
@@ -158,10 +170,13 @@ pub(crate) fn needed(state: &State, open: &OpenCall, call: &HostCall) -> Option<
             Some(directory) => (Need::Outside, vec![Grant::Directory(directory)]),
             None => (Need::Change, vec![Grant::Files]),
         },
+        (HostCall::Merge(_), _) => (Need::Change, vec![Grant::Files]),
         (_, None) => return None,
     };
     let is_free = need == Need::Change && mode == PermissionMode::Workspace;
-    let is_granted = grants.iter().all(|grant| state.grants.contains(grant));
+    let is_granted = grants
+        .iter()
+        .all(|grant| state.grants.contains(grant) || rights.is_some_and(|rights| rights.grants.contains(grant)));
     (!is_free && !is_granted).then(|| Permission { tool: open.name.clone(), arguments: open.arguments, need, grants })
 }
 

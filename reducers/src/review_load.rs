@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::State;
 use crate::diff::Baseline;
 use crate::settings::Policy;
+use crate::team::WorkerId;
 use crate::tools::HostCall;
 
 const FILE_POINTS: u64 = 40;
@@ -80,6 +81,17 @@ pub(crate) fn measure(state: &State) -> LoadMeasured {
     LoadMeasured { points: points.sum() }
 }
 
+/// As if the parent had made the worker's changes itself.
+fn merge_points(state: &State, worker: WorkerId) -> u64 {
+    let settled = state.team.workers.get(&worker).and_then(|worker| worker.settlement.as_ref());
+    let files = settled.iter().flat_map(|settled| &settled.files);
+    files
+        .map(|file| {
+            file.added + file.removed + if state.review_load.files.contains(&file.path) { 0 } else { FILE_POINTS }
+        })
+        .sum()
+}
+
 /// `None` for a call that changes nothing.
 pub fn price(state: &State, call: &HostCall) -> Option<Charge> {
     let lines = |text: &str| text.lines().count() as u64;
@@ -90,6 +102,7 @@ pub fn price(state: &State, call: &HostCall) -> Option<Charge> {
             return None;
         }
         HostCall::Bash(_) => return Some(Charge { points: COMMAND_POINTS, new_file: None }),
+        HostCall::Merge(worker) => return Some(Charge { points: merge_points(state, *worker), new_file: None }),
         _ => return None,
     };
     let file = crate::paths::relative_to(&state.environment.cwd, path);

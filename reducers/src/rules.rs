@@ -54,6 +54,8 @@ rules! {
     PublishGate = "publish-gate",
     /// Send the model back when it falls silent in the middle of its work.
     RecoverStalls = "recover-stalls",
+    /// Offer the tools that start and control workers.
+    Workers = "workers",
 }
 
 impl Rule {

@@ -25,9 +25,10 @@ use crate::settings::Policy;
 use crate::setup::Setup;
 use crate::side::{OpenSide, Purpose};
 use crate::tasks::Tasks;
+use crate::team::{Duty, Team};
 use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
 use crate::turn::{Ending, ModelResponse, Turn, Waiting};
-use crate::usage::{Expense, UsageState};
+use crate::usage::{Expense, NanoUsd, UsageState};
 use crate::user_command::RunningCommand;
 use crate::{Event, Text};
 
@@ -69,6 +70,9 @@ pub struct State {
     pub grants: Vector<Grant>,
     pub side_calls: Vec<OpenSide>,
     pub consults: Arc<Consults>,
+    pub team: Arc<Team>,
+    /// Set in a worker's own session.
+    pub duty: Option<Arc<Duty>>,
     pub commands: Vec<RunningCommand>,
     /// A guess at the next prompt.
     pub suggestion: Option<Text>,
@@ -103,7 +107,8 @@ pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
         Arc::make_mut(&mut state.usage).add(&expense);
     }
     state.fold_into_consults(event);
-    if let Err(what) = state.fold(event)
+    state.fold_into_duty(event);
+    if let Err(what) = state.fold_into_team(event).and(state.fold(event))
         && state.anomalies.len() < MAX_ANOMALIES
     {
         state.anomalies.push_back(Anomaly { seq: state.seq, what: what.into() });
@@ -119,6 +124,29 @@ impl State {
     /// Whether anything is running. A turn that waits at a card is not.
     pub fn is_busy(&self) -> bool {
         (self.turn.is_active() && self.cards.is_empty()) || !self.commands.is_empty() || self.consults.is_awaited()
+    }
+
+    /// Whether anything still waits for the timer that event `seq` set.
+    pub fn awaits_timer(&self, seq: u64) -> bool {
+        self.turn.waits_for(seq) || self.team.awaits_timer(seq)
+    }
+
+    /// No further call starts meanwhile.
+    pub(crate) fn holds_a_call(&self) -> bool {
+        self.consults.holds_a_call()
+            || self.team.holds_a_call()
+            || self.duty.as_ref().is_some_and(|duty| duty.holds_a_call())
+    }
+
+    /// With that of its workers.
+    fn known_cost(&self) -> NanoUsd {
+        NanoUsd(self.usage.total.known_cost.0.saturating_add(self.team.known_cost().0))
+    }
+
+    /// What this run may still spend, if it has a limit.
+    pub fn cost_left(&self) -> Option<NanoUsd> {
+        let spent = self.known_cost().0.saturating_sub(self.setup.cost_before.0);
+        self.setup.limits.max_cost_nano_usd.map(|max| NanoUsd(max.0.saturating_sub(spent)))
     }
 
     /// Whether a `proceed` input has anything to carry on with.
@@ -150,7 +178,7 @@ impl State {
                     limits: opened.limits,
                     bounds: opened.bounds.clone(),
                     responses_before: self.counts.responses,
-                    cost_before: self.usage.total.known_cost,
+                    cost_before: self.known_cost(),
                 }
             }
             Event::Configured(configured) => {
@@ -317,6 +345,22 @@ impl State {
             | Event::Streak(_)
             | Event::PublishApproved(_)
             | Event::AnswerInferred(_) => {}
+            Event::Assignment(_)
+            | Event::WorkerOrdered(_)
+            | Event::WorkerReported(_)
+            | Event::WorkerChanged(_)
+            | Event::WorkerNews(_)
+            | Event::WorkerRequested(_)
+            | Event::CallHeld(_)
+            | Event::Posted(_)
+            | Event::MailRead(_)
+            | Event::Assigned(_)
+            | Event::Ordered(_)
+            | Event::Reported(_)
+            | Event::WorkResult(_)
+            | Event::Silent(_)
+            | Event::RequestAbandoned(_) => {}
+            Event::NoticeDropped(dropped) => self.conversation.drop_notice(dropped.text),
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Note(note) => self.notes.push_back(*note),

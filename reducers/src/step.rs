@@ -7,6 +7,7 @@ use crate::message::{Block, CallId};
 use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::side::SideRequest;
+use crate::team::{WorkerId, WorkerOrdered};
 use crate::tools::HostCall;
 use crate::{Bodies, Event, MissingBody, NewBodies, State, Text, apply, wording};
 
@@ -27,6 +28,10 @@ pub enum Effect {
     Gather { seq: u64, since_seq: u64, baseline: Baseline },
     /// Yields `consult_answered`.
     Consult { seq: u64, request: Box<ConsultStarted> },
+    /// Hands the worker an `ordered` input. Its reports come back as `worker_reported`.
+    Order { seq: u64, ordered: Box<WorkerOrdered> },
+    /// Yields nothing.
+    RemoveWorktree { worker: WorkerId },
     /// Yields `command_finished`.
     UserCommand { seq: u64, line: String },
     /// Yields `timer_fired`.

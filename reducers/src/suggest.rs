@@ -20,7 +20,8 @@ pub struct Suggested {
 /// After a finished turn, when a person is there to see it.
 pub(crate) fn ask(step: &mut Step) {
     let state = &step.state;
-    let is_wanted = step.follows(Rule::Suggest) && state.setup.attended && state.policy.suggest.enabled;
+    let is_wanted =
+        step.follows(Rule::Suggest) && state.setup.attended && state.policy.suggest.enabled && !state.team.is_running();
     let (Some(route), Some(prompt), true) = (state.route.clone(), state.conversation.latest_prompt, is_wanted) else {
         return;
     };

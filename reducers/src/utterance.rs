@@ -8,6 +8,7 @@ use crate::goal::{self, GoalAction, GoalRequested};
 use crate::pairing::{self, PairAction, PairRequested};
 use crate::plan::{PlanAction, PlanRequested};
 use crate::tasks::{TasksEdited, TodoArgs};
+use crate::team::{self, WorkerArgs, WorkerRequested};
 use crate::user_command::CommandStarted;
 use crate::{Event, State, Text};
 
@@ -26,6 +27,7 @@ pub enum Utterance {
     Goal(GoalAction<String>),
     Pair(PairAction),
     Consult(Wish<String>),
+    Worker(WorkerArgs),
     EditTasks(TodoArgs),
     /// These, in one step of the journal.
     All(Vec<Utterance>),
@@ -50,6 +52,7 @@ impl Utterance {
             ("pair", "swap") => Self::Pair(PairAction::Swap),
             ("pair", "explain") => Self::Pair(PairAction::Explain),
             ("pair", "restart") => Self::Pair(PairAction::Restart),
+            ("worker", words) => Self::Worker(WorkerArgs::parse(words)?),
             ("peer-review", words) => Self::Consult(Wish::Review(review_options(words))),
             ("advisor" | "unblock" | "advice", words) => {
                 let (reviewer, focus) = take_word(words, consult::is_reviewer_name);
@@ -75,6 +78,7 @@ impl Utterance {
             Self::Goal(action) => Ok(goal::allows(state, action)?),
             Self::Pair(action) => Ok(pairing::allows(state, *action)?),
             Self::Consult(wish) => Ok(consult::allows(state, wish)?),
+            Self::Worker(args) => Ok(team::allows(state, args)?),
             Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
             Self::Prompt(_) | Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
@@ -90,6 +94,10 @@ impl Utterance {
             Self::Goal(action) => GoalRequested { action: action.map(|text| store(text)) }.into(),
             Self::Pair(action) => PairRequested { action: *action }.into(),
             Self::Consult(wish) => ConsultWanted { wish: wish.map(|text| store(text)) }.into(),
+            Self::Worker(args) => {
+                WorkerRequested { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }
+                    .into()
+            }
             Self::EditTasks(args) => {
                 TasksEdited { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }.into()
             }

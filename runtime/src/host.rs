@@ -21,6 +21,8 @@ pub struct Host {
     pub config: Arc<Loaded>,
     pub models: Arc<dyn ModelClient>,
     pub secrets: Secrets,
+    /// For a worker, the files of the session that started it.
+    pub parent_root: Option<PathBuf>,
     pub waker: Option<crate::live::Waker>,
 }
 
@@ -30,7 +32,8 @@ impl Host {
         config.secrets().iter().for_each(|secret| secrets.add(secret));
         let models = Arc::new(HttpModels::new(config.settings.clone(), secrets.clone()));
         let store = Store::open(home.store_dir());
-        Self { home, store, project, cwd, config: Arc::new(config), models, secrets, waker: None }.choosing_git()
+        Self { home, store, project, cwd, config: Arc::new(config), models, secrets, parent_root: None, waker: None }
+            .choosing_git()
     }
 
     /// The same machine with other settings. Keys that it has seen stay secret.

@@ -2,6 +2,7 @@
 
 mod search;
 
+use jar_journal::Store;
 use jar_reducers::context::Budget;
 use jar_reducers::conversation::{BYTES_PER_TOKEN, Item};
 use jar_reducers::message::{Block, Image};
@@ -55,6 +56,27 @@ struct Call {
     reply_seq: u64,
     arguments: Text,
     result: ToolResult,
+}
+
+/// A worker also recalls from its parent, as that stands now.
+pub(crate) fn with_parent(
+    args: &RecallArgs,
+    session: &Session,
+    state: &State,
+    store: &Store,
+    cancel: &Cancel,
+) -> Outcome {
+    let (own, is_search) =
+        (run(args, session, state, cancel), args.call_id.as_deref().is_none_or(|id| id.trim().is_empty()));
+    let from_parent = || {
+        let parent = Session::open(store, session.history().header().owner?).ok()?;
+        Some(run(args, &parent, &parent.state_at(parent.head_seq()).ok()?, cancel))
+            .filter(|found| found.status == Status::Ok)
+    };
+    match (state.duty.is_some() && (is_search || own.status != Status::Ok)).then(from_parent).flatten() {
+        Some(found) if is_search => Outcome::ok(format!("{}\n\nIn your parent's history:\n{}", own.text, found.text)),
+        found => found.unwrap_or(own),
+    }
 }
 
 pub(crate) fn run(args: &RecallArgs, session: &Session, state: &State, cancel: &Cancel) -> Outcome {

@@ -107,6 +107,7 @@ pub(crate) fn run(context: &Context, mut host: Host, start: Start, choices: Choi
     let App { terminal, mut current, farewell, ends_with_viewer, .. } = app;
     drop((terminal, diverted));
     let was_live = current.live().is_some();
+    current.live().into_iter().for_each(|live| crate::headless::report_worktrees(context.output, live));
     let released = current.release();
     if let Some(session) = current.session().filter(|_| was_live && !ends_with_viewer) {
         context.output.note(format!("resume with `jar resume {}`", session.id()));

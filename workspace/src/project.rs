@@ -29,11 +29,21 @@ pub struct Project {
 impl Project {
     /// Finds the project around `cwd`. Writes nothing.
     pub fn discover(cwd: &Path) -> Result<Self> {
+        Self::within_levels(cwd, usize::MAX)
+    }
+
+    /// The project whose top is `root`, whatever repository lies around that.
+    pub fn exactly_at(root: &Path) -> Result<Self> {
+        Self::within_levels(root, 1)
+    }
+
+    fn within_levels(cwd: &Path, levels: usize) -> Result<Self> {
         let cwd = cwd.canonicalize().map_err(Error::directory(cwd))?;
         if !cwd.is_dir() {
             return Err(Error::directory(&cwd)(io::ErrorKind::NotADirectory.into()));
         }
-        let (root, git) = cwd.ancestors().find_map(|top| Some((top, Some(GitDirs::of(top)?)))).unwrap_or((&cwd, None));
+        let (root, git) =
+            cwd.ancestors().take(levels).find_map(|top| Some((top, Some(GitDirs::of(top)?)))).unwrap_or((&cwd, None));
         let path = git.as_ref().map_or(root, |git| main_worktree(root, git));
         let key = Key {
             dir: Identity::of(path).map_err(Error::directory(path))?,

@@ -34,13 +34,18 @@ fn approval(step: &Step, line: &str) -> PublishApproved {
     PublishApproved { command: Hash::of(line.trim().as_bytes()), tree: step.state.diff.tree() }
 }
 
-/// Just before `call` would run, with a fresh snapshot. True if it waits at a card instead.
+/// Just before `call` would run, with a fresh snapshot. True if it does not: it waits at a card, or is a worker's.
 pub(crate) fn holds(step: &mut Step, open: &OpenCall, call: &HostCall) -> bool {
     let settings = &step.state.policy.consult;
     let is_on = step.follows(Rule::PublishGate) && settings.gates && settings.confirm_publish;
     let Some(line) = call.command().filter(|line| is_on && publishes(line)) else { return false };
     if step.state.consults.approval == Some(approval(step, line)) {
         return false;
+    }
+    if step.state.duty.is_some() {
+        let text = step.say("duty.needs_permission", &[]);
+        tools::refuse(step, open, &text);
+        return true;
     }
     let unreviewed_files = review::unreviewed_files(&step.state) as u64;
     if !step.state.setup.attended {

@@ -41,7 +41,7 @@ fn parsed(step: &mut Step, name: &str, arguments: Text) -> Option<Call> {
 }
 
 fn is_wait(call: Option<Call>) -> bool {
-    let Some(Call::Host(HostCall::Bash(bash))) = call else { return false };
+    let Some(Call::Host(HostCall::Bash(bash))) = call else { return matches!(call, Some(Call::Workflow(_))) };
     commands(&bash.command).iter().any(|words| words.first().is_some_and(|program| is_among(program, "sleep wait")))
 }
 

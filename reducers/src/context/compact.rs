@@ -15,8 +15,13 @@ const SUMMARY_PERCENT: u64 = 20;
 const MIN_QUOTE_BYTES: u64 = 1000;
 
 /// Each gives what its reducer holds, in the model's words, or nothing.
-const RESTATERS: &[fn(&mut Step) -> Option<String>] =
-    &[crate::plan::rules::restate, crate::tasks::restate, crate::goal::restate, crate::pairing::restate];
+const RESTATERS: &[fn(&mut Step) -> Option<String>] = &[
+    crate::plan::rules::restate,
+    crate::tasks::restate,
+    crate::goal::restate,
+    crate::pairing::restate,
+    crate::team::restate,
+];
 
 /// Starts the compaction that was asked for, if one was. True if the turn now waits for it.
 pub(crate) fn start_wanted(step: &mut Step) -> bool {

@@ -66,6 +66,12 @@ pub struct NoticeQueued {
     pub text: Text,
 }
 
+/// A queued notice is taken back, as the model has learnt of it otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NoticeDropped {
+    pub text: Text,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
@@ -83,6 +89,11 @@ pub enum Topic {
     Review,
     /// A turn ended too early.
     Nudge,
+    /// A worker's result or question. Like `Shell`, it keeps a turn going or starts one.
+    Worker,
+    Shell,
+    /// Anything else about workers.
+    Team,
     /// Go on with the work.
     Continue,
     /// A command that the user ran, with its output.

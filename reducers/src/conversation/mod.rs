@@ -129,6 +129,22 @@ impl Conversation {
         })
     }
 
+    /// Whether a notice waits that the model should hear without being prompted.
+    pub fn has_news(&self) -> bool {
+        self.notices.iter().any(|notice| matches!(notice.topic, Topic::Worker | Topic::Shell))
+    }
+
+    pub(crate) fn drop_notice(&mut self, text: Text) {
+        if let Some(position) = self.notices.iter().position(|notice| notice.text == text) {
+            self.notices.remove(position);
+        }
+    }
+
+    /// For a fork, to which none of that was addressed.
+    pub(crate) fn forget_what_waits(&mut self) {
+        (self.inbox, self.notices, self.title) = Default::default();
+    }
+
     /// The latest response in the context. The model has read all that stands before it.
     pub(crate) fn last_answered_seq(&self) -> u64 {
         self.entries.iter().rev().find(|entry| matches!(entry.item, Item::Reply(_))).map_or(0, |entry| entry.seq)

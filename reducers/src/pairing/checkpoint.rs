@@ -76,7 +76,7 @@ pub(crate) fn open_wanted(step: &mut Step) {
     if !state.pairing.checkpoint_wanted
         || turn.waiting != Waiting::Nothing
         || turn.halt.is_some()
-        || state.consults.holds_a_call()
+        || state.holds_a_call()
         || turn.calls.iter().any(is_in_flight)
     {
         return;

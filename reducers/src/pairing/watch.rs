@@ -39,6 +39,11 @@ pub struct DiffRead {
 }
 
 impl State {
+    /// Whether a turn could start by itself, so that the driver should say when the user types.
+    pub fn minds_typing(&self) -> bool {
+        self.wants_watching() || self.team.is_running() || self.is_typing
+    }
+
     /// Whether the driver should watch the tree.
     pub fn wants_watching(&self) -> bool {
         self.pair_mode() == PairMode::HumanDriver && self.setup.attended && !self.pairing.watch.is_stopped

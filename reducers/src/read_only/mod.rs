@@ -17,7 +17,8 @@ pub(crate) use unwrap::commands;
 use crate::settings::Policy;
 
 const READING_TOOLS: &[&str] = &["read", "grep", "find", "ls", "recall"];
-const WORKFLOW_TOOLS: &[&str] = &["todo", "ask", "plan_submit", "goal", "checkpoint", "advisor"];
+const WORKFLOW_TOOLS: &[&str] =
+    &["todo", "ask", "plan_submit", "goal", "checkpoint", "advisor", "delegate", "worker", "discuss", "vote", "report"];
 const CHANGING_TOOLS: &[&str] = &["write", "edit"];
 
 /// Accepts a line of plain commands, each of which starts with an `allowed` entry and is in a form that only reads.

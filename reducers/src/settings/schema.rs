@@ -139,7 +139,7 @@ table! {
                 /// While planning, let the `judge` role answer a question from the model's own recommendation.
                 infer_answers: bool = true, Kind::Bool;
                 /// Who reviews: `claude`, `codex`, `agy` or a model. Unset, it is the role `reviewer`, then `advisor`, then the model in use.
-                reviewer: Option<String> = None, Kind::Text;
+                reviewer: Option<String> = None, Kind::Text, Trust::IfLoosens(names_a_command);
                 /// The model for whichever command reviews.
                 model: Option<String> = None, Kind::Text;
                 /// The effort for whichever command reviews; the nearest that it knows is used.
@@ -171,6 +171,21 @@ table! {
                     /// Its effort, in place of `consult.effort`.
                     effort: Option<String> = None, Kind::Choice(EFFORTS);
                 };
+            };
+            /// Workers.
+            workers: WorkersPolicy {
+                /// The size of the pool, idle workers included.
+                max: u32 = 4, Kind::Integer(2..=16), Trust::IfLoosens(|project, user| is_lower(user, project));
+                /// After this long without output, a worker's parent is told.
+                stall_seconds: u64 = 180, Kind::Integer(1..=86_400);
+                /// A worker that has not started after this long fails.
+                start_seconds: u64 = 60, Kind::Integer(1..=86_400);
+                /// A request that is silent for this long is sent again; the third such fails the worker.
+                stale_seconds: u64 = 600, Kind::Integer(1..=86_400);
+                /// How long a worker waits for its parent's answer before it decides for itself.
+                question_seconds: u64 = 600, Kind::Integer(1..=86_400);
+                /// How long a worker's command may run when the model gives no timeout.
+                bash_seconds: u64 = 600, Kind::Integer(1..=86_400);
             };
             /// Suggestions for the next prompt.
             suggest: SuggestPolicy {
@@ -280,6 +295,10 @@ fn drops_items(project: &Value, user: &Value) -> bool {
 
 fn switches_off(project: &Value, user: &Value) -> bool {
     (project, user) == (&Value::Bool(false), &Value::Bool(true))
+}
+
+fn names_a_command(project: &Value, _: &Value) -> bool {
+    matches!(project, Value::Text(name) if crate::consult::Program::named(name).is_some())
 }
 
 fn is_lower(project: &Value, user: &Value) -> bool {

@@ -1,5 +1,6 @@
 //! The loop in memory. A test feeds inputs and answers the effects, in any order; every step is held to `invariants`.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::inputs::{Reply, route, snapshot};
@@ -14,6 +15,7 @@ use crate::permissions::Bounds;
 use crate::routing::{Catalog, Model, ModelsSet, Provider};
 use crate::setup::{Configured, Limits, Opened};
 use crate::side::SideResponse;
+use crate::team::WorkerOrdered;
 use crate::tools::{Status, ToolResult};
 use crate::turn::{Ending, Halt, Interrupt, ModelFailed, ModelResponse, TimerFired};
 use crate::usage::Spend;
@@ -32,6 +34,9 @@ pub(super) struct Driver {
     /// Every request sent, with the event that sent it.
     pub requests: Vec<(u64, Outgoing)>,
     pub cancels: usize,
+    /// For workers, each with its event.
+    pub orders: VecDeque<(u64, WorkerOrdered)>,
+    pub removed_worktrees: usize,
 }
 
 impl Driver {
@@ -77,13 +82,15 @@ impl Driver {
         decision.events.into_iter().for_each(|event| self.record(time_ms, Origin::Decided, event));
         for effect in decision.effects {
             invariants::of_effect(&self.state, &effect);
-            if effect == Effect::Cancel {
-                self.cancels += 1;
-                self.outstanding.retain(|effect| !matches!(effect, Effect::Timer { .. }));
-            } else {
-                self.outstanding.push(effect);
+            match effect {
+                Effect::Cancel => self.cancels += 1,
+                Effect::Order { seq, ordered } => self.orders.push_back((seq, *ordered)),
+                Effect::RemoveWorktree { .. } => self.removed_worktrees += 1,
+                _ => self.outstanding.push(effect),
             }
         }
+        self.outstanding
+            .retain(|effect| !matches!(effect, Effect::Timer { set_seq, .. } if !self.state.awaits_timer(*set_seq)));
         invariants::after_step(self);
         kinds
     }
@@ -327,7 +334,9 @@ impl Driver {
                 Effect::Consult { .. } => _ = self.answer_consult(Ok("no")),
                 Effect::UserCommand { .. } => _ = self.finish_command("output"),
                 Effect::ReadDiff { .. } => _ = self.finish_diff(),
-                Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
+                Effect::Cancel | Effect::Order { .. } | Effect::RemoveWorktree { .. } => {
+                    unreachable!("it has no outcome of its own")
+                }
             }
         }
         assert!(script.next().is_none(), "the turn ended before its script did");

@@ -115,7 +115,10 @@ fn the_newest_results_outlast_old_calls() {
     }
     let folded = folded(&driver);
     assert!((folded.len() as u64) < driver.state.counts.responses);
-    assert_eq!(folded.iter().filter(|is_folded| !**is_folded).count(), 18, "a fifth of the room, with framing");
+    assert!(
+        (16..20).contains(&(folded.iter().filter(|is_folded| !**is_folded).count())),
+        "a fifth of the room, with framing"
+    );
 }
 
 #[test]

@@ -11,11 +11,7 @@ use crate::tools::HostCall;
 use crate::{Effect, State, goal, read_only};
 
 pub(super) fn after_step(driver: &Driver) {
-    let waits_for = |seq| {
-        let mut turn = driver.state.turn.clone();
-        turn.stop_waiting_for(seq);
-        turn != driver.state.turn
-    };
+    let waits_for = |seq| driver.state.turn.waits_for(seq);
     let is_aside = |effect: &&Effect| match effect {
         Effect::Side { request, .. } => matches!(request.purpose, Purpose::Suggestion | Purpose::Commit),
         Effect::Timer { set_seq, .. } => !waits_for(*set_seq),
@@ -29,6 +25,8 @@ pub(super) fn after_step(driver: &Driver) {
     let cards = &driver.state.cards;
     // The user's own checkpoint can also stand between turns.
     let is_waiting = !effects.is_empty() || cards.iter().any(|card| card.call.is_some() || turn.is_active());
+    let waits_for_workers = turn.is_active() && driver.state.team.is_running() && !driver.state.setup.attended;
+    let is_waiting = is_waiting || waits_for_workers || driver.state.holds_a_call();
     assert_eq!(turn.is_active(), is_waiting, "stuck, or work outlived its turn: {turn:?} {effects:?} {cards:?}");
     // These change nothing, and a crash loses nothing with them.
     let is_consult = |effect: &&Effect| match effect {
@@ -51,8 +49,9 @@ pub(super) fn after_step(driver: &Driver) {
 /// `state` is as the step that started `effect` left it.
 pub(super) fn of_effect(state: &State, effect: &Effect) {
     let Effect::RunTool { call, confinement, .. } = effect else { return };
+    assert!(state.duty.is_none() || *confinement != Confinement::Anywhere, "a worker is loose: {call:?}");
     let is_read_only = state.plan.is_planning() || state.is_read_only();
-    assert!(call.written_path().is_none() || !(is_read_only || goal::is_auditing(state)), "admitted: {call:?}");
+    assert!(!call.edits() || !(is_read_only || goal::is_auditing(state)), "admitted: {call:?}");
     if is_read_only && let HostCall::Bash(bash) = call {
         assert_eq!(*confinement, Confinement::Nowhere, "{call:?}");
         assert!(read_only::classify(&bash.command, &state.policy.read_only.commands).is_ok(), "admitted: {call:?}");

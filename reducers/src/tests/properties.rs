@@ -31,7 +31,11 @@ fn events() -> impl Iterator<Item = &'static Event> {
 
 #[test]
 fn the_generator_reaches_every_kind_of_event() {
-    let seen: BTreeSet<_> = events().map(Event::kind).collect();
+    let teams: Vec<_> = (0..20).map(|seed| super::crew::random_team(seed, 200)).collect();
+    let members =
+        teams.iter().flat_map(|crew| crew.workers.values().map(|member| &member.driver).chain([&crew.parent]));
+    let of_teams = members.flat_map(|driver| &driver.log).map(|recorded| &recorded.event);
+    let seen: BTreeSet<_> = of_teams.chain(events().map(|event| -> &Event { event })).map(Event::kind).collect();
     let unseen: Vec<_> = Event::KINDS.iter().filter(|kind| !seen.contains(**kind)).collect();
     assert!(unseen.is_empty(), "add moves to random.rs that lead to {unseen:?}");
 }
@@ -179,17 +183,20 @@ fn a_checkpoint_and_its_tail_equal_a_full_fold() {
 
 #[test]
 fn recorded_inputs_lead_to_the_recorded_decisions() {
-    for (seed, driver) in sessions() {
-        let mut state = State::default();
-        let mut steps = driver.log.chunk_by(|_, next| next.origin == Origin::Decided).peekable();
-        while let Some(step) = steps.next() {
-            let decided = decide(&state, step[0].time_ms, &step[0].event, &driver.bodies).unwrap().events;
-            let recorded: Vec<_> = step[1..].iter().map(|recorded| recorded.event.clone()).collect();
-            let may_be_cut = steps.peek().is_some_and(|next| matches!(next[0].event, Event::Opened(_)));
-            let agrees = if may_be_cut { decided.starts_with(&recorded) } else { decided == recorded };
-            assert!(agrees, "seed {seed} @{}", step[0].seq);
-            state = fold(state, step);
-        }
+    sessions().for_each(|(seed, driver)| assert_decisions_follow(seed, driver));
+}
+
+/// What `jar replay --check` asks.
+pub(super) fn assert_decisions_follow(seed: u64, driver: &Driver) {
+    let mut state = State::default();
+    let mut steps = driver.log.chunk_by(|_, next| next.origin == Origin::Decided).peekable();
+    while let Some(step) = steps.next() {
+        let decided = decide(&state, step[0].time_ms, &step[0].event, &driver.bodies).unwrap().events;
+        let recorded: Vec<_> = step[1..].iter().map(|recorded| recorded.event.clone()).collect();
+        let may_be_cut = steps.peek().is_some_and(|next| matches!(next[0].event, Event::Opened(_)));
+        let agrees = if may_be_cut { decided.starts_with(&recorded) } else { decided == recorded };
+        assert!(agrees, "seed {seed} @{}", step[0].seq);
+        state = fold(state, step);
     }
 }
 

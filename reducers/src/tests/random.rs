@@ -96,7 +96,7 @@ pub(super) fn session(seed: u64, moves: usize) -> Driver {
     driver
 }
 
-fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
+pub(super) fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
     if driver.state.card().is_some() {
         return workflow::meet_card(driver, dice);
     } else if driver.outstanding.is_empty() {
@@ -129,7 +129,9 @@ fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Consult { .. } => _ = driver.answer_consult(dice.pick(OPINIONS)),
         Effect::UserCommand { .. } => _ = driver.finish_command(dice.pick(TEXTS)),
         Effect::ReadDiff { .. } => _ = driver.finish_diff(),
-        Effect::Cancel => unreachable!("a cancel has no outcome of its own"),
+        Effect::Cancel | Effect::Order { .. } | Effect::RemoveWorktree { .. } => {
+            unreachable!("it has no outcome of its own")
+        }
     }
 }
 

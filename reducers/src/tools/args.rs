@@ -8,6 +8,7 @@ use crate::goal::GoalArgs;
 use crate::pairing::CheckpointArgs;
 use crate::plan::PlanSubmitArgs;
 use crate::tasks::TodoArgs;
+use crate::team::{DelegateArgs, DiscussArgs, ReportArgs, VoteArgs, WorkerArgs, WorkerId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Call {
@@ -24,6 +25,11 @@ pub enum WorkflowCall {
     Goal(GoalArgs),
     Checkpoint(CheckpointArgs),
     Advisor(AdvisorArgs),
+    Delegate(DelegateArgs),
+    Worker(WorkerArgs),
+    Discuss(DiscussArgs),
+    Vote(VoteArgs),
+    Report(ReportArgs),
 }
 
 /// A call that the runtime performs.
@@ -37,6 +43,10 @@ pub enum HostCall {
     Find(FindArgs),
     Ls(LsArgs),
     Recall(RecallArgs),
+    /// Of one worker, or of all.
+    WorkerStatus(Option<WorkerId>),
+    /// Applies a worker's worktree.
+    Merge(WorkerId),
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -149,7 +159,12 @@ impl HostCall {
     }
 
     pub fn may_write(&self) -> bool {
-        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Bash(_))
+        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Bash(_) | Self::Merge(_))
+    }
+
+    /// Whether it changes files by itself, and not through a command.
+    pub(crate) fn edits(&self) -> bool {
+        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Merge(_))
     }
 
     /// The shell line that it runs.

@@ -28,9 +28,18 @@ pub const NAMES: &[&str] = &[
     "goal",
     "checkpoint",
     "advisor",
+    "delegate",
+    "worker",
+    "discuss",
+    "vote",
+    "report",
 ];
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
+    if let Some(duty) = &state.duty {
+        let names = NAMES.iter().map(ToString::to_string);
+        return names.filter(|name| duty.assignment.tools.contains(name)).collect();
+    }
     let enabled = state.chosen_tools.as_deref().unwrap_or(&state.policy.tools.enabled);
     let is_pairing = state.policy.pair.mode != PairMode::Off;
     // A mode must have its own tools, or it would have no way out.
@@ -42,7 +51,8 @@ pub(crate) fn offered(state: &State) -> Vec<String> {
         _ => false,
     };
     let exists = |name: &str| match name {
-        "checkpoint" => false,
+        "checkpoint" | "report" => false,
+        "delegate" | "worker" | "discuss" | "vote" => state.setup.rules.contains(Rule::Workers),
         _ if is_pairing && state.policy.pair.exclusive && !read_only::is_built_in(name) => false,
         "advisor" => state.setup.rules.contains(Rule::Consults) && state.policy.consult.advisor,
         "recall" => state.setup.rules.contains(Rule::Recall),
@@ -84,6 +94,11 @@ pub fn parse(name: &str, arguments: &str) -> Result<Call, String> {
         "plan_submit" => return read(arguments).map(WorkflowCall::PlanSubmit).map(Call::Workflow),
         "checkpoint" => return read(arguments).map(WorkflowCall::Checkpoint).map(Call::Workflow),
         "advisor" => return read(arguments).map(WorkflowCall::Advisor).map(Call::Workflow),
+        "delegate" => return read(arguments).map(WorkflowCall::Delegate).map(Call::Workflow),
+        "worker" => return read(arguments).map(WorkflowCall::Worker).map(Call::Workflow),
+        "discuss" => return read(arguments).map(WorkflowCall::Discuss).map(Call::Workflow),
+        "vote" => return read(arguments).map(WorkflowCall::Vote).map(Call::Workflow),
+        "report" => return read(arguments).map(WorkflowCall::Report).map(Call::Workflow),
         "goal" => return read(arguments).map(WorkflowCall::Goal).map(Call::Workflow),
         "read" => read(arguments).map(HostCall::Read),
         "write" => read(arguments).map(HostCall::Write),

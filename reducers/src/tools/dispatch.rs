@@ -7,17 +7,17 @@ use crate::diff::SnapshotWanted;
 use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
-use crate::{consult, goal, pairing, plan, review_load, tasks};
+use crate::{consult, goal, pairing, plan, review_load, tasks, team};
 
 pub(crate) fn dispatch(step: &mut Step) {
     while step.state.cards.is_empty()
-        && !step.state.consults.holds_a_call()
+        && !step.state.holds_a_call()
         && !step.state.turn.calls.iter().any(OpenCall::is_writing)
         && let Some(open) = step.state.turn.calls.iter().find(|call| !call.is_running()).cloned()
         && open.progress != Progress::Snapshotting
     {
         let call = match understand(step, &open) {
-            Ok(call) => call,
+            Ok(call) => team::control::on_the_machine(&step.state, call),
             Err(reason) => {
                 close(step, &open, Verdict::Invalid, Status::Error, &reason);
                 continue;
@@ -29,6 +29,7 @@ pub(crate) fn dispatch(step: &mut Step) {
                 run(step, &open, call, confinement, Verdict::Reads);
             }
             _ if step.state.turn.calls.iter().any(OpenCall::is_running) => return,
+            (_, call) if team::control::holds_merge(step, &open, &call) => {}
             (Ruling::Ask(permission), _) => cards::open(step, Card::Permission(permission), &open),
             (Ruling::Run(confinement), Call::Host(call)) => start_change(step, &open, call, confinement),
             (Ruling::Run(_), Call::Workflow(call)) => handle(step, &open, call),
@@ -90,6 +91,7 @@ fn run(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinemen
 fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
     let judges_files = match call {
         WorkflowCall::Goal(_) => goal::is_auditing(&step.state),
+        WorkflowCall::Delegate(ref args) => args.worktrees() > 0,
         _ => matches!(call, WorkflowCall::Checkpoint(_)),
     };
     if judges_files && !has_snapshot(step, open, None) {
@@ -102,6 +104,12 @@ fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
         WorkflowCall::PlanSubmit(args) => plan::rules::submit(step, open, &args),
         WorkflowCall::Checkpoint(args) => pairing::checkpoint::tool(step, open, &args),
         WorkflowCall::Advisor(args) => consult::advice::tool(step, open, args),
+        WorkflowCall::Delegate(args) => team::delegate::tool(step, &args).map(Some),
+        WorkflowCall::Worker(args) => team::control::tool(step, open, &args),
+        WorkflowCall::Discuss(_) if step.state.duty.is_some() => team::duty::discuss_tool(step, open),
+        WorkflowCall::Discuss(args) => team::discuss::tool(step, None, &args).map(Some),
+        WorkflowCall::Vote(args) => team::vote::tool(step, open, &args),
+        WorkflowCall::Report(args) => team::duty::report_tool(step, open, &args),
         WorkflowCall::Goal(args) => goal::tool(step, &args).map(Some),
     };
     match handled {

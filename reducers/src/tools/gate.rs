@@ -6,7 +6,7 @@ use crate::permissions::{self, Confinement};
 use crate::read_only::ToolVerdict;
 use crate::rules::Rule;
 use crate::step::Step;
-use crate::{State, goal, pairing, plan, read_only};
+use crate::{State, goal, pairing, plan, read_only, team};
 
 pub(super) enum Ruling {
     Run(Confinement),
@@ -17,7 +17,7 @@ pub(super) enum Ruling {
 
 /// Each gives the phrase that explains its read-only phase, while that lasts.
 const PHASES: &[fn(&State) -> Option<&'static str>] =
-    &[plan::read_only_phase, pairing::read_only_phase, goal::read_only_phase];
+    &[team::duty::read_only_phase, plan::read_only_phase, pairing::read_only_phase, goal::read_only_phase];
 
 impl State {
     /// Whether nothing may be changed just now.
@@ -35,11 +35,14 @@ pub(super) fn rule_on(step: &mut Step, open: &OpenCall, call: &Call) -> Ruling {
         return in_read_only_phase(step, phase, open, call);
     }
     let Call::Host(call) = call else { return Ruling::Run(Confinement::Nowhere) };
-    if call.written_path().is_some() && goal::is_auditing(&step.state) {
+    if call.edits() && goal::is_auditing(&step.state) {
         return Ruling::Refuse(step.say("goal.audit_blocks_edits", &[]));
     }
     if let Some(reason) = pairing::refusal(step, call) {
         return Ruling::Refuse(reason);
+    }
+    if step.state.duty.is_some() {
+        return for_worker(step, open, call);
     }
     if !step.follows(Rule::Permissions) {
         return Ruling::Run(Confinement::Anywhere);
@@ -50,11 +53,25 @@ pub(super) fn rule_on(step: &mut Step, open: &OpenCall, call: &Call) -> Ruling {
     }
 }
 
+/// Its edits stay in its worktree, so the parent's stop is what asks the user. It cannot ask for anything itself.
+fn for_worker(step: &mut Step, open: &OpenCall, call: &HostCall) -> Ruling {
+    match call.written_path() {
+        Some(path) if !permissions::is_in_project(&step.state, path) => {
+            Ruling::Refuse(step.say("duty.outside", &[("path", path)]))
+        }
+        None if permissions::needed(&step.state, open, call).is_some() => {
+            Ruling::Refuse(step.say("duty.needs_permission", &[]))
+        }
+        _ => Ruling::Run(permissions::confinement_of_worker(&step.state, call)),
+    }
+}
+
 fn in_read_only_phase(step: &mut Step, phase: &str, open: &OpenCall, call: &Call) -> Ruling {
     let policy = step.state.policy.clone();
     let why = match (call, read_only::tool_verdict(&open.name, &policy)) {
         // Asking and checking in are never blocked, or a phase could have no way out.
-        (Call::Workflow(_), _) | (_, ToolVerdict::Reads | ToolVerdict::Trusted) => None,
+        (Call::Workflow(_) | Call::Host(HostCall::WorkerStatus(_)), _)
+        | (_, ToolVerdict::Reads | ToolVerdict::Trusted) => None,
         (_, ToolVerdict::Blocked) => Some(step.say("gate.blocked_tool", &[("name", &open.name)])),
         (Call::Host(HostCall::Bash(bash)), _) => read_only::classify(&bash.command, &policy.read_only.commands)
             .err()

@@ -76,11 +76,13 @@ impl Turn {
         self.calls = blocks.iter().filter_map(|block| OpenCall::of(seq, block)).collect();
     }
 
-    /// What the event at `seq` started has ended.
+    /// Whether it waits for what the event at `seq` started.
+    pub(crate) fn waits_for(&self, seq: u64) -> bool {
+        matches!(self.waiting, Waiting::Retry { set_seq: awaited, .. } | Waiting::Opinion { started_seq: awaited } if awaited == seq)
+    }
+
     pub(crate) fn stop_waiting_for(&mut self, seq: u64) {
-        if let Waiting::Retry { set_seq: awaited, .. } | Waiting::Opinion { started_seq: awaited } = self.waiting
-            && awaited == seq
-        {
+        if self.waits_for(seq) {
             self.waiting = Waiting::Nothing;
         }
     }

@@ -7,7 +7,7 @@ use crate::goal::{GoalStatus, Pause};
 use crate::message::Stop;
 use crate::pairing::{self, checkpoint};
 use crate::step::{Effect, Step};
-use crate::{context, diff, environment, goal, plan, suggest, tasks, tools};
+use crate::{context, diff, environment, goal, plan, suggest, tasks, team, tools};
 
 /// Starts whatever can start. Every input ends here, so no state can be left waiting for nothing.
 pub(crate) fn advance(step: &mut Step) {
@@ -29,7 +29,7 @@ pub(crate) fn advance(step: &mut Step) {
     if context::compact::start_wanted(step) {
         return;
     }
-    if step.state.turn.only_compacts {
+    if step.state.turn.only_compacts || team::duty::has_finished(&step.state) {
         return finish(step, Ending::Done);
     }
     let steered = step.state.conversation.inbox.iter().any(|queued| queued.prompt.timing == Timing::Steer);
@@ -42,6 +42,10 @@ pub(crate) fn advance(step: &mut Step) {
         Some(Stop::Length) => finish(step, Ending::Truncated),
         Some(Stop::Refusal) => finish(step, Ending::Refused),
         _ if checkpoint::come_back(step) => {}
+        _ if step.state.conversation.has_news() => request(step, Timing::Steer),
+        // With nobody there, the run would end with the turn. Otherwise a result starts the next one.
+        _ if step.state.team.is_running() && !step.state.setup.attended => {}
+        _ if step.state.team.is_running() => finish(step, Ending::Done),
         _ if step.state.conversation.inbox.is_empty() && sends_back(step) => request(step, Timing::Steer),
         _ if step.state.conversation.inbox.is_empty() && turn_check::ask(step) => {}
         _ => finish(step, Ending::Done),
@@ -57,6 +61,16 @@ fn sends_back(step: &mut Step) -> bool {
 pub(crate) fn wake(step: &mut Step) {
     if !step.state.turn.is_active() && step.state.card().is_none() {
         if step.state.conversation.inbox.is_empty() { carry_on(step) } else { request(step, Timing::Queue) }
+    }
+}
+
+/// Begins a turn for a worker's or a shell's news, unless the user is typing or has stopped the work.
+pub(crate) fn wake_for_news(step: &mut Step) {
+    let state = &step.state;
+    let is_free =
+        state.setup.attended && !state.is_typing && matches!(state.turn.last_ending, None | Some(Ending::Done));
+    if is_free && state.conversation.has_news() {
+        wake(step);
     }
 }
 
@@ -78,7 +92,7 @@ fn take_role(step: &mut Step) {
         _ if step.state.plan.is_planning() => Some("plan".to_owned()),
         Some(GoalStatus::Auditing) => Some("advisor".into()),
         Some(GoalStatus::Implementing) => Some("implement".into()),
-        _ => step.state.plan.role.clone(),
+        _ => step.state.plan.role.clone().or_else(|| step.state.team.is_running().then(|| "moderator".into())),
     };
     crate::routing::switch_role(step, role.as_deref());
 }
@@ -114,6 +128,7 @@ fn request(step: &mut Step, due: Timing) {
     }
     environment::announce_changes(step);
     pairing::announce(step);
+    team::announce(step);
     diff::announce_changes(step);
     step.state.conversation.notices.clone().into_iter().for_each(|notice| step.emit(notice));
     tasks::remind(step);
@@ -132,11 +147,10 @@ fn request(step: &mut Step, due: Timing) {
 
 fn limit_reached(step: &Step) -> Option<Ending> {
     let (state, setup) = (&step.state, &step.state.setup);
-    let spent = state.usage.total.known_cost.0 - setup.cost_before.0;
     if setup.limits.max_turns.is_some_and(|max| state.counts.responses - setup.responses_before >= max) {
         Some(Ending::MaxTurns)
     } else {
-        setup.limits.max_cost_nano_usd.is_some_and(|max| spent >= max.0).then_some(Ending::MaxCost)
+        state.cost_left().is_some_and(|left| left.0 == 0).then_some(Ending::MaxCost)
     }
 }
 

@@ -15,6 +15,7 @@ pub const WORDING: &str = concat!(
     include_str!("workflow.txt"),
     include_str!("pairing.txt"),
     include_str!("consult.txt"),
+    include_str!("team.txt"),
     include_str!("tools.txt")
 );
 

@@ -132,9 +132,14 @@ impl Camera {
 
     fn snapshotter(&self, latest: Option<Capture>) -> Result<Snapshotter> {
         let Host { store, config, secrets, home, .. } = &self.host;
+        // A worker's worktree lies inside the store.
+        let holds_worktree = |own: &PathBuf| {
+            self.host.parent_root.is_some() && own.canonicalize().is_ok_and(|own| self.host.root().starts_with(own))
+        };
+        let own_directories = [store.root(), home.config_dir()].map(PathBuf::from);
         let options = Options {
             max_file_bytes: config.settings.snapshots.max_file_bytes,
-            excluded: vec![store.root().into(), home.config_dir().into()],
+            excluded: own_directories.into_iter().filter(|own| !holds_worktree(own)).collect(),
             secrets: secrets.all().into_iter().map(String::into_bytes).collect(),
             home: user_home(),
             ..Options::default()

@@ -23,7 +23,7 @@ pub struct Comparison<'a> {
     pub line_counts: bool,
 }
 
-pub(super) fn unseen(objects: &dyn Objects, capture: Capture) -> Result<Unseen> {
+pub(crate) fn unseen(objects: &dyn Objects, capture: Capture) -> Result<Unseen> {
     Ok(Unseen::load(objects, capture.unseen.map(|blob| stored(blob.hash)))?)
 }
 

@@ -10,5 +10,5 @@ pub(crate) use activity::Activity;
 pub use camera::snapshot_now;
 pub(crate) use camera::{Camera, Scope};
 pub use changes::{Comparison, Since, changes_since, content_hash, file_change, files_at, snapshot_at};
-pub(crate) use changes::{file_changes, readable_patch};
+pub(crate) use changes::{file_changes, readable_patch, unseen};
 pub use rebuilt::{Rewrite, Sketches};

@@ -1,5 +1,6 @@
 //! Performs effects. Each runs on its own thread, and its outcome comes back as inputs.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jar_reducers::State;
@@ -8,13 +9,14 @@ use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::{ModelId, Route};
 use jar_reducers::pairing::DiffRead;
 use jar_reducers::side::{SideRequest, SideResponse};
+use jar_reducers::team::WorkerReported;
 use jar_reducers::tools::{BashArgs, HostCall, Status, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
 use jar_reducers::usage::{RateLimit, RateLimits, Spend, Usage};
 use jar_reducers::user_command::{self, CommandFinished};
 
 use super::spool::Spools;
-use super::{Handle, Inputs, Message, Streamed};
+use super::{Crew, Handle, Inputs, Message, Streamed};
 use crate::files::{Camera, Comparison, Scope, readable_patch};
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
@@ -50,6 +52,7 @@ pub(super) struct Performer {
     pub spools: Spools,
     pub handle: Handle,
     pub cancel: Cancel,
+    pub crew: Crew,
 }
 
 impl Performer {
@@ -126,15 +129,24 @@ impl Performer {
         Finished { spool_seq: Some(started_seq), ..inputs.into() }
     }
 
-    fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall, confinement: Confinement) -> tools::Outcome {
-        let access = match confinement {
-            Confinement::Nowhere => Access::Nowhere,
-            Confinement::Anywhere => Access::Anywhere,
-            Confinement::Within(paths) => Access::Within {
-                writable: paths.into_iter().map(Into::into).collect(),
-                protected: vec![self.host.store.root().into(), self.host.home.config_dir().into()],
-            },
+    pub(super) fn access(&self, confinement: Confinement) -> Access {
+        let mut writable: Vec<PathBuf> = match confinement {
+            Confinement::Nowhere => return Access::Nowhere,
+            Confinement::Anywhere => return Access::Anywhere,
+            Confinement::Within(paths) => paths.into_iter().map(Into::into).collect(),
         };
+        let mut protected = vec![self.host.store.root().into(), self.host.home.config_dir().into()];
+        if let Some(parent_root) = &self.host.parent_root {
+            protected.extend([parent_root.clone()].into_iter().chain(tools::git_directory_of(self.host.root())));
+            // Not every sandbox can protect a directory below a writable one, as when the project is in `/tmp`.
+            let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+            writable.retain(|directory| !protected.iter().any(|kept| real(kept).starts_with(real(directory))));
+        }
+        Access::Within { writable, protected }
+    }
+
+    fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall, confinement: Confinement) -> tools::Outcome {
+        let access = self.access(confinement);
         let mut spool = self.spools.start(seq, &self.host.secrets);
         tools::run(call, &tools::Context { access, ..self.tool_context() }, &mut |piece| {
             if !spool.is_full() {
@@ -173,12 +185,21 @@ impl Performer {
         let open = state.turn.calls.iter().find(|open| open.id == id).expect("a call is open until its result");
         let seq = open.started_seq().unwrap_or(state.seq);
         let (started, changing) = (Instant::now(), open.is_writing().then(|| self.camera.activity.begin_change()));
+        let mut merged = None;
         let outcome = match call {
             // It would write the marker where the model meant the secret.
             _ if self.session.history().is_redacted(&stored(open.arguments.hash)) => {
                 tools::Outcome::new(Status::Error, REDACTED_CALL)
             }
-            HostCall::Recall(args) => crate::recall::run(args, &self.session, state, &self.cancel),
+            HostCall::Recall(args) => {
+                crate::recall::with_parent(args, &self.session, state, &self.host.store, &self.cancel)
+            }
+            HostCall::WorkerStatus(worker) => self.worker_status(state, *worker),
+            HostCall::Merge(worker) => {
+                let (outcome, report) = self.merge(state, *worker);
+                merged = Some(WorkerReported { worker: *worker, at: None, report });
+                outcome
+            }
             _ => self.run_streaming(seq, &id, call, confinement),
         };
         drop(changing);
@@ -188,6 +209,7 @@ impl Performer {
             let scope = Scope { scan: path.is_none(), paths: path.as_slice() };
             self.camera.shoot(&state.diff, scope, Author::Call(id), &mut inputs)?;
         }
+        merged.into_iter().for_each(|merged| inputs.push(merged));
         let result = ToolResult {
             whole: outcome.whole.map(|bytes| inputs.raw_output(bytes)),
             images: inputs.images(outcome.images),
@@ -200,11 +222,16 @@ impl Performer {
     }
 
     fn tool_context(&self) -> tools::Context {
+        let settings = &self.host.config.settings;
         tools::Context {
             cwd: self.host.cwd.clone(),
             home: user_home(),
             hidden_env: self.host.config.key_variables(),
-            default_timeout: Duration::from_secs(self.host.config.settings.bash.timeout_seconds),
+            default_timeout: Duration::from_secs(if self.host.parent_root.is_some() {
+                settings.policy.workers.bash_seconds
+            } else {
+                settings.bash.timeout_seconds
+            }),
             access: Access::Nowhere,
             cancel: self.cancel.clone(),
         }

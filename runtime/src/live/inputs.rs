@@ -3,7 +3,7 @@
 use jar_journal::Pin;
 use jar_reducers::conversation::{Prompt, Timing};
 use jar_reducers::message::Image;
-use jar_reducers::{Blob, Event, NewBodies, Text, Utterance};
+use jar_reducers::{Blob, Bodies, Event, MissingBody, NewBodies, Reference, Text, Utterance};
 
 use crate::Secrets;
 
@@ -28,6 +28,18 @@ impl Inputs {
     pub fn with(mut self, event: impl Into<Event>) -> Self {
         self.push(event);
         self
+    }
+
+    /// An event whose bodies another session holds.
+    pub(crate) fn carry(&mut self, event: impl Into<Event>, from: &dyn Bodies) -> Result<(), MissingBody> {
+        let event = event.into();
+        for reference in Reference::all_in(&event.encode()) {
+            if let Reference::Text(Text { hash, .. }) | Reference::Blob(Blob { hash, .. }) = reference {
+                self.bodies.add_blob(&from.bytes(hash)?);
+            }
+        }
+        self.push(event);
+        Ok(())
     }
 
     pub fn text(&mut self, text: &str) -> Text {

@@ -2,6 +2,7 @@
 
 mod choice;
 mod consulting;
+mod crew;
 mod effects;
 mod inputs;
 mod note;
@@ -19,6 +20,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 pub use choice::choose_models;
+pub use crew::{Crew, Glimpse, worker_session_id};
 use effects::{Finished, Performer};
 pub use inputs::Inputs;
 use jar_journal::Writer;
@@ -118,6 +120,7 @@ impl Live {
             spools: spool::Spools::of(&host.store, writer.id()),
             handle: Handle { sender, secrets: host.secrets.clone(), waker: host.waker.clone() },
             cancel: Cancel::default(),
+            crew: Crew::default(),
             session: session.clone(),
             host,
         };
@@ -202,6 +205,7 @@ impl Live {
         for effect in batch.effects {
             self.perform(effect, &mut batch.request_body);
         }
+        self.timers.retain(|(_, set_seq)| self.state.awaits_timer(*set_seq));
         self.write_plan_file();
         self.follow_watch();
         if self.writer.checkpoint_due() {
@@ -223,6 +227,7 @@ impl Live {
     /// Ends the lease, leaving a checkpoint for the next resume.
     pub fn close(self) -> Result<()> {
         self.performer.cancel.cancel();
+        self.performer.crew.dismiss();
         if !self.state.turn.is_active() {
             self.performer.spools.discard_all();
         }
@@ -273,10 +278,9 @@ impl Live {
             Effect::Timer { set_seq, delay_ms } => {
                 self.timers.push((Instant::now() + Duration::from_millis(delay_ms), set_seq))
             }
-            Effect::Cancel => {
-                self.timers.clear();
-                std::mem::take(&mut self.performer.cancel).cancel();
-            }
+            Effect::Order { seq, ordered } => self.performer.order(&state, seq, *ordered),
+            Effect::RemoveWorktree { worker } => self.performer.remove_worktree(&state, worker),
+            Effect::Cancel => std::mem::take(&mut self.performer.cancel).cancel(),
         }
     }
 }

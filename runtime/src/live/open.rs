@@ -67,23 +67,28 @@ impl Live {
     pub fn open(host: Host, start: Start, choices: &Choices, first: Inputs) -> Result<Self> {
         let writer = take_lease(&host, start)?;
         let state = Session::from(writer.history().clone()).state_at(writer.head().0)?;
-        let models = (!choices.files_only).then(|| choose_models(&host, &state, choices)).transpose()?;
         let mut live = Self::new(host, writer, state);
         if let Some(torn) = live.writer.recovered() {
             let (bytes, path) = (torn.bytes, torn.saved_to.display());
             let warning = format!("the log ended in a torn write of {bytes} bytes, which is set aside in {path}");
             live.updates.push_back(Update::Warning(warning));
         }
-        let mut inputs = live.opening_inputs(choices, models)?;
+        live.begin(choices, first).map(|()| live)
+    }
+
+    pub(super) fn begin(&mut self, choices: &Choices, first: Inputs) -> Result<()> {
+        let models = (!choices.files_only).then(|| choose_models(self.host(), &self.state, choices)).transpose()?;
+        let mut inputs = self.opening_inputs(choices, models)?;
         if !choices.as_recorded {
-            live.observe_files(&mut inputs)?;
+            self.observe_files(&mut inputs)?;
         }
-        let mut inputs = live.observe_plan_file(inputs);
+        self.catch_up_with_workers(&mut inputs)?;
+        let mut inputs = self.observe_plan_file(inputs);
         inputs.append(first);
-        let salvaged: Vec<_> = spool::open_work(&live.state).collect();
-        live.submit(inputs)?;
-        salvaged.into_iter().for_each(|(_, seq)| live.performer.spools.discard(seq));
-        Ok(live)
+        let salvaged: Vec<_> = spool::open_work(&self.state).collect();
+        self.submit(inputs)?;
+        salvaged.into_iter().for_each(|(_, seq)| self.performer.spools.discard(seq));
+        Ok(())
     }
 
     fn opening_inputs(&mut self, choices: &Choices, models: Option<ModelsSet>) -> Result<Inputs> {
@@ -149,7 +154,7 @@ impl Live {
     /// Adds a snapshot, if the session has looked at its files before: they may have changed since.
     fn observe_files(&self, inputs: &mut Inputs) -> Result<()> {
         let (store, mut before) = (&self.host().store, self.state.diff.clone());
-        let fork = self.session.fresh_fork()?;
+        let fork = self.session.fresh_fork()?.filter(|_| self.state.duty.is_none());
         if before.latest.is_none() {
             // A branch from before the first snapshot saw the files that this snapshot shows.
             let first = fork.map(|fork| snapshot_at(&Session::open(store, fork.session)?, fork.seq));

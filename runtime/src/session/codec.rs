@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use jar_journal::{Flags, Hash, Point, Record, RecordRef, Ref};
-use jar_reducers::{Blob, DecodeError, Event, NewBodies, Origin, PAYLOAD_VERSION, Recorded, Reference, Text, TreeId};
+use jar_reducers::{
+    Blob, DecodeError, Event, NewBodies, Origin, PAYLOAD_VERSION, Recorded, Reference, SessionPoint, Text, TreeId,
+};
 
 /// A reducers' hash as the journal's.
 pub fn stored(hash: jar_reducers::Hash) -> Hash {
@@ -13,6 +15,14 @@ pub fn stored(hash: jar_reducers::Hash) -> Hash {
 /// A journal's tree address as events hold it.
 pub fn tree_id(hash: Hash) -> TreeId {
     TreeId(jar_reducers::Hash(hash.0))
+}
+
+pub(crate) fn session_point(Point { session, seq, hash }: Point) -> SessionPoint {
+    SessionPoint { session: session.to_string(), seq, hash: jar_reducers::Hash(hash.0) }
+}
+
+pub fn stored_point(point: &SessionPoint) -> Option<Point> {
+    Some(Point { session: point.session.parse().ok()?, seq: point.seq, hash: stored(point.hash) })
 }
 
 pub fn to_record(time_ms: i64, origin: Origin, event: &Event) -> Record {
@@ -51,9 +61,7 @@ pub(crate) fn refs_in(payload: &[u8]) -> Vec<Ref> {
     let typed = |reference| match reference {
         Reference::Text(Text { hash, .. }) | Reference::Blob(Blob { hash, .. }) => Some(Ref::Body(stored(hash))),
         Reference::Tree(tree) => Some(Ref::Tree(stored(tree.0))),
-        Reference::Session(point) => {
-            Some(Ref::Session(Point { session: point.session.parse().ok()?, seq: point.seq, hash: stored(point.hash) }))
-        }
+        Reference::Session(point) => stored_point(&point).map(Ref::Session),
     };
     Reference::all_in(payload).into_iter().filter_map(typed).collect()
 }

@@ -40,7 +40,7 @@ fn policy(context: &Context) -> Option<Policy> {
     let cwd = real_path(&context.cwd).unwrap_or_else(|_| context.cwd.clone());
     let roots = writable.iter().filter(|root| cwd.starts_with(root));
     let git_directories: Vec<_> = roots.filter_map(|root| git_directory::elsewhere(root)).collect();
-    writable.extend(git_directories);
+    writable.extend(git_directories.into_iter().filter(|directory| !protected.contains(directory)));
     protected.retain(|directory| !cwd.starts_with(directory));
     Some(Policy { writable, protected })
 }

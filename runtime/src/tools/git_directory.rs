@@ -10,7 +10,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The repository that the file `.git` in `root`, a real path, points to.
 ///
 /// A command can rewrite that file, so it is believed only if the repository points back.
-pub(super) fn elsewhere(root: &Path) -> Option<PathBuf> {
+pub(crate) fn elsewhere(root: &Path) -> Option<PathBuf> {
     let link = root.join(".git");
     let own = root.join(read(&link)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
     let leads_to = |named: &str, path: &Path| own.join(named.trim()).canonicalize().is_ok_and(|real| real == path);

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use access::Access;
+pub(crate) use git_directory::elsewhere as git_directory_of;
 pub(crate) use image::MAX_IMAGE_BYTES;
 pub use image::sendable_media_type;
 use jar_reducers::message::Image;
@@ -90,6 +91,7 @@ pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) 
         HostCall::Find(args) => list::find(args, context),
         HostCall::Ls(args) => list::ls(args, context),
         // It reads a session rather than the machine, so whoever holds the session answers it.
+        HostCall::WorkerStatus(_) | HostCall::Merge(_) => Err("There are no workers here.".into()),
         HostCall::Recall(_) => {
             Err("There is no history to recall here. Read the file or run the command again.".into())
         }

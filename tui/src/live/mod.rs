@@ -160,7 +160,7 @@ impl LiveScreen {
             self.follow_panel(flow);
         }
         let is_typing = !self.composer.is_empty() || !self.panels.is_empty() || self.transcript.has_keyboard();
-        if scene.state.wants_watching() && is_typing != scene.state.is_typing {
+        if scene.state.minds_typing() && is_typing != scene.state.is_typing {
             self.actions.push(Action::input(Typing { is_typing }));
         }
         std::mem::take(&mut self.actions)

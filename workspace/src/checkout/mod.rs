@@ -11,6 +11,7 @@ use std::path::Path;
 use jar_journal::{EntryKind, Hash, Objects};
 use rayon::prelude::*;
 
+use crate::git::{DOT_GIT, GitDirs};
 use crate::tree::{MAX_ENTRIES, entries};
 use crate::{Error, RelPath, Result, Unseen, files};
 use destination::Destination;
@@ -68,6 +69,21 @@ pub fn branch_into_with(
     };
     destination.keep();
     Ok(kind)
+}
+
+/// Deletes what [`branch_into`] made, and takes it out of its repository.
+pub fn remove(dir: &Path) -> std::io::Result<()> {
+    // Whoever worked there could rewrite `.git`, so only a directory that points back is believed.
+    let link = dir.canonicalize()?.join(DOT_GIT);
+    let points_back = |private: &std::path::PathBuf| {
+        let is_registered = private.parent().is_some_and(|parent| parent.ends_with("worktrees"));
+        is_registered && fs::read_to_string(private.join("gitdir")).is_ok_and(|named| Path::new(named.trim()) == link)
+    };
+    if let Some(private) = GitDirs::of(dir).map(|dirs| dirs.private).filter(points_back) {
+        fs::remove_dir_all(&private)?;
+        let _ = private.parent().map(fs::remove_dir);
+    }
+    fs::remove_dir_all(dir)
 }
 
 /// Refuses a tree that is not safe to write, and counts its entries.

@@ -1,0 +1,66 @@
+//! The kinds of worker that come ready made.
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+
+/// Every worker has these, whatever its task names.
+const OWN_TOOLS: &str = "recall report discuss todo";
+const READING_TOOLS: &str = "read grep find ls bash lsp";
+const WEB_TOOLS: &str = "web_fetch web_search";
+const CHANGING_TOOLS: &str = "write edit";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Preset {
+    Explore,
+    Librarian,
+    Advisor,
+    Debugger,
+    Reviewer,
+    Task,
+}
+
+pub(super) struct Traits {
+    pub name: &'static str,
+    pub role: &'static str,
+    pub context: Context,
+    pub skills: &'static [&'static str],
+}
+
+impl Preset {
+    pub(super) fn traits(self) -> Traits {
+        let (name, role, context, skills): (_, _, _, &[_]) = match self {
+            Self::Explore => ("explore", "scout", Context::Fresh, &["investigation"]),
+            Self::Librarian => ("librarian", "scout", Context::Fresh, &["investigation"]),
+            Self::Advisor => ("advisor", "advisor", Context::Fork, &[]),
+            Self::Debugger => ("debugger", "slow", Context::Fork, &["bugs"]),
+            Self::Reviewer => ("reviewer", "reviewer", Context::Fresh, &["review"]),
+            Self::Task => ("task", "task", Context::Worktree, &["feature-work"]),
+        };
+        Traits { name, role, context, skills }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.traits().name
+    }
+}
+
+impl Context {
+    pub(super) fn role(self) -> &'static str {
+        match self {
+            Self::Fresh => "scout",
+            Self::Fork => "reviewer",
+            Self::Worktree => "worker",
+        }
+    }
+}
+
+/// `named` narrows them to those of the task. None but a worker's own is one that the parent lacks.
+pub(super) fn tools(preset: Option<Preset>, context: Context, parents: &[String], named: &[String]) -> Vec<String> {
+    let uses_web = !named.is_empty() || !matches!(preset, Some(Preset::Explore | Preset::Reviewer));
+    let classes = [(READING_TOOLS, true), (WEB_TOOLS, uses_web), (CHANGING_TOOLS, context == Context::Worktree)];
+    let allowed = classes.into_iter().filter(|(_, has)| *has).flat_map(|(names, _)| names.split(' ')).map(String::from);
+    let shared = allowed.filter(|name| parents.contains(name) && (named.is_empty() || named.contains(name)));
+    shared.chain(OWN_TOOLS.split(' ').map(String::from)).collect()
+}
