@@ -98,7 +98,7 @@ pub fn price(state: &State, call: &HostCall) -> Option<Charge> {
     let (path, line_points) = match call {
         HostCall::Write(write) => (&write.path, lines(&write.content)),
         HostCall::Edit(edit) => (&edit.path, edit.edits.iter().map(|e| lines(&e.old_text) + lines(&e.new_text)).sum()),
-        HostCall::Bash(bash) if crate::read_only::classify(&bash.command, &state.policy.read_only.commands).is_ok() => {
+        HostCall::Bash(bash) if crate::read_only::accepts(&bash.command, &state.policy.read_only.commands) => {
             return None;
         }
         HostCall::Bash(_) => return Some(Charge { points: COMMAND_POINTS, new_file: None }),

@@ -26,6 +26,14 @@ pub fn classify(line: &str, allowed: &[String]) -> Result<(), Reason> {
     matching_entries(line, allowed).map(drop)
 }
 
+/// Whether [`classify`] accepts the line. Parsing is slow, and needless when the first program is plainly not listed.
+pub(crate) fn accepts(line: &str, allowed: &[String]) -> bool {
+    let first = line.trim_start().split([' ', '\t', '\n', ';', '&', '|']).next().unwrap_or_default();
+    let may_be_listed = first.contains(['\'', '"', '\\', '#'])
+        || allowed.iter().any(|entry| entry.split_whitespace().next() == Some(first));
+    may_be_listed && classify(line, allowed).is_ok()
+}
+
 /// Like [`classify`], with the entry that allows each command of the line.
 pub fn matching_entries<'a>(line: &str, allowed: &'a [String]) -> Result<Vec<&'a str>, Reason> {
     let entry_of = |command: &syntax::Command| {

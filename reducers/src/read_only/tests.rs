@@ -182,3 +182,17 @@ proptest! {
         prop_assert_eq!(commands, [syntax::Command { program: "cat".into(), args: vec![text] }]);
     }
 }
+
+#[test]
+fn the_shortcut_accepts_the_same_lines() {
+    let allowed = ["ls".to_owned(), " git  log".to_owned()];
+    let pieces =
+        ["", "ls", "l", "s", "git log", "rm", " ", "\t", "\n", "\\\n", "\\", "''", "\"ls\"", "# c\n", ";", "|", "&&"];
+    let mut accepted = 0;
+    for line in pieces.iter().flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| format!("{a}{b}{c}")))) {
+        let verdict = super::accepts(&line, &allowed);
+        assert_eq!(verdict, super::classify(&line, &allowed).is_ok(), "{line:?}");
+        accepted += usize::from(verdict);
+    }
+    assert!(accepted > 100);
+}
