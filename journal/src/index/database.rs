@@ -1,4 +1,6 @@
-//! The index in sled. Runs and heads share one tree, so that a crash keeps writes in their order.
+//! The index on disk. sled maps each session to its runs, which never change and so are plain files.
+//!
+//! Opening sled visits each of its segments and rewrites the free ones, which every search would pay for the runs.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -9,17 +11,17 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Key;
-use super::run::{Draft, Run, find_in_bucket};
+use super::run::{Draft, Run, find_in_file};
 use crate::disk::{self, Access, File};
+use crate::source::Source;
 use crate::{Error, SessionId, Store};
 
 const CACHE_BYTES: u64 = 32 << 20;
+/// Each opening fills the rest of the last segment with zeros, and syncs it.
+const SEGMENT_BYTES: usize = 128 << 10;
 /// Another search is usually over well within this, and scanning the logs takes far longer.
 const PATIENCE: Duration = Duration::from_millis(250);
 const POLL: Duration = Duration::from_millis(2);
-const HEADS: u8 = b'h';
-const RUNS: u8 = b'r';
-const BUCKETS: u8 = b'b';
 
 pub(super) enum Unusable {
     /// Another process has it, or the store cannot be written.
@@ -70,13 +72,15 @@ impl Head {
 pub(super) struct Database {
     tree: sled::Db,
     table: &'static str,
+    runs_dir: PathBuf,
     /// Dropped after `tree`.
     _claim: Claim,
 }
 
-/// The right to use sled's directory, or to delete it.
+/// The right to use the index, or to delete it.
 struct Claim {
-    directory: PathBuf,
+    sled_dir: PathBuf,
+    runs_dir: PathBuf,
     _lock: File,
 }
 
@@ -93,13 +97,13 @@ impl Claim {
             }
             std::thread::sleep(POLL);
         }
-        Ok(Self { directory: home.join("sled-0.34"), _lock: lock })
+        Ok(Self { sled_dir: home.join("sled-0.34"), runs_dir: home.join("runs"), _lock: lock })
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        restrict(&self.directory);
+        restrict(&self.sled_dir);
     }
 }
 
@@ -112,39 +116,42 @@ fn restrict(path: &Path) {
 impl Database {
     pub(super) fn open(store: &Store, table: &'static str) -> Result<Self> {
         let claim = Claim::take(store)?;
-        let config = sled::Config::new().path(&claim.directory).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        let config = sled::Config::new().path(&claim.sled_dir).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        let config = config.segment_size(SEGMENT_BYTES);
         // sled asserts on some kinds of damage.
         let opened = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| config.open()));
-        Ok(Self { tree: opened.map_err(|_| Unusable::Damaged)??, table, _claim: claim })
+        Ok(Self {
+            tree: opened.map_err(|_| Unusable::Damaged)??,
+            table,
+            runs_dir: claim.runs_dir.join(table),
+            _claim: claim,
+        })
     }
 
     pub(super) fn discard(store: &Store) -> Result<()> {
         let claim = Claim::take(store)?;
-        disk::remove_all(&claim.directory)?;
+        disk::remove_all(&claim.sled_dir)?;
+        disk::remove_all(&claim.runs_dir)?;
         Ok(())
     }
 
-    fn section(&self, section: u8) -> Vec<u8> {
-        [self.table.as_bytes(), &[0, section]].concat()
+    fn prefix(&self) -> Vec<u8> {
+        [self.table.as_bytes(), &[0]].concat()
     }
 
     fn head_key(&self, session: SessionId) -> Vec<u8> {
-        [&self.section(HEADS)[..], session.as_bytes()].concat()
+        [&self.prefix()[..], session.as_bytes()].concat()
     }
 
-    fn run_key(&self, section: u8, number: u64) -> Vec<u8> {
-        [&self.section(section)[..], &number.to_be_bytes()].concat()
-    }
-
-    fn bucket_key(&self, run: Run, bucket: u32) -> Vec<u8> {
-        [&self.run_key(BUCKETS, run.number)[..], &bucket.to_be_bytes()].concat()
+    fn run_path(&self, run: Run) -> PathBuf {
+        self.runs_dir.join(run.number.to_string())
     }
 
     pub(super) fn heads(&self) -> Result<HashMap<SessionId, Head>> {
         let decode = |(key, value): (sled::IVec, sled::IVec)| {
             Some((SessionId::from_bytes(*key.last_chunk()?)?, rmp_serde::from_slice(&value).ok()?))
         };
-        self.tree.scan_prefix(self.section(HEADS)).map(|pair| decode(pair?).ok_or(Unusable::Damaged)).collect()
+        self.tree.scan_prefix(self.prefix()).map(|pair| decode(pair?).ok_or(Unusable::Damaged)).collect()
     }
 
     pub(super) fn set_head(&self, session: SessionId, head: &Head) -> Result<()> {
@@ -158,31 +165,22 @@ impl Database {
 
     /// The events of `run` that have `key`.
     pub(super) fn find(&self, run: Run, key: Key) -> Result<Vec<u64>> {
-        let bucket = self.tree.get(self.bucket_key(run, run.bucket_of(key.hash)))?;
-        bucket.and_then(|bucket| find_in_bucket(&bucket, key)).ok_or(Unusable::Damaged)
+        let file = Source::open(&self.run_path(run)).ok().flatten();
+        file.and_then(|file| find_in_file(&file, run, key)).ok_or(Unusable::Damaged)
     }
 
-    /// In order.
-    fn run_numbers(&self) -> Result<Vec<u64>> {
-        let number = |key: sled::IVec| key.last_chunk().copied().map(u64::from_be_bytes).ok_or(Unusable::Damaged);
-        self.tree.scan_prefix(self.section(RUNS)).keys().map(|key| number(key?)).collect()
-    }
-
+    /// Its number is random, so that a head that outlives its run in a crash cannot be taken to name a later one.
     pub(super) fn add_run(&self, draft: Draft) -> Result<Run> {
-        let (run, buckets) = draft.into_buckets(self.run_numbers()?.last().map_or(0, |last| last + 1));
-        self.tree.insert(self.run_key(RUNS, run.number), Vec::new())?;
-        for (bucket, lists) in (0..).zip(buckets) {
-            self.tree.insert(self.bucket_key(run, bucket), lists)?;
-        }
+        let (run, bytes) = draft.into_file(getrandom::u64().map_err(|_| Unusable::Busy)?);
+        disk::create_dir(&self.runs_dir)?;
+        disk::publish(&self.run_path(run), &bytes)?;
         Ok(run)
     }
 
     pub(super) fn retain_runs(&self, kept: &HashSet<u64>) -> Result<()> {
-        for number in self.run_numbers()?.into_iter().filter(|number| !kept.contains(number)) {
-            for key in self.tree.scan_prefix(self.run_key(BUCKETS, number)).keys() {
-                self.tree.remove(key?)?;
-            }
-            self.tree.remove(self.run_key(RUNS, number))?;
+        let is_kept = |name: &String| name.parse().is_ok_and(|number| kept.contains(&number));
+        for name in disk::list(&self.runs_dir)?.iter().filter(|name| !is_kept(name)) {
+            disk::remove(&self.runs_dir.join(name))?;
         }
         Ok(())
     }

@@ -1,19 +1,24 @@
 //! A run: the keys of many events, gathered in memory and then stored once, in buckets that are read one at a time.
 //!
 //! Events are numbered from 0 within their run. A bucket is a series of lists, each a key's hash, a length, and for
-//! every event the distance from the one before and the key's traits there.
+//! every event the distance from the one before and the key's traits there. A run's file has the offset of each
+//! bucket, and then the buckets, each a checksummed block.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use super::Key;
+use crate::block;
 use crate::fields::Fields;
+use crate::source::Source;
 
 /// Bounds the memory that indexing takes. A lookup reads one bucket of each run.
 const FULL_BYTES: usize = 16 << 20;
 const BUCKET_BYTES: usize = 4 << 10;
 const LIST_HEAD_BYTES: usize = 12;
+const OFFSET_BYTES: usize = 8;
 const SMALL_BUCKETS: u32 = 64;
 /// Set in each byte of a distance but the last.
 const MORE: u8 = 0x80;
@@ -25,7 +30,7 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub(super) fn bucket_of(self, hash: u64) -> u32 {
+    fn bucket_of(self, hash: u64) -> u32 {
         (hash % u64::from(self.buckets.max(1))) as u32
     }
 
@@ -74,7 +79,18 @@ impl Draft {
         self.lists.get(&key.hash).and_then(|list| events_in(&list.bytes, key)).unwrap_or_default()
     }
 
-    pub(super) fn into_buckets(self, number: u64) -> (Run, Vec<Vec<u8>>) {
+    pub(super) fn into_file(self, number: u64) -> (Run, Vec<u8>) {
+        let (run, buckets) = self.into_buckets(number);
+        let mut file = vec![0; buckets.len() * OFFSET_BYTES];
+        for (position, bucket) in buckets.into_iter().enumerate() {
+            let offset = file.len() as u64;
+            file[position * OFFSET_BYTES..][..OFFSET_BYTES].copy_from_slice(&offset.to_le_bytes());
+            file.extend(block::encode_compact(&ByteBuf::from(bucket)));
+        }
+        (run, file)
+    }
+
+    fn into_buckets(self, number: u64) -> (Run, Vec<Vec<u8>>) {
         let run = Run { number, buckets: self.bytes.div_ceil(BUCKET_BYTES) as u32 };
         let mut buckets = vec![Vec::new(); run.buckets as usize];
         for (hash, list) in self.lists {
@@ -87,8 +103,15 @@ impl Draft {
     }
 }
 
-/// The events that have `key`, in order. `None` if the bucket is malformed.
-pub(super) fn find_in_bucket(bucket: &[u8], key: Key) -> Option<Vec<u64>> {
+/// The events that have `key`, in order. `None` if the file is damaged.
+pub(super) fn find_in_file(file: &Source, run: Run, key: Key) -> Option<Vec<u64>> {
+    let entry = file.read(u64::from(run.bucket_of(key.hash)) * OFFSET_BYTES as u64, OFFSET_BYTES).ok()?;
+    let offset = Fields(&entry).u64().filter(|offset| *offset < file.len())?;
+    let (bucket, _) = block::read::<ByteBuf>(file, offset).ok()?;
+    find_in_bucket(&bucket, key)
+}
+
+fn find_in_bucket(bucket: &[u8], key: Key) -> Option<Vec<u64>> {
     let mut fields = Fields(bucket);
     while !fields.0.is_empty() {
         let (hash, len) = (fields.u64()?, fields.u32()?);

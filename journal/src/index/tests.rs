@@ -57,3 +57,26 @@ fn the_small_runs_of_a_growing_session_are_gathered_into_one() {
     }
     assert_eq!(runs, 1);
 }
+
+#[test]
+fn a_run_that_is_lost_cut_or_altered_is_built_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(dir.path());
+    append(&store, "only", 1..100);
+    let answer = || seqs_of(&mut store.index(PAYLOADS, |_| true).unwrap(), "only", "7");
+    assert_eq!(answer(), [7]);
+    let damages: [fn(&mut Vec<u8>); 4] =
+        [Vec::clear, |bytes| bytes.fill(0), |bytes| bytes[..8].fill(0xff), |bytes| bytes[40] ^= 1];
+    for damage in damages.map(Some).into_iter().chain([None]) {
+        let runs: Vec<_> = store.cache_dir().join("index/runs/payloads").read_dir().unwrap().flatten().collect();
+        assert_eq!(runs.len(), 1);
+        let (path, mut bytes) = (runs[0].path(), std::fs::read(runs[0].path()).unwrap());
+        std::fs::remove_file(&path).unwrap();
+        if let Some(damage) = damage {
+            damage(&mut bytes);
+            std::fs::write(&path, bytes).unwrap();
+        }
+        assert_eq!(answer(), [7]);
+        assert!(!path.exists());
+    }
+}

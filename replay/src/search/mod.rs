@@ -2,12 +2,13 @@
 
 mod words;
 
-use jar_journal::{CatalogRow, History, Key, RecordRef, SessionId, Store, Table};
+use jar_journal::{CatalogRow, History, Index, Key, RecordRef, SessionId, Store, Table};
 use jar_reducers::message::Block;
 use jar_reducers::plain::one_line;
 use jar_reducers::{Bodies, Event, Recorded, Text, describe};
 use jar_runtime::session::codec::from_record;
 use jar_runtime::{Result, Session};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use self::words::{Phrase, keys_of};
@@ -133,29 +134,60 @@ pub fn search(
     let mut index = store.index(WORDS, |row| query.since_ms.is_none_or(|ms| row.updated_ms >= ms) && wanted(row))?;
     let (keys, file) = (query.keys(), query.file.as_deref().and_then(Phrase::of));
     let (mut hits, mut problems) = (Vec::new(), Vec::new());
-    for row in index.sessions().to_vec() {
-        if hits.len() >= limit {
-            break;
-        }
-        let candidates = index.find_in(&row, &keys);
-        if candidates.is_empty() {
-            continue;
-        }
-        let searched = Session::open(store, row.id).and_then(|session| {
-            let names = |file: &Phrase| has_call_naming(&session, &index.find_in(&row, &file.keys()), file);
-            if file.as_ref().map_or(Ok(true), names)? {
-                let confirmed =
-                    candidates.iter().rev().filter_map(|seq| confirm(&session, *seq, query, &row).transpose());
-                for hit in confirmed.take(limit - hits.len()) {
-                    hits.push(hit?);
-                }
+    let mut rows = index.sessions().to_vec().into_iter();
+    while hits.len() < limit && rows.len() > 0 {
+        // Decompressing is most of the work, so as many sessions as could fill the page are read side by side.
+        let (room, mut batch, mut events) = (limit - hits.len(), Vec::new(), 0);
+        while events < room
+            && let Some(row) = rows.next()
+        {
+            if let Some(lead) = Lead::find(&mut index, row, &keys, file.as_ref()) {
+                events += lead.seqs.len();
+                batch.push(lead);
             }
-            Ok(())
-        });
-        problems.extend(searched.err().map(|error| error.to_string()));
+        }
+        let follow = |lead: &Lead<'_>| {
+            let mut hits = Vec::new();
+            let problem = lead.follow(store, query, room, &mut hits).err();
+            (hits, problem.map(|error| error.to_string()))
+        };
+        for (found, problem) in batch.par_iter().map(follow).collect::<Vec<_>>() {
+            hits.extend(found);
+            problems.extend(problem);
+        }
     }
+    hits.truncate(limit);
     problems.extend(index.take_unreadable().iter().map(ToString::to_string));
     Ok(Found { hits, problems })
+}
+
+/// The events of one session that the index could not rule out.
+struct Lead<'a> {
+    row: CatalogRow,
+    seqs: Vec<u64>,
+    /// The file that a call must name, and the events that may.
+    file: Option<(&'a Phrase, Vec<u64>)>,
+}
+
+impl<'a> Lead<'a> {
+    fn find(index: &mut Index, row: CatalogRow, keys: &[Key], file: Option<&'a Phrase>) -> Option<Self> {
+        let seqs = Some(index.find_in(&row, keys)).filter(|seqs| !seqs.is_empty())?;
+        let file = file.map(|file| (file, index.find_in(&row, &file.keys())));
+        Some(Self { row, seqs, file })
+    }
+
+    /// Adds up to `limit` hits, newest first. Those that come before an error stay.
+    fn follow(&self, store: &Store, query: &Query, limit: usize, hits: &mut Vec<Hit>) -> Result<()> {
+        let session = Session::open(store, self.row.id)?;
+        if self.file.as_ref().map_or(Ok(true), |(file, seqs)| has_call_naming(&session, seqs, file))? {
+            let confirmed =
+                self.seqs.iter().rev().filter_map(|seq| confirm(&session, *seq, query, &self.row).transpose());
+            for hit in confirmed.take(limit) {
+                hits.push(hit?);
+            }
+        }
+        Ok(())
+    }
 }
 
 fn has_call_naming(session: &Session, candidates: &[u64], file: &Phrase) -> Result<bool> {
