@@ -38,16 +38,16 @@ pub(crate) fn large_project() -> Sandbox {
     project
 }
 
-fn new_store(project: &Sandbox) -> TempDir {
+pub(crate) fn new_store(project: &Sandbox) -> TempDir {
     tempfile::tempdir_in(project.tmp()).expect("create a directory for a store")
 }
 
-fn snapshotter(project: &Sandbox, store: &Path) -> Snapshotter {
+pub(crate) fn snapshotter(project: &Sandbox, store: &Path) -> Snapshotter {
     let (store, options) = (Store::open(store), Options { home: None, global_ignores: false, ..Options::default() });
     Snapshotter::new(&project.project(), store.packs().clone(), &store.stat_cache_dir(), options)
 }
 
-fn scan(snapshotter: &mut Snapshotter) -> Duration {
+pub(crate) fn scan(snapshotter: &mut Snapshotter) -> Duration {
     timed(|| assert_eq!(snapshotter.scan().expect("take a snapshot").skipped, []))
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::PathBuf;
 
 use jar_journal::{SessionId, Store};
+use jar_runtime::{Secrets, now_ms};
 use serde::{Deserialize, Serialize};
 
 use super::payload::{Call, Model};
@@ -33,6 +34,22 @@ pub(super) struct Running {
     pub started_ms: i64,
     /// A snapshot came right before it, and no other call has written since.
     pub is_alone: bool,
+}
+
+impl Ledger {
+    pub(super) fn is_any_writing(&self) -> bool {
+        self.running.iter().any(|running| running.call.may_write)
+    }
+
+    pub(super) fn begin(&mut self, mut call: Call, secrets: &Secrets) {
+        // The ledger is a file in the store too.
+        call.arguments = secrets.scrub(&call.arguments).into_owned();
+        let is_alone = !self.is_any_writing();
+        if call.may_write && !is_alone {
+            self.running.iter_mut().for_each(|other| other.is_alone = false);
+        }
+        self.running.push(Running { call, started_ms: now_ms(), is_alone });
+    }
 }
 
 pub(super) struct LedgerFile {

@@ -78,7 +78,16 @@ pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Option<Sessio
     if agent == Agent::Claude && ledger.transcripts.is_none() {
         ledger.transcripts = payload.transcript_path.clone().map(|path| Transcripts::new(path, now_ms()));
     }
-    let mut out = Onlooker::open(host(home, &store, id, &payload.cwd)?, source)?;
+    let host = host(home, &store, id, &payload.cwd)?;
+    let step = match step {
+        // It adds no event yet, so the session need not be opened.
+        Step::CallBegan(call) if !call.may_write && store.log_path(id).exists() => {
+            ledger.begin(call, &host.secrets);
+            return file.save(&ledger).map(|()| Some(id));
+        }
+        step => step,
+    };
+    let mut out = Onlooker::open(host, source)?;
     if out.state().seq == 0 {
         let cwd = out.host().cwd.to_string_lossy().into_owned();
         out.emit(Imported { agent: agent.name().into(), source_id: payload.session_id.clone(), cwd });

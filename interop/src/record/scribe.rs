@@ -91,17 +91,12 @@ impl Scribe<'_> {
         Ok(())
     }
 
-    fn begin(&mut self, mut call: Call) -> Result<()> {
-        // The ledger is a file in the store too.
-        call.arguments = self.out.host().secrets.scrub(&call.arguments).into_owned();
-        let is_alone = !self.is_any_writing();
-        if call.may_write && is_alone {
+    fn begin(&mut self, call: Call) -> Result<()> {
+        if call.may_write && !self.ledger.is_any_writing() {
             let by = if self.ledger.has_gap { Author::UNOBSERVED } else { Author::Outside };
             self.snapshot(by, Some(&call))?;
-        } else if call.may_write {
-            self.ledger.running.iter_mut().for_each(|other| other.is_alone = false);
         }
-        self.ledger.running.push(Running { call, started_ms: now_ms(), is_alone });
+        self.ledger.begin(call, &self.out.host().secrets);
         Ok(())
     }
 
@@ -177,10 +172,6 @@ impl Scribe<'_> {
         let inside = named.filter(|path| path.starts_with(self.out.host().root()) && !path.is_dir());
         self.ledger.has_gap = !self.out.observe_files(by, inside.as_slice())?;
         Ok(())
-    }
-
-    fn is_any_writing(&self) -> bool {
-        self.ledger.running.iter().any(|running| running.call.may_write)
     }
 
     fn take_running(&mut self, id: &CallId) -> Option<Running> {
