@@ -6,9 +6,11 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
-use jar_journal::{BulkWriter, Hash, Header, History, Point, Record, Result, SessionId, Store};
+use jar_journal::{Hash, Header, History, Point, Record, Result, SessionId, Store};
 use jar_reducers::NewBodies;
 use jar_runtime::session::codec::referenced_bodies;
+
+use crate::relay::Relay;
 
 const ADDRESSES_PER_READ: u64 = 8192;
 
@@ -25,6 +27,7 @@ pub(crate) struct Destination<'a> {
 
 pub(crate) struct Chain<'a> {
     destination: &'a Destination<'a>,
+    /// Once it is writing, the relay has the true one.
     tip: Option<Point>,
     mode: Mode,
 }
@@ -36,7 +39,7 @@ enum Mode {
         history: History,
         ahead: VecDeque<Hash>,
     },
-    Writing(Box<BulkWriter>),
+    Writing(Relay),
 }
 
 impl<'a> Chain<'a> {
@@ -45,17 +48,17 @@ impl<'a> Chain<'a> {
         Self { destination, tip: parent, mode: Mode::Starting }
     }
 
-    pub(crate) fn tip(&self) -> Option<Point> {
-        self.tip
+    pub(crate) fn tip(&mut self) -> Result<Option<Point>> {
+        if let Mode::Writing(relay) = &mut self.mode { relay.tip() } else { Ok(self.tip) }
     }
 
     pub(crate) fn append(&mut self, record: Record, bodies: &NewBodies) -> Result<()> {
         let seq = self.tip.map_or(1, |tip| tip.seq + 1);
         loop {
             let (session, hash) = match &mut self.mode {
-                Mode::Writing(writer) => {
-                    let records = std::slice::from_ref(&record);
-                    (writer.id(), writer.append(records, &referenced_bodies(records, bodies))?[0])
+                Mode::Writing(relay) => {
+                    let bodies = referenced_bodies(std::slice::from_ref(&record), bodies);
+                    return relay.append(record, bodies);
                 }
                 Mode::Following { history, ahead } => {
                     let (id, address) = (history.id(), record.address(self.tip.map(|tip| tip.hash))?);
@@ -80,8 +83,8 @@ impl<'a> Chain<'a> {
 
     /// Makes what was written durable. True if there was anything.
     pub(crate) fn finish(self) -> Result<bool> {
-        let Mode::Writing(writer) = self.mode else { return Ok(false) };
-        writer.finish().map(|_| true)
+        let Mode::Writing(relay) = self.mode else { return Ok(false) };
+        relay.finish().map(|()| true)
     }
 
     /// `leaving` is the session whose log differs here. If that is the one derived, its id was taken by another history.
@@ -96,14 +99,14 @@ impl<'a> Chain<'a> {
         }
         let (parent, source, owner) = (self.tip, Some(source.clone()), *owner);
         let header = Header { parent, source, owner, ..Header::new(id, first.time_ms, project, cwd) };
-        Ok(Mode::Writing(store.create_bulk(&header)?.into()))
+        Ok(Mode::Writing(Relay::new(store.create_bulk(&header)?)))
     }
 
     fn extend(&self, id: SessionId) -> Result<Mode> {
         let store = self.destination.store;
         let writer = store.extend_bulk(id)?;
         if writer.head().1 == self.tip.map(|tip| tip.hash) {
-            return Ok(Mode::Writing(writer.into()));
+            return Ok(Mode::Writing(Relay::new(writer)));
         }
         // Another jar appended before the lease was taken.
         Ok(Mode::Following { history: store.history(id)?, ahead: VecDeque::new() })

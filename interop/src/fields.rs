@@ -20,6 +20,11 @@ pub(crate) fn loose<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Opti
     serde_json::from_str(field?.get()).ok()
 }
 
+/// Like [`loose`], for a value that opens with `first`. A failed parse is slow: its error quotes the whole value.
+pub(crate) fn opening_with<'a, T: Deserialize<'a>>(first: char, field: Option<&'a RawValue>) -> Option<T> {
+    loose(field.filter(|raw| raw.get().starts_with(first)))
+}
+
 /// Also as tools that rewrite JSON leave it: with a point, or in quotes.
 pub(crate) fn number(field: Option<&RawValue>) -> Option<f64> {
     field?.get().trim_matches('"').parse().ok()

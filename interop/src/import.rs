@@ -11,6 +11,7 @@ use crate::chain::Destination;
 use crate::detect::detect;
 use crate::lines::Lines;
 use crate::outline::Outline;
+use crate::queue::{self, Queue, Turn};
 use crate::stores::Receipt;
 use crate::transcriber::Transcriber;
 use crate::{Agent, Error, Report, Result, claude, pi};
@@ -68,26 +69,45 @@ impl Importer {
     }
 
     pub fn import(&self, path: &Path) -> Result<Report> {
+        self.import_in_turn(path, &Queue::default().admit(0))
+    }
+
+    /// Imports several files at a time, to the same effect as one after another, and tells `receive` of each in order.
+    /// With `only_changed`, a file whose size and time are as they then last were has its report repeated with `false`.
+    pub fn import_all<E>(
+        &self,
+        files: Vec<Result<PathBuf>>,
+        only_changed: bool,
+        receive: impl FnMut(Result<(Report, bool)>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let bytes = |file: &Result<PathBuf>| file.iter().flat_map(|file| file.metadata()).map(|file| file.len()).sum();
+        let import = |file: Result<PathBuf>, turn: &Turn<'_>| match only_changed {
+            true => self.import_if_changed(&file?, turn),
+            false => Ok((self.import_in_turn(&file?, turn)?, true)),
+        };
+        queue::run(files, bytes, import, receive)
+    }
+
+    fn import_in_turn(&self, path: &Path, turn: &Turn<'_>) -> Result<Report> {
         let mut lines = Lines::open(path)?;
         let mut report = Report::new(path, detect(&mut lines)?);
         match report.agent {
-            Agent::Jar => self.import_bundle(path, &mut report)?,
-            Agent::Pi => self.import_pi(&mut lines, &mut report)?,
-            Agent::Claude => claude::import(self, &mut lines, &mut report)?,
-            Agent::Codex => crate::codex::import(self, &mut lines, &mut report)?,
+            Agent::Jar => self.import_bundle(turn, path, &mut report)?,
+            Agent::Pi => self.import_pi(turn, &mut lines, &mut report)?,
+            Agent::Claude => claude::import(self, turn, &mut lines, &mut report)?,
+            Agent::Codex => crate::codex::import(self, turn, &mut lines, &mut report)?,
         }
         report.skipped.sort_by_key(|remark| remark.line);
         report.warnings.sort_by_key(|remark| remark.line);
         Ok(report)
     }
 
-    /// Passes over a file whose size and time are as this method last saw them, and repeats its report with `false`.
-    pub fn import_if_changed(&self, path: &Path) -> Result<(Report, bool)> {
+    fn import_if_changed(&self, path: &Path, turn: &Turn<'_>) -> Result<(Report, bool)> {
         let receipt = Receipt::of(&self.library.store, &self.relatives, path);
         if let Some(report) = receipt.as_ref().and_then(Receipt::report_if_unchanged) {
             return Ok((report, false));
         }
-        let report = self.import(path)?;
+        let report = self.import_in_turn(path, turn)?;
         // Without its receipt the file is only read again.
         _ = receipt.map(|receipt| receipt.save(&report));
         Ok((report, true))
@@ -97,7 +117,8 @@ impl Importer {
         &self.library.store
     }
 
-    fn import_bundle(&self, path: &Path, report: &mut Report) -> Result<()> {
+    fn import_bundle(&self, turn: &Turn<'_>, path: &Path, report: &mut Report) -> Result<()> {
+        turn.wait_for_earlier();
         // Folded first, so that a bundle from a newer jar is refused before it is stored.
         let bundle = Session::from(self.library.open_bundle(path)?);
         let state = bundle.state_at(bundle.head_seq())?;
@@ -109,15 +130,16 @@ impl Importer {
         Ok(())
     }
 
-    fn import_pi(&self, lines: &mut Lines, report: &mut Report) -> Result<()> {
+    fn import_pi(&self, turn: &Turn<'_>, lines: &mut Lines, report: &mut Report) -> Result<()> {
         let pi::Survey { outline, started_ms, imported, name } = pi::survey(lines, report)?;
         let filing = Filing { started_ms, imported, name, owner: None };
-        self.store(filing, &outline, lines, report, |out, record| pi::transcribe(out, &outline, record))
+        self.store(turn, filing, &outline, lines, report, |out, record| pi::transcribe(out, &outline, record))
     }
 
     /// Stores the branches of `outline`, sets `report.sessions` to them, and adds to its totals.
     pub(crate) fn store(
         &self,
+        turn: &Turn<'_>,
         Filing { started_ms, imported, name, owner }: Filing,
         outline: &Outline,
         lines: &mut Lines,
@@ -126,15 +148,15 @@ impl Importer {
     ) -> Result<()> {
         let own_project = project_at(Path::new(&imported.cwd));
         let destination = Destination { owner, ..self.destination(&imported, own_project.as_ref()) };
-        Transcriber::new(&destination, &self.secrets, outline, report).run(
-            (started_ms, imported),
-            lines,
-            transcribe,
-        )?;
+        let transcriber = Transcriber::new(&destination, &self.secrets, outline, report);
+        turn.storing(&destination.source, || transcriber.run((started_ms, imported), lines, transcribe))?;
         for id in &report.sessions {
             self.bring_into_view(*id, &destination, own_project.as_ref().unwrap_or(&self.library.project))?;
         }
-        name.zip(report.sessions.first()).map_or(Ok(()), |(name, id)| self.offer_name(*id, &name))
+        name.zip(report.sessions.first()).map_or(Ok(()), |(name, id)| {
+            turn.wait_for_earlier();
+            self.offer_name(*id, &name)
+        })
     }
 
     fn destination(&self, imported: &Imported, own_project: Option<&Project>) -> Destination<'_> {

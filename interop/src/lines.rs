@@ -196,6 +196,10 @@ fn replace_lone_surrogates(json: &mut [u8]) {
         let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
+    // Most lines have many escapes, and none of this kind.
+    if memchr::memmem::find(json, br"\u").is_none() {
+        return;
+    }
     let mut at = 0;
     while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += found;

@@ -6,11 +6,12 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use crate::fields::Fields;
 use crate::record::{NO_PARENT, RecordRef, address_of};
 use crate::source::Window;
-use crate::{Error, Hash, Result};
+use crate::{Error, Hash, Result, locked};
 
 pub(crate) const MAGIC: &[u8; 4] = b"\xf5jfr";
 pub(crate) const HEAD_BYTES: usize = 132;
@@ -24,8 +25,10 @@ const BATCH_LEVEL: i32 = 3;
 /// Large enough to compress well, small enough to decode for the sake of one body.
 const BATCH_BYTES: usize = 256 << 10;
 
+/// Shared, because each frame of an import has a new thread, and a new context would cost it a megabyte of pages.
+static IDLE_COMPRESSORS: Mutex<Vec<zstd::bulk::Compressor<'static>>> = Mutex::new(Vec::new());
+
 thread_local! {
-    static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
 }
 
@@ -322,7 +325,9 @@ fn smaller(raw: &[u8], level: i32) -> Cow<'_, [u8]> {
     if raw.len() < MIN_COMPRESSED_BYTES {
         return raw.into();
     }
-    let packed = COMPRESSOR.with_borrow_mut(|zstd| zstd.set_compression_level(level).and_then(|()| zstd.compress(raw)));
+    let mut zstd = locked(&IDLE_COMPRESSORS).pop().unwrap_or_default();
+    let packed = zstd.set_compression_level(level).and_then(|()| zstd.compress(raw));
+    locked(&IDLE_COMPRESSORS).push(zstd);
     packed.ok().filter(|packed| packed.len() <= raw.len() - raw.len() / 8).map_or(raw.into(), Cow::Owned)
 }
 

@@ -41,12 +41,12 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     } else {
         args.paths.iter().flat_map(|path| session_files(path)).collect()
     };
-    let import = |file: PathBuf| {
-        if is_sweep { importer.import_if_changed(&file) } else { importer.import(&file).map(|report| (report, true)) }
-    };
     let (mut exit, mut latest, mut unchanged, total) = (Exit::Done, None, 0, files.len());
-    for (done, file) in files.into_iter().enumerate() {
-        match with_progress(done, total, || file.and_then(import)) {
+    let mut bar = Bar { done: 0, total, columns: 0 };
+    bar.show();
+    importer.import_all(files, is_sweep, |imported| {
+        bar.clear();
+        match imported {
             Ok((report, was_read)) => {
                 if was_read {
                     warn_about(output, &report);
@@ -68,7 +68,10 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
                 exit = if exit == Exit::Store { exit } else { failure.exit };
             }
         }
-    }
+        bar.done += 1;
+        bar.show();
+        Ok::<_, Failure>(())
+    })?;
     if unchanged > 0 {
         output.note(format!("files unchanged since the last import: {unchanged} of {total}"));
     }
@@ -90,17 +93,29 @@ fn files_in_stores(output: Output) -> Vec<Result<PathBuf, Error>> {
     files
 }
 
-/// Shows a bar on a terminal while `work` runs, and clears it for whatever is printed next.
-fn with_progress<T>(done: usize, total: usize, work: impl FnOnce() -> T) -> T {
-    let mut stderr = io::stderr();
-    if total < 2 || !stderr.is_terminal() {
-        return work();
+/// Progress on a terminal. It is cleared for whatever is printed next.
+struct Bar {
+    done: usize,
+    total: usize,
+    /// What it now takes up.
+    columns: usize,
+}
+
+impl Bar {
+    fn show(&mut self) {
+        let Self { done, total, .. } = *self;
+        if total > 1 && done < total && io::stderr().is_terminal() {
+            let bar = format!("[{:<BAR_COLUMNS$}] {done}/{total}", "#".repeat(done * BAR_COLUMNS / total));
+            self.columns = bar.len();
+            _ = write!(io::stderr(), "{bar}");
+        }
     }
-    let bar = format!("[{:<BAR_COLUMNS$}] {done}/{total}", "#".repeat(done * BAR_COLUMNS / total));
-    _ = write!(stderr, "{bar}");
-    let result = work();
-    _ = write!(stderr, "\r{}\r", " ".repeat(bar.len()));
-    result
+
+    fn clear(&mut self) {
+        if self.columns > 0 {
+            _ = write!(io::stderr(), "\r{}\r", " ".repeat(std::mem::take(&mut self.columns)));
+        }
+    }
 }
 
 fn warn_about(output: Output, report: &Report) {

@@ -19,6 +19,7 @@ pub(crate) use spend::RowSpend;
 use crate::import::Filing;
 use crate::kin::{self, Kin};
 use crate::lines::Lines;
+use crate::queue::Turn;
 use crate::{Agent, Importer, Remark, Report, Result, session_files};
 
 const SUBAGENTS: &str = "subagents";
@@ -41,15 +42,15 @@ fn owner_above(path: &Path) -> Option<PathBuf> {
     Some(owner.into())
 }
 
-pub(crate) fn import(importer: &Importer, lines: &mut Lines, report: &mut Report) -> Result<()> {
+pub(crate) fn import(importer: &Importer, turn: &Turn<'_>, lines: &mut Lines, report: &mut Report) -> Result<()> {
     let path = lines.path().to_owned();
     let own_directory = owner_file(&importer.relatives, &path).as_ref().unwrap_or(&path).with_extension("");
-    import_file(importer, lines, &own_directory, None, report)?;
+    import_file(importer, turn, lines, &own_directory, None, report)?;
     let owner = report.sessions.first().copied();
     for file in subagent_files(&importer.relatives, &path) {
         let mut child = Report::new(&file, Agent::Claude);
         match Lines::open(&file)
-            .and_then(|mut lines| import_file(importer, &mut lines, &own_directory, owner, &mut child))
+            .and_then(|mut lines| import_file(importer, turn, &mut lines, &own_directory, owner, &mut child))
         {
             Err(error @ crate::Error::Runtime(_)) => return Err(error),
             Err(error) => report.skip(0, error.to_string()),
@@ -61,6 +62,7 @@ pub(crate) fn import(importer: &Importer, lines: &mut Lines, report: &mut Report
 
 fn import_file(
     importer: &Importer,
+    turn: &Turn<'_>,
     lines: &mut Lines,
     own_directory: &Path,
     mut owner: Option<SessionId>,
@@ -74,11 +76,12 @@ fn import_file(
         let imported = Imported { agent: Agent::Claude.name().into(), source_id, cwd: cwd.clone() };
         let filing = Filing { started_ms: thread.started_ms.unwrap_or_default(), imported, name: name.take(), owner };
         let mut reader = transcribe::Reader::new(thread, own_directory);
-        importer.store(filing, &thread.outline, lines, report, |out, rows| reader.transcribe(out, rows))?;
+        importer.store(turn, filing, &thread.outline, lines, report, |out, rows| reader.transcribe(out, rows))?;
         sessions.append(&mut report.sessions);
         owner = owner.or(sessions.first().copied());
     }
     report.sessions = sessions;
+    turn.wait_for_earlier();
     let parent = Kin::new(store, Agent::Claude, &session_id);
     match given_owner {
         Some(owner) => kin::adopt(store, owner, &report.sessions),

@@ -1,12 +1,13 @@
 //! The fields of Claude Code's rows, borrowed from their line. Any of them may be absent, null or of another type.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use jar_reducers::usage::Usage;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::fields::{Str, loose, number};
+use crate::fields::{Str, loose, number, opening_with};
 use crate::outline::Fingerprint;
 
 /// Bounds the work spent on one damaged line.
@@ -39,9 +40,11 @@ impl<'a> Field<'a> {
 
     /// The field `name` of this object.
     pub(super) fn at(self, name: &str) -> Self {
-        self.get::<std::collections::HashMap<Cow<'_, str>, Self>>()
-            .and_then(|mut all| all.remove(name))
-            .unwrap_or_default()
+        self.fields().remove(name).unwrap_or_default()
+    }
+
+    fn fields(self) -> BTreeMap<Cow<'a, str>, Self> {
+        opening_with('{', self.0).unwrap_or_default()
     }
 
     pub(super) fn list(self) -> Vec<Self> {
@@ -116,6 +119,17 @@ impl<'a> Row<'a> {
         crate::fields::time_ms(self.timestamp.0)
     }
 
+    /// Whether its message has a tool's result. Results are most of a file, so a sound one is told in one pass.
+    pub(super) fn has_result(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Listed<'a> {
+            #[serde(borrow)]
+            content: Vec<Part<'a>>,
+        }
+        let listed = self.tool_use_result.0.and_then(|_| self.message.get::<Listed<'_>>());
+        listed.map_or_else(|| self.message().content.parts(), |listed| listed.content).iter().any(Part::is_result)
+    }
+
     pub(super) fn message(&self) -> Message<'a> {
         self.message.get().unwrap_or_default()
     }
@@ -143,7 +157,8 @@ pub(super) struct Message<'a> {
 
 impl Message<'_> {
     pub(super) fn usage(&self) -> Option<Usage> {
-        let count = |name| number(self.usage.at(name).0).unwrap_or_default() as u64;
+        let fields = self.usage.fields();
+        let count = |name| fields.get(name).and_then(|field| number(field.0)).unwrap_or_default() as u64;
         self.usage.0.map(|_| Usage {
             input: count("input_tokens"),
             output: count("output_tokens"),

@@ -1,23 +1,24 @@
 //! How the files of one directory are related. A fork need not name its source, but begins with the same row. A
 //! subagent's `agent-*.jsonl` has its parent's session id.
 
-use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use super::records::Row;
 use crate::lines::Lines;
 use crate::outline::Fingerprint;
+use crate::queue::locked;
 
 const LINES_TRIED: u64 = 64;
 
 /// How the sessions of each directory begin, read once.
 #[derive(Default)]
 pub(crate) struct Relatives {
-    openings: RefCell<HashMap<PathBuf, Vec<Opening>>>,
+    openings: Mutex<HashMap<PathBuf, Arc<[Opening]>>>,
     /// Known from the names alone, so that a search for changes need open no file in the other directories.
-    holds_subagents: RefCell<HashMap<PathBuf, bool>>,
+    holds_subagents: Mutex<HashMap<PathBuf, bool>>,
 }
 
 struct Opening {
@@ -52,7 +53,7 @@ impl Relatives {
     /// The subagents beside the session at `path` that it started.
     pub(super) fn subagents_of(&self, path: &Path) -> Vec<PathBuf> {
         let holds_subagents = |directory: &PathBuf| entries_of(directory).any(|entry| is_subagent(&entry));
-        if !*self.holds_subagents.borrow_mut().entry(path.with_file_name(".")).or_insert_with_key(holds_subagents) {
+        if !*locked(&self.holds_subagents).entry(path.with_file_name(".")).or_insert_with_key(holds_subagents) {
             return Vec::new();
         }
         self.among(path, |own, openings| {
@@ -73,9 +74,9 @@ impl Relatives {
     fn among<T: Default>(&self, path: &Path, find: impl FnOnce(&Opening, &[Opening]) -> T) -> T {
         let path = path.canonicalize().unwrap_or_default();
         let Some(directory) = path.parent() else { return T::default() };
-        let mut directories = self.openings.borrow_mut();
-        let openings = &*directories.entry(directory.to_owned()).or_insert_with(|| openings_in(directory));
-        openings.iter().find(|opening| opening.path == path).map(|own| find(own, openings)).unwrap_or_default()
+        let read = || openings_in(directory).into();
+        let openings = locked(&self.openings).entry(directory.to_owned()).or_insert_with(read).clone();
+        openings.iter().find(|opening| opening.path == path).map(|own| find(own, &openings)).unwrap_or_default()
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::records::{Field, Part, Row};
+use super::records::{Field, Row};
 use crate::Report;
 use crate::outline::{Fingerprint, Index, Node, Outline};
 
@@ -54,7 +54,7 @@ impl Thread {
         let step = match &*row.r#type.text() {
             "assistant" => self.add_response(row, node, report),
             "user" if row.is_compact_summary.is_true() => self.add_summary(node),
-            "user" if !row.is_meta.is_true() && !row.message().content.parts().iter().any(Part::is_result) => {
+            "user" if !row.is_meta.is_true() && !row.has_result() => {
                 let parent = self.parent_step(row, node, report);
                 self.begin_step(node, parent)
             }

@@ -162,7 +162,7 @@ impl<'a> Reader<'a> {
         let whole = self.spilled(out, &content.text);
         let outcome = Outcome { call: &result.tool_use_id.text(), content, is_error, exit_code, duration_ms: 0 };
         let original = || ["originalFile", "originalFileContents"].into_iter().find_map(|key| details.at(key).get());
-        out.file_before(outcome.call, original, details.at("type").text() == "update");
+        out.file_before(outcome.call, original, || details.at("type").text() == "update");
         let was_awaited = out.cut_result(&outcome, whole.as_deref())?;
         self.work.result(out, &self.thread.outline, result, details)?;
         Ok(was_awaited && !outcome.content.is_partial)

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::nested_calls;
-use super::records::{Field, Payload, objects, string};
+use super::records::{Field, Payload, Record, objects, string};
 use crate::fields::loose;
 use crate::transcriber::{Content, Outcome};
 use crate::wording;
@@ -43,8 +43,12 @@ pub(super) fn content(field: Field<'_>) -> Content<'_> {
                 let url = string(Payload::of(part.image_url).url.or(part.image_url));
                 content.add_image(url.split_once(";base64,").unwrap_or_default().1);
             }
-            _ if is_image_tag(&string(part.text)) => {}
-            _ if part.text.is_some() => content.add_text(string(part.text)),
+            _ if part.text.is_some() => {
+                Some(string(part.text))
+                    .into_iter()
+                    .filter(|text| !is_image_tag(text))
+                    .for_each(|text| content.add_text(text));
+            }
             _ => content.is_partial = true,
         }
     }
@@ -91,13 +95,14 @@ pub(super) fn is_harness_context(message: &Payload<'_>, text: &str) -> bool {
         || (!kinds.is_empty() && !kinds.iter().any(|kind| kind.starts_with("user") || kind == "unknown"))
 }
 
-/// `raw` is the item as it stood. A call that has no id gets `spare_id`.
-pub(super) fn block(item: &Payload<'_>, raw: &str, spare_id: impl FnOnce() -> String) -> Block<Cow<'static, str>> {
+/// A call that has no id gets `spare_id`.
+pub(super) fn block(record: &Record<'_>, spare_id: impl FnOnce() -> String) -> Block<Cow<'static, str>> {
+    let item = &record.payload;
     match item.kind() {
         "message" => Block::Text { text: text_of(item.content).into(), item: None, phase: loose(item.phase) },
         "reasoning" => {
             let text = Some(text_of(item.content)).filter(|text| !text.is_empty());
-            let seal = item.encrypted_content.map_or(Seal::None, |_| Seal::Item(raw.to_owned().into()));
+            let seal = item.encrypted_content.map_or(Seal::None, |_| Seal::Item(record.raw().to_owned().into()));
             Block::Thinking { text: text.unwrap_or_else(|| text_of(item.summary)).into(), seal }
         }
         kind => {

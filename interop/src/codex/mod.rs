@@ -19,22 +19,27 @@ use self::transcribe::Reader;
 use crate::import::Filing;
 use crate::kin::Kin;
 use crate::lines::Lines;
+use crate::queue::Turn;
 use crate::{Agent, Error, Importer, Report, Result};
 
-pub(crate) fn import(importer: &Importer, lines: &mut Lines, report: &mut Report) -> Result<()> {
+pub(crate) fn import(importer: &Importer, turn: &Turn<'_>, lines: &mut Lines, report: &mut Report) -> Result<()> {
     let (store, joined) = (importer.journal(), Joined::join(lines)?);
     let mut survey = survey::survey(lines, &joined, report)?;
     let Some(imported) = survey.root.take() else {
         return Err(Error::NoSession { path: lines.path().to_owned(), why: "none of its lines is a whole record" });
     };
     let parent = survey.parent_id.as_deref().map(|thread| Kin::new(store, Agent::Codex, thread));
+    if parent.is_some() {
+        turn.wait_for_earlier();
+    }
     // The sessions of an inherited history are not the subagent's, so they must not be created with its owner.
     let owner = parent.as_ref().filter(|_| survey.seams.is_empty()).map(Kin::session).transpose()?.flatten();
     let filing =
         Filing { started_ms: survey.started_ms.unwrap_or_default(), imported, name: survey.name.take(), owner };
     let mut reader = Reader::new(&survey);
-    importer.store(filing, &survey.outline, lines, report, |out, line| reader.transcribe(out, line))?;
+    importer.store(turn, filing, &survey.outline, lines, report, |out, line| reader.transcribe(out, line))?;
     joined.renumber(report);
+    turn.wait_for_earlier();
     if let Some((own, session)) = survey.own.zip(report.sessions.first()) {
         Kin::new(store, Agent::Codex, &own.source_id).arrive(*session)?;
     }

@@ -5,7 +5,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::fields::{Str, loose, text};
+use crate::fields::{Str, loose, opening_with, text};
 
 /// Bounds the work spent on one damaged line.
 const MAX_RESTARTS_TRIED: usize = 64;
@@ -24,12 +24,12 @@ pub(super) type Field<'a> = Option<&'a RawValue>;
 
 /// The text of a field, or nothing.
 pub(super) fn string(field: Field<'_>) -> std::borrow::Cow<'_, str> {
-    loose::<Str<'_>>(field).unwrap_or_default().0
+    opening_with::<Str<'_>>('"', field).unwrap_or_default().0
 }
 
 /// A list of objects, or one that stands alone.
 pub(super) fn objects(field: Field<'_>) -> Vec<Payload<'_>> {
-    match loose::<Vec<&RawValue>>(field) {
+    match opening_with::<Vec<&RawValue>>('[', field) {
         Some(list) => list.into_iter().map(|raw| Payload::of(Some(raw))).collect(),
         None => field.filter(|raw| raw.get().starts_with('{')).map(|raw| Payload::of(Some(raw))).into_iter().collect(),
     }
@@ -86,7 +86,7 @@ pub(super) struct Payload<'a> {
 
 impl<'a> Payload<'a> {
     pub(super) fn of(field: Field<'a>) -> Self {
-        loose(field.filter(|raw| raw.get().starts_with('{'))).unwrap_or_default()
+        opening_with('{', field).unwrap_or_default()
     }
 
     pub(super) fn kind(&self) -> &str {
@@ -101,13 +101,13 @@ impl<'a> Payload<'a> {
 }
 
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Envelope<'a> {
+#[serde(bound(deserialize = "'de: 'a, P: Deserialize<'de>"))]
+struct Envelope<'a, P> {
     r#type: Option<Str<'a>>,
     record_type: Option<Str<'a>>,
     timestamp: Field<'a>,
     ordinal: Field<'a>,
-    payload: Field<'a>,
+    payload: Option<P>,
     id: Field<'a>,
 }
 
@@ -117,14 +117,20 @@ pub(super) struct Record<'a> {
     pub timestamp: Field<'a>,
     pub ordinal: Option<u64>,
     pub payload: Payload<'a>,
-    /// The payload as it stood.
-    pub raw: &'a str,
+    line: &'a str,
 }
 
 impl<'a> Record<'a> {
     pub(super) fn parse(line: &'a str) -> Result<Self, &'static str> {
         const UNTYPED: &str = "it is not a record with a type";
-        let envelope: Envelope<'a> = match serde_json::from_str(line) {
+        // Nearly every line is a sound payload in an envelope, which takes only one pass.
+        if line.starts_with('{')
+            && let Ok(Envelope { r#type: Some(named), payload: Some(payload), timestamp, ordinal, .. }) =
+                serde_json::from_str(line)
+        {
+            return Ok(Self { r#type: named.0, timestamp, ordinal: loose(ordinal), payload, line });
+        }
+        let envelope: Envelope<'a, &RawValue> = match serde_json::from_str(line) {
             Ok(envelope) if line.starts_with('{') => envelope,
             Err(error) if error.is_eof() => return Err("it ends in the middle of a record"),
             Err(error) if error.is_syntax() => return Err("it is not valid JSON"),
@@ -140,7 +146,13 @@ impl<'a> Record<'a> {
             None if envelope.id.is_some() && envelope.timestamp.is_some() => "session_meta".into(),
             None => return Err(UNTYPED),
         };
-        Ok(Self { r#type, timestamp: envelope.timestamp, ordinal: loose(envelope.ordinal), payload, raw })
+        Ok(Self { r#type, timestamp: envelope.timestamp, ordinal: loose(envelope.ordinal), payload, line })
+    }
+
+    /// The payload as it stood.
+    pub(super) fn raw(&self) -> &'a str {
+        let envelope = serde_json::from_str::<Envelope<'a, &RawValue>>(self.line).ok();
+        envelope.and_then(|envelope| envelope.payload).map_or(self.line, RawValue::get)
     }
 
     /// The whole record that was appended to a torn one, and where it starts.
@@ -157,7 +169,7 @@ impl<'a> Record<'a> {
 /// Whether only Codex writes such a line.
 pub(crate) fn recognizes(line: &str) -> bool {
     Record::parse(line).is_ok_and(|record| match &*record.r#type {
-        "session_meta" | "response_item" | "event_msg" | "turn_context" if record.raw.len() < line.len() => true,
+        "session_meta" | "response_item" | "event_msg" | "turn_context" if record.raw().len() < line.len() => true,
         "session_meta" => line.contains(r#""instructions""#),
         "state" => line.contains(r#""record_type""#),
         "response_item" => record.payload.call_id.is_some() || line.contains(r#""input_text""#),

@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
         line: &str,
         spend: Option<Spend>,
     ) -> Result<()> {
-        let block = items::block(&record.payload, record.raw, || format!("call_{}", self.index));
+        let block = items::block(record, || format!("call_{}", self.index));
         self.draft.spend.usage += spend.unwrap_or_default().usage;
         if let Block::ToolCall { id, .. } = &block
             && HOSTED_CALLS.contains(&record.payload.kind())

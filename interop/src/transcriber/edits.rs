@@ -26,10 +26,15 @@ impl Transcriber<'_> {
     }
 
     /// What the agent recorded of the file before an open call changed it.
-    pub(crate) fn file_before(&mut self, call: &str, original: impl FnOnce() -> Option<String>, overwrites: bool) {
+    pub(crate) fn file_before(
+        &mut self,
+        call: &str,
+        original: impl FnOnce() -> Option<String>,
+        overwrites: impl FnOnce() -> bool,
+    ) {
         if let Some(pending) = self.past.pending_edits.iter_mut().find(|pending| *pending.call == *call) {
             pending.original = original().map(|text| self.secrets.scrub(&text).into());
-            pending.overwrites = overwrites;
+            pending.overwrites = overwrites();
         }
     }
 

@@ -134,7 +134,7 @@ impl<'a> Transcriber<'a> {
         self.time_ms = started_ms;
         self.past.sketches = Sketches::new(&imported.cwd);
         self.emit(imported)?;
-        forks.insert(None, (self.past.clone(), self.chain.tip()));
+        forks.insert(None, (self.past.clone(), self.chain.tip()?));
         let mut sessions = Vec::new();
         for (number, branch) in branches.iter().enumerate() {
             if number > 0 {
@@ -148,7 +148,7 @@ impl<'a> Transcriber<'a> {
                 let text = self.outline.read(record, lines)?;
                 transcribe(&mut self, &text)?;
                 if let Some(fork) = forks.get_mut(&Some(record)) {
-                    *fork = (self.past.clone(), self.chain.tip());
+                    *fork = (self.past.clone(), self.chain.tip()?);
                 }
             }
             sessions.extend(self.finish_branch()?.map(|id| (branch.records.last(), id)));
@@ -160,8 +160,8 @@ impl<'a> Transcriber<'a> {
     }
 
     fn finish_branch(&mut self) -> Result<Option<SessionId>> {
-        let chain = std::mem::replace(&mut self.chain, Chain::after(self.destination, None));
-        let Some(tip) = chain.tip() else { return Ok(None) };
+        let mut chain = std::mem::replace(&mut self.chain, Chain::after(self.destination, None));
+        let Some(tip) = chain.tip()? else { return Ok(None) };
         if chain.finish()? {
             Session::open(self.destination.store, tip.session)?.save_checkpoint(&self.past.state);
         }

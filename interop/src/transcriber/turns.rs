@@ -30,7 +30,7 @@ impl Transcriber<'_> {
 
     /// What follows goes to a session of its own, which branches from this point.
     pub(crate) fn branch_off(&mut self) -> Result<()> {
-        let point = self.chain.tip();
+        let point = self.chain.tip()?;
         self.finish_branch()?;
         self.chain = Chain::after(self.destination, point);
         Ok(())
