@@ -139,6 +139,14 @@ impl History {
         }))
     }
 
+    /// This history, with the objects and replacements of `other` too.
+    pub(crate) fn reading_as(&self, other: &Self) -> Self {
+        let mut redactions = self.0.redactions.clone();
+        redactions.0.extend(&other.0.redactions.0);
+        let (segments, packed) = (self.segments().to_vec(), other.0.packed.clone());
+        Self::new(self.header().clone(), segments, packed, redactions, self.0.store.clone())
+    }
+
     pub fn header(&self) -> &Header {
         &self.0.header
     }

@@ -21,6 +21,7 @@ mod log_file;
 mod log_tests;
 mod lookup;
 mod marks;
+mod named;
 mod pack;
 mod reach;
 mod record;

@@ -71,12 +71,3 @@ impl Objects for History {
         Self::is_redacted(self, hash)
     }
 }
-
-/// A history's objects with no redaction applied.
-pub(crate) struct Exact<'a>(pub(crate) &'a History);
-
-impl Objects for Exact<'_> {
-    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
-        self.0.exact(hash)
-    }
-}

@@ -41,17 +41,17 @@ pub fn event_json(recorded: &Recorded, address: Hash, bodies: &dyn Bodies) -> Re
 
 /// Visits the JSON of events 1 to `through_seq`. Those before any damage are visited before it is reported.
 pub fn events_json(session: &Session, through_seq: u64, mut visit: impl FnMut(Value) -> ControlFlow<()>) -> Result<()> {
-    scan_verified(session, through_seq, |recorded, address, _| Ok(visit(event_json(&recorded, address, session)?)))
+    scan_verified(session, 1..=through_seq, |recorded, address, _| Ok(visit(event_json(&recorded, address, session)?)))
 }
 
 /// Visits each event with its verified address and its payload as stored.
 pub(crate) fn scan_verified(
     session: &Session,
-    through_seq: u64,
+    seqs: std::ops::RangeInclusive<u64>,
     mut visit: impl FnMut(Recorded, Hash, &[u8]) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let mut outcome = Ok(());
-    session.history().scan_addressed(..=through_seq, |seq, address, record| {
+    session.history().scan_addressed(seqs, |seq, address, record| {
         jar_runtime::session::codec::from_record(seq, &record)
             .map_err(|source| jar_runtime::Error::Undecodable { session: session.id(), seq, source })
             .and_then(|recorded| visit(recorded, address, record.payload))

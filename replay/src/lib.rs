@@ -21,7 +21,7 @@ mod update;
 
 pub use blame::{Blame, BlamedLine, blame};
 pub use cause::{Cause, Maker};
-pub use check::{CheckOptions, Checked, Decide, Divergence, Today, Verdict, check};
+pub use check::{CheckOptions, Checked, Decide, Divergence, Today, Verdict, check, check_worker};
 pub use events::{event_json, events_json};
 pub use ledger::Ledger;
 pub use load::{LoadCurve, Sample, load_curve};

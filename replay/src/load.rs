@@ -45,7 +45,7 @@ pub fn load_curve(Located { session, seq, .. }: &Located, overrides: &[Assignmen
     let mut meter = Meter::default();
     Arc::make_mut(&mut meter.recorded.environment).cwd = session.history().header().cwd.to_string_lossy().into();
     overrule(&mut meter.recorded.policy, overrides)?;
-    scan_verified(session, *seq, |mut recorded, _, _| {
+    scan_verified(session, 1..=*seq, |mut recorded, _, _| {
         if let Event::Configured(configured) = &mut recorded.event {
             overrule(&mut configured.settings, overrides)?;
         }

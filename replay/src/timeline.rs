@@ -24,7 +24,7 @@ pub fn timeline(session: &Session, through_seq: u64, mut visit: impl FnMut(&str)
     let mut last_day = String::new();
     // The scan reports any damage, after the events before it.
     let mut notes = notes(session, through_seq).unwrap_or_default().into_iter().peekable();
-    scan_verified(session, through_seq, |recorded, _, _| {
+    scan_verified(session, 1..=through_seq, |recorded, _, _| {
         let notes_here = std::iter::from_fn(|| notes.next_if(|note| note.seq <= recorded.seq));
         let notes_here = notes_here.map(|note| format!("note: {}", printable(&note.text)));
         let text = entry(&recorded.event, session)?.into_iter().chain(notes_here).collect::<Vec<_>>().join("\n");

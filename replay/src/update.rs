@@ -27,6 +27,10 @@ fn no_longer_applies(what: String) -> Error {
 /// Writes the new recording into `scratch`, which must already hold the old one's snapshots.
 pub fn rerecord(point: &Located, options: &CheckOptions, scratch: &Store) -> Result<Session> {
     let (old, session) = (point.session.events(..=point.seq)?, &point.session);
+    if old.iter().any(|recorded| matches!(recorded.event, Event::Assignment(_) | Event::Assigned(_))) {
+        let cause = "a session with workers cannot be updated, as their journals name each other's events by hash";
+        return Err(Error::failed(cause, "record the session again with a model"));
+    }
     let (state, events, outstanding, seqs_by_kind) = Default::default();
     let mut new = Rerecorder { bodies: Watched::new(session), state, events, outstanding, seqs_by_kind };
     for Recorded { seq, time_ms, origin, event } in old.iter().filter(|recorded| recorded.origin != Origin::Decided) {

@@ -86,8 +86,9 @@ fn say_removed(output: Output, removed: &Removed) -> Outcome<()> {
     if !removed.left_out.is_empty() {
         output.line(format!("left out env and key files: {}", names(&removed.left_out)))?;
     }
-    if !removed.stuck_seqs.is_empty() {
-        let seqs = names(&removed.stuck_seqs);
+    let in_workers = removed.stuck_in_workers.iter().map(|(session, seq)| format!("{session}@{seq}"));
+    let seqs = names(removed.stuck_seqs.iter().map(u64::to_string).chain(in_workers));
+    if !seqs.is_empty() {
         output.warn(format!("a secret is part of these events, as a file's name is, and was not removed: {seqs}"));
     }
     Ok(())

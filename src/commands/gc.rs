@@ -31,6 +31,10 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     for row in &collected.deleted {
         context.output.line(format!("{delete} {}", describe(row)))?;
     }
+    let deleted: Vec<_> = collected.deleted.iter().map(|row| row.id).collect();
+    for path in jar_runtime::live::collect_worktrees(&store, &deleted, args.dry_run) {
+        context.output.line(format!("{delete} the worktree {}", path.display()))?;
+    }
     for row in &collected.spared {
         context.output.line(format!("kept {} (removed, but in use or needed by another session)", describe(row)))?;
     }

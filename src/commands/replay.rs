@@ -15,6 +15,7 @@ use jar_reducers::describe::count;
 use jar_runtime::Error;
 use jar_runtime::library::{Library, Located};
 use jar_runtime::live::{Choices, Start};
+use jar_runtime::session::WorkerPart;
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
@@ -151,6 +152,12 @@ fn open(library: &Library, reference: &str, needs_point: bool, output: Output) -
         }
         partial => Ok(partial),
     }
+}
+
+/// Warns of each worker that cannot be opened.
+pub(super) fn readable_workers(output: Output, Located { session, seq, .. }: &Located) -> Outcome<Vec<WorkerPart>> {
+    let readable = |part: jar_runtime::Result<_>| part.map_err(|error| output.warn(format!("left out: {error}"))).ok();
+    Ok(session.workers(*seq)?.into_iter().filter_map(readable).collect())
 }
 
 pub(super) fn warn_of_torn_tail(output: Output, Located { session, .. }: &Located) {

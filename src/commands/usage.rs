@@ -7,12 +7,14 @@ use jar_reducers::describe::duration;
 use jar_reducers::figures::{self, tokens};
 use jar_reducers::usage::{NanoUsd, Totals, Usage};
 use jar_replay::Ledger;
+use jar_runtime::session::WorkerPart;
 use jar_runtime::{Library, Session};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 use serde::Serialize;
 
 use super::marking::describe;
+use super::replay::readable_workers;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{Output, PLAIN};
@@ -24,7 +26,7 @@ History that several sessions share is counted once, for the oldest of them.
 
 Examples:
   jar usage                            this project's sessions
-  jar usage 1                          the newest session, with what it inherited
+  jar usage 1                          the newest session, with its workers and what it inherited
   jar usage --all --since 2026-01-01   every project, from that day on";
 
 /// Total tokens, cost and time by model, role and session
@@ -53,7 +55,14 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         Some(reference) => {
             let located = library.resolve(reference)?;
             ledger.add(&located.session, located.seq)?;
-            (Vec::from_iter(library.store.catalog_row(located.session.id())), Exit::Done)
+            let mut ids = vec![located.session.id()];
+            for WorkerPart { session, seq, .. } in readable_workers(output, &located)? {
+                // One that was killed has spent more than its parent heard of.
+                let is_whole = located.at_head && session.history().header().owner == Some(ids[0]);
+                ledger.add(&session, if is_whole { session.head_seq() } else { seq })?;
+                ids.push(session.id());
+            }
+            (ids.into_iter().filter_map(|id| library.store.catalog_row(id)).collect(), Exit::Done)
         }
         None => add_sessions(&mut ledger, &library, &args, output)?,
     };

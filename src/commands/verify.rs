@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jar_journal::{Problem, Report, SessionId, Verifier};
 use jar_reducers::describe::count;
-use jar_runtime::library::{Found, Library, Target};
+use jar_runtime::library::{Found, Library, Located, Target};
 
 use super::replay::torn_tail;
 use crate::context::Context;
@@ -44,7 +44,13 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let mut ids = BTreeSet::new();
     match named {
         Some(found @ Found { target: Target::Bundle(_), .. }) => verify_bundle(output, &library, &found)?,
-        Some(Found { target: Target::Stored(id), .. }) => ids.extend([id]),
+        Some(found @ Found { target: Target::Stored(id), .. }) => {
+            // Damage to the parent is for its report.
+            let located = library.open(&found).ok();
+            let workers = located.and_then(|located| located.session.worker_heads(located.seq).ok());
+            let workers = workers.into_iter().flatten().map(|(_, head)| head.session);
+            ids.extend(workers.filter(|id| library.store.log_path(*id).exists()).chain([id]));
+        }
         None if args.all => {}
         None => ids = of_project(output, &library)?,
     }
@@ -64,8 +70,18 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 }
 
 fn verify_bundle(output: Output, library: &Library, found: &Found) -> Outcome<()> {
-    let report = jar_journal::verify(library.open(found)?.session.history());
-    conclude(Exit::Failed, &print_report(output, &found.target, report)?)
+    let Located { session, .. } = library.open(found)?;
+    let mut problems = print_report(output, &found.target, jar_journal::verify(session.history()))?;
+    let workers = if problems.is_empty() { session.workers(session.head_seq())? } else { Vec::new() };
+    for part in workers {
+        let part = part?;
+        problems.extend(print_report(
+            output,
+            &Target::Stored(part.session.id()),
+            jar_journal::verify(part.session.history()),
+        )?);
+    }
+    conclude(Exit::Failed, &problems)
 }
 
 fn of_project(output: Output, library: &Library) -> Outcome<BTreeSet<SessionId>> {

@@ -8,10 +8,15 @@ use super::open_bundle;
 use super::read::blame;
 use crate::reach::Reached;
 use crate::record::NO_PARENT;
-use crate::{BulkWriter, Error, Header, History, Marks, Objects, RecordRef, Result, SessionId, Store};
+use crate::{BulkWriter, Error, Header, History, Marks, Objects, Point, RecordRef, Result, SessionId, Store};
+
+/// How the `source` of every import of this session begins.
+pub(crate) fn source_prefix(id: SessionId) -> String {
+    format!("bundle:{id}@")
+}
 
 impl Store {
-    /// Makes the bundle a session of `project`, under its own id if that is free.
+    /// Makes the bundle a session of `project`, under its own id if that is free, and its workers too.
     ///
     /// Importing it into that project again gives the same session, and adds any snapshots that were lacking.
     pub fn import_bundle(&self, path: &Path, project: &str, cwd: &Path) -> Result<SessionId> {
@@ -20,11 +25,37 @@ impl Store {
 
     /// [`Self::import_bundle`], for the bundle that was opened from `path` and may have been given its base.
     pub fn import_opened(&self, bundle: &History, path: &Path, project: &str, cwd: &Path) -> Result<SessionId> {
-        let (events, head) = bundle.head();
-        let source = format!("bundle:{}@{events}:{}", bundle.id(), head.unwrap_or(NO_PARENT));
-        let mut header = Header::new(bundle.id(), bundle.header().created_ms, project, cwd);
-        header.source = Some(source.clone());
         let _store_lock = self.lock_shared()?;
+        let header = |from: &History| Header::new(from.id(), from.header().created_ms, project, cwd);
+        let owner = self.import_chain(bundle, path, header(bundle))?;
+        let mut imported = vec![self.history(owner)?];
+        for worker in bundle.bundled_workers()? {
+            // It shares what it inherited, so that nothing is counted twice.
+            let fork = worker.header().parent.and_then(|fork| {
+                imported.iter().find(|held| held.has(fork)).map(|held| Point { session: held.id(), ..fork })
+            });
+            let is_original = |held: &History| {
+                let (events, head) = worker.head();
+                held.header().source.is_none()
+                    && held.header().owner == Some(owner)
+                    && held.address(events).ok() == head
+            };
+            imported.push(match self.history(worker.id()).ok().filter(is_original) {
+                Some(original) => original,
+                None => {
+                    let header = Header { parent: fork, owner: Some(owner), ..header(&worker) };
+                    self.history(self.import_chain(&worker, path, header)?)?
+                }
+            });
+        }
+        Ok(owner)
+    }
+
+    fn import_chain(&self, bundle: &History, path: &Path, mut header: Header) -> Result<SessionId> {
+        let (events, head) = bundle.head();
+        let source = format!("{}{events}:{}", source_prefix(bundle.id()), head.unwrap_or(NO_PARENT));
+        let project = header.project.clone();
+        header.source = Some(source.clone());
         self.import_snapshots(bundle).map_err(|error| blame(path, error))?;
         loop {
             match self.import_events(bundle, &header) {
@@ -50,6 +81,7 @@ impl Store {
         self.catalog_row(header.id).is_some_and(|row| {
             row.damage.is_none()
                 && row.project == header.project
+                && header.owner.is_none_or(|owner| row.owner == Some(owner))
                 && (row.source == header.source || self.history(row.id).is_ok_and(|held| held.head() == bundle.head()))
         })
     }
@@ -88,7 +120,7 @@ impl Store {
             let bodies = new.map(|hash| Ok((hash, bundle.object(&hash)?))).collect::<Result<Vec<_>>>()?;
             writer.append(&[record.to_record()], &bodies).map(drop)
         };
-        bundle.scan_addressed(.., |_, _, record| {
+        bundle.scan_addressed(header.base().0 + 1.., |_, _, record| {
             outcome = copy(&mut writer, record);
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;

@@ -1,4 +1,4 @@
-//! `.replay` files: a branch with its ancestors, bodies and snapshots, readable without a store.
+//! `.replay` files: a branch with its ancestors, workers, bodies and snapshots, readable without a store.
 //!
 //! A preamble, the logs, a pack, a manifest, and the blake3 of all that.
 
@@ -8,6 +8,7 @@ mod write;
 
 use std::ops::Range;
 
+pub(crate) use import::source_prefix;
 pub use read::open_bundle;
 use serde::{Deserialize, Serialize};
 pub use write::{Base, write_bundle, write_bundle_over};
@@ -44,8 +45,39 @@ pub struct Manifest {
     pub base: Option<String>,
     #[serde(default, skip_serializing_if = "Redactions::is_empty")]
     redactions: Redactions,
-    /// Oldest first. The pack runs from the last log to the manifest.
+    /// Oldest first. The pack runs from the last log of all to the manifest.
     logs: Vec<Range<u64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    workers: Vec<Chain>,
+}
+
+/// One session in a bundle. Chains share the logs that they have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Chain {
+    session: SessionId,
+    events: u64,
+    head: Option<Hash>,
+    snapshots_omitted_through: u64,
+    logs: Vec<Range<u64>>,
+}
+
+impl Manifest {
+    /// As if the bundle were of `chain` alone.
+    fn of(&self, chain: &Chain) -> Self {
+        let Chain { session, events, head, snapshots_omitted_through, logs } = chain.clone();
+        let (snapshots, base, redactions) = (self.snapshots, self.base.clone(), self.redactions.clone());
+        Self {
+            session,
+            events,
+            head,
+            snapshots,
+            snapshots_omitted_through,
+            base,
+            redactions,
+            logs,
+            workers: Vec::new(),
+        }
+    }
 }
 
 /// The hash of the first `len` bytes.

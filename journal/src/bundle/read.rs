@@ -1,15 +1,18 @@
 //! Opening a bundle. It may come from anyone, so nothing in it is believed before it is checked.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{CHECKSUM_BYTES, FORMAT, MAGIC, MAX_BUNDLE_BYTES, Manifest, PREAMBLE_BYTES, checksum};
 use crate::fields::Fields;
 use crate::pack::EmbeddedPack;
+use crate::redaction::Redactions;
 use crate::source::Source;
-use crate::{Error, History, Result, block};
+use crate::{Error, History, Objects, Result, block};
 
 const MAX_LOGS: usize = 4096;
+const MISMATCH: &str = "the manifest does not match the contents";
 
 /// The history in a bundle, once the whole file has passed its checksum.
 pub fn open_bundle(path: &Path) -> Result<History> {
@@ -65,16 +68,26 @@ fn check_whole(source: &Source) -> Result<u64> {
 
 fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
     let (manifest, _): (Manifest, _) = block::read(source, manifest_offset)?;
-    let mismatch = || source.damaged(manifest_offset, "the manifest does not match the contents");
-    if manifest.logs.len() > MAX_LOGS || manifest.logs.iter().any(|log| log.is_empty() || log.end > manifest_offset) {
-        return Err(mismatch());
+    let chains = || manifest.workers.iter().map(|worker| &worker.logs).chain([&manifest.logs]);
+    let is_misplaced = |log: &Range<u64>| log.is_empty() || log.end > manifest_offset;
+    if manifest.workers.len() > MAX_LOGS || chains().any(|logs| logs.len() > MAX_LOGS || logs.iter().any(is_misplaced))
+    {
+        return Err(source.damaged(manifest_offset, MISMATCH));
     }
-    let mut logs: Vec<_> = manifest.logs.iter().map(|log| Source::new(source.file().clone(), log.clone())).collect();
-    let own = logs.pop().ok_or_else(mismatch)?;
-    let pack = EmbeddedPack::open(source.file().clone(), manifest_offset)?;
-    let history = History::from_sources(own, &logs, Arc::new(pack), manifest.redactions.clone())?;
+    let pack = Arc::new(EmbeddedPack::open(source.file().clone(), manifest_offset)?);
+    let redactions = manifest.redactions.clone();
+    let history = open_chain(source, manifest, pack, redactions)?;
+    history.bundled_workers()?;
+    Ok(history)
+}
+
+/// `within` is any part of the bundle's file.
+fn open_chain(within: &Source, manifest: Manifest, pack: Arc<dyn Objects>, redactions: Redactions) -> Result<History> {
+    let mut logs: Vec<_> = manifest.logs.iter().map(|log| Source::new(within.file().clone(), log.clone())).collect();
+    let own = logs.pop().ok_or_else(|| within.damaged(0, MISMATCH))?;
+    let history = History::from_sources(own.clone(), &logs, pack, redactions)?;
     if (history.id(), history.head(), history.torn_bytes()) != (manifest.session, (manifest.events, manifest.head), 0) {
-        return Err(mismatch());
+        return Err(own.damaged(0, MISMATCH));
     }
     history.0.manifest.get_or_init(|| manifest);
     Ok(history)
@@ -84,5 +97,16 @@ impl History {
     /// `None` unless this history was read from a bundle.
     pub fn manifest(&self) -> Option<&Manifest> {
         self.0.manifest.get()
+    }
+
+    /// The workers that came in this history's bundle, oldest first.
+    pub(crate) fn bundled_workers(&self) -> Result<Vec<Self>> {
+        let (Some(manifest), Some(own)) = (self.manifest(), self.own()) else { return Ok(Vec::new()) };
+        let open = |chain| {
+            let worker = open_chain(&own.source, manifest.of(chain), self.0.packed.clone(), self.0.redactions.clone())?;
+            self.0.base.get().into_iter().for_each(|files| worker.set_base(files.clone()));
+            Ok(worker)
+        };
+        manifest.workers.iter().map(open).collect()
     }
 }

@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{CHECKSUM_BYTES, FORMAT, MAGIC, MAX_BUNDLE_BYTES, Manifest, PREAMBLE_BYTES, Snapshots, checksum};
+use super::{CHECKSUM_BYTES, Chain, FORMAT, MAGIC, MAX_BUNDLE_BYTES, Manifest, PREAMBLE_BYTES, Snapshots, checksum};
 use crate::disk::{self, File, Temp};
-use crate::lookup::Exact;
 use crate::pack::EmbeddedPack;
 use crate::reach::Reached;
 use crate::redaction::Redactions;
 use crate::segment::Segment;
 use crate::writer::PACKED_BODY_BYTES;
-use crate::{Error, Hash, History, Result, block};
+use crate::{Error, Hash, History, Objects, Result, SessionId, block};
 
 /// A git commit whose files a bundle need not hold.
 #[derive(Clone, Copy)]
@@ -55,40 +55,33 @@ impl Packed {
 ///
 /// A point before a branch left its parent gives the parent's bundle.
 pub fn write_bundle(history: &History, upto_seq: u64, snapshots: Snapshots, out: &Path) -> Result<Manifest> {
-    write_bundle_over(history, upto_seq, snapshots, None, out)
+    write_bundle_over(history, upto_seq, snapshots, None, &[], out)
 }
 
-/// [`write_bundle`], without the files that `base` has.
+/// [`write_bundle`], without the files that `base` has, and with each of `workers` up to its event.
 pub fn write_bundle_over(
     history: &History,
     upto_seq: u64,
     snapshots: Snapshots,
     base: Option<Base<'_>>,
+    workers: &[(&History, u64)],
     out: &Path,
 ) -> Result<Manifest> {
-    let head = (upto_seq > 0).then(|| history.address(upto_seq)).transpose()?;
-    let segments = history.segments();
-    let own = segments.iter().rposition(|segment| segment.header.base().0 <= upto_seq);
-    let own = own.ok_or_else(|| Error::NotFound { what: format!("the log of session {}", history.id()) })?;
     let out = destination(out)?;
     let temp = Temp::create(disk::parent(&out)).map_err(|error| match error {
         Error::Io { action, cause, .. } => Error::io(action, &out)(cause),
         other => other,
     })?;
 
-    let (logs, mut packed) = write_logs(history, &segments[..=own], upto_seq, temp.file())?;
-    let snapshots_omitted_through = match snapshots {
-        Snapshots::None => upto_seq,
-        Snapshots::Full => {
-            packed.add_snapshots(history, upto_seq, base)?;
-            history.snapshots_omitted_through()?.min(upto_seq)
-        }
-    };
-    let (temp, manifest_offset) = EmbeddedPack::write(temp, logs[own].end, &Exact(history), packed.hashes)?;
-    let session = segments[own].header.id;
-    let (base, redactions) = (base.map(|base| base.commit.to_owned()), packed.redactions);
+    let mut layout = Layout { file: temp.file(), snapshots, base, logs: Vec::new(), packed: Packed::default() };
+    let Chain { session, events, head, snapshots_omitted_through, logs } = layout.add(history, upto_seq)?;
+    let holders = Holders(history, workers);
+    let workers = workers.iter().map(|(worker, seq)| layout.add(worker, *seq)).collect::<Result<_>>()?;
+    let (logs_end, Packed { hashes, redactions }) = (layout.end(), layout.packed);
+    let (temp, manifest_offset) = EmbeddedPack::write(temp, logs_end, &holders, hashes)?;
+    let base = base.map(|base| base.commit.to_owned());
     let manifest =
-        Manifest { session, events: upto_seq, head, snapshots, snapshots_omitted_through, base, redactions, logs };
+        Manifest { session, events, head, snapshots, snapshots_omitted_through, base, redactions, logs, workers };
     seal(temp.file(), &manifest, manifest_offset)?;
     temp.publish(&out).map(|()| manifest)
 }
@@ -102,27 +95,73 @@ fn destination(out: &Path) -> Result<PathBuf> {
     real.map_err(Error::io("write to", out))
 }
 
-/// Returns where each log lies, and the bodies that are replaced or too large to go in one.
-fn write_logs(
-    history: &History,
-    segments: &[Segment],
-    upto_seq: u64,
-    file: &File,
-) -> Result<(Vec<Range<u64>>, Packed)> {
-    let (mut logs, mut start) = (Vec::new(), PREAMBLE_BYTES);
-    let (mut placed, mut packed) = (HashSet::new(), Packed::default());
-    for segment in segments {
+/// The logs written so far, and what they need in the pack.
+struct Layout<'a> {
+    file: &'a File,
+    snapshots: Snapshots,
+    base: Option<Base<'a>>,
+    /// Each with its last event.
+    logs: Vec<(SessionId, u64, Range<u64>)>,
+    packed: Packed,
+}
+
+impl Layout<'_> {
+    fn end(&self) -> u64 {
+        self.logs.last().map_or(PREAMBLE_BYTES, |(_, _, place)| place.end)
+    }
+
+    fn add(&mut self, history: &History, upto_seq: u64) -> Result<Chain> {
+        let head = (upto_seq > 0).then(|| history.address(upto_seq)).transpose()?;
+        let segments = history.segments();
+        let own = segments.iter().rposition(|segment| segment.header.base().0 <= upto_seq);
+        let own = own.ok_or_else(|| Error::NotFound { what: format!("the log of session {}", history.id()) })?;
+        let (mut logs, mut placed) = (Vec::new(), HashSet::new());
+        for (index, segment) in segments[..=own].iter().enumerate() {
+            let last_seq = segment.last_seq.min(upto_seq);
+            let written = self.logs.iter().find(|(id, seq, _)| *id == segment.header.id && *seq >= last_seq);
+            logs.push(match written.filter(|_| index < own) {
+                Some((_, _, place)) => place.clone(),
+                None => self.write_log(history, segment, last_seq, &mut placed)?,
+            });
+        }
+        let snapshots_omitted_through = match self.snapshots {
+            Snapshots::None => upto_seq,
+            Snapshots::Full => {
+                self.packed.add_snapshots(history, upto_seq, self.base)?;
+                history.snapshots_omitted_through()?.min(upto_seq)
+            }
+        };
+        Ok(Chain { session: segments[own].header.id, events: upto_seq, head, snapshots_omitted_through, logs })
+    }
+
+    /// Bodies that are replaced, or too large for a log, are left to the pack. `placed` are those of this chain.
+    fn write_log(
+        &mut self,
+        history: &History,
+        segment: &Segment,
+        last_seq: u64,
+        placed: &mut HashSet<Hash>,
+    ) -> Result<Range<u64>> {
+        let (start, file, packed) = (self.end(), self.file, &mut self.packed);
         let inline = |hash: &Hash| {
             let is_due = placed.insert(*hash) && !packed.replace(history, *hash);
             let mut body = is_due.then(|| history.exact(hash)).transpose()?;
             packed.hashes.extend(body.take_if(|body| body.len() >= PACKED_BODY_BYTES).map(|_| *hash));
             Ok(body)
         };
-        let len = segment.export(upto_seq, inline, &mut |offset, bytes| file.write_at(start + offset, bytes))?;
-        logs.push(start..start + len);
-        start += len;
+        let len = segment.export(last_seq, inline, &mut |offset, bytes| file.write_at(start + offset, bytes))?;
+        self.logs.push((segment.header.id, last_seq, start..start + len));
+        Ok(start..start + len)
     }
-    Ok((logs, packed))
+}
+
+/// The objects of a session and its workers, with no redaction applied.
+struct Holders<'a>(&'a History, &'a [(&'a History, u64)]);
+
+impl Objects for Holders<'_> {
+    fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
+        self.0.exact(hash).or_else(|error| self.1.iter().find_map(|(worker, _)| worker.exact(hash).ok()).ok_or(error))
+    }
 }
 
 fn seal(file: &File, manifest: &Manifest, manifest_offset: u64) -> Result<()> {

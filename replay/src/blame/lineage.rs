@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use jar_journal::SessionId;
 use jar_reducers::diff::Author;
 use jar_workspace::RelPath;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
@@ -20,6 +21,7 @@ pub(super) enum Origin {
 }
 
 struct Version<'a> {
+    session: SessionId,
     root: &'a str,
     path: &'a RelPath,
     content: Arc<[u8]>,
@@ -72,18 +74,21 @@ impl<'a> Draft<'a> {
 impl<'a> Lineage<'a> {
     pub(super) fn of(revisions: &'a [Revision]) -> Self {
         let mut lineage = Self(Vec::new());
-        for (index, Revision { by, root, old_path, path, old, new, .. }) in revisions.iter().enumerate() {
+        for (index, Revision { at, by, root, old_path, path, old, new, merged }) in revisions.iter().enumerate() {
             let origins = lineage.found(root, old_path, old);
-            let before = Version { root, path: old_path, content: old.clone(), origins };
+            let before = Version { session: at.session, root, path: old_path, content: old.clone(), origins };
             let mut draft = Draft::of(new);
             draft.inherit(&before, false);
+            // A merge writes no line that its worker has.
+            let theirs = lineage.0.iter().rfind(|version| merged.contains(&version.session) && version.path == path);
+            theirs.into_iter().for_each(|version| draft.inherit(version, false));
             lineage.0.push(before);
             let origins = match by {
                 Author::Call(_) | Author::Uncertain { .. } => draft.finish(Origin::Revision { index, is_guess: false }),
                 Author::Outside => lineage.found(root, path, new).into_iter().zip(draft.origins).map(kept).collect(),
                 Author::Restore(_) => lineage.restored(draft, new),
             };
-            lineage.0.push(Version { root, path, content: new.clone(), origins });
+            lineage.0.push(Version { session: at.session, root, path, content: new.clone(), origins });
         }
         lineage
     }

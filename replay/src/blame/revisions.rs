@@ -2,13 +2,15 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jar_journal::{Hash, History, Index, Key, Objects, Posting, RecordRef, SessionId, Table};
-use jar_reducers::Event;
 use jar_reducers::diff::{Author, FileStatus, Snapshot};
+use jar_reducers::team::{Report, WorkerReported};
+use jar_reducers::{Event, Origin};
 use jar_runtime::files::Comparison;
-use jar_runtime::session::codec::{from_record, stored};
+use jar_runtime::session::codec::{from_record, stored, stored_point};
 use jar_runtime::{Library, Result, Session};
 use jar_workspace::{RelPath, Renames, lookup};
 
@@ -60,6 +62,8 @@ pub(super) struct Revision {
     pub path: RelPath,
     pub old: Arc<[u8]>,
     pub new: Arc<[u8]>,
+    /// The sessions of the worker whose changes it applied, if it did.
+    pub merged: Vec<SessionId>,
 }
 
 pub(super) struct Finder<'a> {
@@ -161,6 +165,20 @@ impl<'a> Finder<'a> {
         }
         let [old, new] = [old, new].map(|side| side.map_or(Ok(Arc::default()), |file| objects.object(&file.hash)));
         let Snapshot { by, root, .. } = snapshot;
-        Ok(Some((time_ms, Revision { at, by, root, old_path, path: path.clone(), old: old?, new: new? })))
+        let merged = if by.call().is_some() { merged_by(&session, at.seq)? } else { Vec::new() };
+        Ok(Some((time_ms, Revision { at, by, root, old_path, path: path.clone(), old: old?, new: new?, merged })))
     }
+}
+
+/// A merge is reported between its snapshot and its result. Without the worker's journal, the lines are the merge's own.
+fn merged_by(session: &Session, snapshot_seq: u64) -> Result<Vec<SessionId>> {
+    let mut worker = None;
+    session.scan(snapshot_seq + 1.., |recorded| {
+        if let Event::WorkerReported(WorkerReported { worker: id, at, report: Report::Merged {} }) = &recorded.event {
+            worker = at.as_ref().and_then(stored_point).and_then(|at| session.worker_at(*id, at).ok());
+        }
+        if recorded.origin == Origin::Decided { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    let logs = worker.into_iter().flat_map(|part| part.session.history().lineage());
+    Ok(logs.filter(|(log, _)| log.owner.is_some()).map(|(log, _)| log.id).collect())
 }

@@ -16,7 +16,7 @@ use jar_reducers::setup::Opened;
 use jar_reducers::{Bodies, Decision, Event, Hash, MissingBody, NewBodies, Origin, Recorded, Rule, State, apply};
 use jar_runtime::library::Located;
 use jar_runtime::providers::ENCODER_VERSION;
-use jar_runtime::session::{Session, encode_request};
+use jar_runtime::session::{Session, WorkerPart, encode_request};
 use jar_runtime::{Error, Result};
 pub use today::Today;
 pub(crate) use watched::Watched;
@@ -73,9 +73,20 @@ impl fmt::Display for Checked {
 
 /// Checks the events up to a point.
 pub fn check(point: &Located, options: &CheckOptions, decide: Decide<'_>) -> Result<Verdict> {
-    let mut checker = Checker::new(&point.session, options, decide)?;
+    check_after(0, point, options, decide)
+}
+
+/// Checks a worker's own events. Those that it inherited are its parent's to answer for.
+pub fn check_worker(part: &WorkerPart, options: &CheckOptions, decide: Decide<'_>) -> Result<Verdict> {
+    let point =
+        Located { session: part.session.clone(), seq: part.seq, at_head: false, by_number: false, is_bundle: false };
+    check_after(part.inherited_seq(), &point, options, decide)
+}
+
+fn check_after(after_seq: u64, point: &Located, options: &CheckOptions, decide: Decide<'_>) -> Result<Verdict> {
+    let mut checker = Checker::new(&point.session, after_seq, options, decide)?;
     let mut divergence = None;
-    scan_verified(&point.session, point.seq, |recorded, _, payload| {
+    scan_verified(&point.session, after_seq + 1..=point.seq, |recorded, _, payload| {
         divergence = checker.take(recorded, payload)?;
         Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
@@ -113,10 +124,11 @@ struct OpenStep {
 }
 
 impl<'a> Checker<'a> {
-    fn new(session: &'a Session, options: &'a CheckOptions, decide: Decide<'a>) -> Result<Self> {
+    fn new(session: &'a Session, after_seq: u64, options: &'a CheckOptions, decide: Decide<'a>) -> Result<Self> {
         let ancestors = session.history().lineage().into_iter().filter(|(header, _)| header.id != session.id());
         let cuts = ancestors.map(|(_, seqs)| *seqs.end()).collect();
-        let mut state = State::default();
+        // A checkpoint is a cache, which a check must not trust.
+        let mut state = session.fold(State::default(), after_seq)?;
         overrule(&mut state.policy, &options.overrides)?;
         let (step, checked) = Default::default();
         Ok(Self { bodies: Watched::new(session), options, decide, cuts, state, step, last_request: None, checked })

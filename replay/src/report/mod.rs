@@ -21,7 +21,7 @@ use crate::events::scan_verified;
 /// Visits events 1 to `through_seq`, each with the state after it, and returns the last state.
 fn walk(session: &Session, through_seq: u64, mut visit: impl FnMut(&Recorded, &State) -> Result<()>) -> Result<State> {
     let mut state = State::default();
-    scan_verified(session, through_seq, |recorded, _, _| {
+    scan_verified(session, 1..=through_seq, |recorded, _, _| {
         apply(&mut state, recorded.time_ms, &recorded.event);
         visit(&recorded, &state).map(std::ops::ControlFlow::Continue)
     })?;

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub use grants::Grants;
 use jar_reducers::describe::count;
+use jar_runtime::session::WorkerPart;
 use jar_runtime::{Error, Located, Result};
 use script::{Call, Script};
 use stage::Stage;
@@ -46,6 +47,7 @@ pub struct Tally {
     calls: u64,
     already_applied: u64,
     checks: u64,
+    workers: u64,
     /// Reads of files that no snapshot holds.
     left_out: u64,
 }
@@ -63,10 +65,19 @@ impl Finding {
 }
 
 pub fn rerun(located: &Located, options: &Options) -> Result<Verdict> {
-    let script = Script::read(located)?;
+    let script = Script::read(&located.session, located.seq)?;
     let mut tally = Tally::default();
+    if options.onto.is_none() && !options.final_checks {
+        for part in located.session.workers(located.seq)? {
+            let part = part?;
+            if let Some(Finding { headline, details }) = rerun_worker(&part, options, &mut tally)? {
+                return Ok(Verdict::Failed(Finding { headline: format!("{part}: {headline}"), details }));
+            }
+        }
+    }
     if script.start.is_none() && options.onto.is_none() {
-        return without_snapshots(&script, options);
+        let wants_files = options.final_checks || !options.expect.is_empty();
+        return without_snapshots(&script, wants_files, &mut tally).map(|()| Verdict::Passed(tally));
     }
     let checks = if options.final_checks { checks::last_passing(&script) } else { Vec::new() };
     if options.final_checks && checks.is_empty() && options.expect.is_empty() {
@@ -85,12 +96,23 @@ pub fn rerun(located: &Located, options: &Options) -> Result<Verdict> {
     Ok(finding.map_or(Verdict::Passed(tally), Verdict::Failed))
 }
 
+/// In a scratch copy of its own worktree. Its parent's rerun brings in what was merged.
+fn rerun_worker(part: &WorkerPart, options: &Options, tally: &mut Tally) -> Result<Option<Finding>> {
+    let script = Script::read(&part.session, part.seq)?;
+    tally.workers += 1;
+    if script.start.is_none() {
+        return without_snapshots(&script, false, tally).map(|()| None);
+    }
+    exact::play(&mut Stage::set(&part.session, &script, options)?, &script, tally)
+}
+
 /// A session that changed nothing took no snapshot, and has nothing to get wrong.
-fn without_snapshots(script: &Script, options: &Options) -> Result<Verdict> {
-    if options.final_checks || !options.expect.is_empty() || script.calls().any(|call| call.may_write) {
+fn without_snapshots(script: &Script, wants_files: bool, tally: &mut Tally) -> Result<()> {
+    if wants_files || script.calls().any(|call| call.may_write) {
         return Err(no_files("the session has no snapshot"));
     }
-    Ok(Verdict::Passed(Tally { left_out: script.calls().count() as u64, ..Tally::default() }))
+    tally.left_out += script.calls().count() as u64;
+    Ok(())
 }
 
 fn no_files(lack: &str) -> Error {
@@ -105,6 +127,9 @@ fn failed_to(what: &str) -> impl FnOnce(std::io::Error) -> Error {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} rerun", count(self.calls, "call"))?;
+        if self.workers > 0 {
+            write!(f, ", with those of {}", count(self.workers, "worker"))?;
+        }
         if self.already_applied > 0 {
             write!(f, ", {} already applied", count(self.already_applied, "edit"))?;
         }
@@ -112,11 +137,8 @@ impl fmt::Display for Tally {
             write!(f, ", {} passed", count(self.checks, "final check"))?;
         }
         if self.left_out > 0 {
-            write!(
-                f,
-                "; {} left out, as the session changed nothing and has no snapshot",
-                count(self.left_out, "read")
-            )?;
+            let reader = if self.workers > 0 { "their session" } else { "the session" };
+            write!(f, "; {} left out, as {reader} changed nothing and has no snapshot", count(self.left_out, "read"))?;
         }
         Ok(())
     }

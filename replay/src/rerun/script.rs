@@ -10,7 +10,7 @@ use jar_reducers::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict}
 use jar_reducers::{Bodies, Event, Origin, Recorded};
 use jar_runtime::files::snapshot_at;
 use jar_runtime::session::codec::stored;
-use jar_runtime::{Error, Located, Result, Session};
+use jar_runtime::{Error, Result, Session};
 use jar_workspace::RelPath;
 
 use super::worker::Ending;
@@ -87,16 +87,16 @@ impl Place {
 }
 
 impl Script {
-    pub(super) fn read(Located { session, seq, .. }: &Located) -> Result<Self> {
-        let start = snapshot_at(session, *seq)?;
+    pub(super) fn read(session: &Session, seq: u64) -> Result<Self> {
+        let start = snapshot_at(session, seq)?;
         let root = start.as_ref().map_or_else(|| session.history().header().cwd.clone(), |first| (&first.root).into());
         let script = Self { place: Place { root, ..Place::default() }, ..Self::default() };
         let mut reader = Reader { session, script, open: HashMap::new(), settled_steps: 0 };
-        for recorded in session.events(1..=*seq)? {
+        for recorded in session.events(1..=seq)? {
             reader.take(recorded)?;
         }
         let mut script = reader.script;
-        if let Some(agent) = session.state_at(*seq)?.imported_from.filter(|_| script.calls().next().is_none()) {
+        if let Some(agent) = session.state_at(seq)?.imported_from.filter(|_| script.calls().next().is_none()) {
             let cause =
                 format!("the session was imported from {agent}: it has no snapshots, and no calls of jar's tools");
             return Err(Error::failed(cause, "`--live --model SPEC` sends its prompts to a model"));
@@ -127,6 +127,11 @@ impl Reader<'_> {
             _ if origin == Origin::Imported => {}
             Event::Opened(opened) if !opened.bounds.root.is_empty() => {
                 (place.root, place.home) = ((&opened.bounds.root).into(), opened.bounds.home.clone());
+            }
+            // What a fork has inherited was its parent's work, on its parent's files.
+            Event::Assigned(_) => {
+                self.script = Script { place: place.clone(), ..Script::default() };
+                (self.open, self.settled_steps) = Default::default();
             }
             Event::Environment(environment) => place.cwd = environment.cwd.into(),
             Event::Prompt(_) | Event::Answer(_) => self.settled_steps = self.script.steps.len(),

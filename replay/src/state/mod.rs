@@ -2,6 +2,7 @@
 
 mod card;
 mod hash;
+mod workers;
 
 use std::collections::BTreeMap;
 
@@ -12,9 +13,10 @@ use jar_reducers::goal::GoalStatus;
 use jar_reducers::plan::PlanStatus;
 use jar_reducers::review_load::Tier;
 use jar_reducers::tasks::TaskStatus;
-use jar_reducers::usage::NanoUsd;
+use jar_reducers::usage::{NanoUsd, Totals};
 use jar_reducers::{Anomaly, Bodies, Hash, MissingBody, State, Text};
 use serde::{Serialize, Serializer};
+use workers::WorkerJson;
 
 /// What `jar replay --state` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +36,7 @@ pub struct StateJson {
     pub card: Option<CardJson>,
     pub anomalies: Vec<Anomaly>,
     pub model: Option<String>,
+    pub workers: Vec<WorkerJson>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -124,6 +127,13 @@ pub struct FileDetails {
     pub modes: Option<(u32, u32)>,
 }
 
+impl From<Totals> for Usage {
+    fn from(totals: Totals) -> Self {
+        let jar_reducers::usage::Usage { input, output, cache_read, cache_write } = totals.usage;
+        Self { input, output, cache_read, cache_write, cost: totals.cost() }
+    }
+}
+
 impl Body {
     fn of(text: Text, bodies: &dyn Bodies) -> Result<Self, MissingBody> {
         Ok(Self { text: bodies.text(text)?, hash: text.hash })
@@ -143,7 +153,6 @@ pub fn state_json(session: SessionId, state: &State, bodies: &dyn Bodies) -> Res
         Ok(Goal { text: Body::of(goal.text, bodies)?, status: goal.status, round: goal.round.into() })
     };
     let jar_reducers::Counts { prompts, responses, tool_calls, tool_results, compactions } = state.counts;
-    let jar_reducers::usage::Usage { input, output, cache_read, cache_write } = state.usage.total.usage;
     let describe = |file: &jar_reducers::diff::ChangedFile| {
         let FileChange { path, status, added, removed, binary, renamed_from, modes } = file.change.clone();
         let details = FileDetails { by: file.by.names(), binary, renamed_from, modes };
@@ -156,7 +165,7 @@ pub fn state_json(session: SessionId, state: &State, bodies: &dyn Bodies) -> Res
         state_hash: String::new(),
         tree: state.diff.tree().map(|tree| tree.0.to_string()),
         counts: Counts { prompts, responses, tool_calls, tool_results, compactions },
-        usage: Usage { input, output, cache_read, cache_write, cost: state.usage.total.cost() },
+        usage: state.usage.total.into(),
         plan: Plan { status: state.plan.status, text: state.plan.text.map(|text| Body::of(text, bodies)).transpose()? },
         tasks: tasks(&state.tasks.tasks, bodies)?,
         goal: state.goal.map(goal).transpose()?,
@@ -169,6 +178,7 @@ pub fn state_json(session: SessionId, state: &State, bodies: &dyn Bodies) -> Res
         card: state.card().map(|open| CardJson::of(open, state, bodies)).transpose()?,
         anomalies: state.anomalies.iter().cloned().collect(),
         model: state.route.as_ref().map(ToString::to_string),
+        workers: state.team.workers.values().map(|worker| WorkerJson::of(worker, bodies)).collect::<Result<_, _>>()?,
     };
     Ok(StateJson { state_hash: hash::state_hash(&unhashed).to_string(), ..unhashed })
 }

@@ -44,7 +44,7 @@ fn the_state_has_the_promised_shape() {
             "context": {"estimated_tokens": state.conversation.estimated_tokens(), "folded_results": 0},
             "diff": {"files": [{"path": "a.py", "status": "added", "added": 1, "removed": 0}], "skipped": [], "rebuilt": false,
                 "details": {"a.py": {"by": ["agent"], "binary": false, "renamed_from": null, "modes": null}}},
-            "card": null, "anomalies": [], "model": "scripted/model"
+            "card": null, "anomalies": [], "model": "scripted/model", "workers": []
         })
     );
 }

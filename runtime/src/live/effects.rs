@@ -9,7 +9,6 @@ use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::{ModelId, Route};
 use jar_reducers::pairing::DiffRead;
 use jar_reducers::side::{SideRequest, SideResponse};
-use jar_reducers::team::WorkerReported;
 use jar_reducers::tools::{BashArgs, HostCall, Status, ToolResult};
 use jar_reducers::turn::{ModelFailed, ModelResponse};
 use jar_reducers::usage::{RateLimit, RateLimits, Spend, Usage};
@@ -196,8 +195,8 @@ impl Performer {
             }
             HostCall::WorkerStatus(worker) => self.worker_status(state, *worker),
             HostCall::Merge(worker) => {
-                let (outcome, report) = self.merge(state, *worker);
-                merged = Some(WorkerReported { worker: *worker, at: None, report });
+                let (outcome, reported) = self.merge(state, *worker);
+                merged = Some(reported);
                 outcome
             }
             _ => self.run_streaming(seq, &id, call, confinement),

@@ -20,7 +20,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 pub use choice::choose_models;
-pub use crew::{Crew, Glimpse, worker_session_id};
+pub use crew::{Crew, Glimpse, collect_worktrees, worker_session_id};
 use effects::{Finished, Performer};
 pub use inputs::Inputs;
 use jar_journal::Writer;

@@ -48,22 +48,26 @@ pub(super) struct Inventory {
 
 impl Inventory {
     pub(super) fn of(history: &History, seqs: impl RangeBounds<u64>, with_files: bool) -> Result<Self> {
-        let (mut inventory, mut roots) = (Self::default(), BTreeSet::new());
+        let mut inventory = Self::default();
+        inventory.add(history, seqs, with_files).map(|()| inventory)
+    }
+
+    pub(super) fn add(&mut self, history: &History, seqs: impl RangeBounds<u64>, with_files: bool) -> Result<()> {
+        let mut roots = BTreeSet::new();
         history.scan(seqs, |seq, record| {
-            record.bodies().for_each(|hash| inventory.assign(hash, Role::Plain));
+            record.bodies().for_each(|hash| self.assign(hash, Role::Plain));
             roots.extend(record.refs().filter_map(|to| if let Ref::Tree(root) = to { Some(root) } else { None }));
             if let Ok(recorded) = from_record(seq, &record) {
-                inventory.note(&recorded.event);
+                self.note(&recorded.event);
             }
             ControlFlow::Continue(())
         })?;
         let may_be_omitted = history.snapshots_omitted_through()? > 0;
         roots.retain(|root| with_files && !(may_be_omitted && history.tree(root).is_err()));
-        jar_workspace::each_file(history, roots, |path, file| {
-            inventory.files.entry(file.hash).or_default().insert(path);
-            inventory.filled.extend((file.kind == EntryKind::File && file.size > 0).then_some(file.hash));
-        })?;
-        Ok(inventory)
+        Ok(jar_workspace::each_file(history, roots, |path, file| {
+            self.files.entry(file.hash).or_default().insert(path);
+            self.filled.extend((file.kind == EntryKind::File && file.size > 0).then_some(file.hash));
+        })?)
     }
 
     /// Every object, once.

@@ -11,7 +11,7 @@ use jar_workspace::RelPath;
 use super::finder::{Finder, Found};
 use super::inventory::{Inventory, Role};
 use super::{events_holding, known, spreading, tally};
-use crate::{Error, Result};
+use crate::{Error, Result, Session};
 
 pub enum Wanted {
     /// Whatever looks like a credential, and these keys.
@@ -40,7 +40,7 @@ impl Survey {
     }
 }
 
-/// `named` is the session to apply patterns to, or `None` for all.
+/// `named` is the session to apply patterns to, with its workers, or `None` for all.
 pub fn survey(store: &Store, named: Option<SessionId>, wanted: &Wanted) -> Result<Survey> {
     let (mut literals, by_pattern) = match wanted {
         Wanted::Patterns { known_keys } => (known(known_keys), true),
@@ -48,10 +48,11 @@ pub fn survey(store: &Store, named: Option<SessionId>, wanted: &Wanted) -> Resul
     };
     let mut search = Search { store, survey: Survey::default(), roles: BTreeMap::new(), searched: BTreeSet::new() };
     let mut ids = store.session_ids()?;
-    // First, so that what it shares with others is searched by pattern.
-    ids.sort_by_key(|id| Some(*id) != named);
+    let named = named.map(|named| with_workers(store, named, &ids));
+    let is_named = |id: SessionId| named.as_ref().is_none_or(|named| named.contains(&id));
+    // First, so that what they share with others is searched by pattern.
+    ids.sort_by_key(|id| !is_named(*id));
     search.each(&ids, Search::learn_roles);
-    let is_named = |id: SessionId| named.is_none_or(|named| named == id);
     if by_pattern {
         let (finder, named_ids) =
             (Finder::new(&literals, true), Vec::from_iter(ids.iter().copied().filter(|id| is_named(*id))));
@@ -66,8 +67,16 @@ pub fn survey(store: &Store, named: Option<SessionId>, wanted: &Wanted) -> Resul
         search.session(history, if is_named(history.id()) { &wide } else { &narrow })
     });
     search.unreferenced(&narrow)?;
-    search.torn_tails(named, &narrow)?;
+    search.torn_tails(named.as_ref(), &narrow)?;
     Ok(search.survey)
+}
+
+/// Those that it started, and those that it inherited. Damage is reported when they are searched.
+fn with_workers(store: &Store, named: SessionId, all: &[SessionId]) -> BTreeSet<SessionId> {
+    let heard_of = Session::open(store, named).and_then(|session| session.workers(session.head_seq()));
+    let heard_of = heard_of.into_iter().flatten().flatten().map(|part| part.session.id());
+    let owned = all.iter().copied().filter(|id| store.catalog_row(*id).is_some_and(|row| row.owner == Some(named)));
+    heard_of.chain(owned).chain([named]).collect()
 }
 
 /// Objects are known here by the hash of their stored bytes.
@@ -143,15 +152,15 @@ impl Search<'_> {
     }
 
     /// Part of a compressed frame hides its text, so the named session loses its torn tails in any case.
-    fn torn_tails(&mut self, named: Option<SessionId>, finder: &Finder) -> Result<()> {
+    fn torn_tails(&mut self, named: Option<&BTreeSet<SessionId>>, finder: &Finder) -> Result<()> {
         let Erasure { sessions, skipped, .. } = &mut self.survey.erasure;
         for (id, path) in self.store.recovered_files("torn")? {
-            let is_suspect =
-                named.is_none_or(|named| named == id) || fs::read(path).is_ok_and(|bytes| finder.has_literal(&bytes));
+            let is_suspect = named.is_none_or(|named| named.contains(&id))
+                || fs::read(path).is_ok_and(|bytes| finder.has_literal(&bytes));
             sessions.extend((is_suspect && self.store.log_path(id).exists()).then_some(id));
         }
         let is_torn = |id: &SessionId| self.store.history(*id).is_ok_and(|history| history.torn_bytes() > 0);
-        sessions.extend(named.filter(is_torn));
+        sessions.extend(named.into_iter().flatten().copied().filter(is_torn));
         sessions.retain(|id| !skipped.contains(id));
         Ok(())
     }

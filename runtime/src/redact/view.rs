@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use jar_journal::{Hash, Objects, Replacements};
+use jar_journal::{Hash, Objects, Replacements, SessionId};
 use jar_workspace::{Commit, RelPath};
 
 use super::finder::{Finder, Found};
 use super::inventory::{Inventory, Role};
 use super::{events_holding, known, spreading, tally};
+use crate::session::WorkerPart;
 use crate::{Result, Session};
 
 const LEFT_OUT: &str = "[redacted: an env or key file]\n";
@@ -24,6 +25,8 @@ pub struct Removed {
     pub left_out: BTreeSet<RelPath>,
     /// Events that still hold a secret, outside their bodies.
     pub stuck_seqs: Vec<u64>,
+    /// The same of its workers.
+    pub stuck_in_workers: Vec<(SessionId, u64)>,
 }
 
 impl Removed {
@@ -35,19 +38,24 @@ impl Removed {
 
 /// `session` without the credentials and the env and key files of its events up to `seq`. Later events are as they were.
 pub fn redacted_view(session: &Session, seq: u64, known_keys: &[String]) -> Result<(Session, Removed)> {
-    Contents::of(session, seq, true)?.redacted(known_keys)
+    Contents::of(session, seq, &[], true)?.redacted(known_keys)
 }
 
 /// What an export of a session would hold.
 pub struct Contents<'a> {
     session: &'a Session,
     seq: u64,
+    workers: &'a [WorkerPart],
     inventory: Inventory,
 }
 
 impl<'a> Contents<'a> {
-    pub fn of(session: &'a Session, seq: u64, with_files: bool) -> Result<Self> {
-        Ok(Self { session, seq, inventory: Inventory::of(session.history(), ..=seq, with_files)? })
+    pub fn of(session: &'a Session, seq: u64, workers: &'a [WorkerPart], with_files: bool) -> Result<Self> {
+        let mut inventory = Inventory::of(session.history(), ..=seq, with_files)?;
+        for part in workers {
+            inventory.add(part.session.history(), part.inherited_seq() + 1..=part.seq, with_files)?;
+        }
+        Ok(Self { session, seq, workers, inventory })
     }
 
     /// The commits that were checked out, in order.
@@ -72,7 +80,12 @@ impl<'a> Contents<'a> {
             literals.extend(spreading(removed.found.clone()));
             replacements = self.replace(&Finder::new(&literals, true), &mut removed.found)?;
         }
-        removed.stuck_seqs = events_holding(history, ..=self.seq, &Finder::new(&literals, false))?;
+        let narrow = Finder::new(&literals, false);
+        removed.stuck_seqs = events_holding(history, ..=self.seq, &narrow)?;
+        for part in self.workers {
+            let stuck = events_holding(part.session.history(), part.inherited_seq() + 1..=part.seq, &narrow)?;
+            removed.stuck_in_workers.extend(stuck.into_iter().map(|seq| (part.session.id(), seq)));
+        }
         for (hash, paths) in &self.inventory.files {
             if self.is_left_out(hash) {
                 replacements.insert(*hash, LEFT_OUT.as_bytes().into());
@@ -88,7 +101,8 @@ impl<'a> Contents<'a> {
     fn replace(&self, finder: &Finder, found: &mut Found) -> Result<Replacements> {
         let mut replacements = Replacements::new();
         for (hash, role) in self.inventory.objects() {
-            let replacement = role.redact(finder, &self.session.history().object(&hash)?, found);
+            let in_worker = |error| self.workers.iter().find_map(|part| part.session.object(&hash).ok()).ok_or(error);
+            let replacement = role.redact(finder, &self.session.history().object(&hash).or_else(in_worker)?, found);
             replacements.extend(replacement.map(|bytes| (hash, bytes.into())));
         }
         Ok(replacements)

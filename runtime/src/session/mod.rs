@@ -1,6 +1,7 @@
 //! A recorded session, read: its events, its bodies, and its state at any point.
 
 pub mod codec;
+mod workers;
 
 use std::collections::HashMap;
 use std::ops::{ControlFlow, RangeBounds};
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jar_journal::{History, Objects, Point, SessionId, Store};
 use jar_reducers::conversation::outgoing;
 use jar_reducers::{BUILD, Bodies, Event, Hash, MissingBody, Recorded, State, apply};
+pub use workers::WorkerPart;
 
 use crate::redact::context_is_redacted;
 use crate::{Error, Result, providers};

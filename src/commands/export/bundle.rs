@@ -8,6 +8,7 @@ use jar_runtime::{Library, Located};
 use jar_workspace::Commit;
 
 use super::{Args, names};
+use crate::commands::replay::readable_workers;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::Output;
 
@@ -40,7 +41,8 @@ pub(super) fn write(
     args: &Args,
 ) -> Outcome<(SessionId, Removed)> {
     let (root, with_files) = (&library.project.root, args.bundle.snapshots != Included::None);
-    let mut contents = Contents::of(&located.session, located.seq, with_files)?;
+    let workers = readable_workers(output, located)?;
+    let mut contents = Contents::of(&located.session, located.seq, &workers, with_files)?;
     let commit = base_commit(root, &contents, &args.bundle)?;
     commit.iter().for_each(|commit| contents.leave_to(commit));
     let (session, removed) = match known_keys {
@@ -50,14 +52,20 @@ pub(super) fn write(
     let (id, has) = (commit.as_ref().map(Commit::id), |hash: &Hash| commit.as_ref().is_some_and(|base| base.has(hash)));
     let base = id.as_deref().map(|commit| Base { commit, has: &has });
     let snapshots = if with_files { Snapshots::Full } else { Snapshots::None };
+    // Opened through the redacted session, they have its replacements.
+    let redacted: Vec<_> = session.workers(located.seq)?.into_iter().flatten().collect();
+    let parts: Vec<_> = redacted.iter().map(|part| (part.session.history(), part.seq)).collect();
     let manifest =
-        write_bundle_over(session.history(), located.seq, snapshots, base, &args.output).map_err(|error| {
+        write_bundle_over(session.history(), located.seq, snapshots, base, &parts, &args.output).map_err(|error| {
             if matches!(&error, Error::Io { path, .. } if !path.starts_with(library.store.root())) {
                 return Failure::new(Exit::Failed, error)
                     .hint("give `-o` a file in a writable directory with free space");
             }
             error.into()
         })?;
+    if !parts.is_empty() {
+        output.line(format!("workers included: {}", names(redacted.iter().map(|part| part.worker))))?;
+    }
     if let Some(id) = id {
         output.line(format!("unchanged files come from commit {id}"))?;
     }

@@ -34,11 +34,8 @@ pub(super) fn run(context: &Context, references: &[String], suite: &suite::Optio
     let rules = CheckOptions { overrides: recorded_overrides(context)?, today, allow_redacted: options.allow_redacted };
     suite::run_on_targets(context, references, suite, "check", |located, target| {
         let (passed, report) = match (jar_replay::check(located, &rules, &jar_reducers::decide)?, target) {
-            (Verdict::Same(checked), _) => (true, format!("ok, {checked}")),
-            (Verdict::Unjudgeable { seq }, _) => (
-                false,
-                format!("cannot judge event {seq}, as it depends on redacted text; --allow-redacted passes over it"),
-            ),
+            (Verdict::Same(checked), _) => with_workers(located, &rules, format!("ok, {checked}"), options.update)?,
+            (Verdict::Unjudgeable { seq }, _) => (false, unjudgeable(seq)),
             (Verdict::Diverged(divergence), Target::Bundle(path)) if options.update && located.at_head => {
                 update(located, &rules, path, root)?;
                 (true, format!("updated from event {} on", divergence.seq))
@@ -51,6 +48,29 @@ pub(super) fn run(context: &Context, references: &[String], suite: &suite::Optio
         };
         Ok(Judged { passed, report })
     })
+}
+
+fn unjudgeable(seq: u64) -> String {
+    format!("cannot judge event {seq}, as it depends on redacted text; --allow-redacted passes over it")
+}
+
+/// Adds a line for each worker to the `report` of a parent that passed, or else names the first that fails.
+fn with_workers(
+    located: &Located,
+    rules: &CheckOptions,
+    mut report: String,
+    wants_update: bool,
+) -> Outcome<(bool, String)> {
+    let refusal = if wants_update { "\na session with workers cannot be updated; record it again" } else { "" };
+    for part in located.session.workers(located.seq)? {
+        let part = part?;
+        match jar_replay::check_worker(&part, rules, &jar_reducers::decide)? {
+            Verdict::Same(checked) => report += &format!("\n  {part}: ok, {checked}"),
+            Verdict::Unjudgeable { seq } => return Ok((false, format!("{part}: {}", unjudgeable(seq)))),
+            Verdict::Diverged(divergence) => return Ok((false, format!("{part}: {divergence}{refusal}"))),
+        }
+    }
+    Ok((true, report))
 }
 
 /// The bundle is replaced whole or not at all, and keeps its kind of snapshots.
@@ -67,7 +87,7 @@ fn update(located: &Located, rules: &CheckOptions, path: &Path, root: &Path) -> 
     let commit = manifest.base.as_ref().and_then(|id| Commit::open(root, id));
     let has = |hash: &Hash| commit.as_ref().is_some_and(|commit| commit.has(hash));
     let base = manifest.base.as_deref().map(|commit| Base { commit, has: &has });
-    write_bundle_over(updated.history(), updated.head_seq(), manifest.snapshots, base, path)?;
+    write_bundle_over(updated.history(), updated.head_seq(), manifest.snapshots, base, &[], path)?;
     Ok(())
 }
 

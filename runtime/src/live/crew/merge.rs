@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use jar_reducers::State;
 use jar_reducers::describe::{self, count};
 use jar_reducers::diff::{Author, Baseline};
-use jar_reducers::team::{Report, WorkerId};
+use jar_reducers::team::{Report, WorkerId, WorkerReported};
 use jar_reducers::tools::Status;
 use jar_workspace::restore::{self, Owner, Plan, Reason, Step};
 use jar_workspace::{Change, RelPath};
@@ -13,31 +13,47 @@ use jar_workspace::{Change, RelPath};
 use super::runner::Task;
 use crate::files::{self, Comparison, file_change, unseen};
 use crate::live::effects::Performer;
-use crate::session::codec::stored;
+use crate::session::codec::{session_point, stored};
 use crate::tools::Outcome;
-use crate::{Error, Result};
+use crate::{Error, Result, Session};
 
 impl Performer {
     /// `state` holds a fresh snapshot of the parent's files.
-    pub(in crate::live) fn merge(&self, state: &State, worker: WorkerId) -> (Outcome, Report) {
+    pub(in crate::live) fn merge(&self, state: &State, worker: WorkerId) -> (Outcome, WorkerReported) {
         let kept = |why: String| {
             let text = format!("Nothing was applied, and {worker} keeps its changes. {why}");
             (Outcome::new(Status::Error, text), Report::Conflicted {})
         };
-        match self.try_merge(state, worker) {
+        let mut at = None;
+        let merged = self.surrendered(state, worker).and_then(|(session, theirs)| {
+            // So the parent names all the work that it takes, also that of a worker which never reported it.
+            at = Some(session_point(session.history().point(theirs.seq)?));
+            self.try_merge(state, worker, session, &theirs)
+        });
+        let (outcome, report) = match merged {
             Ok(Ok(text)) => (Outcome::ok(text), Report::Merged {}),
             Ok(Err(conflicts)) => kept(format!(
                 "These files conflict:\n{conflicts}\nSettle that in your files and `stop` it again, or `discard` it."
             )),
             Err(error) => kept(format!("{error}; {}", error.hint())),
-        }
+        };
+        (outcome, WorkerReported { worker, at, report })
+    }
+
+    fn surrendered(&self, state: &State, worker: WorkerId) -> Result<(Session, State)> {
+        let (reply, handed) = mpsc::channel();
+        self.give(state, worker, Task::Surrender(reply));
+        handed.recv().map_err(|_| Error::failed("its driver has ended", "try again"))?
     }
 
     /// The inner error lists the conflicts.
-    fn try_merge(&self, state: &State, worker: WorkerId) -> Result<Result<String, String>> {
-        let (reply, handed) = mpsc::channel();
-        self.give(state, worker, Task::Surrender(reply));
-        let (session, theirs) = handed.recv().map_err(|_| Error::failed("its driver has ended", "try again"))??;
+    fn try_merge(
+        &self,
+        state: &State,
+        worker: WorkerId,
+        session: Session,
+        theirs: &State,
+    ) -> Result<Result<String, String>> {
         let (base, end, now) = (theirs.diff.baseline(Baseline::Start), theirs.diff.latest, state.diff.latest);
         let (Some(base), Some(end), Some(now)) = (base, end, now) else { return Ok(Ok(applied(worker, &[]))) };
         let _pin = self.host.store.lock_shared()?;

@@ -18,6 +18,7 @@ use jar_reducers::team::{Order, Report, Worker, WorkerId, WorkerOrdered, WorkerR
 use jar_reducers::{Event, State};
 use runner::{Job, Runner, Signal, Task};
 pub use status::Glimpse;
+pub use worktree::collect_worktrees;
 
 use super::effects::Performer;
 use super::{Inputs, Live};
@@ -105,8 +106,9 @@ impl Live {
     /// The worktrees whose changes are neither applied nor discarded.
     pub fn preserved_worktrees(&self) -> Vec<(WorkerId, std::path::PathBuf)> {
         let holders = self.state.team.workers.values().filter(|worker| worker.holds_worktree());
-        let places = holders
-            .map(|worker| (worker.id(), worktree::path(self.host(), worker_session_id(self.session.id(), worker))));
+        let places = holders.map(|worker| {
+            (worker.id(), worktree::path(&self.host().store, worker_session_id(self.session.id(), worker)))
+        });
         places.filter(|(_, path)| path.exists()).collect()
     }
 

@@ -122,7 +122,7 @@ impl Runner {
             Task::Surrender(reply) => drop(reply.send(self.surrender(&job))),
             Task::RemoveWorktree => {
                 self.live.take().map_or(Ok(()), Live::close)?;
-                worktree::remove(&job.parent.host, job.session_id());
+                worktree::remove(&job.parent.host.store, job.session_id());
             }
         }
         Ok(())
@@ -224,7 +224,8 @@ impl Job {
             return Session::open(store, id).map(|session| Some((session.clone(), session.head_seq())));
         }
         let head = self.worker.head.as_ref().and_then(stored_point);
-        head.map(|head| Ok((Session::open(store, head.session)?, head.seq))).transpose()
+        let inherited = head.map(|head| self.parent.session.worker_at(self.worker.id(), head)).transpose()?;
+        Ok(inherited.map(|part| (part.session, part.seq)))
     }
 
     fn host(&self) -> Result<Host> {

@@ -1,8 +1,9 @@
 //! A worker's private copy of the project. Its snapshots hold all of it, so a lost one is simply written again.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use jar_journal::SessionId;
+use jar_journal::{SessionId, Store};
 use jar_reducers::diff::Capture;
 use jar_reducers::team::Assignment;
 use jar_workspace::{Project, checkout};
@@ -13,13 +14,16 @@ use crate::{Error, Host, Result, Session};
 
 const DIRECTORY: &str = "worktrees";
 
-pub(super) fn path(host: &Host, worker_session: SessionId) -> PathBuf {
-    host.store.root().join(DIRECTORY).join(worker_session.to_string())
+/// A worktree is written before its worker's log, so one without a log may be in the making.
+const ORPHAN_AGE: Duration = Duration::from_secs(3600);
+
+pub(super) fn path(store: &Store, worker_session: SessionId) -> PathBuf {
+    store.root().join(DIRECTORY).join(worker_session.to_string())
 }
 
 /// Stands beside a worktree until all of it is written.
-fn unfinished_mark(host: &Host, worker_session: SessionId) -> PathBuf {
-    path(host, worker_session).with_extension("unfinished")
+fn unfinished_mark(store: &Store, worker_session: SessionId) -> PathBuf {
+    path(store, worker_session).with_extension("unfinished")
 }
 
 /// The parent's `host`, moved into the worktree. `recorded` is the worker's own latest snapshot.
@@ -30,12 +34,12 @@ pub(super) fn enter(
     task: &Assignment,
     recorded: Option<Capture>,
 ) -> Result<Host> {
-    let (root, mark) = (path(&host, id), unfinished_mark(&host, id));
+    let (root, mark) = (path(&host.store, id), unfinished_mark(&host.store, id));
     let cannot = |error: std::io::Error| {
         Error::failed(format!("cannot make {}: {error}", root.display()), "check the store's disk")
     };
     if mark.exists() {
-        remove(&host, id);
+        remove(&host.store, id);
     }
     if let Some(files) = recorded.or(task.base).filter(|_| !root.exists()) {
         let _pin = host.store.lock_shared()?;
@@ -51,7 +55,24 @@ pub(super) fn enter(
 }
 
 /// What cannot be removed only takes up space.
-pub(super) fn remove(host: &Host, worker_session: SessionId) {
-    let _ = checkout::remove(&path(host, worker_session));
-    let _ = std::fs::remove_file(unfinished_mark(host, worker_session));
+pub(super) fn remove(store: &Store, worker_session: SessionId) {
+    let _ = checkout::remove(&path(store, worker_session));
+    let _ = std::fs::remove_file(unfinished_mark(store, worker_session));
+}
+
+/// Removes the worktrees of the `deleted` sessions, and those that a crash left without a session. Returns them.
+pub fn collect_worktrees(store: &Store, deleted: &[SessionId], is_dry_run: bool) -> Vec<PathBuf> {
+    let is_old = |id: SessionId| {
+        let modified = path(store, id).metadata().and_then(|found| found.modified());
+        modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ORPHAN_AGE))
+    };
+    let entries = std::fs::read_dir(store.root().join(DIRECTORY)).into_iter().flatten().flatten();
+    let mut ids: Vec<SessionId> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    ids.retain(|id| deleted.contains(id) || (!store.log_path(*id).exists() && is_old(*id)));
+    ids.sort();
+    if !is_dry_run {
+        ids.iter().for_each(|id| remove(store, *id));
+        ids.retain(|id| !path(store, *id).exists());
+    }
+    ids.into_iter().map(|id| path(store, id)).collect()
 }
