@@ -54,7 +54,10 @@ impl Headless {
         let (session, mut last_failure, mut had_turn) = (live.session().clone(), None, false);
         let (mut paused_goal, mut wants_opinion, mut failed_opinion) = (false, false, None);
         // At a card, the workers first finish what they are doing.
-        while !live.is_idle() || (live.state().card().is_some() && live.state().team.is_running()) {
+        while !live.is_idle()
+            || (live.state().card().is_some() && live.state().team.is_running())
+            || live.stop_shells()?
+        {
             if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 live.submit(live.handle().inputs().with(Interrupt { cause: Halt::Timeout }))?;
             }
@@ -170,6 +173,7 @@ impl Headless {
             | Event::ConsultStarted(_)
             | Event::Assignment(_)
             | Event::WorkerReported(_)
+            | Event::ShellEnded(_)
             | Event::Folded(_)) => {
                 describe::event(event, session)?.into_iter().for_each(|line| self.output.note(format!("  {line}")));
             }

@@ -6,7 +6,8 @@ use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
 use crate::turn::{recover, retry, rules};
 use crate::{
-    Bodies, Event, MissingBody, State, apply, cards, consult, context, goal, plan, side, tasks, team, user_command,
+    Bodies, Event, MissingBody, State, apply, cards, consult, context, goal, plan, shells, side, tasks, team,
+    user_command,
 };
 
 /// Runs the rules on `input`, which arrived at `time_ms`. The decision's events follow the input in the journal.
@@ -17,6 +18,7 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
         return step.finish();
     }
     react(&mut step, state, input);
+    shells::react(&mut step, state, input);
     team::hold::release_if_due(
         &mut step,
         if let Event::TimerFired(timer) = input { Some(timer.set_seq) } else { None },
@@ -27,6 +29,7 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
     watch::ask_if_due(&mut step);
     team::pass_on_rights(&mut step);
     team::duty::report_if_at_rest(&mut step);
+    shells::stop_writers_if_read_only(&mut step);
     step.finish()
 }
 

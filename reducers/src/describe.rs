@@ -6,6 +6,7 @@ use crate::consult::Opinion;
 use crate::diff::{Author, Doubt, FileChange, FileStatus, Restore, Snapshot};
 use crate::message::{Block, Failure};
 use crate::plain::one_line;
+use crate::shells::{ShellArgs, ShellEnd};
 use crate::team::{Report, Standing, WorkStatus, Worker, WorkerReported};
 use crate::tools::{self, Call, HostCall, Status, ToolCall, ToolResult, Verdict, WorkflowCall};
 use crate::turn::{Ending, Halt, ModelFailed, ModelResponse};
@@ -43,6 +44,9 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         Event::Compacted(compacted) => format!("context compacted: {}", untagged(&bodies.text(compacted.summary)?)),
         Event::CommandStarted(started) => format!("user ran: {}", bodies.text(started.line)?),
         Event::CommandFinished(finished) => format!("it printed: {}", bodies.text(finished.output)?),
+        Event::ShellStarted(started) => format!("shell {} started: {}", started.id, bodies.text(started.command)?),
+        Event::ShellMatched(matched) => format!("shell {} matched: {}", matched.id, bodies.text(matched.line)?),
+        Event::ShellEnded(ended) => format!("shell {} {}", ended.id, shell_end(ended.end)),
         Event::Folded(marks) => {
             format!("context folded: tool results before event {} are omitted", marks.results_before_seq)
         }
@@ -96,6 +100,10 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::SnapshotWanted(_)
         | Event::BaselineSet(_)
         | Event::NoticeQueued(_)
+        | Event::ShellStopped(_)
+        | Event::ShellAwaited(_)
+        | Event::ShellRead(_)
+        | Event::ShellSeen(_)
         | Event::SideRequest(_)
         | Event::SideResponse(_)
         | Event::ConsultWanted(_)
@@ -145,6 +153,7 @@ pub fn call(name: &str, arguments: &str) -> String {
         }
         Ok(Call::Host(HostCall::Write(write))) => write.path,
         Ok(Call::Host(HostCall::Edit(edit))) => edit.path,
+        Ok(Call::Host(HostCall::Bash(bash))) if bash.background.is_some() => format!("start {}", bash.command),
         Ok(Call::Host(HostCall::Bash(bash))) => bash.command,
         Ok(Call::Host(HostCall::Grep(grep))) => within(grep.pattern, grep.path),
         Ok(Call::Host(HostCall::Find(find))) => within(find.pattern, find.path),
@@ -153,6 +162,8 @@ pub fn call(name: &str, arguments: &str) -> String {
         Ok(Call::Workflow(WorkflowCall::Todo(todo))) => {
             format!("{:?} {}", todo.action, todo.id.unwrap_or_default()).to_lowercase()
         }
+        Ok(Call::Workflow(WorkflowCall::Shell(ShellArgs::List))) => "list".into(),
+        Ok(Call::Workflow(WorkflowCall::Shell(ShellArgs::On(shell, action)))) => format!("{} {shell}", action.name()),
         Ok(Call::Workflow(WorkflowCall::Ask(ask))) => ask.first_question().unwrap_or_default().into(),
         Ok(Call::Workflow(WorkflowCall::PlanSubmit(submit))) => crate::plan::outline::title(&submit.plan).into(),
         Ok(Call::Workflow(WorkflowCall::Goal(goal))) => {
@@ -223,6 +234,16 @@ pub fn ending(ending: Ending) -> &'static str {
         Ending::TimedOut => "the time limit was reached",
         Ending::MaxTurns => "the turn limit was reached",
         Ending::MaxCost => "the cost limit was reached",
+    }
+}
+
+pub fn shell_end(end: ShellEnd) -> String {
+    match end {
+        ShellEnd::Exited(code) => format!("exited with code {code}"),
+        ShellEnd::Signalled(signal) => format!("was killed by signal {signal}"),
+        ShellEnd::Stopped => "was stopped".into(),
+        ShellEnd::NotStarted => "could not be started".into(),
+        ShellEnd::Lost => "ended with an earlier jar process".into(),
     }
 }
 
@@ -310,6 +331,7 @@ fn changes(snapshot: &Snapshot) -> Option<String> {
         Author::Restore(Restore::To(seq)) => format!("restored to event {seq}"),
         Author::Restore(Restore::Undo(seq)) => format!("took back the restore at event {seq}"),
         Author::Uncertain { why: Doubt::Unobserved, .. } => "changed, uncertain by whom (a call was cut off)".into(),
+        Author::Uncertain { why: Doubt::Shell, .. } => "changed while a background shell ran".into(),
         Author::Uncertain { .. } => "changed, uncertain by whom (another session was at work)".to_owned(),
     };
     (!snapshot.changes.is_empty()).then(|| format!("{label}: {}", files(&snapshot.changes)))

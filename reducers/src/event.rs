@@ -23,6 +23,7 @@ use crate::plan::{Plan, PlanRequested};
 use crate::review_load::{Acknowledged, LoadMeasured};
 use crate::routing::{ModelsSet, RoleSwitched, Routed, SteppedAside};
 use crate::setup::{Configured, Opened};
+use crate::shells::{ShellAwaited, ShellEnded, ShellMatched, ShellRead, ShellSeen, ShellStarted, ShellStopped};
 use crate::side::{SideRequest, SideResponse};
 use crate::suggest::Suggested;
 use crate::tasks::{Tasks, TasksEdited};
@@ -150,6 +151,13 @@ events! {
     "notice_dropped" => NoticeDropped,
     "command_started" => CommandStarted,
     "command_finished" => CommandFinished,
+    "shell_started" => ShellStarted,
+    "shell_matched" => ShellMatched,
+    "shell_stopped" => ShellStopped,
+    "shell_ended" => ShellEnded,
+    "shell_awaited" => ShellAwaited,
+    "shell_read" => ShellRead,
+    "shell_seen" => ShellSeen,
     "side_request" => SideRequest,
     "side_response" => SideResponse,
     "consult_wanted" => ConsultWanted,

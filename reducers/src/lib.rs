@@ -32,6 +32,7 @@ pub mod routing;
 mod rules;
 pub mod settings;
 pub mod setup;
+pub mod shells;
 pub mod side;
 mod state;
 mod step;

@@ -56,6 +56,8 @@ rules! {
     RecoverStalls = "recover-stalls",
     /// Offer the tools that start and control workers.
     Workers = "workers",
+    /// Offer the `shell` tool.
+    Shells = "shells",
 }
 
 impl Rule {

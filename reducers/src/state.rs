@@ -23,6 +23,7 @@ use crate::routing::Routing;
 use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
+use crate::shells::Shells;
 use crate::side::{OpenSide, Purpose};
 use crate::tasks::Tasks;
 use crate::team::{Duty, Team};
@@ -74,6 +75,7 @@ pub struct State {
     /// Set in a worker's own session.
     pub duty: Option<Arc<Duty>>,
     pub commands: Vec<RunningCommand>,
+    pub shells: Arc<Shells>,
     /// A guess at the next prompt.
     pub suggestion: Option<Text>,
     pub notes: Vector<Note>,
@@ -107,6 +109,7 @@ pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
         Arc::make_mut(&mut state.usage).add(&expense);
     }
     state.fold_into_consults(event);
+    state.fold_into_shells(event);
     state.fold_into_duty(event);
     if let Err(what) = state.fold_into_team(event).and(state.fold(event))
         && state.anomalies.len() < MAX_ANOMALIES
@@ -128,13 +131,14 @@ impl State {
 
     /// Whether anything still waits for the timer that event `seq` set.
     pub fn awaits_timer(&self, seq: u64) -> bool {
-        self.turn.waits_for(seq) || self.team.awaits_timer(seq)
+        self.turn.waits_for(seq) || self.team.awaits_timer(seq) || self.shells.awaits_timer(seq)
     }
 
     /// No further call starts meanwhile.
     pub(crate) fn holds_a_call(&self) -> bool {
         self.consults.holds_a_call()
             || self.team.holds_a_call()
+            || crate::shells::holds_a_call(self)
             || self.duty.as_ref().is_some_and(|duty| duty.holds_a_call())
     }
 
@@ -361,6 +365,13 @@ impl State {
             | Event::Silent(_)
             | Event::RequestAbandoned(_) => {}
             Event::NoticeDropped(dropped) => self.conversation.drop_notice(dropped.text),
+            Event::ShellStarted(_)
+            | Event::ShellMatched(_)
+            | Event::ShellStopped(_)
+            | Event::ShellEnded(_)
+            | Event::ShellAwaited(_)
+            | Event::ShellRead(_)
+            | Event::ShellSeen(_) => {}
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
             Event::Note(note) => self.notes.push_back(*note),

@@ -6,6 +6,7 @@ use crate::diff::{Baseline, Capture};
 use crate::message::{Block, CallId};
 use crate::permissions::Confinement;
 use crate::rules::Rule;
+use crate::shells::ShellEffect;
 use crate::side::SideRequest;
 use crate::team::{WorkerId, WorkerOrdered};
 use crate::tools::HostCall;
@@ -34,6 +35,8 @@ pub enum Effect {
     RemoveWorktree { worker: WorkerId },
     /// Yields `command_finished`.
     UserCommand { seq: u64, line: String },
+    /// Each says what it yields.
+    Shell(ShellEffect),
     /// Yields `timer_fired`.
     Timer { set_seq: u64, delay_ms: u64 },
     /// Stop the request and the tools. Each still yields its outcome.

@@ -7,6 +7,7 @@ use crate::conversation::{Prompt, Timing};
 use crate::goal::{self, GoalAction, GoalRequested};
 use crate::pairing::{self, PairAction, PairRequested};
 use crate::plan::{PlanAction, PlanRequested};
+use crate::shells::{ShellId, ShellStopped, Stopper};
 use crate::tasks::{TasksEdited, TodoArgs};
 use crate::team::{self, WorkerArgs, WorkerRequested};
 use crate::user_command::CommandStarted;
@@ -29,6 +30,7 @@ pub enum Utterance {
     Consult(Wish<String>),
     Worker(WorkerArgs),
     EditTasks(TodoArgs),
+    KillShell(ShellId),
     /// These, in one step of the journal.
     All(Vec<Utterance>),
 }
@@ -53,6 +55,7 @@ impl Utterance {
             ("pair", "explain") => Self::Pair(PairAction::Explain),
             ("pair", "restart") => Self::Pair(PairAction::Restart),
             ("worker", words) => Self::Worker(WorkerArgs::parse(words)?),
+            ("shells", words) => Self::KillShell(ShellId::parse(words.strip_prefix("kill ")?.trim())?),
             ("peer-review", words) => Self::Consult(Wish::Review(review_options(words))),
             ("advisor" | "unblock" | "advice", words) => {
                 let (reviewer, focus) = take_word(words, consult::is_reviewer_name);
@@ -79,6 +82,7 @@ impl Utterance {
             Self::Pair(action) => Ok(pairing::allows(state, *action)?),
             Self::Consult(wish) => Ok(consult::allows(state, wish)?),
             Self::Worker(args) => Ok(team::allows(state, args)?),
+            Self::KillShell(id) => state.shells.allows_kill(*id),
             Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
             Self::Prompt(_) | Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
@@ -98,6 +102,7 @@ impl Utterance {
                 WorkerRequested { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }
                     .into()
             }
+            Self::KillShell(id) => ShellStopped { id: *id, by: Stopper::User }.into(),
             Self::EditTasks(args) => {
                 TasksEdited { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }.into()
             }

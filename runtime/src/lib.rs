@@ -19,6 +19,7 @@ pub mod redact;
 mod secrets;
 pub mod session;
 pub mod setup;
+pub mod shells;
 pub mod tools;
 
 pub use cancel::Cancel;

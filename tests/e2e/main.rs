@@ -40,6 +40,7 @@ mod routing;
 mod run;
 mod sandbox;
 mod search;
+mod shells;
 mod terminal;
 mod trees;
 mod usage;

@@ -98,7 +98,7 @@ impl Translator {
             "read" | "ls" => "read",
             "write" | "edit" => "edit",
             "grep" | "find" | "recall" => "search",
-            "bash" => "execute",
+            "bash" | "shell" => "execute",
             "plan_submit" => "switch_mode",
             _ => "other",
         };

@@ -21,6 +21,7 @@ const RESTATERS: &[fn(&mut Step) -> Option<String>] = &[
     crate::goal::restate,
     crate::pairing::restate,
     crate::team::restate,
+    crate::shells::restate,
 ];
 
 /// Starts the compaction that was asked for, if one was. True if the turn now waits for it.

@@ -96,6 +96,8 @@ pub enum Topic {
     Team,
     /// Go on with the work.
     Continue,
+    /// Background shells that were stopped or lost. That is no reason to begin a turn.
+    ShellGone,
     /// A command that the user ran, with its output.
     UserCommand,
     /// What another agent's harness told its model.

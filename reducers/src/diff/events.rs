@@ -67,6 +67,10 @@ pub enum Author {
 impl Author {
     pub const UNOBSERVED: Self = Self::Uncertain { call: None, why: Doubt::Unobserved };
 
+    pub fn is_beside_shell(&self) -> bool {
+        matches!(self, Self::Uncertain { why: Doubt::Shell, .. })
+    }
+
     /// The call that made the changes, or may have.
     pub fn call(&self) -> Option<&CallId> {
         match self {
@@ -93,6 +97,8 @@ pub enum Doubt {
     Unobserved,
     /// Another session was changing the same directory.
     OtherSession,
+    /// No call was under way, but the background shell that the call started was.
+    Shell,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

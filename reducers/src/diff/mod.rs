@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::TreeId;
 use crate::conversation::Topic;
 use crate::edits::EditsRebuilt;
+use crate::message::CallId;
 use crate::rules::Rule;
+use crate::shells::ShellId;
 use crate::step::Step;
 
 const MAX_FILES_ANNOUNCED: usize = 40;
@@ -34,6 +36,8 @@ pub struct DiffState {
     pub skipped: Arc<Vec<Skipped>>,
     /// A call may have changed files that no snapshot has looked at since.
     pub unobserved: bool,
+    /// The background shells that may have changed files since the last snapshot, with their calls.
+    pub shell_writers: Vec<(ShellId, CallId)>,
     pub last_restore: Option<RestoreMark>,
     untold: Option<Untold>,
 }
@@ -94,7 +98,12 @@ impl DiffState {
 
     /// Whose the changes are that a snapshot finds before a call.
     pub fn author_between_calls(&self) -> Author {
-        if self.unobserved { Author::UNOBSERVED } else { Author::Outside }
+        match &self.shell_writers[..] {
+            [] if self.unobserved => Author::UNOBSERVED,
+            [] => Author::Outside,
+            [(_, call)] => Author::Uncertain { call: Some(call.clone()), why: Doubt::Shell },
+            _ => Author::Uncertain { call: None, why: Doubt::Shell },
+        }
     }
 
     pub(crate) fn set_baseline(&mut self, set: &BaselineSet) {
@@ -151,7 +160,8 @@ impl DiffState {
         if matches!(snapshot.by, Author::Restore(_)) {
             self.last_restore = Some(RestoreMark { seq, time_ms });
         }
-        if let Some(before) = before.filter(|_| snapshot.by.call().is_none() && !snapshot.changes.is_empty()) {
+        let is_unknown_to_model = snapshot.by.call().is_none() || snapshot.by.is_beside_shell();
+        if let Some(before) = before.filter(|_| is_unknown_to_model && !snapshot.changes.is_empty()) {
             self.note_untold(before, snapshot);
         }
     }

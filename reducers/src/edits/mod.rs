@@ -109,7 +109,8 @@ enum Words {
 
 /// The command line of one of Codex's shell calls.
 pub(crate) fn shell_line(tool: &str, arguments: &str) -> Option<String> {
-    if !SHELL_TOOLS.contains(&tool) || is_patch(tool, arguments) {
+    // jar's own `shell` has the name of one of Codex's, and its result is not the command's.
+    if !SHELL_TOOLS.contains(&tool) || is_patch(tool, arguments) || crate::tools::parse(tool, arguments).is_ok() {
         return None;
     }
     Some(match serde_json::from_str::<CodexArguments>(arguments).ok()?.input {

@@ -41,7 +41,7 @@ pub struct DiffRead {
 impl State {
     /// Whether a turn could start by itself, so that the driver should say when the user types.
     pub fn minds_typing(&self) -> bool {
-        self.wants_watching() || self.team.is_running() || self.is_typing
+        self.wants_watching() || self.team.is_running() || self.shells.running().next().is_some() || self.is_typing
     }
 
     /// Whether the driver should watch the tree.

@@ -61,7 +61,7 @@ pub enum ToolVerdict {
     Workflow,
     /// Unclassified, and in `read_only.trusted_tools`.
     Trusted,
-    /// `bash`: each call is judged by [`classify`].
+    /// `bash` and `shell`: each command is judged by [`classify`].
     ByCommand,
     Changes,
     Unclassified,
@@ -77,7 +77,8 @@ impl ToolVerdict {
 }
 
 pub(crate) fn is_built_in(name: &str) -> bool {
-    name == "bash" || [READING_TOOLS, WORKFLOW_TOOLS, CHANGING_TOOLS].iter().any(|class| class.contains(&name))
+    is_among(name, "bash shell")
+        || [READING_TOOLS, WORKFLOW_TOOLS, CHANGING_TOOLS].iter().any(|class| class.contains(&name))
 }
 
 /// Blocking beats everything, and trust opens only a tool that has no class.
@@ -88,7 +89,8 @@ pub fn tool_verdict(name: &str, policy: &Policy) -> ToolVerdict {
         _ if READING_TOOLS.contains(&name) => ToolVerdict::Reads,
         _ if WORKFLOW_TOOLS.contains(&name) => ToolVerdict::Workflow,
         _ if CHANGING_TOOLS.contains(&name) => ToolVerdict::Changes,
-        "bash" => ToolVerdict::ByCommand,
+        "shell" if tool_verdict("bash", policy) == ToolVerdict::Blocked => ToolVerdict::Blocked,
+        "bash" | "shell" => ToolVerdict::ByCommand,
         _ if is_in(&policy.read_only.trusted_tools) => ToolVerdict::Trusted,
         _ => ToolVerdict::Unclassified,
     }

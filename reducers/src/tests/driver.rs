@@ -200,7 +200,7 @@ impl Driver {
 /// Outcomes of effects. Each panics unless its effect is outstanding.
 impl Driver {
     #[track_caller]
-    fn take(&mut self, is_wanted: impl Fn(&Effect) -> bool) -> Effect {
+    pub(super) fn take(&mut self, is_wanted: impl Fn(&Effect) -> bool) -> Effect {
         let Some(position) = self.outstanding.iter().position(is_wanted) else {
             panic!("that effect is not among {:?}", self.outstanding)
         };
@@ -333,6 +333,7 @@ impl Driver {
                 Effect::Gather { .. } => self.finish_gathering(ReviewMaterial::default()),
                 Effect::Consult { .. } => _ = self.answer_consult(Ok("no")),
                 Effect::UserCommand { .. } => _ = self.finish_command("output"),
+                Effect::Shell(effect) => self.finish_shell_effect(effect),
                 Effect::ReadDiff { .. } => _ = self.finish_diff(),
                 Effect::Cancel | Effect::Order { .. } | Effect::RemoveWorktree { .. } => {
                     unreachable!("it has no outcome of its own")

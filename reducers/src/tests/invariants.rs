@@ -5,19 +5,21 @@ use std::collections::BTreeSet;
 use super::driver::Driver;
 use crate::message::{Block, Message, Outgoing, Part, Seal};
 use crate::permissions::Confinement;
+use crate::shells::ShellEffect;
 use crate::side::Purpose;
 use crate::tasks::TaskStatus;
 use crate::tools::HostCall;
 use crate::{Effect, State, goal, read_only};
 
 pub(super) fn after_step(driver: &Driver) {
-    let waits_for = |seq| driver.state.turn.waits_for(seq);
+    let waits_for = |seq| driver.state.turn.waits_for(seq) || driver.state.shells.awaits_timer(seq);
     let is_aside = |effect: &&Effect| match effect {
         Effect::Side { request, .. } => matches!(request.purpose, Purpose::Suggestion | Purpose::Commit),
         Effect::Timer { set_seq, .. } => !waits_for(*set_seq),
         Effect::Consult { seq, .. } => {
             !waits_for(*seq) && !driver.state.consults.open.iter().any(|open| open.seq == *seq && open.call.is_some())
         }
+        Effect::Shell(effect) => !matches!(effect, ShellEffect::Read(..)),
         Effect::Gather { .. } => !driver.state.consults.gathers_for_a_call(),
         other => matches!(other, Effect::UserCommand { .. } | Effect::ReadDiff { .. }),
     };
@@ -43,6 +45,8 @@ pub(super) fn after_step(driver: &Driver) {
         _ => false,
     });
     assert!(only_reads || effects.len() == 1, "only reads may overlap: {effects:?}");
+    let mut writers = driver.state.shells.running().filter(|shell| shell.started.may_write);
+    assert!(!driver.state.is_read_only() || writers.all(|shell| shell.stopped_by.is_some()), "a shell may write on");
     assert!(driver.state.anomalies.is_empty(), "{:?}", driver.state.anomalies);
 }
 

@@ -25,6 +25,7 @@ mod recovery;
 mod retries;
 mod review_load;
 mod routing;
+mod shells;
 mod tasks;
 mod team;
 mod turns;

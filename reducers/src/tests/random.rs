@@ -50,6 +50,7 @@ const MOVES: &[(usize, Move)] = &[
     (1, |driver, dice| driver.run_command("ls", dice.one_in(3))),
     (1, withdraw),
     (1, super::commit::random_move),
+    (3, super::shells::random_move),
     (1, compact),
     (2, route_with_a_fallback),
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
@@ -128,6 +129,7 @@ pub(super) fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Gather { .. } => driver.finish_gathering(Default::default()),
         Effect::Consult { .. } => _ = driver.answer_consult(dice.pick(OPINIONS)),
         Effect::UserCommand { .. } => _ = driver.finish_command(dice.pick(TEXTS)),
+        Effect::Shell(effect) => driver.finish_shell_effect(effect),
         Effect::ReadDiff { .. } => _ = driver.finish_diff(),
         Effect::Cancel | Effect::Order { .. } | Effect::RemoveWorktree { .. } => {
             unreachable!("it has no outcome of its own")
@@ -143,7 +145,7 @@ fn response(dice: &mut Dice) -> Reply {
 
 fn add_block(response: Reply, dice: &mut Dice) -> Reply {
     let (text, path) = (dice.pick(TEXTS), dice.pick(PATHS));
-    match dice.below(15) {
+    match dice.below(16) {
         0 | 1 => response.text(text),
         2 | 3 => {
             let seals = [Seal::None, Seal::Signature("s".into()), Seal::Item("{}".into()), Seal::Field("f".into())];
@@ -156,6 +158,7 @@ fn add_block(response: Reply, dice: &mut Dice) -> Reply {
             "bash",
             json!({"command": dice.pick(&["make", "make", "ls", "ls >a", "git push"]), "unsandboxed": dice.one_in(4)}),
         ),
+        15 => super::shells::add_call(response, dice),
         13 => response.call("advisor", json!({"question": text})),
         9..13 => workflow::add_call(response, dice),
         _ => response.raw_call(dice.pick(&["ls", "bash", "no such tool", ""]), dice.pick(&["", "[]", "{\"pa", "{}"])),

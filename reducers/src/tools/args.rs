@@ -7,6 +7,7 @@ use crate::consult::AdvisorArgs;
 use crate::goal::GoalArgs;
 use crate::pairing::CheckpointArgs;
 use crate::plan::PlanSubmitArgs;
+use crate::shells::{Background, ShellArgs};
 use crate::tasks::TodoArgs;
 use crate::team::{DelegateArgs, DiscussArgs, ReportArgs, VoteArgs, WorkerArgs, WorkerId};
 
@@ -20,6 +21,7 @@ pub enum Call {
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkflowCall {
     Todo(TodoArgs),
+    Shell(ShellArgs),
     Ask(AskArgs),
     PlanSubmit(PlanSubmitArgs),
     Goal(GoalArgs),
@@ -109,6 +111,9 @@ pub struct BashArgs {
     /// The model asks to write outside the workspace.
     #[serde(default)]
     pub unsandboxed: bool,
+    /// Set when `shell` starts it.
+    #[serde(skip)]
+    pub background: Option<Background>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -154,7 +159,7 @@ impl HostCall {
             "edit" | "multiedit" => serde_json::from_str(arguments).map(Self::Edit).ok(),
             "bash" => serde_json::from_str(arguments).map(Self::Bash).ok(),
             _ => crate::edits::shell_line(tool, arguments)
-                .map(|command| Self::Bash(BashArgs { command, timeout: None, unsandboxed: false })),
+                .map(|command| Self::Bash(BashArgs { command, timeout: None, unsandboxed: false, background: None })),
         }
     }
 
@@ -170,6 +175,11 @@ impl HostCall {
     /// The shell line that it runs.
     pub fn command(&self) -> Option<&str> {
         if let Self::Bash(bash) = self { Some(&bash.command) } else { None }
+    }
+
+    /// How it runs on after the call, if it does.
+    pub fn background(&self) -> Option<&Background> {
+        if let Self::Bash(bash) = self { bash.background.as_ref() } else { None }
     }
 
     /// The one file that it changes, where that is known beforehand.

@@ -7,7 +7,7 @@ use crate::diff::SnapshotWanted;
 use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
-use crate::{consult, goal, pairing, plan, review_load, tasks, team};
+use crate::{consult, goal, pairing, plan, review_load, shells, tasks, team};
 
 pub(crate) fn dispatch(step: &mut Step) {
     while step.state.cards.is_empty()
@@ -56,7 +56,7 @@ fn understand(step: &mut Step, open: &OpenCall) -> Result<Call, String> {
 fn want_snapshot(step: &mut Step, open: &OpenCall, path: Option<&str>) -> bool {
     let is_due = open.progress == Progress::Waiting && step.follows(Rule::Snapshots);
     if is_due {
-        let scan = path.is_none() || !step.state.turn.scanned;
+        let scan = path.is_none() || !step.state.turn.scanned || !step.state.diff.shell_writers.is_empty();
         step.emit(SnapshotWanted { call: open.id.clone(), scan });
         step.perform(Effect::Snapshot { scan, path: path.map(str::to_owned) });
     }
@@ -79,11 +79,15 @@ fn start_change(step: &mut Step, open: &OpenCall, call: HostCall, confinement: C
 }
 
 fn run(step: &mut Step, open: &OpenCall, call: HostCall, confinement: Confinement, verdict: Verdict) {
+    if let Some(reason) = shells::refusal(step, &call) {
+        return refuse(step, open, &reason);
+    }
     if consult::stuck::holds_repeat(step, open) {
         return;
     }
     let charge = review_load::price(&step.state, &call).filter(|_| step.follows(Rule::ReviewLoad));
     step.emit(ToolCall { charge, ..intent(open, verdict) });
+    shells::starting(step, open, &call);
     step.perform(Effect::RunTool { id: open.id.clone(), call, confinement });
 }
 
@@ -100,6 +104,7 @@ fn handle(step: &mut Step, open: &OpenCall, call: WorkflowCall) {
     step.emit(intent(open, Verdict::Handled));
     let handled: Handled = match call {
         WorkflowCall::Todo(args) => tasks::todo(step, &args).map(Some),
+        WorkflowCall::Shell(args) => shells::control(step, &args),
         WorkflowCall::Ask(args) => cards::questions::ask(step, open, args),
         WorkflowCall::PlanSubmit(args) => plan::rules::submit(step, open, &args),
         WorkflowCall::Checkpoint(args) => pairing::checkpoint::tool(step, open, &args),

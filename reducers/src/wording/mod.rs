@@ -12,6 +12,7 @@ pub const WORDING: &str = concat!(
     include_str!("session.txt"),
     include_str!("context.txt"),
     include_str!("commit.txt"),
+    include_str!("shells.txt"),
     include_str!("workflow.txt"),
     include_str!("pairing.txt"),
     include_str!("consult.txt"),

@@ -20,12 +20,16 @@ pub(super) fn play(stage: &mut Stage<'_>, script: &Script, tally: &mut Tally) ->
     for step in &script.steps {
         match step {
             Step::Bring(files) => stage.bring(recorded_changes(stage, files)?)?,
+            Step::Service(service) => stage.direct(service)?,
             Step::Run(call) => {
                 let played = stage.play(call)?;
                 tally.calls += 1;
                 let details = differences(stage, call, &played)?;
                 if !details.is_empty() {
                     return Ok(Some(Finding::at(call, "diverged", details)));
+                }
+                if let Some(files) = call.files.as_ref().filter(|_| !call.has_own_files()) {
+                    stage.bring(recorded_changes(stage, files)?)?;
                 }
             }
         }
@@ -39,7 +43,7 @@ pub(super) fn recorded_changes(stage: &Stage<'_>, files: &Transition) -> Result<
 
 fn differences(stage: &Stage<'_>, call: &Call, played: &Played) -> Result<String> {
     let mut details = ending_difference(stage, call, &played.ending);
-    if let Some((files, tree)) = call.files.as_ref().zip(played.tree) {
+    if let Some((files, tree)) = call.files.as_ref().zip(played.tree).filter(|_| call.has_own_files()) {
         details += &file_difference(stage, files, played, tree)?;
     }
     Ok(details)

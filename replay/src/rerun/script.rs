@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::{Component, PathBuf};
+use std::time::Duration;
 
 use jar_reducers::describe;
 use jar_reducers::diff::{Capture, Snapshot};
 use jar_reducers::message::CallId;
+use jar_reducers::shells::{Purpose, ShellId, ShellStarted};
 use jar_reducers::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict};
 use jar_reducers::{Bodies, Event, Origin, Recorded};
 use jar_runtime::files::snapshot_at;
@@ -13,7 +15,7 @@ use jar_runtime::session::codec::stored;
 use jar_runtime::{Error, Result, Session};
 use jar_workspace::RelPath;
 
-use super::worker::Ending;
+use super::worker::{Ending, Order};
 
 /// The recorded directories. They need not exist on this machine.
 #[derive(Clone, Default)]
@@ -41,11 +43,21 @@ pub(super) struct Call {
     pub ending: Ending,
     pub duration_ms: u64,
     pub files: Option<Transition>,
+    /// A background shell that may write was running.
+    is_beside_shell: bool,
+}
+
+/// A background shell that later calls may need. A task is not run again: its changes are brought in.
+pub(super) struct Service {
+    pub id: ShellId,
+    pub order: Order,
+    pub place: Place,
 }
 
 pub(super) enum Step {
     Run(Box<Call>),
-    /// Made by the user, by a restore, or by a call that was cut short.
+    Service(Service),
+    /// Made by the user, by a restore, by a background shell, or by a call that was cut short.
     Bring(Transition),
 }
 
@@ -65,6 +77,11 @@ impl Call {
 
     pub(super) fn command(&self) -> Option<&str> {
         if let HostCall::Bash(args) = &self.parsed { Some(&args.command) } else { None }
+    }
+
+    /// Whether the changes around it can only be its own.
+    pub(super) fn has_own_files(&self) -> bool {
+        !self.is_beside_shell
     }
 
     pub(super) fn touched(&self) -> &[RelPath] {
@@ -91,7 +108,15 @@ impl Script {
         let start = snapshot_at(session, seq)?;
         let root = start.as_ref().map_or_else(|| session.history().header().cwd.clone(), |first| (&first.root).into());
         let script = Self { place: Place { root, ..Place::default() }, ..Self::default() };
-        let mut reader = Reader { session, script, open: HashMap::new(), settled_steps: 0 };
+        let mut reader = Reader {
+            session,
+            script,
+            open: HashMap::new(),
+            settled_steps: 0,
+            shells: Vec::new(),
+            awaited: None,
+            last_writer_seq: 0,
+        };
         for recorded in session.events(1..=seq)? {
             reader.take(recorded)?;
         }
@@ -118,10 +143,19 @@ struct Reader<'a> {
     open: HashMap<CallId, (u64, ToolCall, Option<Transition>)>,
     /// The steps before the last prompt or change. An outside change is noticed late, so it goes before the reads since.
     settled_steps: usize,
+    /// The background shells that are running.
+    shells: Vec<ShellStarted>,
+    /// The shell of the latest wait, and when that began.
+    awaited: Option<(ShellId, i64)>,
+    /// Where a shell that may write last ended.
+    last_writer_seq: u64,
 }
 
 impl Reader<'_> {
-    fn take(&mut self, Recorded { seq, origin, event, .. }: Recorded) -> Result<()> {
+    fn take(&mut self, Recorded { seq, time_ms, origin, event }: Recorded) -> Result<()> {
+        if origin != Origin::Imported {
+            self.follow_shells(seq, time_ms, &event)?;
+        }
         let place = &mut self.script.place;
         match event {
             _ if origin == Origin::Imported => {}
@@ -131,7 +165,7 @@ impl Reader<'_> {
             // What a fork has inherited was its parent's work, on its parent's files.
             Event::Assigned(_) => {
                 self.script = Script { place: place.clone(), ..Script::default() };
-                (self.open, self.settled_steps) = Default::default();
+                (self.open, self.settled_steps, self.shells) = Default::default();
             }
             Event::Environment(environment) => place.cwd = environment.cwd.into(),
             Event::Prompt(_) | Event::Answer(_) => self.settled_steps = self.script.steps.len(),
@@ -141,6 +175,49 @@ impl Reader<'_> {
             }
             Event::ToolResult(result) => self.result(&result)?,
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn follow_shells(&mut self, seq: u64, time_ms: i64, event: &Event) -> Result<()> {
+        match event {
+            Event::ShellStarted(started) => {
+                self.shells.push(started.clone());
+                if let Some((_, call, _)) = self.open.get(&started.call)
+                    && !self.session.history().is_redacted(&stored(call.arguments.hash))
+                {
+                    let (arguments, may_write) =
+                        (self.session.text(call.arguments)?.to_string(), call.verdict == Verdict::Writes);
+                    self.direct(started.id, Order::Start { arguments, cwd: self.script.place.cwd.clone(), may_write })?;
+                }
+            }
+            Event::ShellMatched(matched) => self.direct(matched.id, Order::Await(Duration::MAX))?,
+            Event::ShellAwaited(awaited) => self.awaited = Some((awaited.id, time_ms)),
+            Event::ShellRead(_) => {
+                if let Some((id, since_ms)) = self.awaited.take() {
+                    self.direct(id, Order::Await(Duration::from_millis(time_ms.abs_diff(since_ms))))?;
+                }
+            }
+            Event::ShellEnded(ended) => self.end_shell(seq, ended.id)?,
+            Event::Opened(_) => self.shells.clone().iter().try_for_each(|shell| self.end_shell(seq, shell.id))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn end_shell(&mut self, seq: u64, id: ShellId) -> Result<()> {
+        self.direct(id, Order::Stop)?;
+        if self.shells.extract_if(.., |shell| shell.id == id).next().is_some_and(|shell| shell.may_write) {
+            self.last_writer_seq = seq;
+        }
+        Ok(())
+    }
+
+    /// Adds a step, if that shell is a running service.
+    fn direct(&mut self, id: ShellId, order: Order) -> Result<()> {
+        if self.shells.iter().any(|shell| shell.id == id && shell.purpose == Purpose::Service) {
+            self.script.steps.push(Step::Service(Service { id, order, place: self.script.place.checked()? }));
+            self.settled_steps = self.script.steps.len();
         }
         Ok(())
     }
@@ -167,9 +244,11 @@ impl Reader<'_> {
     fn result(&mut self, result: &ToolResult) -> Result<()> {
         let Some((seq, call, files)) = self.open.remove(&result.id) else { return Ok(()) };
         let (arguments, may_write) = (self.session.text(call.arguments)?.to_string(), call.verdict == Verdict::Writes);
+        let is_beside_shell = self.last_writer_seq > seq || self.shells.iter().any(|shell| shell.may_write);
         let ran_to_its_end = matches!(result.status, Status::Ok | Status::Error | Status::TimedOut);
         let step = match tools::parse(&call.name, &arguments) {
             Ok(tools::Call::Host(HostCall::Recall(_))) => None,
+            Ok(tools::Call::Host(start)) if start.background().is_some() => files.map(Step::Bring),
             _ if ran_to_its_end && self.session.history().is_redacted(&stored(call.arguments.hash)) => {
                 let cause =
                     format!("the `{}` call at event {seq} cannot be rerun: its arguments are redacted", call.name);
@@ -187,6 +266,7 @@ impl Reader<'_> {
                     ending: Ending { status: result.status, exit_code: result.exit_code, text },
                     duration_ms: result.duration_ms,
                     files,
+                    is_beside_shell,
                 })))
             }
             Err(why) if ran_to_its_end => {

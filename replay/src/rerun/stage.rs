@@ -13,8 +13,8 @@ use jar_workspace::{Change, DiffOptions, FileState, RelPath, Snapshotter, Unseen
 use serde_json::{Value, json};
 
 use super::scratch::Scratch;
-use super::script::{Call, Place, Script};
-use super::worker::{Content, Ending, NO_SANDBOX_HINT, Request, Worker};
+use super::script::{Call, Place, Script, Service};
+use super::worker::{Content, Ending, NO_SANDBOX_HINT, Order, Request, Worker};
 use super::{Options, failed_to, no_files};
 use crate::layered::Layered;
 
@@ -102,10 +102,28 @@ impl<'a> Stage<'a> {
         may_write: bool,
         timeout: Duration,
     ) -> Result<Ending> {
+        let (arguments, cwd) = self.as_seen(arguments, place);
+        self.worker(&place.root)?.ask(&Request::Run { name: name.into(), arguments, cwd, may_write, timeout })
+    }
+
+    /// A call's arguments and directory, for where the tools find the project.
+    fn as_seen(&self, arguments: &str, place: &Place) -> (String, PathBuf) {
         let root = self.seen_root(place);
         let cwd = root.join(place.cwd.strip_prefix(&place.root).unwrap_or(Path::new(""))).components().collect();
-        let arguments = if root == place.root { arguments.into() } else { relocate(arguments, &place.root, &root) };
-        self.worker(&place.root)?.ask(&Request::Run { name: name.into(), arguments, cwd, may_write, timeout })
+        (if root == place.root { arguments.into() } else { relocate(arguments, &place.root, &root) }, cwd)
+    }
+
+    /// A service that fails shows in the calls that need it.
+    pub(super) fn direct(&mut self, Service { id, order, place }: &Service) -> Result<()> {
+        let order = match order {
+            Order::Start { arguments, may_write, .. } => {
+                let (arguments, cwd) = self.as_seen(arguments, place);
+                Order::Start { arguments, cwd, may_write: *may_write }
+            }
+            Order::Await(limit) => Order::Await(self.options.timeout.min(*limit)),
+            Order::Stop => Order::Stop,
+        };
+        self.worker(&place.root)?.ask(&Request::Service(*id, order)).map(drop)
     }
 
     pub(super) fn shell(&mut self, command: &str, place: &Place) -> Result<Ending> {

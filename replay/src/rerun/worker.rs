@@ -11,10 +11,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use jar_reducers::tools::{self, Call, Status};
+use jar_reducers::shells::ShellId;
+use jar_reducers::tools::{self, Call, HostCall, Status};
 use jar_runtime::platform::sandbox::{self, Isolation};
+use jar_runtime::shells::Shells;
 use jar_runtime::tools::{Access, Context};
-use jar_runtime::{Cancel, Error, Result};
+use jar_runtime::{Cancel, Error, Result, Secrets};
 use jar_workspace::RelPath;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -24,11 +26,27 @@ pub const WORKER_ARGUMENT: &str = "--rerun-worker";
 pub(super) const NO_SANDBOX_HINT: &str =
     "the sandbox needs Linux with user namespaces; `--unconfined` runs the recorded commands with all your rights";
 
+const STOP_LIMIT: Duration = Duration::from_secs(5);
+
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     Isolate(Isolation),
     Run { name: String, arguments: String, cwd: PathBuf, may_write: bool, timeout: Duration },
     Put { root: PathBuf, path: RelPath, content: Content },
+    Service(ShellId, Order),
+}
+
+/// What a background service is to do next.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    Start {
+        arguments: String,
+        cwd: PathBuf,
+        may_write: bool,
+    },
+    /// Until its watch has matched or it has ended, and no longer than this.
+    Await(Duration),
+    Stop,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,27 +133,51 @@ pub fn serve() -> io::Result<()> {
         Ok(()) => Ending { status: Status::Ok, exit_code: None, text: String::new() },
         Err(cause) => Ending { status: Status::Error, exit_code: None, text: cause.to_string() },
     };
+    let services = Shells::default();
     while let Ok(request) = receive(io::stdin().lock()) {
         let ending = match request {
             Request::Isolate(isolation) => plain(sandbox::isolate(&isolation)),
             Request::Put { root, path, content } => plain(put(&root, &path, &content)),
+            Request::Service(id, order) => plain(obey(&services, id, order)),
             Request::Run { name, arguments, cwd, may_write, timeout } => {
                 let Ok(Call::Host(call)) = tools::parse(&name, &arguments) else {
                     return Err(ErrorKind::InvalidInput.into());
                 };
-                let context = Context {
-                    cwd,
-                    home: std::env::home_dir(),
-                    hidden_env: Vec::new(),
-                    default_timeout: timeout,
-                    access: if may_write { Access::Anywhere } else { Access::Nowhere },
-                    cancel: Cancel::default(),
-                };
-                let outcome = jar_runtime::tools::run(&call, &context, &mut |_| {});
+                let outcome = jar_runtime::tools::run(&call, &context(cwd, may_write, timeout), &mut |_| {});
                 Ending { status: outcome.status, exit_code: outcome.exit_code, text: outcome.text }
             }
         };
         send(&mut io::stdout(), &ending)?;
+    }
+    Ok(())
+}
+
+fn context(cwd: PathBuf, may_write: bool, timeout: Duration) -> Context {
+    Context {
+        cwd,
+        home: std::env::home_dir(),
+        hidden_env: Vec::new(),
+        default_timeout: timeout,
+        access: if may_write { Access::Anywhere } else { Access::Nowhere },
+        cancel: Cancel::default(),
+    }
+}
+
+fn obey(services: &Shells, id: ShellId, order: Order) -> io::Result<()> {
+    match order {
+        Order::Start { arguments, cwd, may_write } => {
+            let Ok(Call::Host(HostCall::Bash(args))) = tools::parse("shell", &arguments) else {
+                return Err(ErrorKind::InvalidInput.into());
+            };
+            let context = context(cwd, may_write, Duration::MAX);
+            services.start(id, &args, context, &Secrets::default(), drop).map_err(io::Error::other)?;
+        }
+        Order::Await(limit) => services.wait(id, limit),
+        Order::Stop => {
+            services.stop(id);
+            // The next one may need its port.
+            services.wait(id, STOP_LIMIT);
+        }
     }
     Ok(())
 }

@@ -48,7 +48,8 @@ pub(crate) fn author_since_head(store: &Store, session: &Session, state: &jar_re
         let last_seq = Session::open(store, parent.session).and_then(|parent| parent.last_worked_seq());
         last_seq.is_ok_and(|seq| seq > parent.seq)
     };
-    let was_changing = state.diff.unobserved || state.turn.calls.iter().any(|call| call.is_writing());
+    let was_changing =
+        state.diff.author_between_calls() != Author::Outside || state.turn.calls.iter().any(|call| call.is_writing());
     if was_changing && !session.fresh_fork().is_ok_and(|fork| fork.is_some_and(is_cut)) {
         Author::UNOBSERVED
     } else {

@@ -21,6 +21,7 @@ use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::{self, Delta};
 use crate::session::codec::stored;
+use crate::shells::Shells;
 use crate::tools::Access;
 use crate::{Cancel, Host, Result, Session, tools};
 use jar_reducers::permissions::Confinement;
@@ -49,6 +50,7 @@ pub(super) struct Performer {
     pub session: Session,
     pub camera: Camera,
     pub spools: Spools,
+    pub shells: Shells,
     pub handle: Handle,
     pub cancel: Cancel,
     pub crew: Crew,
@@ -112,7 +114,7 @@ impl Performer {
 
     pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {
         let (call, id) = (
-            HostCall::Bash(BashArgs { command: line, timeout: None, unsandboxed: true }),
+            HostCall::Bash(BashArgs { command: line, timeout: None, unsandboxed: true, background: None }),
             user_command::stream_id(started_seq),
         );
         let outcome = self.run_streaming(started_seq, &id, &call, Confinement::Anywhere);
@@ -189,6 +191,10 @@ impl Performer {
             // It would write the marker where the model meant the secret.
             _ if self.session.history().is_redacted(&stored(open.arguments.hash)) => {
                 tools::Outcome::new(Status::Error, REDACTED_CALL)
+            }
+            HostCall::Bash(args) if args.background.is_some() => {
+                let context = tools::Context { access: self.access(confinement), ..self.tool_context() };
+                self.start_shell(state, &id, args, context)
             }
             HostCall::Recall(args) => {
                 crate::recall::with_parent(args, &self.session, state, &self.host.store, &self.cancel)

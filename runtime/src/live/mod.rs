@@ -11,6 +11,7 @@ mod open;
 mod plan_file;
 mod restore;
 mod review;
+mod shells;
 mod spool;
 mod surroundings;
 mod watch;
@@ -49,6 +50,7 @@ pub struct Live {
     timers: Vec<(Instant, u64)>,
     updates: VecDeque<Update>,
     watch: watch::Watch,
+    _shells: shells::Tether,
 }
 
 /// What a frontend shows.
@@ -121,10 +123,12 @@ impl Live {
             handle: Handle { sender, secrets: host.secrets.clone(), waker: host.waker.clone() },
             cancel: Cancel::default(),
             crew: Crew::default(),
+            shells: Default::default(),
             session: session.clone(),
             host,
         };
         Self {
+            _shells: shells::Tether(performer.shells.clone()),
             writer,
             session,
             state,
@@ -157,6 +161,7 @@ impl Live {
         self.updates.is_empty()
             && !self.state.is_busy()
             && !self.state.pairing.watch.is_reading
+            && !self.state.shells.is_stopping()
             && !self.state.consults.is_pending()
     }
 
@@ -211,7 +216,7 @@ impl Live {
         if self.writer.checkpoint_due() {
             self.session.save_checkpoint(&self.state);
         }
-        Ok(())
+        self.follow_shells()
     }
 
     /// Interrupts what is running, and waits a little for its outcome to be recorded.
@@ -225,7 +230,8 @@ impl Live {
     }
 
     /// Ends the lease, leaving a checkpoint for the next resume.
-    pub fn close(self) -> Result<()> {
+    pub fn close(mut self) -> Result<()> {
+        self.outlive_shells()?;
         self.performer.cancel.cancel();
         self.performer.crew.dismiss();
         if !self.state.turn.is_active() {
@@ -272,6 +278,7 @@ impl Live {
             Effect::UserCommand { seq, line } => {
                 self.performer.spawn(move |performer| Ok(performer.user_command(seq, line)))
             }
+            Effect::Shell(effect) => self.performer.shell_effect(effect),
             Effect::ReadDiff { from, to } => {
                 self.performer.spawn(move |performer| performer.read_diff(&state, from, to))
             }

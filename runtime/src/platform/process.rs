@@ -61,14 +61,22 @@ pub(crate) fn capture_reading(
 
 /// Runs `command` and hands over its two streams as one, in the order written.
 pub fn stream(
-    mut command: Command,
+    command: Command,
     timeout: Duration,
     cancel: &Cancel,
     on_output: &mut dyn FnMut(&[u8]),
 ) -> io::Result<End> {
-    let (output, writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    Running::start(command, [output])?.finish(timeout, cancel, &mut |_, bytes| on_output(bytes))
+    Running::with_one_stream(command)?.finish(timeout, cancel, &mut |_, bytes| on_output(bytes))
+}
+
+/// Like [`stream`] with no deadline, but no background job outlives the program.
+pub(crate) fn stream_whole_tree(
+    command: Command,
+    cancel: &Cancel,
+    on_output: &mut dyn FnMut(&[u8]),
+) -> io::Result<End> {
+    let running = Running { spares_jobs: false, ..Running::with_one_stream(command)? };
+    running.finish(Duration::MAX, cancel, &mut |_, bytes| on_output(bytes))
 }
 
 /// Takes the index of a pipe and what was read from it.
@@ -82,13 +90,21 @@ struct Running {
     pipes: Vec<(usize, PipeReader)>,
     status: Option<ExitStatus>,
     tree_is_gone: bool,
+    /// Background jobs run on after the program.
+    spares_jobs: bool,
 }
 
 impl Running {
     fn start(command: Command, pipes: impl IntoIterator<Item = PipeReader>) -> io::Result<Self> {
         let (supervisor, control) = supervisor::spawn(command)?;
         let pipes = pipes.into_iter().enumerate().collect();
-        Ok(Self { supervisor, control, pipes, status: None, tree_is_gone: false })
+        Ok(Self { supervisor, control, pipes, status: None, tree_is_gone: false, spares_jobs: true })
+    }
+
+    fn with_one_stream(mut command: Command) -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        Self::start(command, [output])
     }
 
     fn finish(mut self, timeout: Duration, cancel: &Cancel, sink: Sink) -> io::Result<End> {
@@ -104,6 +120,9 @@ impl Running {
             }
         };
         self.pump_until(OUTPUT_GRACE, sink, |run| run.pipes.is_empty())?;
+        if !self.spares_jobs {
+            self.stop(sink)?;
+        }
         std::thread::Builder::new().name("background-jobs".into()).spawn(move || self.linger())?;
         Ok(end)
     }

@@ -57,6 +57,34 @@ pub(super) fn run(args: &BashArgs, context: &Context, on_output: &mut dyn FnMut(
     Ok([note].into_iter().chain(advice).fold(Outcome { status, exit_code, ..outcome }, Outcome::noting))
 }
 
+/// Runs a background shell's command for as long as it takes, and then ends whatever that left running.
+pub(crate) fn run_to_the_end(
+    line: &str,
+    context: &Context,
+    on_output: &mut dyn FnMut(&str),
+) -> Result<(End, Bounds), String> {
+    if context.cancel.is_cancelled() {
+        return Ok((End::Cancelled, Bounds(None)));
+    }
+    let (mut command, mut characters) = (shell_command(line, context), WholeCharacters::default());
+    let policy = access::confine(&mut command, context)?;
+    let end = process::stream_whole_tree(command, &context.cancel, &mut |bytes| characters.push(bytes, on_output))
+        .map_err(|error| cannot_start(&error, context))?;
+    characters.finish(on_output);
+    Ok((end, Bounds(policy)))
+}
+
+/// What a command was held to.
+pub(crate) struct Bounds(Option<sandbox::Policy>);
+
+impl Bounds {
+    /// The `output` of a command that failed, with advice if that looks like the sandbox's doing.
+    pub(crate) fn explain(&self, output: String) -> String {
+        let advice = self.0.as_ref().and_then(|policy| access::after_failure(policy, &output));
+        advice.into_iter().fold(Outcome::ok(output), Outcome::noting).text
+    }
+}
+
 fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, String> {
     match seconds {
         None | Some(0.0) => Ok(default),

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use access::Access;
+pub(crate) use bash::run_to_the_end;
 pub(crate) use git_directory::elsewhere as git_directory_of;
 pub(crate) use image::MAX_IMAGE_BYTES;
 pub use image::sendable_media_type;

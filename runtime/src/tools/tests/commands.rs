@@ -83,7 +83,12 @@ fn a_background_child_does_not_hold_the_call() {
 fn bad_calls_do_not_panic() {
     let project = Project::new();
     let status = |timeout| {
-        let args = jar_reducers::tools::BashArgs { command: "true".into(), unsandboxed: false, timeout: Some(timeout) };
+        let args = jar_reducers::tools::BashArgs {
+            command: "true".into(),
+            unsandboxed: false,
+            timeout: Some(timeout),
+            background: None,
+        };
         run(&HostCall::Bash(args), &project.context, &mut |_| {}).status
     };
     assert_eq!([-1.0, f64::NAN].map(status), [Status::Error; 2]);
