@@ -75,15 +75,30 @@ pub fn branch_into_with(
 pub fn remove(dir: &Path) -> std::io::Result<()> {
     // Whoever worked there could rewrite `.git`, so only a directory that points back is believed.
     let link = dir.canonicalize()?.join(DOT_GIT);
-    let points_back = |private: &std::path::PathBuf| {
-        let is_registered = private.parent().is_some_and(|parent| parent.ends_with("worktrees"));
-        is_registered && fs::read_to_string(private.join("gitdir")).is_ok_and(|named| Path::new(named.trim()) == link)
-    };
-    if let Some(private) = GitDirs::of(dir).map(|dirs| dirs.private).filter(points_back) {
-        fs::remove_dir_all(&private)?;
-        let _ = private.parent().map(fs::remove_dir);
+    if let Some(dirs) = GitDirs::of(dir) {
+        unregister(&dirs.private, &link)?;
     }
     fs::remove_dir_all(dir)
+}
+
+/// Takes a worktree that was deleted by hand out of the repository at `source_root`.
+pub fn forget(source_root: &Path, dir: &Path) -> std::io::Result<()> {
+    let (Some(source), Some(parent), Some(name)) = (GitDirs::of(source_root), dir.parent(), dir.file_name()) else {
+        return Ok(());
+    };
+    let link = parent.canonicalize()?.join(name).join(DOT_GIT);
+    let mut registered = fs::read_dir(source.common.join("worktrees")).into_iter().flatten().flatten();
+    if dir.exists() { Ok(()) } else { registered.try_for_each(|entry| unregister(&entry.path(), &link)) }
+}
+
+/// Does nothing unless `private` is a repository's record of the worktree whose `.git` file is `link`.
+fn unregister(private: &Path, link: &Path) -> std::io::Result<()> {
+    let is_registered = private.parent().is_some_and(|parent| parent.ends_with("worktrees"));
+    if is_registered && fs::read_to_string(private.join("gitdir")).is_ok_and(|named| Path::new(named.trim()) == link) {
+        fs::remove_dir_all(private)?;
+        let _ = private.parent().map(fs::remove_dir);
+    }
+    Ok(())
 }
 
 /// Refuses a tree that is not safe to write, and counts its entries.

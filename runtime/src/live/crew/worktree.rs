@@ -38,8 +38,8 @@ pub(super) fn enter(
     let cannot = |error: std::io::Error| {
         Error::failed(format!("cannot make {}: {error}", root.display()), "check the store's disk")
     };
-    if mark.exists() {
-        remove(&host.store, id);
+    if mark.exists() || !root.exists() {
+        withdraw(&host, id);
     }
     if let Some(files) = recorded.or(task.base).filter(|_| !root.exists()) {
         let _pin = host.store.lock_shared()?;
@@ -54,8 +54,14 @@ pub(super) fn enter(
     Ok(Host { project, cwd, ..host })
 }
 
+/// Removes it, from the repository of the parent's `host` too if it was deleted by hand.
+pub(super) fn withdraw(host: &Host, worker_session: SessionId) {
+    remove(&host.store, worker_session);
+    let _ = checkout::forget(host.root(), &path(&host.store, worker_session));
+}
+
 /// What cannot be removed only takes up space.
-pub(super) fn remove(store: &Store, worker_session: SessionId) {
+fn remove(store: &Store, worker_session: SessionId) {
     let _ = checkout::remove(&path(store, worker_session));
     let _ = std::fs::remove_file(unfinished_mark(store, worker_session));
 }
