@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::context::summarising;
 use crate::recording::{Recording, bash, done, read};
 use crate::sandbox::{can_confine, sandbox};
+use crate::workers::{Team, delegate, report, tell, worker};
 use crate::workflow::{PLAN, ask, complete, finish_task, one_task, submit, write};
 
 fn fixtures() -> PathBuf {
@@ -100,5 +101,22 @@ fn a_stuck_model_is_advised_and_its_work_is_reviewed_twice() {
     if can_confine() {
         let bundle = fixtures().join("review-and-stuck-gate.replay");
         sandbox().jar(&["replay", bundle.to_str().unwrap(), "--rerun"]).success();
+    }
+}
+
+#[test]
+fn a_team_asks_builds_and_merges() {
+    let team = Team::with_files(&[("README", "The greeting belongs in hello.txt.\n")]);
+    team.script(1, [read("README"), report("result", "The README names hello.txt.")]);
+    team.script(2, [report("question", "In which language?"), write("hello.txt"), bash("wc -l hello.txt > size.txt")]);
+    let tasks = delegate(&[("fresh", "Where does the greeting belong?"), ("worktree", "Write the greeting.")]);
+    let (waits, answer) = ([worker("wait", 1), worker("wait", 2)], tell("answer", 2, "English."));
+    let merge = [answer, worker("wait", 2), worker("stop", 2), bash("cat hello.txt size.txt")];
+    team.lead(&["Add the greeting."], [tasks].into_iter().chain(waits).chain(merge));
+    assert!(team.exists("hello.txt") && team.exists("size.txt"));
+    keep(&team, "team-of-workers", &["worker_started", "worker_ordered", "worker_reported"]);
+    if can_confine() {
+        let bundle = fixtures().join("team-of-workers.replay");
+        sandbox().jar(&["replay", bundle.to_str().unwrap(), "--rerun"]).success().stdout_has("2 workers");
     }
 }

@@ -44,4 +44,5 @@ mod shells;
 mod terminal;
 mod trees;
 mod usage;
+mod workers;
 mod workflow;
