@@ -5,7 +5,8 @@ use crate::{events_json, state_json, timeline};
 
 #[test]
 fn events_show_bodies_as_text_and_hashes_as_hex() {
-    let session = Recorder::one_turn(untouched).session();
+    let recorder = Recorder::one_turn(untouched);
+    let session = recorder.session();
     let mut events = Vec::new();
     events_json(&session, session.head_seq(), |event| keep(&mut events, event)).unwrap();
     let first = |kind: &str| events.iter().find(|event| event["kind"] == kind).unwrap();
@@ -51,7 +52,8 @@ fn the_state_has_the_promised_shape() {
 
 #[test]
 fn the_timeline_reads_as_plain_text() {
-    let session = Recorder::one_turn(untouched).session();
+    let recorder = Recorder::one_turn(untouched);
+    let session = recorder.session();
     let mut lines = Vec::new();
     timeline(&session, 16, |text| keep(&mut lines, text.to_owned())).unwrap();
     let expected = r"in /project: 16 events
