@@ -103,7 +103,10 @@ fn chosen_tools(names: Option<Vec<String>>) -> Outcome<Option<Vec<String>>> {
     if names == ["all"] {
         return Ok(Some(Vec::new()));
     }
-    match names.iter().find(|name| !tools::NAMES.contains(&name.as_str())) {
+    match names
+        .iter()
+        .find(|name| !tools::NAMES.contains(&name.as_str()) && !name.starts_with(jar_reducers::external::TOOL_PREFIX))
+    {
         Some(name) => Err(Failure::new(Exit::Usage, format!("there is no tool named `{name}`"))
             .hint(format!("choose from {}, or give `all`", tools::NAMES.join(", ")))),
         None => Ok(Some(names)),

@@ -210,6 +210,10 @@ impl Desk for BareDesk {
         Catalog::default()
     }
 
+    fn examine(&self) -> Job<Vec<jar_reducers::health::Finding>> {
+        channel().1
+    }
+
     fn find_providers(&self) -> Job<Vec<ProviderOffer>> {
         channel().1
     }

@@ -1,6 +1,6 @@
 //! From an input to the events and effects that follow from it.
 
-use crate::conversation::Timing;
+use crate::conversation::{ResultNoted, Timing};
 use crate::pairing::{self, checkpoint, watch};
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
@@ -14,7 +14,7 @@ use crate::{
 pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -> Result<Decision, MissingBody> {
     let mut step = Step::new(state.clone(), bodies);
     apply(&mut step.state, time_ms, input);
-    if matches!(input, Event::Note(_)) {
+    if matches!(input, Event::Note(_) | Event::StatusReported(_)) {
         return step.finish();
     }
     react(&mut step, state, input);
@@ -66,6 +66,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         Event::SnapshotFailed(_) => watch::failed(step),
         Event::ToolResult(result) => {
             let Some(call) = before.turn.calls.iter().find(|call| call.id == result.id) else { return };
+            call.diagnostics.into_iter().for_each(|text| step.emit(ResultNoted { id: call.id.clone(), text }));
             if call.charge.is_some() {
                 pairing::note_load(step, result);
             }

@@ -69,6 +69,9 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
             let from = posted.from.map_or("parent".into(), |worker| worker.to_string());
             format!("d{} from {from}: {}", posted.number, bodies.text(posted.text)?)
         }
+        Event::ToolsListed(listed) => {
+            format!("the MCP server {} offers {}", listed.server, count(listed.tools.len() as u64, "tool"))
+        }
         Event::CardOpened(opened) => format!("a {} card waits for the user", opened.card.kind()),
         Event::Answer(answer) if answer.choice == Choice::Reply => "user answered".into(),
         Event::Answer(answer) => format!("user answered: {}", answer.choice.name()),
@@ -124,6 +127,8 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
         | Event::WorkResult(_)
         | Event::Silent(_)
         | Event::NoticeDropped(_)
+        | Event::Diagnosed(_)
+        | Event::StatusReported(_)
         | Event::Suggested(_)
         | Event::CommitProposed(_)
         | Event::CommitDrafted(_)
@@ -178,6 +183,14 @@ pub fn call(name: &str, arguments: &str) -> String {
         Ok(Call::Workflow(WorkflowCall::Discuss(mail))) => {
             format!("{} {}", format!("{:?}", mail.action).to_lowercase(), mail.text)
         }
+        Ok(Call::Host(HostCall::LoadSkill(skill))) => skill.name,
+        Ok(Call::Host(HostCall::Lsp(lsp))) => {
+            let subject = lsp.symbol.or(lsp.query).map(|name| format!(" {name} in")).unwrap_or_default();
+            format!("{}{subject} {}", format!("{:?}", lsp.action).to_lowercase(), lsp.path)
+        }
+        Ok(Call::Host(HostCall::WebFetch(fetch))) => fetch.url,
+        Ok(Call::Host(HostCall::WebSearch(search))) => search.query,
+        Ok(Call::Host(HostCall::External { arguments, .. })) => arguments,
         Ok(Call::Workflow(WorkflowCall::Vote(vote))) => vote.question,
         Ok(Call::Workflow(WorkflowCall::Report(report))) => report.text,
         Ok(Call::Host(HostCall::WorkerStatus(_) | HostCall::Merge(_))) | Err(_) => arguments.into(),

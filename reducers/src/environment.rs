@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Text;
 use crate::conversation::Topic;
 use crate::rules::Rule;
+use crate::skills::{self, Skill};
 use crate::step::Step;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub struct Environment {
     pub git_branch: Option<String>,
     /// From the most general to the most specific.
     pub instructions: Vec<Instructions>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<Skill>,
 }
 
 /// An AGENTS.md or CLAUDE.md file.
@@ -30,6 +33,7 @@ pub(crate) fn system_prompt(step: &mut Step) -> String {
     let now = step.state.environment.clone();
     let mut parts = vec![step.say("system", &[("cwd", &now.cwd), ("os", &now.os), ("date", &now.date)])];
     parts.extend(now.git_branch.as_deref().map(|branch| step.say("system.branch", &[("branch", branch)])));
+    parts.extend(skills::present(step, &now.skills, "skills"));
     parts.extend(now.instructions.iter().map(|file| quote(step, "instructions", file)));
     parts.join("\n\n")
 }
@@ -60,6 +64,7 @@ pub(crate) fn announce_changes(step: &mut Step) {
     for file in now.instructions.iter().filter(|file| !told.instructions.contains(file)) {
         changes.push(quote(step, if has(&told, &file.path) { "instructions.changed" } else { "instructions" }, file));
     }
+    changes.extend(skills::changes(step, &told.skills, &now.skills));
     if !changes.is_empty() {
         step.notify(Topic::Environment, &changes.join("\n\n"));
     }

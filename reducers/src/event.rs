@@ -13,6 +13,7 @@ use crate::conversation::{
 use crate::diff::{BaselineSet, Snapshot, SnapshotFailed, SnapshotWanted};
 use crate::edits::EditsRebuilt;
 use crate::environment::Environment;
+use crate::external::{Diagnosed, StatusReported, ToolsListed};
 use crate::foreign::{Foreign, Imported};
 use crate::goal::{GoalChanged, GoalRequested};
 use crate::models::ModelChosen;
@@ -185,6 +186,9 @@ events! {
     "result_given" => WorkResult,
     "silent" => Silent,
     "request_abandoned" => RequestAbandoned,
+    "tools_listed" => ToolsListed,
+    "diagnosed" => Diagnosed,
+    "status_reported" => StatusReported,
     "suggested" => Suggested,
     "commit_proposed" => CommitProposed,
     "commit_drafted" => CommitDrafted,
@@ -209,7 +213,10 @@ impl Event {
 
     /// Whether a jar that does not know this kind may skip it.
     pub fn is_ignorable(&self) -> bool {
-        matches!(self, Self::Foreign(_) | Self::Note(_) | Self::RateLimits(_) | Self::Unknown { .. })
+        matches!(
+            self,
+            Self::Foreign(_) | Self::Note(_) | Self::RateLimits(_) | Self::StatusReported(_) | Self::Unknown { .. }
+        )
     }
 }
 

@@ -39,6 +39,10 @@ pub enum Need {
     /// It writes outside the project, or asks to run without the sandbox.
     Outside,
     NoSandbox,
+    /// It is a tool of an MCP server, and `permissions.mode` is `ask`.
+    External,
+    /// It downloads a language server.
+    Install,
     /// It pushes, or opens a pull request.
     Publish {
         unreviewed_files: u64,
@@ -75,6 +79,11 @@ impl Need {
             Self::Change => "It may change files.".into(),
             Self::Outside => "It may write outside the project, where no restore reaches.".into(),
             Self::NoSandbox => "There is no sandbox on this machine, so it can write anywhere.".into(),
+            Self::External => "An MCP server runs it, outside the sandbox.".into(),
+            Self::Install => {
+                "It downloads the language server for this file, with npm, go or dotnet, into jar's own directory."
+                    .into()
+            }
             Self::Publish { unreviewed_files } => format!(
                 "It publishes. {} changed since the last review. If you allow it, a reviewer is consulted first.",
                 crate::describe::count(unreviewed_files, "file")
@@ -137,6 +146,12 @@ pub(crate) fn confinement(state: &State, call: &HostCall) -> Confinement {
     }
 }
 
+/// Whether it is a tool of an MCP server that the user has said only reads.
+pub(crate) fn is_trusted(state: &State, call: &HostCall) -> bool {
+    let verdict = |name| read_only::tool_verdict(name, &state.policy);
+    matches!(call, HostCall::External { name, .. } if verdict(name) == read_only::ToolVerdict::Trusted)
+}
+
 pub(crate) fn is_in_project(state: &State, path: &str) -> bool {
     is_below(state, &state.setup.bounds.root, path)
 }
@@ -153,7 +168,20 @@ pub(crate) fn needed(state: &State, open: &OpenCall, call: &HostCall) -> Option<
     let rights = state.duty.as_ref().and_then(|duty| duty.rights.as_ref());
     let mode = rights.map_or(state.policy.permissions.mode, |rights| rights.mode);
     let (need, grants) = match (call, call.written_path()) {
-        _ if mode == PermissionMode::Full || open.is_permitted => return None,
+        _ if open.is_permitted || is_trusted(state, call) => return None,
+        // No mode stands for consent to a download.
+        _ if call.installs() => {
+            return Some(Permission {
+                tool: open.name.clone(),
+                arguments: open.arguments,
+                need: Need::Install,
+                grants: Vec::new(),
+            });
+        }
+        _ if mode == PermissionMode::Full => return None,
+        (HostCall::External { name, .. }, _) if mode == PermissionMode::Ask => {
+            (Need::External, vec![Grant::Program { name: name.clone(), unconfined: true }])
+        }
         // Even a command that only reads may start others, as git does from its configuration.
         (HostCall::Bash(bash), _) if bash.unsandboxed && state.setup.bounds.sandbox => {
             (Need::Outside, command_grants(&bash.command, true))

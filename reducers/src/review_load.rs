@@ -101,7 +101,10 @@ pub fn price(state: &State, call: &HostCall) -> Option<Charge> {
         HostCall::Bash(bash) if crate::read_only::accepts(&bash.command, &state.policy.read_only.commands) => {
             return None;
         }
-        HostCall::Bash(_) => return Some(Charge { points: COMMAND_POINTS, new_file: None }),
+        HostCall::External { .. } if crate::permissions::is_trusted(state, call) => return None,
+        HostCall::Bash(_) | HostCall::External { .. } => {
+            return Some(Charge { points: COMMAND_POINTS, new_file: None });
+        }
         HostCall::Merge(worker) => return Some(Charge { points: merge_points(state, *worker), new_file: None }),
         _ => return None,
     };

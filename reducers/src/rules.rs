@@ -58,6 +58,8 @@ rules! {
     Workers = "workers",
     /// Offer the `shell` tool.
     Shells = "shells",
+    /// Offer skills, language servers, the web and the tools of MCP servers.
+    OutsideTools = "outside-tools",
 }
 
 impl Rule {

@@ -12,6 +12,7 @@ use crate::context::ContextState;
 use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
 use crate::diff::DiffState;
 use crate::environment::Environment;
+use crate::external::{ExternalTools, StatusReported};
 use crate::goal::Goal;
 use crate::models::Route;
 use crate::note::Note;
@@ -74,6 +75,8 @@ pub struct State {
     pub team: Arc<Team>,
     /// Set in a worker's own session.
     pub duty: Option<Arc<Duty>>,
+    pub external: Arc<ExternalTools>,
+    pub status: Arc<StatusReported>,
     pub commands: Vec<RunningCommand>,
     pub shells: Arc<Shells>,
     /// A guess at the next prompt.
@@ -173,7 +176,7 @@ impl State {
                 if opened.after_redaction {
                     self.conversation.retire_reasoning(seq);
                 }
-                self.is_typing = false;
+                (self.is_typing, self.status) = Default::default();
                 self.setup = Setup {
                     rules: RuleSet::of(&opened.rules),
                     wording: Some(opened.wording),
@@ -202,7 +205,16 @@ impl State {
                 self.conversation.queue(seq, prompt);
             }
             Event::Withdrawn(withdrawn) => drop(self.conversation.take_queued(withdrawn.prompt_seq)),
-            Event::PrefixSet(set) => self.conversation.set_prefix(seq, set, &self.environment),
+            Event::PrefixSet(set) => {
+                self.conversation.set_prefix(seq, set, &self.environment);
+                Arc::make_mut(&mut self.external).has_changed = false;
+            }
+            Event::ToolsListed(listed) => Arc::make_mut(&mut self.external).list(listed),
+            Event::Diagnosed(diagnosed) => {
+                let call = self.turn.calls.iter_mut().find(|call| call.id == diagnosed.call);
+                call.ok_or("diagnostics for no open call")?.diagnostics = Some(diagnosed.text);
+            }
+            Event::StatusReported(status) => self.status = status.clone().into(),
             Event::Notice(notice) => {
                 match notice.topic {
                     Topic::Environment => self.conversation.told = self.environment.clone(),

@@ -1,6 +1,7 @@
 //! The machine as a live session sees it: a directory, settings, a store and a way to reach models.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +9,9 @@ use jar_journal::Store;
 use jar_reducers::routing::{Catalog, Slot};
 use jar_workspace::{GitProgram, Project};
 
-use crate::Secrets;
 use crate::config::{Home, Loaded};
 use crate::models::{HttpModels, ModelClient};
+use crate::{Cancel, Secrets, platform, tools};
 
 #[derive(Clone)]
 pub struct Host {
@@ -23,7 +24,15 @@ pub struct Host {
     pub secrets: Secrets,
     /// For a worker, the files of the session that started it.
     pub parent_root: Option<PathBuf>,
+    pub services: Arc<Services>,
     pub waker: Option<crate::live::Waker>,
+}
+
+/// The servers that this process has started. A session's workers share them.
+#[derive(Default)]
+pub struct Services {
+    pub(crate) lsp: crate::lsp::Servers,
+    pub(crate) mcp: crate::mcp::Servers,
 }
 
 impl Host {
@@ -32,8 +41,19 @@ impl Host {
         config.secrets().iter().for_each(|secret| secrets.add(secret));
         let models = Arc::new(HttpModels::new(config.settings.clone(), secrets.clone()));
         let store = Store::open(home.store_dir());
-        Self { home, store, project, cwd, config: Arc::new(config), models, secrets, parent_root: None, waker: None }
-            .choosing_git()
+        Self {
+            home,
+            store,
+            project,
+            cwd,
+            config: Arc::new(config),
+            models,
+            secrets,
+            parent_root: None,
+            services: Arc::default(),
+            waker: None,
+        }
+        .choosing_git()
     }
 
     /// The same machine with other settings. Keys that it has seen stay secret.
@@ -59,6 +79,53 @@ impl Host {
             (Some(below), Some(home)) => home.join(below),
             _ if configured.contains('/') => self.root().join(configured),
             _ => configured.into(),
+        }
+    }
+
+    /// Where language servers are installed.
+    pub(crate) fn tools_dir(&self) -> PathBuf {
+        self.store.root().join("tools")
+    }
+
+    /// The session's `PATH`. Relative entries are left out, so that a project cannot supply a program.
+    fn search_path(&self) -> Vec<PathBuf> {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        [self.tools_dir().join("bin")]
+            .into_iter()
+            .chain(std::env::split_paths(&inherited))
+            .filter(|entry| entry.is_absolute())
+            .collect()
+    }
+
+    pub(crate) fn find_program(&self, configured: &str) -> Option<PathBuf> {
+        let named = self.program_path(configured);
+        self.search_path().iter().map(|directory| directory.join(&named)).find(|path| platform::is_executable(path))
+    }
+
+    /// A program that is not the model's command. It gets the session's `PATH`, and no API key.
+    pub(crate) fn outside_program(&self, configured: &str) -> Command {
+        let mut command = Command::new(self.find_program(configured).unwrap_or_else(|| self.program_path(configured)));
+        command.envs(std::env::join_paths(self.search_path()).map(|path| ("PATH", path)));
+        self.config.key_variables().iter().for_each(|name| _ = command.env_remove(name));
+        command
+    }
+
+    /// It may write nowhere.
+    pub(crate) fn tool_context(&self, cancel: Cancel) -> tools::Context {
+        let settings = &self.config.settings;
+        let seconds = if self.parent_root.is_some() {
+            settings.policy.workers.bash_seconds
+        } else {
+            settings.bash.timeout_seconds
+        };
+        tools::Context {
+            cwd: self.cwd.clone(),
+            home: user_home(),
+            hidden_env: self.config.key_variables(),
+            first_on_path: Some(self.tools_dir().join("bin")).filter(|installed| installed.is_dir()),
+            default_timeout: Duration::from_secs(seconds),
+            access: tools::Access::Nowhere,
+            cancel,
         }
     }
 

@@ -72,7 +72,7 @@ fn load(directory: &Path, confined_to: Option<&Path>) -> Option<InstructionFile>
     (!text.trim().is_empty()).then_some(InstructionFile { path, text, problem })
 }
 
-fn read(path: &Path, confined_to: Option<&Path>) -> io::Result<String> {
+pub(crate) fn read(path: &Path, confined_to: Option<&Path>) -> io::Result<String> {
     let target = path.canonicalize()?;
     // Otherwise a cloned repository could have any of the user's files sent to a provider.
     if confined_to.is_some_and(|root| !target.starts_with(root)) {

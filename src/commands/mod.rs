@@ -9,6 +9,7 @@ mod compare;
 mod completions;
 mod config;
 mod demo;
+mod doctor;
 mod export;
 mod gc;
 pub(crate) mod hook;
@@ -68,6 +69,7 @@ pub(crate) enum Command {
     Models(models::Args),
     Acp(acp::Args),
     Config(config::Args),
+    Doctor(doctor::Args),
     Trust(trust::Args),
     Completions(completions::Args),
 }
@@ -92,6 +94,7 @@ impl Command {
             Self::Replay(args) => replay::run(context, args),
             Self::Compare(args) => compare::run(context, args),
             Self::Branch(args) => branch::run(context, args),
+            Self::Doctor(args) => doctor::run(context, args),
             Self::Review(args) => review::run(context, args),
             Self::Restore(args) => restore::run(context, args),
             Self::Bisect(args) => bisect::run(context, args),

@@ -118,6 +118,10 @@ impl Desk for MachineDesk {
         self.job(|host| Ok(setup::find(host).into_iter().map(offer).collect()))
     }
 
+    fn examine(&self) -> Job<Vec<jar_reducers::health::Finding>> {
+        self.job(|host| Ok(jar_runtime::doctor::examine(host)))
+    }
+
     fn list_models(&self, provider: &ProviderOffer) -> Job<Vec<String>> {
         let candidate = candidate(provider.clone());
         self.job(move |host| setup::list_models(host, &candidate))

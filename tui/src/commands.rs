@@ -88,6 +88,9 @@ pub(crate) const ALL: &[Command] = &[
     command("context", "", "what fills the model's window", |_, _| open(usage::context_panel())),
     command("settings", "[KEY [VALUE]]", "see and change settings", change_settings),
     command("setup", "", "connect a provider, and save a default model", |_, scene| open(setup::Setup::new(scene))),
+    command("doctor", "", "what works on this machine, and how to fix the rest", |_, scene| {
+        open(crate::panels::doctor::DoctorPanel::new(scene))
+    }),
     command(PERF, "", "drawing times", |_, _| Ok(Flow::Stay)),
     command("quit", "", "leave; the session can be resumed", |_, _| act(Action::Quit)),
 ];

@@ -73,6 +73,8 @@ pub trait Desk {
     fn catalog(&self) -> Catalog;
     /// Providers that have a key in the environment, and local servers that answer.
     fn find_providers(&self) -> Job<Vec<ProviderOffer>>;
+    /// What `jar doctor` finds.
+    fn examine(&self) -> Job<Vec<jar_reducers::health::Finding>>;
     fn list_models(&self, provider: &ProviderOffer) -> Job<Vec<String>>;
     /// Sends one tiny request. Only if it is answered, saves the provider and makes the model the default.
     fn try_and_save_model(&self, provider: &ProviderOffer, model: &str) -> Job<()>;

@@ -16,7 +16,8 @@ pub(crate) use unwrap::commands;
 
 use crate::settings::Policy;
 
-const READING_TOOLS: &[&str] = &["read", "grep", "find", "ls", "recall"];
+const READING_TOOLS: &[&str] =
+    &["read", "grep", "find", "ls", "recall", "load_skill", "lsp", "web_fetch", "web_search"];
 const WORKFLOW_TOOLS: &[&str] =
     &["todo", "ask", "plan_submit", "goal", "checkpoint", "advisor", "delegate", "worker", "discuss", "vote", "report"];
 const CHANGING_TOOLS: &[&str] = &["write", "edit"];
@@ -76,14 +77,14 @@ impl ToolVerdict {
     }
 }
 
-pub(crate) fn is_built_in(name: &str) -> bool {
-    is_among(name, "bash shell")
-        || [READING_TOOLS, WORKFLOW_TOOLS, CHANGING_TOOLS].iter().any(|class| class.contains(&name))
+/// An entry that ends in `*` stands for every name that begins so, such as all tools of one server.
+pub(crate) fn lists_tool(entries: &[String], name: &str) -> bool {
+    entries.iter().any(|entry| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start)))
 }
 
 /// Blocking beats everything, and trust opens only a tool that has no class.
 pub fn tool_verdict(name: &str, policy: &Policy) -> ToolVerdict {
-    let is_in = |tools: &[String]| tools.iter().any(|tool| tool == name);
+    let is_in = |tools: &[String]| lists_tool(tools, name);
     match name {
         _ if is_in(&policy.read_only.blocked_tools) => ToolVerdict::Blocked,
         _ if READING_TOOLS.contains(&name) => ToolVerdict::Reads,

@@ -196,7 +196,7 @@ table! {
             read_only: ReadOnlyPolicy {
                 /// The shell commands that count as read-only, matched on their leading words.
                 commands: Vec<String> = READ_ONLY_COMMANDS.split(',').map(String::from).collect(), Kind::List, Trust::IfLoosens(adds_items);
-                /// Unclassified tools that count as read-only.
+                /// Tools of MCP servers that count as read-only; `mcp__NAME__*` is all of one server.
                 trusted_tools: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(adds_items);
                 /// Tools that are closed in a read-only phase, even if trusted.
                 blocked_tools: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(drops_items);
@@ -239,6 +239,64 @@ table! {
         bash: BashSettings {
             /// How long a command may run when the model gives no timeout.
             timeout_seconds: u64 = 600, Kind::Integer(1..=86_400);
+        };
+        /// Language servers.
+        lsp: LspSettings {
+            /// Start language servers at all.
+            enabled: bool = true, Kind::Bool, Trust::IfLoosens(switches_on);
+            /// After an edit, append what a running server finds wrong with the file.
+            diagnostics_after_edit: bool = true, Kind::Bool;
+            /// A language server of the user's own, or changes to a built-in one.
+            servers: Named<LspServerSettings> {
+                /// Use this language server.
+                enabled: bool = true, Kind::Bool, Trust::IfLoosens(switches_on);
+                /// Its program and arguments.
+                command: Vec<String> = Vec::new(), Kind::List, Trust::Always;
+                /// The extensions of the files that it serves.
+                extensions: Vec<String> = Vec::new(), Kind::List;
+                /// The files that mark the top of one of its projects.
+                root_markers: Vec<String> = Vec::new(), Kind::List;
+                /// JSON that answers its requests for configuration. Some servers run commands named there.
+                settings: Option<String> = None, Kind::Text, Trust::Always;
+                /// JSON that it is started with.
+                initialization_options: Option<String> = None, Kind::Text, Trust::Always;
+                /// A variable of its environment.
+                env: Named<String> = Named::new(), Kind::Secret, Trust::Always;
+            };
+        };
+        /// The Model Context Protocol.
+        mcp: McpSettings {
+            /// A server whose tools the model may call.
+            servers: Named<McpServerSettings> {
+                /// Use this MCP server.
+                enabled: bool = true, Kind::Bool, Trust::IfLoosens(switches_on);
+                /// Its program and arguments, for one that jar starts.
+                command: Vec<String> = Vec::new(), Kind::List, Trust::Always;
+                /// Its endpoint, for one that speaks streamable HTTP.
+                url: Option<String> = None, Kind::Url, Trust::Always;
+                /// How long one of its calls may take; unset, 120.
+                timeout_seconds: Option<u64> = None, Kind::Integer(1..=86_400);
+                /// A variable of the program's environment.
+                env: Named<String> = Named::new(), Kind::Secret, Trust::Always;
+                /// An HTTP header sent to the endpoint.
+                headers: Named<String> = Named::new(), Kind::Secret, Trust::Always;
+            };
+        };
+        /// The web tools.
+        web: WebSettings {
+            /// Private or loopback hosts that may be fetched, each as `HOST` or `HOST:PORT`.
+            allow_private: Vec<String> = Vec::new(), Kind::List, Trust::IfLoosens(adds_items);
+            /// A SearXNG instance to search with, in place of DuckDuckGo.
+            searxng_url: Option<String> = None, Kind::Url, Trust::Always;
+            /// DuckDuckGo's page of results.
+            duckduckgo_url: String = "https://html.duckduckgo.com/html/".into(), Kind::Url, Trust::Always;
+        };
+        /// The status hook.
+        status: StatusSettings {
+            /// A shell command that prints footer fields, teammates and quota windows.
+            command: Option<String> = None, Kind::Text, Trust::Always;
+            /// How often it runs in the terminal interface.
+            interval_seconds: u64 = 30, Kind::Integer(1..=86_400);
         };
         /// The git program.
         git: GitSettings {
@@ -299,6 +357,10 @@ fn switches_off(project: &Value, user: &Value) -> bool {
 
 fn names_a_command(project: &Value, _: &Value) -> bool {
     matches!(project, Value::Text(name) if crate::consult::Program::named(name).is_some())
+}
+
+fn switches_on(project: &Value, user: &Value) -> bool {
+    switches_off(user, project)
 }
 
 fn is_lower(project: &Value, user: &Value) -> bool {

@@ -100,7 +100,13 @@ pub(super) fn assignment(step: &mut Step, task: &Task) -> Result<Assignment, Str
     if let Some(name) = task.tools.iter().find(|name| !tools.contains(name)) {
         return Err(step.say("delegate.no_tool", &[("name", name), ("context", context.name())]));
     }
-    let preloaded = traits.iter().flat_map(|traits| traits.skills).map(ToString::to_string);
+    let suitable: Vec<_> =
+        state.environment.skills.iter().filter(|skill| skill.suits_workers).map(|skill| &*skill.name).collect();
+    if let Some(name) = task.skills.iter().find(|name| !suitable.contains(&name.as_str())) {
+        return Err(step.say("delegate.no_skill", &[("name", name), ("skills", &suitable.join(", "))]));
+    }
+    let preloaded =
+        traits.iter().flat_map(|traits| traits.skills).filter(|name| suitable.contains(name)).map(ToString::to_string);
     let has_worktree = context == Context::Worktree;
     Ok(Assignment {
         worker: WorkerId(0),

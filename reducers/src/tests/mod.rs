@@ -14,6 +14,7 @@ mod goal;
 mod inputs;
 mod invariants;
 mod judge;
+mod outside;
 mod pairing;
 mod permissions;
 mod plan;

@@ -13,6 +13,7 @@ use crate::conversation::{Prompt, Timing, Withdrawn};
 use crate::diff::{Author, Baseline, BaselineSet, FileStatus, Restore};
 use crate::edits::EditsRebuilt;
 use crate::environment::Instructions;
+use crate::external::{Diagnosed, StatusReported};
 use crate::foreign::{Foreign, Imported};
 use crate::message::{Block, Failure, Image, Seal, Stop};
 use crate::note::Note;
@@ -56,6 +57,8 @@ const MOVES: &[(usize, Move)] = &[
     (1, |driver, dice| driver.set("context.window_tokens", dice.pick(&["4000", "0"]))),
     (1, bystander),
     (1, note),
+    (1, |driver, dice| super::outside::list_tool(driver, dice.pick(&["one", "two"]))),
+    (1, |driver, _| _ = driver.feed(StatusReported::default())),
     (1, workflow::plan_or_publish),
     (3, |driver, dice| _ = driver.command(dice.pick(&["peer-review full", "peer-review", "advisor", "plan check"]))),
     (6, workflow::steer),
@@ -117,6 +120,10 @@ pub(super) fn answer_effect(driver: &mut Driver, dice: &mut Dice) {
         Effect::Request => _ = driver.respond(response(dice)),
         Effect::RunTool { id, .. } => {
             let status = dice.pick(&[Status::Ok, Status::Ok, Status::Error, Status::TimedOut, Status::Interrupted]);
+            if dice.one_in(8) {
+                let text = driver.bodies.add_text("1:1 error: no");
+                driver.feed(Diagnosed { call: id.clone(), text });
+            }
             driver.finish_tool(&id, status, &dice.pick(TEXTS).repeat(dice.pick(&[1, 1, 1000])));
         }
         Effect::Snapshot { .. } if dice.one_in(6) => _ = driver.fail_snapshot("the disk is full"),
@@ -161,7 +168,10 @@ fn add_block(response: Reply, dice: &mut Dice) -> Reply {
         15 => super::shells::add_call(response, dice),
         13 => response.call("advisor", json!({"question": text})),
         9..13 => workflow::add_call(response, dice),
-        _ => response.raw_call(dice.pick(&["ls", "bash", "no such tool", ""]), dice.pick(&["", "[]", "{\"pa", "{}"])),
+        _ => response.raw_call(
+            dice.pick(&["ls", "bash", "no such tool", "", "mcp__notes__add"]),
+            dice.pick(&["", "[]", "{\"pa", "{}"]),
+        ),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::goal::GoalArgs;
 use crate::pairing::CheckpointArgs;
 use crate::plan::PlanSubmitArgs;
 use crate::shells::{Background, ShellArgs};
+use crate::skills::LoadSkillArgs;
 use crate::tasks::TodoArgs;
 use crate::team::{DelegateArgs, DiscussArgs, ReportArgs, VoteArgs, WorkerArgs, WorkerId};
 
@@ -45,6 +46,15 @@ pub enum HostCall {
     Find(FindArgs),
     Ls(LsArgs),
     Recall(RecallArgs),
+    LoadSkill(LoadSkillArgs),
+    Lsp(LspArgs),
+    WebFetch(WebFetchArgs),
+    WebSearch(WebSearchArgs),
+    /// A tool of an MCP server, with a JSON object.
+    External {
+        name: String,
+        arguments: String,
+    },
     /// Of one worker, or of all.
     WorkerStatus(Option<WorkerId>),
     /// Applies a worker's worktree.
@@ -151,7 +161,62 @@ pub struct RecallArgs {
     pub page: Option<u64>,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct LspArgs {
+    #[serde(alias = "operation")]
+    pub action: LspAction,
+    #[serde(alias = "file_path", alias = "file")]
+    pub path: String,
+    /// Both are counted from 1.
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+    pub symbol: Option<String>,
+    pub query: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LspAction {
+    Definition,
+    References,
+    Hover,
+    Diagnostics,
+    Symbols,
+    IncomingCalls,
+    OutgoingCalls,
+    CodeActions,
+    Install,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct WebFetchArgs {
+    pub url: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct WebSearchArgs {
+    pub query: String,
+    pub limit: Option<usize>,
+}
+
 impl HostCall {
+    pub(crate) fn installs(&self) -> bool {
+        matches!(self, Self::Lsp(LspArgs { action: LspAction::Install, .. }))
+    }
+
+    /// Whether its outcome depends on the files alone, so that a rerun can repeat it.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(
+            self,
+            Self::Recall(_)
+                | Self::LoadSkill(_)
+                | Self::Lsp(_)
+                | Self::WebFetch(_)
+                | Self::WebSearch(_)
+                | Self::External { .. }
+        )
+    }
+
     /// An imported call that may write, other than a patch. jar's tools read the field names of Pi and Claude Code too.
     pub fn of_another_agent(tool: &str, arguments: &str) -> Option<Self> {
         match tool.to_ascii_lowercase().as_str() {
@@ -164,7 +229,7 @@ impl HostCall {
     }
 
     pub fn may_write(&self) -> bool {
-        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Bash(_) | Self::Merge(_))
+        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Bash(_) | Self::External { .. } | Self::Merge(_))
     }
 
     /// Whether it changes files by itself, and not through a command.

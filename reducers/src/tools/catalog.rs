@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::{Call, HostCall, WorkflowCall};
 use crate::State;
+use crate::external::TOOL_PREFIX;
 use crate::message::ToolSpec;
 use crate::plan::PlanStatus;
-use crate::read_only;
+use crate::read_only::lists_tool;
 use crate::rules::Rule;
 use crate::settings::PairMode;
 use crate::step::Step;
@@ -23,6 +24,10 @@ pub const NAMES: &[&str] = &[
     "ls",
     "recall",
     "shell",
+    "load_skill",
+    "lsp",
+    "web_fetch",
+    "web_search",
     "todo",
     "ask",
     "plan_submit",
@@ -54,26 +59,29 @@ pub(crate) fn offered(state: &State) -> Vec<String> {
     let exists = |name: &str| match name {
         "checkpoint" | "report" => false,
         "delegate" | "worker" | "discuss" | "vote" => state.setup.rules.contains(Rule::Workers),
-        _ if is_pairing && state.policy.pair.exclusive && !read_only::is_built_in(name) => false,
+        "load_skill" | "lsp" | "web_fetch" | "web_search" => state.setup.rules.contains(Rule::OutsideTools),
+        _ if name.starts_with(TOOL_PREFIX) => !state.policy.is_exclusive(),
         "advisor" => state.setup.rules.contains(Rule::Consults) && state.policy.consult.advisor,
         "shell" => state.setup.rules.contains(Rule::Shells),
         "recall" => state.setup.rules.contains(Rule::Recall),
         "todo" | "ask" | "plan_submit" | "goal" => state.setup.rules.contains(Rule::WorkflowTools),
         _ => true,
     };
-    let is_enabled = |name: &str| enabled.is_empty() || enabled.iter().any(|listed| listed == name);
-    NAMES
-        .iter()
-        .filter(|name| is_needed(name) || (exists(name) && is_enabled(name)))
-        .map(|name| name.to_string())
-        .collect()
+    let is_enabled = |name: &str| enabled.is_empty() || lists_tool(enabled, name);
+    let names = NAMES.iter().copied().chain(state.external.all().map(|tool| &*tool.name));
+    names.filter(|name| is_needed(name) || (exists(name) && is_enabled(name))).map(|name| name.to_string()).collect()
 }
 
 pub(crate) fn specs_json(step: &mut Step, names: &[String]) -> String {
-    let spec = |name: &String| ToolSpec {
-        name: name.clone(),
-        description: step.say(&format!("tool.{name}"), &[]),
-        parameters: step.say(&format!("tool.{name}.parameters"), &[]).replace('\n', ""),
+    let spec = |name: &String| {
+        let (description, parameters) = match step.state.external_tool(name).cloned() {
+            Some(tool) => (step.read(tool.description), step.read(tool.parameters)),
+            None => (
+                step.say(&format!("tool.{name}"), &[]),
+                step.say(&format!("tool.{name}.parameters"), &[]).replace('\n', ""),
+            ),
+        };
+        ToolSpec { name: name.clone(), description, parameters }
     };
     serde_json::to_string(&names.iter().map(spec).collect::<Vec<_>>()).expect("strings always encode")
 }
@@ -111,6 +119,12 @@ pub fn parse(name: &str, arguments: &str) -> Result<Call, String> {
         "find" => read(arguments).map(HostCall::Find),
         "ls" => read(arguments).map(HostCall::Ls),
         "recall" => read(arguments).map(HostCall::Recall),
+        "load_skill" => read(arguments).map(HostCall::LoadSkill),
+        "lsp" => read(arguments).map(HostCall::Lsp),
+        "web_fetch" => read(arguments).map(HostCall::WebFetch),
+        "web_search" => read(arguments).map(HostCall::WebSearch),
+        _ if name.starts_with(TOOL_PREFIX) => read(arguments)
+            .map(|arguments: Value| HostCall::External { name: name.into(), arguments: arguments.to_string() }),
         _ => Err(format!("unknown tool `{name}`")),
     };
     host.map(Call::Host)

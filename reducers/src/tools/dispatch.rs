@@ -38,7 +38,9 @@ pub(crate) fn dispatch(step: &mut Step) {
 }
 
 fn can_write(step: &Step, call: &HostCall, confinement: &Confinement) -> bool {
-    call.may_write() && !(*confinement == Confinement::Nowhere && step.state.setup.bounds.sandbox)
+    call.may_write()
+        && !crate::permissions::is_trusted(&step.state, call)
+        && !(*confinement == Confinement::Nowhere && step.state.setup.bounds.sandbox)
 }
 
 fn understand(step: &mut Step, open: &OpenCall) -> Result<Call, String> {

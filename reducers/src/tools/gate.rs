@@ -31,6 +31,9 @@ fn phase(state: &State) -> Option<&'static str> {
 }
 
 pub(super) fn rule_on(step: &mut Step, open: &OpenCall, call: &Call) -> Ruling {
+    if matches!(call, Call::Host(HostCall::External { .. })) && step.state.policy.is_exclusive() {
+        return Ruling::Refuse(step.say("gate.exclusive", &[]));
+    }
     if let Some(phase) = phase(&step.state) {
         return in_read_only_phase(step, phase, open, call);
     }
@@ -69,6 +72,7 @@ fn for_worker(step: &mut Step, open: &OpenCall, call: &HostCall) -> Ruling {
 fn in_read_only_phase(step: &mut Step, phase: &str, open: &OpenCall, call: &Call) -> Ruling {
     let policy = step.state.policy.clone();
     let why = match (call, read_only::tool_verdict(&open.name, &policy)) {
+        (Call::Host(call), _) if call.installs() => Some(step.say("gate.change", &[("name", "install")])),
         // Asking and checking in are never blocked, or a phase could have no way out.
         (Call::Workflow(_) | Call::Host(HostCall::WorkerStatus(_)), _)
         | (_, ToolVerdict::Reads | ToolVerdict::Trusted) => None,

@@ -94,6 +94,7 @@ pub struct OpenCall {
     /// The user has let it go ahead.
     pub(crate) is_permitted: bool,
     pub(crate) charge: Option<Charge>,
+    pub(crate) diagnostics: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +122,7 @@ impl OpenCall {
             reply_seq,
             is_permitted: false,
             charge: None,
+            diagnostics: None,
         })
     }
 

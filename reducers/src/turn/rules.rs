@@ -157,7 +157,9 @@ fn limit_reached(step: &Step) -> Option<Ending> {
 /// The recorded prefix stays, even across upgrades, until the list of tools changes.
 fn set_prefix(step: &mut Step) {
     let tool_names = tools::offered(&step.state);
-    if step.state.conversation.prefix.as_ref().is_some_and(|prefix| prefix.set.tool_names == tool_names) {
+    let has_same_names =
+        step.state.conversation.prefix.as_ref().is_some_and(|prefix| prefix.set.tool_names == tool_names);
+    if has_same_names && !step.state.external.has_changed {
         return;
     }
     let (system, tools) = (environment::system_prompt(step), tools::specs_json(step, &tool_names));

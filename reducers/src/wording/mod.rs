@@ -17,6 +17,7 @@ pub const WORDING: &str = concat!(
     include_str!("pairing.txt"),
     include_str!("consult.txt"),
     include_str!("team.txt"),
+    include_str!("outside.txt"),
     include_str!("tools.txt")
 );
 

@@ -247,7 +247,7 @@ impl Reader<'_> {
         let is_beside_shell = self.last_writer_seq > seq || self.shells.iter().any(|shell| shell.may_write);
         let ran_to_its_end = matches!(result.status, Status::Ok | Status::Error | Status::TimedOut);
         let step = match tools::parse(&call.name, &arguments) {
-            Ok(tools::Call::Host(HostCall::Recall(_))) => None,
+            Ok(tools::Call::Host(call)) if !call.is_repeatable() => files.map(Step::Bring),
             Ok(tools::Call::Host(start)) if start.background().is_some() => files.map(Step::Bring),
             _ if ran_to_its_end && self.session.history().is_redacted(&stored(call.arguments.hash)) => {
                 let cause =

@@ -154,6 +154,7 @@ pub fn serve() -> io::Result<()> {
 
 fn context(cwd: PathBuf, may_write: bool, timeout: Duration) -> Context {
     Context {
+        first_on_path: None,
         cwd,
         home: std::env::home_dir(),
         hidden_env: Vec::new(),

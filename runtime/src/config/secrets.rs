@@ -20,7 +20,9 @@ impl Loaded {
     pub fn secrets(&self) -> Vec<String> {
         let keys: Vec<_> = self.key_variables().iter().filter_map(|name| std::env::var(name).ok()).collect();
         let providers = || self.settings.providers.values();
-        let headers = providers().flat_map(|provider| &provider.headers).filter(|(name, _)| is_credential(name));
+        let of_mcp = self.settings.mcp.servers.values().flat_map(|server| server.headers.iter().chain(&server.env));
+        let headers =
+            providers().flat_map(|provider| &provider.headers).chain(of_mcp).filter(|(name, _)| is_credential(name));
         let passwords = providers().filter_map(|provider| url_password(provider.url.as_deref()?));
         let tokens = headers.map(|(_, value)| without_scheme(value));
         distinct(keys.iter().map(String::as_str).chain(tokens).chain(passwords))

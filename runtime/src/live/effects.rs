@@ -1,10 +1,11 @@
 //! Performs effects. Each runs on its own thread, and its outcome comes back as inputs.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jar_reducers::State;
 use jar_reducers::diff::{Author, Capture};
+use jar_reducers::external::Diagnosed;
 use jar_reducers::message::{Block, CallId};
 use jar_reducers::models::{ModelId, Route};
 use jar_reducers::pairing::DiffRead;
@@ -17,13 +18,13 @@ use jar_reducers::user_command::{self, CommandFinished};
 use super::spool::Spools;
 use super::{Crew, Handle, Inputs, Message, Streamed};
 use crate::files::{Camera, Comparison, Scope, readable_patch};
-use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::providers::{self, Delta};
 use crate::session::codec::stored;
 use crate::shells::Shells;
+use crate::skills::Shelf;
 use crate::tools::Access;
-use crate::{Cancel, Host, Result, Session, tools};
+use crate::{Cancel, Host, Result, Session, lsp, tools, web};
 use jar_reducers::permissions::Confinement;
 
 const REDACTED_CALL: &str = "Not run: these arguments hold a secret and have been redacted. Do it without the secret.";
@@ -199,6 +200,13 @@ impl Performer {
             HostCall::Recall(args) => {
                 crate::recall::with_parent(args, &self.session, state, &self.host.store, &self.cancel)
             }
+            HostCall::LoadSkill(skill) => Shelf::of(&self.host).load(&skill.name),
+            HostCall::Lsp(args) => lsp::run(&self.host, args, &self.cancel),
+            HostCall::WebFetch(args) => web::fetch(&args.url, &self.host.config.settings.web, &self.cancel),
+            HostCall::WebSearch(args) => web::search(args, &self.host.config.settings.web, &self.cancel),
+            HostCall::External { name, arguments } => {
+                self.host.services.mcp.call(&self.host, name, arguments, &self.cancel)
+            }
             HostCall::WorkerStatus(worker) => self.worker_status(state, *worker),
             HostCall::Merge(worker) => {
                 let (outcome, reported) = self.merge(state, *worker);
@@ -210,6 +218,15 @@ impl Performer {
         drop(changing);
         let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
         let path = call.file_path().map(|path| tools::resolve(&self.tool_context(), path));
+        match path.as_ref().filter(|_| outcome.status == Status::Ok) {
+            Some(path) if call.may_write() => {
+                let found =
+                    self.host.services.lsp.after_edit(&self.host, path, &self.cancel).map(|text| inputs.text(&text));
+                found.into_iter().for_each(|text| inputs.push(Diagnosed { call: id.clone(), text }));
+            }
+            Some(path) => lsp::Servers::warm(&self.host, path),
+            None => {}
+        }
         if open.is_writing() {
             let scope = Scope { scan: path.is_none(), paths: path.as_slice() };
             self.camera.shoot(&state.diff, scope, Author::Call(id), &mut inputs)?;
@@ -227,19 +244,7 @@ impl Performer {
     }
 
     fn tool_context(&self) -> tools::Context {
-        let settings = &self.host.config.settings;
-        tools::Context {
-            cwd: self.host.cwd.clone(),
-            home: user_home(),
-            hidden_env: self.host.config.key_variables(),
-            default_timeout: Duration::from_secs(if self.host.parent_root.is_some() {
-                settings.policy.workers.bash_seconds
-            } else {
-                settings.bash.timeout_seconds
-            }),
-            access: Access::Nowhere,
-            cancel: self.cancel.clone(),
-        }
+        self.host.tool_context(self.cancel.clone())
     }
 }
 

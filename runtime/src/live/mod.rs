@@ -8,6 +8,7 @@ mod inputs;
 mod note;
 mod onlooker;
 mod open;
+mod outside;
 mod plan_file;
 mod restore;
 mod review;
@@ -51,6 +52,8 @@ pub struct Live {
     updates: VecDeque<Update>,
     watch: watch::Watch,
     _shells: shells::Tether,
+    /// Set when the session closes.
+    closing: Cancel,
 }
 
 /// What a frontend shows.
@@ -75,6 +78,7 @@ enum Message {
     Finished(Result<Finished>),
     Sighted(watch::Sighting),
     Streamed(Streamed),
+    Update(Update),
 }
 
 /// Called from any thread when the session has work, for a frontend that waits on other things too.
@@ -137,6 +141,7 @@ impl Live {
             timers: Vec::new(),
             updates: VecDeque::new(),
             watch: watch::Watch::default(),
+            closing: Cancel::default(),
         }
     }
 
@@ -185,6 +190,7 @@ impl Live {
                 Ok(Message::Inputs(inputs)) => self.submit(inputs)?,
                 Ok(Message::Finished(finished)) => self.finish_effect(finished?)?,
                 Ok(Message::Sighted(sighting)) => self.sighted(sighting)?,
+                Ok(Message::Update(update)) => return Ok(Some(update)),
                 Ok(Message::Streamed(streamed)) => return Ok(Some(Update::Streamed(streamed))),
                 Err(_) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => return Ok(None),
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
@@ -233,6 +239,7 @@ impl Live {
     pub fn close(mut self) -> Result<()> {
         self.outlive_shells()?;
         self.performer.cancel.cancel();
+        self.closing.cancel();
         self.performer.crew.dismiss();
         if !self.state.turn.is_active() {
             self.performer.spools.discard_all();

@@ -11,7 +11,7 @@ use super::choice::{choose_models, role_warnings};
 use super::{Inputs, Live, Update, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
 use crate::redact::reasoning_is_stale;
-use crate::{Host, Result, Session, now_ms, providers};
+use crate::{Host, Result, Session, now_ms, providers, status_hook};
 
 #[derive(Clone)]
 pub enum Start {
@@ -79,6 +79,17 @@ impl Live {
     pub(super) fn begin(&mut self, choices: &Choices, first: Inputs) -> Result<()> {
         let models = (!choices.files_only).then(|| choose_models(self.host(), &self.state, choices)).transpose()?;
         let mut inputs = self.opening_inputs(choices, models)?;
+        if !choices.as_recorded && !choices.files_only {
+            self.observe_external_tools(&mut inputs);
+        }
+        if choices.attended {
+            status_hook::follow(
+                self.host().clone(),
+                self.session.id().to_string(),
+                self.handle(),
+                self.closing.clone(),
+            );
+        }
         if !choices.as_recorded {
             self.observe_files(&mut inputs)?;
         }
@@ -131,6 +142,7 @@ impl Live {
         self.performer.host = host;
         let mut inputs = self.performer.handle.inputs();
         self.configure(choices, models, &mut inputs);
+        self.observe_external_tools(&mut inputs);
         self.submit(inputs)
     }
 
@@ -169,7 +181,7 @@ impl Live {
     /// Adds an `environment` input if the directory, date, branch or instructions have changed.
     fn observe_environment(&mut self, inputs: &mut Inputs) {
         let mut warnings = Vec::new();
-        let environment = surroundings::observe(self.host(), &self.state.environment, inputs, &mut warnings);
+        let environment = surroundings::observe(self.host(), &self.state, inputs, &mut warnings);
         if environment != *self.state.environment {
             inputs.push(environment);
             self.updates.extend(warnings.into_iter().map(Update::Warning));

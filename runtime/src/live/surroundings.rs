@@ -2,24 +2,22 @@
 
 use std::path::Path;
 
+use jar_reducers::State;
 use jar_reducers::environment::{Environment, Instructions};
 use jar_reducers::permissions::Bounds;
+use jar_reducers::skills::Skill;
 
 use super::Inputs;
 use crate::Host;
 use crate::host::user_home;
 use crate::instructions::{self, InstructionFile};
 use crate::platform::sandbox;
+use crate::skills::{Found, Shelf};
 
-/// The environment as it is now. Nested instruction files that `known` holds are read again.
-pub(super) fn observe(
-    host: &Host,
-    known: &Environment,
-    inputs: &mut Inputs,
-    warnings: &mut Vec<String>,
-) -> Environment {
+/// The environment as it is now. Nested instruction files that `state` knows are read again.
+pub(super) fn observe(host: &Host, state: &State, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Environment {
     let mut found = instructions::discover(host.home.config_dir(), host.root(), &host.cwd);
-    for file in known.instructions.iter().filter(|file| Path::new(&file.path).is_relative()) {
+    for file in state.environment.instructions.iter().filter(|file| Path::new(&file.path).is_relative()) {
         found.extend(instructions::nested(host.root(), &host.root().join(&file.path)));
     }
     warnings.extend(found.iter().filter_map(|file| file.problem.clone()));
@@ -29,9 +27,25 @@ pub(super) fn observe(
         date: jiff::ZonedDateTime::now().date().to_string(),
         git_branch: host.project.git_facts().branch,
         instructions: Vec::new(),
+        skills: skills(host, state, inputs, warnings),
     };
     add_instructions(host, &mut environment, found, inputs);
     environment
+}
+
+/// A worker has only those that its task preloads.
+fn skills(host: &Host, state: &State, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Vec<Skill> {
+    let (mut shelf, preloaded) = (Shelf::of(host), state.duty.as_ref().map(|duty| &duty.assignment.skills));
+    warnings.append(&mut shelf.problems);
+    shelf.skills.retain(|skill| preloaded.is_none_or(|names| skill.suits_workers && names.contains(&skill.name)));
+    let record = |skill: &Found| Skill {
+        name: skill.name.clone(),
+        description: inputs.text(&skill.description),
+        source: skill.source,
+        suits_workers: skill.suits_workers,
+        guidance: preloaded.map(|_| inputs.text(&skill.guidance())),
+    };
+    shelf.skills.iter().map(record).collect()
 }
 
 /// Adds the files that `environment` does not hold yet.

@@ -7,8 +7,10 @@ mod foreground;
 mod os;
 pub mod process;
 pub mod sandbox;
+mod server;
 mod supervisor;
 
 pub(crate) use files::{create_private, is_executable, open_regular, real_path, replace_file};
 pub(crate) use foreground::Foreground;
 pub use foreground::forward_signal;
+pub(crate) use server::ServerProcess;

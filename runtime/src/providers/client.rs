@@ -1,8 +1,7 @@
 //! One HTTP exchange with a provider, over connections that outlive it.
 
-use std::error::Error;
 use std::net::IpAddr;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jar_reducers::message::{Failure, Stop};
@@ -10,7 +9,6 @@ use jar_reducers::models::Dialect;
 use jar_reducers::usage::RateLimit;
 use reqwest::{Client, Method, Response, Url};
 use serde::Deserialize;
-use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use super::decode::{Reader, not_this_api};
@@ -18,6 +16,7 @@ use super::endpoint::shown;
 use super::limits::{header_text, rate_limits};
 use super::{Delta, Endpoint, Reply, RequestError, json};
 use crate::Cancel;
+use crate::network::{self, root_cause};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
@@ -152,31 +151,8 @@ async fn next_chunk(
     Err(RequestError::new(Failure::Broken, message))
 }
 
-/// The outer errors say only that a request failed.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn Error = &error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    cause.to_string()
-}
-
-/// Runs `work` on the calling thread. Sockets and timers are served by one background thread, which also notices when
-/// a server closes an idle connection, and closes that of a cancelled request.
 fn block_on<T>(work: impl Future<Output = Result<T, RequestError>>) -> Result<T, RequestError> {
-    static NETWORK: LazyLock<std::io::Result<Handle>> = LazyLock::new(|| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let handle = runtime.handle().clone();
-        std::thread::Builder::new()
-            .name("network".into())
-            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-        Ok(handle)
-    });
-    match &*NETWORK {
-        Ok(handle) => handle.block_on(work),
-        Err(error) => Err(RequestError::new(Failure::Rejected, format!("cannot start networking: {error}"))),
-    }
+    network::block_on(work).map_err(|why| RequestError::new(Failure::Rejected, why))?
 }
 
 /// What decides whether two requests can share a client and its connections.
@@ -201,7 +177,7 @@ impl Transport {
     }
 }
 
-fn is_this_machine(url: &Url) -> bool {
+pub(crate) fn is_this_machine(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
@@ -219,15 +195,7 @@ fn client(transport: Transport) -> Result<Client, RequestError> {
     if let Some((_, client)) = clients.iter().find(|(known, _)| *known == transport) {
         return Ok(client.clone());
     }
-    // It fails only when a provider is already installed.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but starts 60 ms sooner than aws-lc")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // A redirect would carry the key to another address.
-    let mut builder =
-        Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(transport.connect_timeout);
-    if !transport.needs_roots {
-        builder = builder.tls_certs_only([]);
-    }
+    let mut builder = network::client_builder(transport.needs_roots).connect_timeout(transport.connect_timeout);
     if !transport.may_use_proxy {
         builder = builder.no_proxy();
     }

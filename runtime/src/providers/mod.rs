@@ -17,6 +17,7 @@ mod tests;
 use jar_reducers::message::{Block, Stop};
 use jar_reducers::usage::{RateLimit, Usage};
 
+pub(crate) use client::is_this_machine;
 pub use client::{list_models, send};
 pub use encode::{ENCODER_VERSION, encode};
 pub(crate) use encode::{is_wire_id, portable_id};

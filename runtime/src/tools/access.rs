@@ -64,7 +64,7 @@ pub(super) fn writable_path(context: &Context, verb: &str, path: &str) -> Result
 }
 
 /// Puts `command` in the sandbox, if the call has bounds and there is one. Returns what it is held to.
-pub(super) fn confine(command: &mut Command, context: &Context) -> Result<Option<Policy>, String> {
+pub(crate) fn confine(command: &mut Command, context: &Context) -> Result<Option<Policy>, String> {
     if context.access == Access::Nowhere {
         // Otherwise `git status` tries to refresh the index.
         command.env("GIT_OPTIONAL_LOCKS", "0");

@@ -96,6 +96,11 @@ fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration, String> 
 fn shell_command(line: &str, context: &Context) -> Command {
     let mut command = Command::new(shell());
     command.args(["-c", "--", line]).current_dir(&context.cwd).env("PWD", &context.cwd).envs(NON_INTERACTIVE_ENV);
+    if let Some(first) = &context.first_on_path {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths([first.clone()].into_iter().chain(std::env::split_paths(&inherited)));
+        command.envs(path.map(|path| ("PATH", path)));
+    }
     for name in &context.hidden_env {
         command.env_remove(name);
     }

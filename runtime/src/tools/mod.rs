@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use access::Access;
+pub(crate) use access::confine;
 pub(crate) use bash::run_to_the_end;
 pub(crate) use git_directory::elsewhere as git_directory_of;
 pub(crate) use image::MAX_IMAGE_BYTES;
@@ -40,6 +41,8 @@ pub struct Context {
     pub home: Option<PathBuf>,
     /// Variables removed from a command's environment.
     pub hidden_env: Vec<String>,
+    /// Goes before a command's `PATH`.
+    pub first_on_path: Option<PathBuf>,
     pub default_timeout: Duration,
     pub access: Access,
     pub cancel: Cancel,
@@ -75,6 +78,13 @@ impl Outcome {
     }
 }
 
+/// `text` as a result, cut like a command's output.
+pub(crate) fn collected(text: &str) -> Outcome {
+    let mut collector = output::Collector::default();
+    collector.push(text.as_bytes());
+    collector.finish("(no output)")
+}
+
 /// An error is a message for the model, with the cause and what to do instead.
 type ToolResult = Result<Outcome, String>;
 
@@ -93,6 +103,11 @@ pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) 
         HostCall::Ls(args) => list::ls(args, context),
         // It reads a session rather than the machine, so whoever holds the session answers it.
         HostCall::WorkerStatus(_) | HostCall::Merge(_) => Err("There are no workers here.".into()),
+        HostCall::LoadSkill(_)
+        | HostCall::Lsp(_)
+        | HostCall::WebFetch(_)
+        | HostCall::WebSearch(_)
+        | HostCall::External { .. } => Err("That tool works only in a live session.".into()),
         HostCall::Recall(_) => {
             Err("There is no history to recall here. Read the file or run the command again.".into())
         }

@@ -5,6 +5,7 @@ mod backlog;
 mod choosing_tests;
 pub(crate) mod confirm;
 mod dialog;
+pub(crate) mod doctor;
 pub(crate) mod help;
 pub(crate) mod history;
 pub(crate) mod perf;

@@ -93,6 +93,10 @@ impl Desk for FakeDesk {
         self.finished(self.providers.clone())
     }
 
+    fn examine(&self) -> Job<Vec<jar_reducers::health::Finding>> {
+        std::sync::mpsc::channel().1
+    }
+
     fn list_models(&self, _provider: &ProviderOffer) -> Job<Vec<String>> {
         self.finished(self.models.clone())
     }

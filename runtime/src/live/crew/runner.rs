@@ -122,6 +122,7 @@ impl Runner {
             Task::Surrender(reply) => drop(reply.send(self.surrender(&job))),
             Task::RemoveWorktree => {
                 self.live.take().map_or(Ok(()), Live::close)?;
+                job.parent.host.services.lsp.stop_below(&worktree::path(&job.parent.host.store, job.session_id()));
                 worktree::withdraw(&job.parent.host, job.session_id());
             }
         }

@@ -21,6 +21,7 @@ impl Project {
     fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let context = Context {
+            first_on_path: None,
             cwd: directory.path().canonicalize().unwrap(),
             home: None,
             hidden_env: Vec::new(),

@@ -1,0 +1,75 @@
+//! Keeps a session's record of its MCP tools current, without making it wait for a server that it has met before.
+
+use std::sync::Arc;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use jar_reducers::external::{ExternalTool, ToolsListed};
+
+use super::{Handle, Inputs, Live, Message, Update};
+use crate::mcp::{self, Listed, Server};
+
+/// Only for a server that has never been asked. If it takes longer, its tools come with a later turn.
+const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
+
+fn event(server: &str, listed: &[Listed], inputs: &mut Inputs) -> ToolsListed {
+    let tool = |tool: &Listed| ExternalTool {
+        name: tool.name.clone(),
+        description: inputs.text(&tool.description),
+        parameters: inputs.text(&tool.schema),
+    };
+    ToolsListed { server: server.into(), tools: listed.iter().map(tool).collect() }
+}
+
+impl Live {
+    /// Adds an input for each server whose tools differ from the record, and asks each again in the background.
+    pub(super) fn observe_external_tools(&mut self, inputs: &mut Inputs) {
+        let host = self.host().clone();
+        let is_wanted = self.state.duty.is_none() && !host.config.settings.policy.is_exclusive();
+        let servers = if is_wanted { host.services.mcp.enabled(&host) } else { Vec::new() };
+        let asked: Vec<_> =
+            servers.iter().map(|server| (server, server.last_listed(&host), self.ask_again(server.clone()))).collect();
+        let (deadline, recorded) = (Instant::now() + FIRST_LISTING_WAIT, self.state.external.clone());
+        for (server, known, answered) in asked {
+            let listed =
+                known.or_else(|| answered.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
+            let listed = listed.or_else(|| server.last_listed(&host)).unwrap_or_else(|| {
+                server.remember(&host, &[]);
+                Vec::new()
+            });
+            let event = event(&server.name, &listed, inputs);
+            if recorded.by_server.get(&server.name).map_or(&[][..], Vec::as_slice) != event.tools {
+                inputs.push(event);
+            }
+        }
+        for gone in recorded.by_server.keys().filter(|name| servers.iter().all(|server| server.name != **name)) {
+            inputs.push(ToolsListed { server: gone.clone(), tools: Vec::new() });
+        }
+    }
+
+    /// The answer goes to whoever still waits for it, and otherwise to the session.
+    fn ask_again(&self, server: Arc<Server>) -> mpsc::Receiver<Vec<Listed>> {
+        let (host, handle, (answer, answered)) = (self.host().clone(), self.handle(), mpsc::sync_channel(0));
+        std::thread::spawn(move || {
+            let before = server.last_listed(&host);
+            match server.list(&host, mcp::START_TIMEOUT) {
+                Ok(listed) if before.as_ref() != Some(&listed) && answer.send(listed.clone()).is_err() => {
+                    tell(&handle, &server.name, &listed)
+                }
+                Ok(_) => {}
+                Err(why) => {
+                    let warning =
+                        format!("the MCP server `{}` is not answering: {why}; `jar doctor` checks it", server.name);
+                    handle.post(Message::Update(Update::Warning(host.secrets.scrub(&warning).into())));
+                }
+            }
+        });
+        answered
+    }
+}
+
+fn tell(handle: &Handle, server: &str, listed: &[Listed]) {
+    let mut inputs = handle.inputs();
+    let event = event(server, listed, &mut inputs);
+    handle.send(inputs.with(event));
+}

@@ -1,0 +1,50 @@
+//! A program that jar talks to for as long as it likes. It dies with this value, or with jar.
+
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::supervisor;
+
+const MAX_COMPLAINT_BYTES: usize = 1000;
+
+pub(crate) struct ServerProcess {
+    _control: UnixStream,
+    complaints: Arc<Mutex<Vec<u8>>>,
+}
+
+impl ServerProcess {
+    pub(crate) fn start(mut command: Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, control) = supervisor::spawn(command)?;
+        let (Some(input), Some(output), Some(mut errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::Error::other("its streams were not opened"));
+        };
+        let complaints = Arc::<Mutex<Vec<u8>>>::default();
+        let kept = complaints.clone();
+        std::thread::Builder::new().name("server-errors".into()).spawn(move || {
+            let mut chunk = [0; 4096];
+            while let Ok(count @ 1..) = errors.read(&mut chunk) {
+                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                kept.extend_from_slice(&chunk[..count]);
+                let excess = kept.len().saturating_sub(MAX_COMPLAINT_BYTES);
+                kept.drain(..excess);
+            }
+            let _ = child.wait();
+        })?;
+        Ok((Self { _control: control, complaints }, input, output))
+    }
+
+    /// `why`, with the end of what it wrote to standard error.
+    pub(crate) fn explain(&self, why: &str) -> String {
+        let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
+        let complaints = jar_reducers::plain::without_escapes(&String::from_utf8_lossy(&complaints));
+        complaints
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .map_or_else(|| why.into(), |line| format!("{why} ({})", line.trim()))
+    }
+}

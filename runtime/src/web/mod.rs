@@ -1,0 +1,104 @@
+//! `web_fetch` and `web_search`.
+
+mod address;
+mod readable;
+mod search;
+
+use std::time::Duration;
+
+use jar_reducers::plain::without_escapes;
+use jar_reducers::settings::WebSettings;
+use jar_reducers::tools::Status;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use reqwest::{Response, Url};
+pub(crate) use search::search;
+
+use crate::tools::Outcome;
+use crate::{Cancel, network};
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 10;
+const MAX_BODY_BYTES: usize = 4 << 20;
+const MAX_CHARS: usize = 40_000;
+const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; jar/", env!("CARGO_PKG_VERSION"), ")");
+
+struct Page {
+    /// After any redirects.
+    url: Url,
+    content_type: String,
+    body: Vec<u8>,
+}
+
+pub(crate) fn fetch(address: &str, settings: &WebSettings, cancel: &Cancel) -> Outcome {
+    let address = address.trim();
+    let url = Url::parse(&if address.contains("://") { address.to_owned() } else { format!("https://{address}") });
+    let page = url
+        .map_err(|error| format!("it is no URL: {error}"))
+        .and_then(|url| get(url, &settings.allow_private, FETCH_TIMEOUT, cancel));
+    conclude(page.and_then(|page| readable::of(&page)), &format!("Cannot fetch {address}"), cancel)
+}
+
+fn conclude(text: Result<String, String>, failure: &str, cancel: &Cancel) -> Outcome {
+    match text.map(|text| without_escapes(&text)) {
+        Ok(text) => match text.char_indices().nth(MAX_CHARS) {
+            Some((end, _)) => {
+                let whole = Some(text.clone().into_bytes());
+                Outcome { whole, ..Outcome::ok(&text[..end]) }
+                    .noting("Cut at 40,000 characters. `recall` with this call's id has all of it.")
+            }
+            None => Outcome::ok(text),
+        },
+        Err(why) => Outcome::new(
+            if cancel.is_cancelled() { Status::Interrupted } else { Status::Error },
+            format!("{failure}: {why}."),
+        ),
+    }
+}
+
+fn get(mut url: Url, allowed: &[String], timeout: Duration, cancel: &Cancel) -> Result<Page, String> {
+    network::within(timeout, cancel, async {
+        for _ in 0..=MAX_REDIRECTS {
+            let response = request(&url, allowed).await?;
+            match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
+                Some(next) => {
+                    url = url
+                        .join(&String::from_utf8_lossy(next.as_bytes()))
+                        .map_err(|error| format!("it redirects to no URL: {error}"))?;
+                }
+                None if response.status().is_success() => return read(url, response).await,
+                None => return Err(format!("the server answered {}", response.status())),
+            }
+        }
+        Err(format!("it redirects more than {MAX_REDIRECTS} times"))
+    })
+}
+
+/// The connection goes to the very addresses that were checked, so a name cannot resolve differently the second time.
+/// A proxy would resolve it again, and so none is used.
+async fn request(url: &Url, allowed: &[String]) -> Result<Response, String> {
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(format!("only http and https are fetched, and not {}", url.scheme()));
+    }
+    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    let resolved = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
+    let addresses: Vec<_> =
+        resolved.map_err(|_| format!("{host} cannot be found; check the name, and the network"))?.collect();
+    address::check(url, &addresses, allowed)?;
+    let builder = network::client_builder(url.scheme() == "https").no_proxy().resolve_to_addrs(host, &addresses);
+    let client = builder.user_agent(USER_AGENT).build().map_err(network::root_cause)?;
+    let request =
+        client.get(url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, application/json;q=0.8, */*;q=0.5");
+    request.send().await.map_err(network::root_cause)
+}
+
+async fn read(url: Url, mut response: Response) -> Result<Page, String> {
+    let content_type =
+        response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_lowercase();
+    let mut body = Vec::new();
+    while body.len() < MAX_BODY_BYTES
+        && let Some(chunk) = response.chunk().await.map_err(network::root_cause)?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Page { url, content_type, body })
+}

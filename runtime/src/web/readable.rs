@@ -1,0 +1,105 @@
+//! From a page to the Markdown of its content.
+
+use dom_query::Document;
+use encoding_rs::{Encoding, UTF_8};
+use jar_reducers::plain::one_line;
+
+use super::Page;
+
+const CLUTTER: &str = "script, style, noscript, template, svg, iframe, nav, aside, footer, button, dialog, body > header, \
+    [hidden], [aria-hidden=true], [role=navigation], [role=banner], img[src^='data:']";
+/// Where a page declares its encoding, if it does.
+const HEAD_BYTES: usize = 2048;
+/// Parsing takes time that grows with the square of the nesting, and conversion recurses over it.
+const MAX_DEPTH: usize = 400;
+const TITLE_COLUMNS: usize = 300;
+
+pub(super) fn text(page: &Page) -> String {
+    let head = String::from_utf8_lossy(&page.body[..page.body.len().min(HEAD_BYTES)]).to_lowercase();
+    let declared = [&page.content_type, &head].into_iter().find_map(|text| {
+        let label = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+        Encoding::for_label(label.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next()?.as_bytes())
+    });
+    declared.unwrap_or(UTF_8).decode(&page.body).0.into_owned()
+}
+
+pub(super) fn of(page: &Page) -> Result<String, String> {
+    let text = text(page);
+    let is_html =
+        page.content_type.contains("html") || page.content_type.is_empty() && text.trim_start().starts_with('<');
+    let is_media =
+        ["image/", "audio/", "video/", "application/pdf"].iter().any(|kind| page.content_type.starts_with(kind));
+    if is_media || text.contains('\0') {
+        return Err(format!("it is not text ({})", one_line(&page.content_type, TITLE_COLUMNS)));
+    } else if !is_html {
+        return Ok(format!("URL: {}\n\n{text}", page.url));
+    }
+    let document = parse(&text)?;
+    let title = one_line(&document.select("title").first().text(), TITLE_COLUMNS);
+    document.select(CLUTTER).remove();
+    for link in document.select("a[href]").iter() {
+        if let Some(absolute) = link.attr("href").and_then(|href| page.url.join(&href).ok()) {
+            link.set_attr("href", absolute.as_str());
+        }
+    }
+    let places = ["main, [role=main]", "article", "body"].map(|selector| document.select(selector));
+    let content = places.iter().find_map(|found| if let [only] = found.nodes() { Some(only.md(None)) } else { None });
+    Ok(format!(
+        "Title: {title}\nURL: {}\n\n{}",
+        page.url,
+        without_needless_escapes(content.as_deref().unwrap_or_default())
+    ))
+}
+
+pub(super) fn parse(html: &str) -> Result<Document, String> {
+    let too_deep = || Err("its markup is nested too deeply".to_owned());
+    let containers = html.match_indices("<div").count();
+    if containers.saturating_sub(html.match_indices("</div").count()) > MAX_DEPTH {
+        return too_deep();
+    }
+    let document = Document::from(html);
+    let is_deep = document.root().descendants_it().any(|node| node.ancestors_it(None).nth(MAX_DEPTH).is_some());
+    if is_deep { too_deep() } else { Ok(document) }
+}
+
+/// The converter escapes all punctuation, which would cost a token for each full stop.
+fn without_needless_escapes(markdown: &str) -> String {
+    let unescape = |(number, part): (usize, &str)| match number % 2 {
+        0 => ".!()-+_#{}\""
+            .chars()
+            .fold(part.to_owned(), |text, mark| text.replace(&format!("\\{mark}"), &mark.to_string())),
+        _ => part.to_owned(),
+    };
+    // Between backticks is code, where a backslash is the page's own.
+    markdown.trim().split('`').enumerate().map(unescape).collect::<Vec<_>>().join("`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn readable(content_type: &str, body: &[u8]) -> Result<String, String> {
+        of(&Page {
+            url: "https://example.test/a/b".parse().unwrap(),
+            content_type: content_type.into(),
+            body: body.into(),
+        })
+    }
+
+    #[test]
+    fn a_page_becomes_its_title_its_url_and_its_content() {
+        let html = b"<meta charset=latin1><title> Caf\xe9 </title><nav>menu</nav><main><h1>Hi</h1><script>x()</script>\
+            <p>See <a href='../c'>this</a>. (Really!)</p><pre><code>a\\.b</code></pre></main><p>footer</p>";
+        let expected =
+            "Title: Café\nURL: https://example.test/a/b\n\n# Hi\n\nSee [this](https://example.test/c). (Really!)";
+        let text = readable("text/html", html).unwrap();
+        assert!(text.starts_with(expected) && text.contains("a\\.b") && !text.contains("footer"), "{text}");
+    }
+
+    #[test]
+    fn other_text_stays_and_what_is_no_text_is_refused() {
+        assert!(readable("application/json", b"{\"a\":\"<b>\"}").unwrap().ends_with("{\"a\":\"<b>\"}"));
+        assert!(readable("image/png", b"\x89PNG").is_err());
+        assert!(readable("text/html", "<span>".repeat(2000).as_bytes()).unwrap_err().contains("nested"));
+    }
+}

@@ -1,0 +1,64 @@
+//! `jar doctor`
+
+use jar_reducers::health::{Finding, Verdict};
+use jar_reducers::plain::one_line;
+use jar_runtime::config::{self, Loaded};
+use jar_runtime::lsp::install;
+use jar_runtime::{Cancel, Host, doctor};
+use jar_workspace::Project;
+
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::{BOLD, Output};
+
+const EXAMPLES: &str = "\
+Examples:
+  jar doctor                   what works here, and how to fix what does not
+  jar doctor --install python  fetch a missing language server";
+
+/// Check the store, providers, sandbox, servers, skills and settings
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Install the language server for typescript, python, bash, go or csharp
+    #[arg(long, value_name = "LANGUAGE")]
+    install: Option<String>,
+    /// Print the findings as a JSON array
+    #[arg(long, conflicts_with = "install")]
+    json: bool,
+}
+
+pub(crate) fn run(context: &Context, args: Args) -> Outcome {
+    let (output, project) = (context.output, Project::discover(&context.cwd)?);
+    // Settings that cannot be read are one more finding, and the rest is examined with the defaults.
+    let loaded = config::load(&context.home, &project.root, &context.overrides);
+    let (config, unreadable) =
+        loaded.map_or_else(|error| (Loaded::default(), Some(Failure::from(error))), |config| (config, None));
+    let host = Host::new(context.home.clone(), project, context.cwd.clone(), config);
+    if let Some(language) = args.install {
+        install::recipe(&language).into_iter().for_each(|recipe| output.note(format!("running `{}`", recipe.command)));
+        return output.line(install::install(&host, &language, &Cancel::default())?).map(|()| Exit::Done);
+    }
+    let mut findings = doctor::examine(&host);
+    findings.retain(|finding| unreadable.is_none() || finding.area != "settings");
+    if args.json { output.json(&findings) } else { print(output, &findings) }?;
+    let has_failed = findings.iter().any(|finding| finding.verdict == Verdict::Failure);
+    unreadable.map_or(Ok(if has_failed { Exit::Store } else { Exit::Done }), Err)
+}
+
+fn print(output: Output, findings: &[Finding]) -> Outcome<()> {
+    let mut rows = Vec::new();
+    for group in findings.chunk_by(|a, b| a.area == b.area) {
+        for (position, finding) in group.iter().enumerate() {
+            let area = if position == 0 { finding.area } else { "" };
+            rows.push([area.to_owned(), finding.verdict.name().into(), one_line(&finding.text, usize::MAX)]);
+            rows.extend(
+                finding
+                    .fix
+                    .iter()
+                    .map(|fix| [String::new(), String::new(), format!("fix: {}", one_line(fix, usize::MAX))]),
+            );
+        }
+    }
+    output.table([BOLD, crate::output::PLAIN, crate::output::PLAIN], &rows)
+}

@@ -1,0 +1,68 @@
+//! `/doctor`: what works on this machine, and how to fix what does not.
+
+use jar_reducers::health::{Finding, Verdict};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use crate::panel::{Flow, Panel};
+use crate::ports::{Fetched, Job};
+use crate::widgets::tabbed::Tabbed;
+use crate::widgets::text::paragraphs;
+use crate::{Input, Scene, Theme};
+
+const POLL_MS: i64 = 100;
+
+pub(crate) struct DoctorPanel {
+    job: Job<Vec<Finding>>,
+    findings: Option<Fetched<Vec<Finding>>>,
+    tabbed: Tabbed,
+}
+
+impl DoctorPanel {
+    pub(crate) fn new(scene: &Scene<'_>) -> Self {
+        Self { job: scene.desk.examine(), findings: None, tabbed: Tabbed::default() }
+    }
+}
+
+fn lines(findings: &[Finding], theme: &Theme, columns: usize) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    for group in findings.chunk_by(|a, b| a.area == b.area) {
+        lines.extend((!lines.is_empty()).then(Line::default));
+        lines.extend(paragraphs(group[0].area, theme.accent, columns));
+        for Finding { verdict, text, fix, .. } in group {
+            let style = match verdict {
+                Verdict::Ok => Style::new(),
+                Verdict::Note => theme.dim,
+                Verdict::Warning => theme.warning,
+                Verdict::Failure => theme.bad,
+            };
+            lines.extend(paragraphs(&format!("{}: {text}", verdict.name()), style, columns));
+            lines.extend(fix.iter().flat_map(|fix| paragraphs(&format!("  fix: {fix}"), theme.dim, columns)));
+        }
+    }
+    lines
+}
+
+impl Panel for DoctorPanel {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        self.findings = self.findings.take().or_else(|| self.job.try_recv().ok());
+        let (theme, columns) = (scene.theme, Tabbed::columns(area));
+        let lines = match &self.findings {
+            Some(Ok(findings)) => lines(findings, theme, columns),
+            Some(Err(why)) => paragraphs(why, theme.bad, columns),
+            None => paragraphs("Looking…", theme.dim, columns),
+        };
+        self.tabbed.draw(area, buffer, theme, "Doctor", &[("", lines)]);
+        None
+    }
+
+    fn handle(&mut self, input: &Input, _: &Scene<'_>) -> Flow {
+        self.tabbed.handle(input)
+    }
+
+    fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
+        self.findings.is_none().then_some(scene.now_ms + POLL_MS)
+    }
+}
