@@ -63,7 +63,7 @@ impl Onlooker {
 
     /// Adds `environment`, if that differs from the record.
     pub fn observe_environment(&mut self) {
-        let now = surroundings::observe(&self.host, &self.state, &mut self.inputs, &mut Vec::new());
+        let now = surroundings::without_skills(&self.host, &self.state, &mut self.inputs, &mut Vec::new());
         if now != *self.state.environment {
             self.emit(now);
         }

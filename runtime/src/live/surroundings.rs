@@ -14,8 +14,13 @@ use crate::instructions::{self, InstructionFile};
 use crate::platform::sandbox;
 use crate::skills::{Found, Shelf};
 
-/// The environment as it is now. Nested instruction files that `state` knows are read again.
+/// The environment as it is now.
 pub(super) fn observe(host: &Host, state: &State, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Environment {
+    Environment { skills: skills(host, state, inputs, warnings), ..without_skills(host, state, inputs, warnings) }
+}
+
+/// What another agent shares with jar. Nested instruction files that `state` knows are read again.
+pub(super) fn without_skills(host: &Host, state: &State, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Environment {
     let mut found = instructions::discover(host.home.config_dir(), host.root(), &host.cwd);
     for file in state.environment.instructions.iter().filter(|file| Path::new(&file.path).is_relative()) {
         found.extend(instructions::nested(host.root(), &host.root().join(&file.path)));
@@ -27,7 +32,7 @@ pub(super) fn observe(host: &Host, state: &State, inputs: &mut Inputs, warnings:
         date: jiff::ZonedDateTime::now().date().to_string(),
         git_branch: host.project.git_facts().branch,
         instructions: Vec::new(),
-        skills: skills(host, state, inputs, warnings),
+        skills: Vec::new(),
     };
     add_instructions(host, &mut environment, found, inputs);
     environment

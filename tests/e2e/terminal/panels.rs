@@ -115,3 +115,20 @@ fn a_role_is_saved_and_ctrl_p_moves_the_session_to_it() {
     assert_eq!(jar.server.last_request().model, "deep");
     jar.assert_all_check();
 }
+
+#[test]
+fn a_status_hook_reaches_the_footer_the_activity_view_and_usage() {
+    let jar = Recording::new();
+    let printed = r#"{"fields": ["ci \u001b[31mpassing"], "teammates": [{"name": "builder", "state": "working"}],
+        "quotas": [{"name": "weekly", "used_percent": 40}]}"#;
+    let file = jar.write(jar.tmp().join("status.json"), printed);
+    jar.server.push([done()]);
+    let mut terminal = jar.live(&["--set", &format!("status.command=cat {}", file.display())]);
+    terminal.converse("hello", "Done.").wait_for("ci passing");
+    for (command, shown) in [("/activity", "builder (working)"), ("/usage", "40% used"), ("/doctor", "verified")] {
+        terminal.submit(command).wait_for(shown).press(Key::Esc).wait_for_no(shown);
+    }
+    jar.quit(terminal);
+    assert_eq!(jar.fields("status_reported", "seq").len(), 1);
+    jar.assert_all_check();
+}

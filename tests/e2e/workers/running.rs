@@ -124,3 +124,16 @@ fn workers_that_were_editing_when_jar_was_killed_are_reconciled() {
     team.assert_sound();
     team.assert_bundle_stands_alone();
 }
+
+#[test]
+fn a_worker_has_only_the_skill_that_was_preloaded() {
+    let shared = "---\nname: paint\ndescription: Painting\naudience: any\n---\nUse two coats.\n";
+    let private = crate::skills::skill("signing", "For the lead alone", "Sign it.");
+    let team = Team::with_files(&[(".jar/skills/paint.md", shared), (".jar/skills/signing.md", &private)]);
+    let with = |skill: &str| Reply::calling("delegate", json!({"context": "fresh", "prompt": "Go.", "skills": [skill]}));
+    team.lead(&["Go."], [with("signing"), with("paint"), worker("wait", 1)]);
+    team.assert_heard(PARENT, &["`signing` is no skill that a worker can have"]);
+    team.assert_heard(1, &["Use two coats."]);
+    assert!(!team.last_request_of(1).contains("For the lead alone"));
+    team.assert_sound();
+}
