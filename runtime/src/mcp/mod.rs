@@ -167,11 +167,9 @@ mod tests {
     #[test]
     fn every_name_suits_the_providers_and_stays_distinct() {
         assert_eq!(tool_name("files", "read-it"), "mcp__files__read-it");
+        let is_legal = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         let names = ["a.b", "a/b", &"x".repeat(99), &"x".repeat(98)].map(|tool| tool_name("my server", tool));
-        assert!(
-            names.iter().all(|name| name.len() <= MAX_NAME_BYTES && crate::providers::is_wire_id(name)),
-            "{names:?}"
-        );
+        assert!(names.iter().all(|name| name.len() <= MAX_NAME_BYTES && is_legal(name)), "{names:?}");
         assert_eq!(std::collections::BTreeSet::from(names).len(), 4);
     }
 }
