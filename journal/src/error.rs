@@ -45,7 +45,7 @@ impl Error {
         match self {
             Self::Io { cause, .. } => io_hint(cause.kind()),
             Self::Damaged { .. } | Self::MissingObject { .. } | Self::BadTree { .. } => {
-                "run `jar verify --all` to see what is affected"
+                "run `jar verify --all` to see what is affected, and `jar repair REF` to save the rest"
             }
             Self::Newer { .. } => "upgrade jar",
             Self::Leased { .. } => "close the other jar, or continue in a copy with `jar branch`",

@@ -91,6 +91,7 @@ pub fn event(event: &Event, bodies: &dyn Bodies) -> Result<Option<String>, Missi
             Some(commit) => format!("user committed {commit:.10}: {}", bodies.text(finished.message)?),
             None => format!("commit failed: {}", bodies.text(finished.output)?),
         },
+        Event::Lost(_) => "lost to damage".into(),
         Event::Unknown { kind, .. } => format!("`{kind}`, an event from a newer jar"),
         Event::Configured(_)
         | Event::ModelsSet(_)

@@ -16,6 +16,7 @@ use crate::environment::Environment;
 use crate::external::{Diagnosed, StatusReported, ToolsListed};
 use crate::foreign::{Foreign, Imported};
 use crate::goal::{GoalChanged, GoalRequested};
+use crate::lost::Lost;
 use crate::models::ModelChosen;
 use crate::note::Note;
 use crate::pairing::{DiffRead, PairRequested, Pairing, Typing};
@@ -199,6 +200,7 @@ events! {
     "imported" => Imported,
     "edits_rebuilt" => EditsRebuilt,
     "foreign" => Foreign,
+    "lost" => Lost,
 }
 
 impl Event {

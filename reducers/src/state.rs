@@ -386,6 +386,7 @@ impl State {
             | Event::ShellSeen(_) => {}
             Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
             Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
+            Event::Lost(lost) => lost.apply(self),
             Event::Note(note) => self.notes.push_back(*note),
             Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
             Event::EditsRebuilt(rebuilt) => {

@@ -86,7 +86,7 @@ fn store(host: &Host, findings: &mut Findings<'_>) {
             Some(problem) => findings.add(
                 Verdict::Failure,
                 format!("session {id} is damaged: {}", problem.error),
-                format!("`jar verify {id}` says more"),
+                format!("`jar verify {id}` says more, and `jar repair {id}` saves what is readable"),
             ),
             None => intact += 1,
         }

@@ -20,6 +20,7 @@ pub mod platform;
 pub mod providers;
 mod recall;
 pub mod redact;
+pub mod repair;
 mod secrets;
 pub mod session;
 pub mod setup;

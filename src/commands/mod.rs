@@ -22,6 +22,7 @@ mod policy;
 mod record;
 mod redact;
 mod rename;
+mod repair;
 mod replay;
 mod restore;
 mod resume;
@@ -55,6 +56,7 @@ pub(crate) enum Command {
     Blame(blame::Args),
     Usage(usage::Args),
     Verify(verify::Args),
+    Repair(repair::Args),
     Import(import::Args),
     Record(record::Args),
     Hooks(hooks::Args),
@@ -100,6 +102,7 @@ impl Command {
             Self::Bisect(args) => bisect::run(context, args),
             Self::Blame(args) => blame::run(context, args),
             Self::Usage(args) => usage::run(context, args),
+            Self::Repair(args) => repair::run(context, args),
             Self::Verify(args) => verify::run(context, args),
             Self::Import(args) => import::run(context, args),
             Self::Record(args) => record::run(context, args),

@@ -135,6 +135,6 @@ fn conclude(exit: Exit, problems: &[Problem]) -> Outcome<()> {
 fn next_step(problem: &Problem) -> &'static str {
     match problem.error {
         jar_journal::Error::Io { .. } | jar_journal::Error::Newer { .. } => problem.error.hint(),
-        _ => "restore the file from a backup if you have one; `jar replay REF` still shows what precedes the damage",
+        _ => "restore the file from a backup if you have one; else `jar repair REF` saves what is readable",
     }
 }

@@ -31,6 +31,7 @@ mod record_agent;
 mod record_peers;
 mod recording;
 mod redact;
+mod repair;
 mod replay;
 mod rerun;
 mod restore;

@@ -8,6 +8,7 @@ mod collecting;
 mod faults;
 mod format;
 mod rewriting;
+mod salvaging;
 mod verifying;
 
 use std::fs;

@@ -9,6 +9,7 @@ use super::invariants;
 use super::random::{Dice, session};
 use crate::cards::Card;
 use crate::conversation::outgoing;
+use crate::lost::Lost;
 use crate::tools::Status;
 use crate::turn::Halt;
 use crate::{DecodeError, Effect, Event, Origin, PAYLOAD_VERSION, Recorded, Reference, State, decide};
@@ -36,7 +37,8 @@ fn the_generator_reaches_every_kind_of_event() {
         teams.iter().flat_map(|crew| crew.workers.values().map(|member| &member.driver).chain([&crew.parent]));
     let of_teams = members.flat_map(|driver| &driver.log).map(|recorded| &recorded.event);
     let seen: BTreeSet<_> = of_teams.chain(events().map(|event| -> &Event { event })).map(Event::kind).collect();
-    let unseen: Vec<_> = Event::KINDS.iter().filter(|kind| !seen.contains(**kind)).collect();
+    // Only a repair writes `lost`, which has a property of its own.
+    let unseen: Vec<_> = Event::KINDS.iter().filter(|kind| !seen.contains(**kind) && **kind != "lost").collect();
     assert!(unseen.is_empty(), "add moves to random.rs that lead to {unseen:?}");
 }
 
@@ -89,6 +91,34 @@ fn from_any_event_the_user_gets_back_to_an_idle_session_that_accepts_changes() {
             }
             driver.play([reply().write("a.py", "1")]);
             assert_eq!(driver.statuses().last(), Some(&Status::Ok), "seed {seed} @{seq}");
+        }
+    }
+}
+
+#[test]
+fn whichever_events_are_lost_opening_runs_nothing_and_leaves_the_session_at_rest() {
+    for (seed, whole) in sessions() {
+        let mut dice = Dice::seeded(seed);
+        for _ in 0..4 {
+            let first = dice.pick(&whole.log).seq;
+            let gap = first..first + dice.pick(&[1, 2, 5, 20]);
+            let mut driver = whole.cut_at(whole.state.seq.min(gap.end - 1 + dice.pick(&[0, 3, 1000])));
+            for recorded in driver.log.iter_mut().filter(|recorded| gap.contains(&recorded.seq)) {
+                recorded.event = Lost { notice: None }.into();
+            }
+            driver.state = fold(State::default(), &driver.log);
+            let opened = whole.log.iter().rfind(|recorded| matches!(recorded.event, Event::Opened(_))).unwrap();
+            let mut feed = |input: Event| {
+                let decision = decide(&driver.state, 0, &input, &driver.bodies).unwrap();
+                driver.bodies.merge(decision.bodies);
+                [input].iter().chain(&decision.events).for_each(|event| crate::apply(&mut driver.state, 0, event));
+                decision.effects
+            };
+            let effects = feed(opened.event.clone());
+            assert!(!effects.iter().any(|effect| matches!(effect, Effect::RunTool { .. })), "seed {seed} {gap:?}");
+            let state = &driver.state;
+            assert!(!state.turn.is_active() || state.card().is_some(), "seed {seed} {gap:?}");
+            assert!(outgoing(state, &driver.bodies).is_ok(), "seed {seed} {gap:?}");
         }
     }
 }

@@ -55,7 +55,10 @@ fn a_fork_knows_the_conversation_and_has_none_of_its_parents_work() {
     crew.deliver();
     let fork = crew.worker(1);
     assert_eq!((fork.times_told("user: go"), fork.state.tasks.tasks.len(), fork.state.team.workers.len()), (1, 0, 0));
-    assert_eq!(tools(fork), ["read", "bash", "grep", "find", "ls", "recall", "todo", "discuss", "report"]);
+    assert_eq!(
+        tools(fork),
+        ["read", "bash", "grep", "find", "ls", "recall", "lsp", "web_fetch", "web_search", "todo", "discuss", "report"]
+    );
     fork.respond(reply().bash("rm a"));
     fork.assert_last_result(Status::NotRun, "read-only worker");
 }

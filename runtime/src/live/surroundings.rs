@@ -20,7 +20,12 @@ pub(super) fn observe(host: &Host, state: &State, inputs: &mut Inputs, warnings:
 }
 
 /// What another agent shares with jar. Nested instruction files that `state` knows are read again.
-pub(super) fn without_skills(host: &Host, state: &State, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Environment {
+pub(super) fn without_skills(
+    host: &Host,
+    state: &State,
+    inputs: &mut Inputs,
+    warnings: &mut Vec<String>,
+) -> Environment {
     let mut found = instructions::discover(host.home.config_dir(), host.root(), &host.cwd);
     for file in state.environment.instructions.iter().filter(|file| Path::new(&file.path).is_relative()) {
         found.extend(instructions::nested(host.root(), &host.root().join(&file.path)));

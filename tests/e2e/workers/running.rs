@@ -130,7 +130,8 @@ fn a_worker_has_only_the_skill_that_was_preloaded() {
     let shared = "---\nname: paint\ndescription: Painting\naudience: any\n---\nUse two coats.\n";
     let private = crate::skills::skill("signing", "For the lead alone", "Sign it.");
     let team = Team::with_files(&[(".jar/skills/paint.md", shared), (".jar/skills/signing.md", &private)]);
-    let with = |skill: &str| Reply::calling("delegate", json!({"context": "fresh", "prompt": "Go.", "skills": [skill]}));
+    let with =
+        |skill: &str| Reply::calling("delegate", json!({"context": "fresh", "prompt": "Go.", "skills": [skill]}));
     team.lead(&["Go."], [with("signing"), with("paint"), worker("wait", 1)]);
     team.assert_heard(PARENT, &["`signing` is no skill that a worker can have"]);
     team.assert_heard(1, &["Use two coats."]);
