@@ -1,7 +1,7 @@
 //! Drawing and seeking in a long session, through the views and the binary's own adapter over a stored session.
 
 #[path = "../../src/interactive/recording.rs"]
-mod recording;
+pub(crate) mod recording;
 
 use std::hint::black_box;
 use std::sync::mpsc::channel;
@@ -29,8 +29,8 @@ use crate::harness::{git_project, interleave, timed};
 
 const ROUNDS: usize = 201;
 const DIFF_LINES: usize = 20_000;
-const FRAME: Duration = Duration::from_millis(16);
-const SCREEN: Rect = Rect::new(0, 0, 120, 40);
+pub(crate) const FRAME: Duration = Duration::from_millis(16);
+pub(crate) const SCREEN: Rect = Rect::new(0, 0, 120, 40);
 /// A large prime, so that seeks land all over the session.
 const SEEK_STRIDE: u64 = 61_813;
 
@@ -67,6 +67,7 @@ pub(crate) fn run() -> Vec<Row> {
         state,
         recording,
         desk: &desk,
+        background: &(),
         theme: &theme,
         now_ms: state.time_ms,
     });
@@ -119,7 +120,7 @@ fn large_diff(generator: &mut Generator, desk: &BareDesk, theme: &Theme) -> [Row
     snapshots.into_iter().for_each(|snapshot| draft.step(snapshot));
     let id = draft.finish();
     let Shown { state, recording, .. } = &Shown::open(generator, id);
-    let scene = Scene { state, recording, desk, theme, now_ms: state.time_ms };
+    let scene = Scene { state, recording, desk, background: &(), theme, now_ms: state.time_ms };
     let draw = |screen: &mut LiveScreen| _ = black_box(screen.draw(SCREEN, &mut Buffer::empty(SCREEN), &scene));
     let open = || {
         let mut screen = LiveScreen::new(0, &scene);
@@ -164,8 +165,8 @@ fn snapshot_of_version(store: &jar_journal::Store, version: usize) -> Snapshot {
 
 /// Default settings, and nothing else on the machine.
 #[derive(Default)]
-struct BareDesk {
-    settings: Settings,
+pub(crate) struct BareDesk {
+    pub settings: Settings,
     project: ProjectFacts,
 }
 

@@ -13,6 +13,7 @@ mod search;
 mod snapshots;
 mod start;
 mod watcher;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,7 @@ const TOPICS: &[Topic] = &[
     ("snapshots", snapshots::run),
     ("watcher", watcher::run),
     ("interface", interface::run),
+    ("workers", workers::run),
     ("import-speed", import::speed),
     ("import-memory", import::memory),
     ("import-size", import::size),

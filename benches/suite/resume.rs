@@ -10,15 +10,15 @@ use crate::start::MAX_RSS;
 
 const ROUNDS: usize = 21;
 
-struct Resumable {
-    sandbox: Sandbox,
-    id: String,
+pub(crate) struct Resumable {
+    pub sandbox: Sandbox,
+    pub id: String,
     log_bytes: u64,
 }
 
 impl Resumable {
     /// About `events`, then a compaction and two more turns.
-    fn generate(events: u64) -> Self {
+    pub(crate) fn generate(events: u64) -> Self {
         let mut sandbox = git_project();
         let mut generator = Generator::new(&mut sandbox);
         let mut draft = generator.begin();

@@ -1,9 +1,11 @@
 //! The session on screen: its lease, if it is live yet, and the ports that the views read.
 
+use jar_reducers::shells::ShellId;
+use jar_reducers::team::WorkerId;
 use jar_reducers::{State, routing};
 use jar_runtime::live::{Choices, Inputs, Live, Start, choose_models};
 use jar_runtime::{Host, Session, now_ms};
-use jar_tui::ports::Recording;
+use jar_tui::ports::{Background, Glimpse, Recording};
 use jar_tui::{Colors, Scene, Theme};
 
 use super::desk::MachineDesk;
@@ -29,6 +31,18 @@ enum Stage {
         state: Box<State>,
     },
     Live(Box<Live>),
+}
+
+impl Background for Stage {
+    fn glimpse(&self, worker: WorkerId) -> Option<Glimpse> {
+        let Self::Live(live) = self else { return None };
+        live.crew().glimpse(worker).map(super::glimpse::for_views)
+    }
+
+    fn shell_output(&self, shell: ShellId) -> Option<String> {
+        let Self::Live(live) = self else { return None };
+        live.shell_output(shell)
+    }
 }
 
 impl Current {
@@ -59,6 +73,7 @@ impl Current {
             state: self.state(),
             recording: &*self.recording,
             desk: &self.desk,
+            background: &self.stage,
             theme: &self.theme,
             now_ms: now_ms(),
         }

@@ -4,6 +4,7 @@ mod actions;
 mod current;
 mod desk;
 mod external;
+mod glimpse;
 mod recording;
 mod review;
 mod search;

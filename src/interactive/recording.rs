@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jar_journal::Store;
+use jar_reducers::team::Worker;
 use jar_reducers::{BUILD, Bodies, Hash, MissingBody, NewBodies, Recorded, State};
 use jar_runtime::files::{self, changes_since, file_change};
 use jar_runtime::{Error, Session};
@@ -103,6 +104,10 @@ impl Recording for StoredRecording {
 
     fn files_at(&self, seq: u64) -> Fetched<Vec<(String, Hash)>> {
         files::files_at(&self.session, seq).map_err(explained)
+    }
+
+    fn worker(&self, worker: &Worker) -> Fetched<Box<dyn Recording>> {
+        Ok(Box::new(Self::new(self.store.clone(), self.session.worker(worker).map_err(explained)?)))
     }
 
     /// Damage is reported by the view that reaches it.

@@ -3,8 +3,10 @@
 use jar_reducers::Utterance;
 use jar_reducers::settings::Key;
 
+use crate::background::MemberId;
 use crate::cards::plan::PlanView;
 use crate::panel::{Flow, Panel, Scene};
+use crate::panels::activity::ActivityPanel;
 use crate::panels::review::DiffPanel;
 use crate::panels::{help, history, rewind, roles, sessions, settings, setup, status, tasks, tree, usage, workflow};
 use crate::{Action, Review, live, pairing};
@@ -22,6 +24,8 @@ pub(crate) type Ran = Result<Flow, String>;
 
 /// Drawn by the live screen, which holds the figures.
 pub(crate) const PERF: &str = "perf";
+
+const WORKER_ACTIONS: &str = "steer, answer, follow_up, pause, resume, cancel_tool, stop, kill or discard";
 
 const fn command(
     name: &'static str,
@@ -48,6 +52,11 @@ pub(crate) const ALL: &[Command] = &[
         pairing::command,
     ),
     command("tasks", "", "edit the task list", |_, _| open(tasks::TasksPanel::new())),
+    command("activity", "", "watch and steer workers and shells; also /workers", |_, scene| {
+        open(ActivityPanel::new(|_| true, scene))
+    }),
+    command("worker", "ACTION ID [MESSAGE]", WORKER_ACTIONS, worker),
+    command("shells", "[kill ID]", "watch the background shells, or end one", shells),
     command("permissions", "", "what may be changed without asking", |_, _| open(workflow::permissions_panel())),
     command("diff", "", "review, accept or revert the changes", |_, _| open(DiffPanel::new())),
     command(
@@ -98,6 +107,7 @@ pub(crate) const ALL: &[Command] = &[
 pub(crate) fn run(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
     let name = match name {
         "exit" => "quit",
+        "workers" => "worker",
         "unblock" | "advice" => "advisor",
         name => name,
     };
@@ -157,6 +167,22 @@ fn goal(arguments: &str, scene: &Scene<'_>) -> Ran {
         ("" | "show", Some(_)) => open(workflow::goal_panel()),
         ("" | "show", None) => Err("there is no goal: /goal TEXT sets one".into()),
         _ => say("goal", arguments, scene),
+    }
+}
+
+fn worker(words: &str, scene: &Scene<'_>) -> Ran {
+    match words {
+        "" | "status" => open(ActivityPanel::new(|id| matches!(id, MemberId::Worker(_)), scene)),
+        _ if Utterance::of_command("worker", words).is_none() => Err(format!("/worker takes {WORKER_ACTIONS}")),
+        _ => say("worker", words, scene),
+    }
+}
+
+fn shells(words: &str, scene: &Scene<'_>) -> Ran {
+    match words {
+        "" => open(ActivityPanel::new(|id| matches!(id, MemberId::Shell(_)), scene)),
+        _ if Utterance::of_command("shells", words).is_none() => Err("name the shell, as in /shells kill s1".into()),
+        _ => say("shells", words, scene),
     }
 }
 

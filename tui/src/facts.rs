@@ -154,6 +154,14 @@ fn goal(scene: &Scene<'_>) -> Option<String> {
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join(scene.theme.separator()))
 }
 
+/// The time between, for a clock that ticks in seconds.
+pub(crate) fn elapsed(from_ms: i64, to_ms: i64) -> String {
+    match to_ms.saturating_sub(from_ms).max(0).unsigned_abs() {
+        ms @ ..60_000 => format!("{} s", ms / 1000),
+        ms => jar_reducers::describe::duration(ms),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use jar_reducers::settings::FOOTER_FIELDS;

@@ -1,4 +1,4 @@
-//! The last line of the screen: the facts that `ui.footer` names.
+//! The last lines of the screen: what runs in the background, and the facts that `ui.footer` names.
 
 use jar_reducers::figures;
 use ratatui::buffer::Buffer;
@@ -6,6 +6,7 @@ use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
+use crate::background::MemberId;
 use crate::widgets::meter::meter;
 use crate::widgets::text::fit;
 use crate::{Scene, facts, pairing};
@@ -26,6 +27,7 @@ struct Field {
 pub(crate) struct Footer {
     /// As last drawn.
     places: Vec<(&'static str, Rect)>,
+    rows: Vec<(Option<MemberId>, Rect)>,
 }
 
 impl Footer {
@@ -40,6 +42,25 @@ impl Footer {
             }
             self.places.push((label, put(line, &mut room, buffer, scene)));
         }
+    }
+
+    pub(crate) fn draw_rows(
+        &mut self,
+        rows: Vec<(Option<MemberId>, Line<'static>)>,
+        area: Rect,
+        buffer: &mut Buffer,
+        scene: &Scene<'_>,
+    ) {
+        self.rows.clear();
+        for ((id, line), place) in rows.into_iter().zip(area.inner(Margin::new(1, 0)).rows()) {
+            fit(line, place.width.into(), scene.theme).render(place, buffer);
+            self.rows.push((id, place));
+        }
+    }
+
+    /// The row under the mouse, with its worker or shell unless it stands for several.
+    pub(crate) fn row_at(&self, position: Position) -> Option<&(Option<MemberId>, Rect)> {
+        self.rows.iter().find(|(_, place)| place.contains(position))
     }
 
     /// The field under the mouse, by its name in `ui.footer`.

@@ -1,6 +1,7 @@
 //! The terminal views: state to frames, and keys to actions. It holds no session state, and does no I/O of its own.
 
 mod action;
+mod background;
 mod cards;
 mod checklist;
 mod commands;

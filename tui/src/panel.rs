@@ -5,7 +5,7 @@ use jar_reducers::State;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use crate::ports::{Desk, Fetched, Recording};
+use crate::ports::{Background, Desk, Fetched, Recording};
 use crate::{Action, Theme};
 
 /// All that a view may read. Live and replay give the same views the same scene.
@@ -14,6 +14,7 @@ pub struct Scene<'a> {
     pub state: &'a State,
     pub recording: &'a dyn Recording,
     pub desk: &'a dyn Desk,
+    pub background: &'a dyn Background,
     pub theme: &'a Theme,
     /// Views read no clock.
     pub now_ms: i64,
@@ -73,6 +74,11 @@ pub(crate) trait Panel {
     /// When it next wants `tick` and a frame without any input, as while it waits for a job.
     fn wake_at_ms(&self, _scene: &Scene<'_>) -> Option<i64> {
         None
+    }
+
+    /// Whether it counts as typing, during which no turn starts by itself.
+    fn is_typing(&self) -> bool {
+        true
     }
 
     /// Hears how the [`Review`](crate::Review) went that it asked for.

@@ -6,6 +6,8 @@ use std::sync::mpsc::Receiver;
 use jar_reducers::diff::{Baseline, FileChange};
 use jar_reducers::routing::Catalog;
 use jar_reducers::settings::{Key, Settings};
+use jar_reducers::shells::ShellId;
+use jar_reducers::team::{Worker, WorkerId};
 use jar_reducers::{Bodies, Hash, Recorded, State};
 
 /// The error is a cause and a next step, ready to show.
@@ -35,6 +37,42 @@ pub trait Recording: Bodies {
     fn notes(&self) -> Vec<jar_reducers::note::Note> {
         Vec::new()
     }
+    /// The session of one of its workers: the one that the worker's `head` names.
+    fn worker(&self, worker: &Worker) -> Fetched<Box<dyn Recording>> {
+        Err(format!("{} has no recording here", worker.id()))
+    }
+}
+
+/// What workers and shells are doing at this moment. None of it is recorded, and a change in it wakes no view.
+pub trait Background {
+    /// `None` unless the worker is running in this process.
+    fn glimpse(&self, worker: WorkerId) -> Option<Glimpse>;
+    /// The end of a running shell's output.
+    fn shell_output(&self, shell: ShellId) -> Option<String>;
+}
+
+/// Nothing runs, as in a replay.
+impl Background for () {
+    fn glimpse(&self, _: WorkerId) -> Option<Glimpse> {
+        None
+    }
+
+    fn shell_output(&self, _: ShellId) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Glimpse {
+    /// The worker's own.
+    pub state: State,
+    /// Its current step, in a few words.
+    pub doing: String,
+    /// The end of the text or output that is arriving.
+    pub tail: String,
+    pub is_thinking: bool,
+    /// When it last wrote or recorded anything.
+    pub heard_ms: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

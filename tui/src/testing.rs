@@ -4,6 +4,7 @@ mod desk;
 mod fixture;
 mod recording;
 mod sample;
+mod team;
 mod workflow;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};

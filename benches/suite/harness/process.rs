@@ -43,7 +43,7 @@ pub(crate) fn jar_first_request(sandbox: &mut Sandbox, args: &[&str]) -> FirstRe
     let (request, process) = (server.received().remove(0), running.id().to_string());
     let measured = FirstRequest {
         wall: request.arrived - started,
-        peak_rss_bytes: counter(&process, "status", "VmHWM:") * 1024,
+        peak_rss_bytes: peak_rss_bytes(running.id()),
         read_bytes: read_bytes(&process),
         request_bytes: request.body.len() as u64,
     };
@@ -76,6 +76,10 @@ pub(crate) fn watch(sandbox: &Sandbox, args: &[&str]) -> (Watched, Output) {
     output.success();
     assert!(peak_kb > 0, "this benchmark needs Linux's /proc");
     (Watched { wall, processor: children_processor_time() - processor_before, peak_rss_bytes: peak_kb * 1024 }, output)
+}
+
+pub(crate) fn peak_rss_bytes(process_id: u32) -> u64 {
+    counter(&process_id.to_string(), "status", "VmHWM:") * 1024
 }
 
 fn children_processor_time() -> Duration {

@@ -3,6 +3,7 @@
 mod served;
 mod updates;
 mod wire;
+mod workers;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Write};

@@ -30,6 +30,8 @@ const COMMANDS: &[Command] = &[
     command("compact", "Replace the context by a summary", "what to dwell on"),
     command("peer-review", "Have the latest changes reviewed", "full, a reviewer, or a focus"),
     command("advisor", "Ask a second model", "what to ask"),
+    command("worker", "Steer, answer or end a worker", "ACTION ID [MESSAGE]"),
+    command("shells", "End a background shell", "kill ID"),
     command("pair", "Pair programming", "checkpoint, swap or restart"),
 ];
 

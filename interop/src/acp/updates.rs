@@ -13,6 +13,7 @@ use jar_runtime::{Result, Session};
 use jar_workspace::FileState;
 
 use super::wire::{CallContent, CallStatus, Content, Location, PermissionOption, PlanEntry, SessionUpdate, ToolCall};
+use super::workers::Workers;
 
 const MAX_DIFFS: usize = 50;
 const MAX_DIFF_FILE_BYTES: u64 = 1 << 20;
@@ -25,6 +26,7 @@ pub(super) struct Translator {
     files: Option<Capture>,
     diffs: HashMap<CallId, Vec<CallContent>>,
     cwd: String,
+    workers: Workers,
 }
 
 pub(super) fn mode(is_planning: bool) -> &'static str {
@@ -40,7 +42,7 @@ impl Translator {
         is_history: bool,
     ) -> Result<Vec<SessionUpdate>> {
         let content = |text: &Text| session.text(*text).map(|text| Content::Text { text });
-        let mut updates = Vec::new();
+        let mut updates = Vec::from_iter(self.workers.update(&recorded.event, session)?);
         match &recorded.event {
             Event::Environment(environment) => self.cwd.clone_from(&environment.cwd),
             Event::Prompt(prompt) if is_history => {

@@ -1,6 +1,6 @@
 //! `jar acp`, driven by the protocol's TypeScript client library.
 
-use jar_testkit::{Reply, skip};
+use jar_testkit::{Reply, skip, wait_until};
 use serde_json::{Value, json};
 
 use crate::peers::node;
@@ -18,12 +18,17 @@ fn said(seen: &Value, kind: &str) -> String {
 
 /// What the client saw. `None` if the test is skipped.
 fn drive(jar: &Recording, scenario: &[&str]) -> Option<Value> {
+    drive_while(jar, scenario, || {})
+}
+
+fn drive_while(jar: &Recording, scenario: &[&str], meanwhile: impl FnOnce()) -> Option<Value> {
     let (Some(node), Some(library)) = (node(), std::env::var_os("JAR_ACP_CLIENT")) else {
         skip("it needs node, and JAR_ACP_CLIENT to name a directory where @agentclientprotocol/sdk is installed");
         return None;
     };
-    let ran =
-        jar.start(jar.program(node).arg(CLIENT).arg(library).arg(env!("CARGO_BIN_EXE_jar")).args(scenario)).wait();
+    let running = jar.start(jar.program(node).arg(CLIENT).arg(library).arg(env!("CARGO_BIN_EXE_jar")).args(scenario));
+    meanwhile();
+    let ran = running.wait();
     assert!(ran.success().stderr.is_empty(), "{ran}");
     Some(ran.json())
 }
@@ -91,6 +96,25 @@ fn a_review_is_shown_and_its_prompt_is_answered() {
     let shown = said(&seen, "agent_message_chunk");
     assert!(shown.contains("mine.txt:1 is untested") && shown.contains("since the last review"), "{shown}");
     jar.assert_last_request(&["+by hand"], &[]);
+    jar.assert_all_check();
+}
+
+#[test]
+fn a_worker_is_one_call_that_updates_after_the_prompt_is_answered() {
+    let progress = Reply::calling("report", json!({"kind": "progress", "text": "halfway"}));
+    let jar = Recording::delegating([progress, Reply::text("In lexer.rs.").hang_before_headers()]);
+    let finish_the_worker = || {
+        wait_until(|| jar.project().join("answered").exists());
+        jar.server.release();
+    };
+    let Some(seen) = drive_while(&jar, &["team"], finish_the_worker) else { return };
+    let updates = seen["updates"].as_array().unwrap().iter().filter(|update| update["toolCallId"] == "worker:w1");
+    let shown = Vec::from_iter(updates.map(|update| (&update["status"], &update["content"][0]["content"]["text"])));
+    assert_eq!(of_kind(&seen, "tool_call").last().unwrap()["title"], "w1 (explore): Find the parser");
+    assert!(shown.contains(&(&json!("in_progress"), &json!("w1 is working.\n\nhalfway"))), "{shown:?}");
+    assert_eq!(shown.last(), Some(&(&json!("completed"), &json!("w1 is idle.\n\nIn lexer.rs."))));
+    assert_eq!(seen["stops"], json!(["end_turn"]));
+    assert!(said(&seen, "agent_message_chunk").ends_with("The worker found it."));
     jar.assert_all_check();
 }
 

@@ -1,5 +1,6 @@
 //! The interface, driven through a pseudo-terminal.
 
+mod activity;
 mod consult;
 mod display;
 mod live;

@@ -1,13 +1,13 @@
 //! The lines between the transcript and the composer: what is running, what waits, and the last message.
 
 use jar_reducers::conversation::Timing;
-use jar_reducers::describe::duration;
 use jar_reducers::plain::one_line;
 use jar_reducers::tools::Progress;
 use jar_reducers::turn::{Ending, Waiting};
 use ratatui::text::{Line, Span};
 
 use crate::Scene;
+use crate::facts::elapsed;
 use crate::mascot::Mood;
 use crate::widgets::text::{fit, paragraphs};
 
@@ -32,7 +32,7 @@ pub(super) fn mood(scene: &Scene<'_>, is_talking: bool, has_panel: bool, is_prou
     }
 }
 
-pub(super) fn lines(scene: &Scene<'_>, messages: &[Message], columns: usize) -> Vec<Line<'static>> {
+pub(crate) fn waiting_prompts(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     let (theme, inbox) = (scene.theme, &scene.state.conversation.inbox);
     let mut lines = Vec::new();
     for queued in inbox.iter().take(MAX_QUEUED_SHOWN) {
@@ -46,6 +46,11 @@ pub(super) fn lines(scene: &Scene<'_>, messages: &[Message], columns: usize) -> 
     if inbox.len() > MAX_QUEUED_SHOWN {
         lines.push(Line::styled(format!(" and {} more", inbox.len() - MAX_QUEUED_SHOWN), theme.dim));
     }
+    lines
+}
+
+pub(super) fn lines(scene: &Scene<'_>, messages: &[Message], columns: usize) -> Vec<Line<'static>> {
+    let (theme, mut lines) = (scene.theme, waiting_prompts(scene, columns));
     lines.extend(progress(scene));
     lines.extend(crate::pairing::nudge(scene, columns));
     for Message { text, is_error } in messages {
@@ -78,11 +83,7 @@ fn progress(scene: &Scene<'_>) -> Option<Line<'static>> {
         _ if turn.is_active() => "Working".into(),
         _ => "Running your command".to_owned(),
     };
-    let elapsed_ms = turn.started_ms.map_or(0, |started| (scene.now_ms - started).max(0) as u64);
-    let elapsed = match elapsed_ms {
-        ..60_000 => format!("{} s", elapsed_ms / 1000),
-        _ => duration(elapsed_ms),
-    };
+    let elapsed = elapsed(turn.started_ms.unwrap_or(scene.now_ms), scene.now_ms);
     let dot = theme.separator();
     Some(Line::from_iter([
         Span::styled(format!(" {} {doing}", theme.spinner(scene.now_ms)), theme.accent),

@@ -9,6 +9,7 @@ use ratatui::layout::Position;
 use super::LiveScreen;
 use crate::composer::Composed;
 use crate::panel::{Flow, Input, Scene};
+use crate::panels::activity::ActivityPanel;
 use crate::panels::perf::Perf;
 use crate::panels::roles;
 use crate::transcript::Handled;
@@ -34,6 +35,7 @@ pub(crate) const KEYS: &[(&str, &str)] = &[
     ("ctrl+f", "search the transcript"),
     ("ctrl+b", "browse, select and copy"),
     ("alt+c", "copy the last answer"),
+    ("alt+a", "workers and shells"),
     ("ctrl+t", "carry on with an unfinished turn"),
     ("ctrl+p", "the next role's model"),
     ("ctrl+l", "redraw"),
@@ -55,6 +57,8 @@ impl LiveScreen {
         } else if let Some(panel) = self.panels.last_mut() {
             let flow = panel.handle(input, scene);
             self.follow_panel(flow);
+        } else if let Some(panel) = self.activity_asked_for(input, scene) {
+            self.panels.push(Box::new(panel));
         } else if self.transcript.has_keyboard() {
             self.offer_to_transcript(input, scene);
         } else if scene.state.card().is_some() {
@@ -64,6 +68,17 @@ impl LiveScreen {
             self.typed_ms = (!self.composer.is_empty()).then_some(scene.now_ms);
         }
         std::mem::take(&mut self.actions)
+    }
+
+    fn activity_asked_for(&self, input: &Input, scene: &Scene<'_>) -> Option<ActivityPanel> {
+        let wanted = match input {
+            Input::Mouse(mouse) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
+                self.footer.row_at(Position::new(mouse.column, mouse.row))?.0
+            }
+            _ if input.alt() == Some(KeyCode::Char('a')) => None,
+            _ => return None,
+        };
+        Some(ActivityPanel::new(|id| Some(id) == wanted, scene))
     }
 
     fn back_out(&mut self, input: &Input, scene: &Scene<'_>) {

@@ -8,6 +8,7 @@ mod tests;
 use std::sync::Arc;
 
 use activity::Message;
+pub(crate) use activity::waiting_prompts;
 use jar_reducers::cards::Card;
 use jar_reducers::goal::GoalStatus;
 use jar_reducers::pairing::Typing;
@@ -29,7 +30,7 @@ use crate::panels::review::CommitPanel;
 use crate::ports::{Fetched, RestorePreview};
 use crate::transcript::{Streaming, Transcript};
 use crate::welcome::Welcome;
-use crate::{Action, Rewind, checklist, mascot};
+use crate::{Action, Rewind, background, checklist, mascot};
 
 const LONG_RUN_MS: i64 = 15_000;
 const SPINNER_FRAME_MS: i64 = 100;
@@ -105,22 +106,24 @@ impl LiveScreen {
     }
 
     /// A plan takes the screen. Any other card leaves some of the transcript in sight, where there is room for both.
-    fn card_rows(&mut self, area: Rect, between_rows: u16, scene: &Scene<'_>) -> Option<u16> {
+    fn card_rows(&mut self, area: Rect, other_rows: u16, scene: &Scene<'_>) -> Option<u16> {
         let is_plan = scene.state.card().is_some_and(|open| open.card == Card::Plan {});
         let kept_rows = if is_plan || area.height < MIN_ROWS_FOR_GAP { 0 } else { area.height / 4 };
-        Some(self.cards.height(area.width, scene)?.min(area.height.saturating_sub(kept_rows + between_rows + 1)))
+        Some(self.cards.height(area.width, scene)?.min(area.height.saturating_sub(kept_rows + other_rows + 1)))
     }
 
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
         let activity = self.between(area, scene);
-        let card_rows = self.card_rows(area, activity.len() as u16, scene);
+        let running = background::footer_rows(area.height, scene);
+        let card_rows = self.card_rows(area, (activity.len() + running.len()) as u16, scene);
         let heights = [
             Constraint::Fill(1),
             Constraint::Length(activity.len() as u16),
             Constraint::Length(card_rows.unwrap_or_else(|| self.composer.height(area.width, area.height, scene))),
+            Constraint::Length(running.len() as u16),
             Constraint::Length(1),
         ];
-        let [main, between, composer, footer] = Layout::vertical(heights).areas(area);
+        let [main, between, composer, running_area, footer] = Layout::vertical(heights).areas(area);
         let mut cursor = None;
         match &mut self.welcome {
             Some(welcome) => welcome.draw(main, buffer, scene),
@@ -138,6 +141,7 @@ impl LiveScreen {
             self.composer.draw(composer, buffer, scene, mood)
         };
         self.footer.draw(footer, buffer, scene);
+        self.footer.draw_rows(running, running_area, buffer, scene);
         let cursor = if self.transcript.has_keyboard() { cursor } else { in_composer };
         self.panels.iter_mut().fold(cursor, |_, panel| panel.draw(area, buffer, scene))
     }
@@ -147,6 +151,7 @@ impl LiveScreen {
         let frame_ms = if scene.theme.motion { SPINNER_FRAME_MS } else { 1000 };
         let wakes = [
             scene.state.is_busy().then_some(scene.now_ms + frame_ms),
+            scene.state.team.is_running().then_some(scene.now_ms + background::POLL_MS),
             self.welcome.as_ref().and_then(|welcome| welcome.wake_at_ms(scene)),
             self.composer.wake_at_ms(scene),
             self.panels.last().and_then(|panel| panel.wake_at_ms(scene)),
@@ -159,7 +164,9 @@ impl LiveScreen {
         if let Some(flow) = self.panels.last_mut().map(|panel| panel.tick(scene)) {
             self.follow_panel(flow);
         }
-        let is_typing = !self.composer.is_empty() || !self.panels.is_empty() || self.transcript.has_keyboard();
+        let is_typing = !self.composer.is_empty()
+            || self.panels.iter().any(|panel| panel.is_typing())
+            || self.transcript.has_keyboard();
         if scene.state.minds_typing() && is_typing != scene.state.is_typing {
             self.actions.push(Action::input(Typing { is_typing }));
         }

@@ -1,5 +1,6 @@
 //! Views that open over the screen, and take the keyboard until they close.
 
+pub(crate) mod activity;
 mod backlog;
 #[cfg(test)]
 mod choosing_tests;

@@ -3,11 +3,13 @@
 use jar_reducers::describe::{self, count};
 use jar_reducers::figures::{UNKNOWN, dollars, tokens};
 use jar_reducers::models::Route;
+use jar_reducers::plain::one_line;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use super::{usage, workflow};
+use crate::background::{Member, members};
 use crate::panel::{Flow, Panel};
 use crate::widgets::pairs::pairs;
 use crate::widgets::tabbed::Tabbed;
@@ -24,7 +26,7 @@ pub(crate) const TABS: &[Tab] = &[
     usage::CONTEXT,
     usage::USAGE,
     ("Models", models),
-    ("Workers", |scene, columns| paragraphs("This session has no workers.", scene.theme.dim, columns)),
+    ("Workers", workers),
     ("Skills", |scene, columns| paragraphs("This session has no skills.", scene.theme.dim, columns)),
 ];
 
@@ -101,6 +103,17 @@ fn models(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     let roles: Vec<_> = state.policy.roles.iter().map(|(role, model)| (role.as_str(), model.clone())).collect();
     let lines = stacked(vec![section("In use", &in_use, theme, columns), section("Roles", &roles, theme, columns)]);
     if lines.is_empty() { paragraphs("No model is chosen yet.", theme.dim, columns) } else { lines }
+}
+
+fn workers(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let row = |member: Member<'_>| {
+        (member.name(scene), one_line(&format!("{}: {}", member.standing(), member.task(scene)), 2 * columns))
+    };
+    let rows: Vec<_> = members(scene.state).map(row).collect();
+    match rows.is_empty() {
+        true => paragraphs("This session has no workers.", scene.theme.dim, columns),
+        false => pairs(&rows, scene.theme.dim, columns),
+    }
 }
 
 fn route_rows(route: &Route) -> Vec<(&'static str, String)> {

@@ -12,6 +12,7 @@ use ratatui::text::{Line, Span};
 
 use super::status::{Tab, TabPanel, section, stacked};
 use crate::Scene;
+use crate::background::Member;
 use crate::widgets::meter::meter;
 use crate::widgets::text::paragraphs;
 
@@ -44,6 +45,7 @@ fn usage(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     };
     sections.push(section("By model", &shares(&spent.by_model), theme, columns));
     sections.push(section("By role", &shares(&spent.by_role), theme, columns));
+    sections.push(section("Workers, as of their last reports", &workers(scene), theme, columns));
     let outcomes = scene.state.consults.outcomes.iter().map(|(subject, standings)| {
         let counts: Vec<_> = standings.iter().map(|(standing, times)| format!("{times} {}", standing.name())).collect();
         (subject.name(), counts.join(", "))
@@ -58,13 +60,30 @@ fn usage(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
 }
 
 fn shares(totals: &BTreeMap<String, Totals>) -> Vec<(&str, String)> {
-    let share = |totals: &Totals| {
-        let (cost, calls, time) = (figures::cost(totals), count(totals.calls, "call"), duration(totals.duration_ms));
-        let used = totals.usage;
-        let [input, output, read, written] = [used.input, used.output, used.cache_read, used.cache_write].map(tokens);
-        format!("{cost}, {calls}, {time}\n{input} in, {output} out, cache {read} read, {written} written")
-    };
     totals.iter().map(|(name, totals)| (name.as_str(), share(totals))).collect()
+}
+
+fn share(totals: &Totals) -> String {
+    let (cost, calls, time) = (figures::cost(totals), count(totals.calls, "call"), duration(totals.duration_ms));
+    let used = totals.usage;
+    let [input, output, read, written] = [used.input, used.output, used.cache_read, used.cache_write].map(tokens);
+    format!("{cost}, {calls}, {time}\n{input} in, {output} out, cache {read} read, {written} written")
+}
+
+fn workers(scene: &Scene<'_>) -> Vec<(String, String)> {
+    let (team, mut all) = (&scene.state.team, scene.state.usage.total);
+    all.known_cost.0 = all.known_cost.0.saturating_add(team.known_cost().0);
+    let mut rows = Vec::new();
+    for worker in team.workers.values() {
+        let totals = worker.totals();
+        (all.calls, all.unpriced_calls) = (all.calls + totals.calls, all.unpriced_calls + totals.unpriced_calls);
+        let spent = if totals.calls == 0 { "nothing reported yet".into() } else { share(&totals) };
+        rows.push((Member::Worker(worker).name(scene), spent));
+    }
+    if !rows.is_empty() {
+        rows.push(("in all".into(), format!("{}, with this session", figures::cost(&all))));
+    }
+    rows
 }
 
 /// Once its reset has passed, the last report says nothing about how much is in use, so it gets no bar.

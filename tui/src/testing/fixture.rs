@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::desk::FakeDesk;
 use super::recording::{FakeRecording, Files};
+use super::team::FakeBackground;
 use crate::ports::ProjectFacts;
 use crate::{Colors, Scene, Theme};
 
@@ -27,6 +28,7 @@ pub(crate) struct Fixture {
     pub state: State,
     pub recording: FakeRecording,
     pub desk: FakeDesk,
+    pub background: FakeBackground,
     pub theme: Theme,
     /// Each input moves it on by one step.
     pub now_ms: i64,
@@ -48,7 +50,15 @@ impl Fixture {
         let desk = FakeDesk { project, ..FakeDesk::default() };
         let theme = Theme::new(&desk.settings.ui, Colors::True);
         let (state, recording) = (State::default(), FakeRecording::default());
-        let mut fixture = Self { state, recording, desk, theme, now_ms: START_MS, files: Files::new() };
+        let mut fixture = Self {
+            state,
+            recording,
+            desk,
+            background: FakeBackground::default(),
+            theme,
+            now_ms: START_MS,
+            files: Files::new(),
+        };
         let wording = fixture.text(WORDING);
         fixture.feed(Opened {
             jar_version: "0".into(),
@@ -68,7 +78,7 @@ impl Fixture {
 
     pub(crate) fn scene(&self) -> Scene<'_> {
         let Self { state, recording, desk, theme, now_ms, .. } = self;
-        Scene { state, recording, desk, theme, now_ms: *now_ms }
+        Scene { state, recording, desk, background: &self.background, theme, now_ms: *now_ms }
     }
 
     /// Changes a setting on the desk, as typed on a command line. The theme follows it.

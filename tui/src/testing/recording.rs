@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jar_reducers::conversation::outgoing;
 use jar_reducers::diff::{FileChange, FileStatus};
+use jar_reducers::team::{Worker, WorkerId};
 use jar_reducers::{Bodies, Event, Hash, MissingBody, NewBodies, Recorded, State, TreeId, apply};
 use similar::{ChangeTag, TextDiff};
 
@@ -21,6 +22,7 @@ pub(crate) struct FakeRecording {
     pub log: Vec<Recorded>,
     pub bodies: NewBodies,
     pub trees: BTreeMap<TreeId, Files>,
+    pub workers: BTreeMap<WorkerId, Self>,
 }
 
 impl FakeRecording {
@@ -99,6 +101,10 @@ impl Recording for FakeRecording {
         };
         let then = then.or(now.baseline(jar_reducers::diff::Baseline::Start)).map(|capture| capture.tree);
         Ok(self.compare(&self.files(then), &self.files(now.tree())))
+    }
+
+    fn worker(&self, worker: &Worker) -> Fetched<Box<dyn Recording>> {
+        Ok(Box::new(self.workers.get(&worker.id()).ok_or("its session is gone")?.clone()))
     }
 
     fn files_at(&self, seq: u64) -> Fetched<Vec<(String, Hash)>> {

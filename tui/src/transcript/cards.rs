@@ -70,7 +70,7 @@ impl Dealer<'_> {
             Ok(
                 Event::Prompt(_) | Event::Withdrawn(_) | Event::Interrupt(_) | Event::TurnEnded(_) | Event::Opened(_),
             ) => Vec::new(),
-            Ok(event) => self.described(&event).into_iter().collect(),
+            Ok(event) => self.team(&event).or_else(|| self.described(&event)).into_iter().collect(),
         };
         Hand { cards, final_from_seq: Some(seq) }
     }
@@ -112,7 +112,7 @@ impl Dealer<'_> {
         self.row(vec![margin, self.dim(&label)])
     }
 
-    fn body(&self, text: Text, form: Form) -> Vec<Piece> {
+    pub(super) fn body(&self, text: Text, form: Form) -> Vec<Piece> {
         self.scene.recording.text(text).map_or_else(|missing| vec![Piece::error(missing)], |text| split(&text, form))
     }
 
@@ -142,7 +142,7 @@ impl Dealer<'_> {
         }
     }
 
-    fn aside(&self, label: &str, text: Text) -> Card {
+    pub(super) fn aside(&self, label: &str, text: Text) -> Card {
         let said = self.scene.recording.text(text).map(|said| split(describe::untagged(&said), Form::Output));
         self.folded(label, said.unwrap_or_else(|missing| vec![Piece::error(missing)]), 0).copying(text.hash)
     }
@@ -182,7 +182,7 @@ impl Dealer<'_> {
         card.copying(opinion.text.hash)
     }
 
-    fn remark(&self, symbol: &str, text: &str, style: Style) -> Card {
+    pub(super) fn remark(&self, symbol: &str, text: &str, style: Style) -> Card {
         Card::new([self.row(vec![Span::styled(format!("{symbol} "), style), Span::styled(text.to_owned(), style)])])
     }
 

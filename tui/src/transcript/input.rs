@@ -72,7 +72,7 @@ impl Transcript {
         folds
     }
 
-    fn toggle_browsing(&mut self) {
+    pub(crate) fn toggle_browsing(&mut self) {
         let start = match &self.mode {
             Mode::Browsing { .. } => None,
             Mode::Searching(Search { current: Some(found), .. }) => Some(found.spot),

@@ -13,6 +13,7 @@ mod search;
 mod selection;
 mod split;
 mod streaming;
+mod team;
 #[cfg(test)]
 mod tests;
 mod tool_card;

@@ -7,6 +7,7 @@ use jar_reducers::goal::{Goal, GoalAction, GoalStatus, Pause};
 use jar_reducers::pairing::PairAction;
 use jar_reducers::plan::PlanAction;
 use jar_reducers::tasks::TaskStatus;
+use jar_reducers::team::Standing;
 
 use super::events::Outcome;
 use crate::cards::read;
@@ -25,11 +26,15 @@ pub(super) fn is_bookkeeping(event: &Event) -> bool {
                     | Topic::Pairing
                     | Topic::Advice
                     | Topic::Review
+                    | Topic::Worker
             )
         }
         Event::GoalChanged(changed) => changed.goal.and_then(goal_remark).is_none(),
         Event::Answer(answer) => !matches!(answer.choice, Choice::Allow | Choice::Always),
-        Event::LoadMeasured(_) | Event::Acknowledged(_) => true,
+        Event::WorkerChanged(changed) => {
+            !matches!(changed.standing, Standing::Paused | Standing::CutOff | Standing::Conflicted | Standing::Stopped)
+        }
+        Event::LoadMeasured(_) | Event::Acknowledged(_) | Event::ShellStarted(_) => true,
         Event::ConsultStarted(_) | Event::CardOpened(_) | Event::Plan(_) | Event::Tasks(_) => true,
         _ => false,
     }
@@ -84,7 +89,7 @@ pub(super) fn summary(tool: &str, outcome: &Outcome, scene: &Scene<'_>) -> Optio
         ("ask" | "plan_submit" | "checkpoint", Some(choice), _) if choice != Choice::Reply => {
             format!("you chose: {}", choice.name())
         }
-        ("todo" | "ask" | "plan_submit" | "goal" | "checkpoint", ..) => String::new(),
+        ("todo" | "ask" | "plan_submit" | "goal" | "checkpoint" | "delegate", ..) => String::new(),
         _ => return None,
     })
 }

@@ -22,6 +22,7 @@ pub(super) enum Target {
     TurnEnd,
     Error,
     AnyChange,
+    Worker,
     ChangeTo(String),
     /// In lower case.
     Text(String),
@@ -34,6 +35,7 @@ impl Target {
             Self::TurnEnd => "turn".into(),
             Self::Error => "error".into(),
             Self::AnyChange => "change to a file".into(),
+            Self::Worker => "event about a worker".into(),
             Self::ChangeTo(path) => format!("change to {path}"),
             Self::Text(text) => format!("match for \"{text}\""),
         }
@@ -52,6 +54,7 @@ impl Target {
             }
             (Self::AnyChange, event) => !event.file_changes().is_empty(),
             (Self::ChangeTo(path), event) => event.file_changes().iter().any(|file| file.path == *path),
+            (Self::Worker, event) => super::workers::named_by(event).is_some(),
             (Self::Text(text), _) => mentions(event, text, recording),
             _ => false,
         }

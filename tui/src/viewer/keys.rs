@@ -13,6 +13,8 @@ pub(super) const KEYS: &[(&str, &str)] = &[
     ("e / E", "next / previous error"),
     ("m / M", "next / previous change to any file"),
     ("o / O", "the same, to the file selected in Diff or Files"),
+    ("d / D", "next / previous event about a worker"),
+    ("i", "step into that worker; q comes back"),
     ("home / end", "first / last event"),
     (":", "go to an event by its number"),
     ("s or /", "search; in Diff and Files, / filters the paths"),
@@ -43,6 +45,7 @@ pub(super) enum Command {
     ToggleFollow,
     Show(Tab),
     ToggleTimeline,
+    StepIn,
     Help,
     Branch,
     Suspend,
@@ -53,6 +56,7 @@ pub(super) enum Command {
 pub(super) enum Question {
     Position,
     Search,
+    Worker,
 }
 
 /// The keys that mean the same on every tab.
@@ -70,6 +74,8 @@ pub(super) fn everywhere(input: &Input, seq: u64, tab: Tab) -> Option<Command> {
         Char('e' | 'E') => Command::Find(Target::Error, by_case(key)),
         Char('m' | 'M') => Command::Find(Target::AnyChange, by_case(key)),
         Char('o' | 'O') => Command::FindChangeToSelected(by_case(key)),
+        Char('d' | 'D') => Command::Find(Target::Worker, by_case(key)),
+        Char('i') => Command::StepIn,
         Char(':') => Command::Ask(Question::Position),
         Char('s') => Command::Ask(Question::Search),
         Char(' ') => Command::TogglePlay,

@@ -11,8 +11,10 @@ mod tabs;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod workers;
 
 use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
+use jar_reducers::team::WorkerId;
 use ratatui::layout::Rect;
 
 use crate::panel::Flow;
@@ -26,6 +28,7 @@ use keys::{Command, Question};
 use playhead::{Motion, Playhead};
 use tabs::{Tab, Tabs};
 use timeline::Timeline;
+use workers::Inside;
 
 /// It owns the state at its position, and ignores the one in the scenes that it is given.
 pub struct Viewer {
@@ -40,6 +43,9 @@ pub struct Viewer {
     /// It stays until the next key.
     message: Option<String>,
     help: Option<Tabbed>,
+    /// Whose session this is, if it was stepped into.
+    worker: Option<WorkerId>,
+    inside: Option<Box<Inside>>,
 }
 
 impl Viewer {
@@ -54,6 +60,8 @@ impl Viewer {
             last_search: None,
             message: None,
             help: None,
+            worker: None,
+            inside: None,
         })
     }
 
@@ -69,17 +77,21 @@ impl Viewer {
 
     /// When it next wants `tick` and a frame. `None` unless it plays or follows.
     pub fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
-        self.playhead.wake_at_ms(scene.now_ms)
+        self.inside.as_ref().map_or_else(|| self.playhead.wake_at_ms(scene.now_ms), |inside| inside.wake_at_ms(scene))
     }
 
     pub fn tick(&mut self, scene: &Scene<'_>) {
-        if let Err(error) = self.playhead.tick(scene.recording, scene.now_ms) {
+        if let Some((viewer, scene)) = self.inside.as_mut().map(|inside| inside.parts(scene)) {
+            viewer.tick(&scene);
+        } else if let Err(error) = self.playhead.tick(scene.recording, scene.now_ms) {
             self.message = Some(error);
         }
     }
 
     pub fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Option<Action> {
-        if matches!(input, Input::Key(_)) {
+        if self.inside.is_some() {
+            return self.handle_inside(input, scene);
+        } else if matches!(input, Input::Key(_)) {
             self.message = None;
         }
         self.respond(input, scene).unwrap_or_else(|message| {
@@ -154,6 +166,7 @@ impl Viewer {
                 self.tabs.read(&Scene { state: &self.playhead.state, ..*scene });
             }
             Command::ToggleTimeline => self.shows_timeline = !self.shows_timeline,
+            Command::StepIn => self.step_in(recording)?,
             Command::Help => self.help = Some(Tabbed::default()),
             Command::Branch => return Ok(Some(Action::Branch { seq: self.seq() })),
             Command::Suspend => return Ok(Some(Action::Suspend)),
@@ -164,7 +177,8 @@ impl Viewer {
 
     fn answer(&mut self, question: Question, text: &str, recording: &dyn Recording) -> Fetched<()> {
         match question {
-            Question::Position if text.is_empty() => Ok(()),
+            Question::Position | Question::Worker if text.is_empty() => Ok(()),
+            Question::Worker => self.step_into_typed(text, recording),
             Question::Position => {
                 let head_seq = recording.head_seq();
                 let seq = text.trim_start_matches('@').parse().ok().filter(|seq| (1..=head_seq).contains(seq));

@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, Borders, Widget};
 
 use super::Viewer;
 use super::keys::{KEYS, Question};
-use super::playhead::{Motion, Playhead};
+use super::playhead::Motion;
 use super::tabs::{Tab, Tabs};
 use crate::widgets::frame::hints;
 use crate::widgets::pairs::pairs;
@@ -32,14 +32,17 @@ const LAST_HINTS: &[(&str, &str)] = &[
 impl Viewer {
     /// Says where the cursor is.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+        if let Some((viewer, scene)) = self.inside.as_mut().map(|inside| inside.parts(scene)) {
+            return viewer.draw(area, buffer, &scene);
+        }
         let state = self.playhead.state.clone();
-        let (scene, theme) = (&Scene { state: &state, ..*scene }, scene.theme);
+        let (scene, theme) = (&Scene { state: &state, background: &(), ..*scene }, scene.theme);
         self.timeline.notes.catch_up(scene.recording);
         let message = self.message.clone().or_else(|| self.timeline.notes.about(state.seq)).unwrap_or_default();
         let message = paragraphs(&message, theme.warning, area.width.into());
         let foot_rows = Constraint::Length(message.len().clamp(1, MAX_MESSAGE_ROWS) as u16);
         let [head, body, foot] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1), foot_rows]).areas(area);
-        heading(&self.playhead, head.width.into(), scene).render(head, buffer);
+        heading(self, head.width.into(), scene).render(head, buffer);
 
         let main = if self.shows_timeline { self.draw_timeline(body, buffer, scene) } else { body };
         let [strip, page] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(main);
@@ -69,6 +72,14 @@ impl Viewer {
         rest
     }
 
+    fn first_hints(&self) -> &'static [(&'static str, &'static str)] {
+        match self.worker {
+            Some(_) => &[("?", "help"), ("q", "back to the parent"), ("h/l", "step")],
+            None if self.playhead.state.team.workers.is_empty() => FIRST_HINTS,
+            None => &[("?", "help"), ("q", "quit"), ("h/l", "step"), ("i", "into a worker"), ("b", "branch")],
+        }
+    }
+
     fn draw_foot(
         &mut self,
         message: Vec<Line<'_>>,
@@ -79,6 +90,7 @@ impl Viewer {
         if let Some((question, editor)) = &mut self.asking {
             let (label, placeholder) = match question {
                 Question::Position => ("Go to: ", "an event's number"),
+                Question::Worker => ("Worker: ", "its id, as in w1"),
                 Question::Search if self.last_search.is_some() => ("Search: ", "Enter repeats the last"),
                 Question::Search => ("Search: ", "prompts, replies, calls, output"),
             };
@@ -89,7 +101,7 @@ impl Viewer {
         }
         if message.is_empty() {
             let own = self.tabs.keys();
-            let keys = if self.tabs.has_keyboard() { own } else { [FIRST_HINTS, &own, LAST_HINTS].concat() };
+            let keys = if self.tabs.has_keyboard() { own } else { [self.first_hints(), &own, LAST_HINTS].concat() };
             hints(&keys, area.width.into(), theme).render(area, buffer);
         }
         message.into_iter().zip(area.rows()).for_each(|(line, row)| line.render(row, buffer));
@@ -98,8 +110,8 @@ impl Viewer {
 }
 
 /// The position, and as many facts about it as fit.
-fn heading(playhead: &Playhead, columns: usize, Scene { recording, state, theme, .. }: &Scene<'_>) -> Line<'static> {
-    let motion = match (playhead.motion, playhead.speed) {
+fn heading(viewer: &Viewer, columns: usize, Scene { recording, state, theme, .. }: &Scene<'_>) -> Line<'static> {
+    let motion = match (viewer.playhead.motion, viewer.playhead.speed) {
         (Motion::Still, 1) => None,
         (Motion::Still, speed) => Some(format!("paused, {speed}x")),
         (Motion::Playing { .. }, speed) => Some(format!("playing, {speed}x")),
@@ -112,7 +124,8 @@ fn heading(playhead: &Playhead, columns: usize, Scene { recording, state, theme,
         (time.map(|time| time.strftime("%F %T UTC").to_string()), theme.dim),
     ];
     let position = format!("event {} of {}", state.seq, recording.head_seq());
-    let mut line = Line::from(vec![Span::styled("Replay ", theme.accent.bold()), Span::raw(position)]);
+    let title = viewer.worker.map_or("Replay ".into(), |worker| format!("Replay of {worker} "));
+    let mut line = Line::from(vec![Span::styled(title, theme.accent.bold()), Span::raw(position)]);
     for (fact, style) in facts {
         let spans =
             fact.map(|fact| Line::from(vec![Span::styled(theme.separator(), theme.dim), Span::styled(fact, style)]));

@@ -206,3 +206,17 @@ fn a_move_reads_little_of_a_long_session_and_read_errors_are_shown() {
         [(timeline_rows, 0), (0, 0), (2, 0), (1, 1), (timeline_rows, 1)]
     );
 }
+
+#[test]
+fn it_steps_into_the_worker_that_an_event_names_and_back_out() {
+    let fixture = Fixture::team();
+    let (scene, head_seq) = (fixture.scene(), fixture.recording.head_seq());
+    let (mut viewer, last) = (open(&fixture, 1), fixture.recording.workers[&WorkerId(1)].head_seq());
+    assert!(after(&mut viewer, &scene, "i").contains("No worker has started"));
+    assert!(after(&mut viewer, &scene, "di").contains("Replay of w1 event 1 of"));
+    let started_seq = viewer.seq();
+    assert!(after(&mut viewer, &scene, "llb").contains("branched with its parent"));
+    assert!(after(&mut viewer, &scene, "q").contains(&format!("Replay event {started_seq} of")));
+    assert!(after(&mut viewer, &scene, &format!(":{head_seq}\niw9\n")).contains("There is no w9"));
+    assert!(after(&mut viewer, &scene, "iw3\n").contains(&format!("Replay of w3 event {last} of")));
+}

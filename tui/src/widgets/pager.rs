@@ -33,6 +33,10 @@ impl Pager {
         self.top
     }
 
+    pub(crate) fn is_at_end(&self) -> bool {
+        self.top >= self.last_top
+    }
+
     /// Puts this line first, or as near to first as the next frame allows.
     pub(crate) fn scroll_to(&mut self, line: usize) {
         self.top = line;

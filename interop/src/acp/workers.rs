@@ -1,0 +1,85 @@
+//! Each worker as one tool call, which is updated for as long as the worker lives.
+
+use std::collections::BTreeMap;
+
+use jar_reducers::plain::one_line;
+use jar_reducers::team::{Assignment, Report, Standing, WorkStatus, WorkerId};
+use jar_reducers::{Bodies, Event, Text};
+use jar_runtime::{Result, Session};
+
+use super::wire::{CallContent, CallStatus, SessionUpdate, ToolCall};
+
+const MAX_TITLE_COLUMNS: usize = 160;
+
+/// An update replaces a call's content, so each one repeats all of this.
+struct Shown {
+    standing: Standing,
+    /// Its task, or its latest report.
+    said: Text,
+}
+
+#[derive(Default)]
+pub(super) struct Workers(BTreeMap<WorkerId, Shown>);
+
+impl Workers {
+    pub(super) fn update(&mut self, event: &Event, session: &Session) -> Result<Option<SessionUpdate>> {
+        let (worker, standing, said) = match event {
+            Event::Assignment(assignment) => return self.start(assignment, session).map(Some),
+            Event::WorkerChanged(changed) => (changed.worker, Some(changed.standing), None),
+            Event::WorkerReported(reported) if let Some(said) = words(&reported.report) => {
+                (reported.worker, None, Some(said))
+            }
+            _ => return Ok(None),
+        };
+        let Some(shown) = self.0.get_mut(&worker) else { return Ok(None) };
+        *shown = Shown { standing: standing.unwrap_or(shown.standing), said: said.unwrap_or(shown.said) };
+        let (status, content) = (shown.status(), shown.content(worker, session)?);
+        Ok(Some(SessionUpdate::ToolCallUpdate { tool_call_id: call_id(worker), status, content }))
+    }
+
+    fn start(&mut self, assignment: &Assignment, session: &Session) -> Result<SessionUpdate> {
+        let Assignment { worker, prompt, .. } = *assignment;
+        let kind = assignment.preset.map_or(assignment.context.name(), |preset| preset.name());
+        let shown = Shown { standing: Standing::Starting, said: prompt };
+        let call = ToolCall {
+            tool_call_id: call_id(worker),
+            title: one_line(&format!("{worker} ({kind}): {}", session.text(prompt)?), MAX_TITLE_COLUMNS),
+            kind: "think",
+            status: shown.status(),
+            content: shown.content(worker, session)?,
+            locations: Vec::new(),
+            raw_input: None,
+        };
+        self.0.insert(worker, shown);
+        Ok(SessionUpdate::ToolCall(call))
+    }
+}
+
+impl Shown {
+    fn status(&self) -> CallStatus {
+        match self.standing {
+            Standing::Starting | Standing::Working | Standing::Pausing => CallStatus::InProgress,
+            Standing::Asking | Standing::Paused | Standing::CutOff => CallStatus::Pending,
+            Standing::Idle | Standing::Stopped => CallStatus::Completed,
+            Standing::Failed | Standing::Conflicted | Standing::Killed | Standing::Discarded => CallStatus::Failed,
+        }
+    }
+
+    fn content(&self, worker: WorkerId, session: &Session) -> Result<Vec<CallContent>> {
+        let text = format!("{worker} is {}.\n\n{}", self.standing.name(), session.text(self.said)?);
+        Ok(vec![CallContent::text(text)])
+    }
+}
+
+fn call_id(worker: WorkerId) -> String {
+    format!("worker:{worker}")
+}
+
+fn words(report: &Report) -> Option<Text> {
+    match report {
+        Report::Progress { text } | Report::Question { text, .. } => Some(*text),
+        Report::Failed { reason } => Some(*reason),
+        Report::Settled(settled) if settled.result.status != WorkStatus::Interrupted => Some(settled.result.summary),
+        _ => None,
+    }
+}

@@ -1,0 +1,155 @@
+//! Workers and shells in a line each: for the footer, the activity view's list and `/status`.
+
+use jar_reducers::State;
+use jar_reducers::describe::{self, count};
+use jar_reducers::shells::{Shell, ShellEnd, ShellId};
+use jar_reducers::team::{Standing, Worker, WorkerId};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::cards::read;
+use crate::facts::{elapsed, single_line};
+use crate::ports::Glimpse;
+use crate::widgets::text::fit;
+use crate::{Scene, Theme};
+
+/// A worker's progress wakes nobody, so it is looked at this often.
+pub(crate) const POLL_MS: i64 = 250;
+/// The footer takes at most one row in this many.
+const SCREEN_ROWS_PER_FOOTER_ROW: u16 = 6;
+const MAX_STEP_COLUMNS: usize = 48;
+/// A silence is worth a mention once it is this long.
+const QUIET_MS: i64 = 5000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MemberId {
+    Worker(WorkerId),
+    Shell(ShellId),
+}
+
+/// Something that works beside the session's own turns.
+#[derive(Clone, Copy)]
+pub(crate) enum Member<'a> {
+    Worker(&'a Worker),
+    Shell(&'a Shell),
+}
+
+/// Workers and then shells, each oldest first.
+pub(crate) fn members(state: &State) -> impl Iterator<Item = Member<'_>> {
+    state.team.workers.values().map(Member::Worker).chain(state.shells.iter().map(Member::Shell))
+}
+
+impl Member<'_> {
+    pub(crate) fn id(self) -> MemberId {
+        match self {
+            Self::Worker(worker) => MemberId::Worker(worker.id()),
+            Self::Shell(shell) => MemberId::Shell(shell.id()),
+        }
+    }
+
+    pub(crate) fn is_active(self) -> bool {
+        match self {
+            Self::Worker(worker) => worker.standing.is_running() || worker.standing == Standing::Asking,
+            Self::Shell(shell) => shell.is_running(),
+        }
+    }
+
+    /// As in `w1 explore`.
+    pub(crate) fn name(self, scene: &Scene<'_>) -> String {
+        match self {
+            Self::Worker(worker) => format!("{} {}", worker.id(), worker.kind()),
+            Self::Shell(shell) => {
+                let name = shell.started.name.map_or("shell".into(), |name| single_line(&read(name, scene)));
+                format!("{} {name}", shell.id())
+            }
+        }
+    }
+
+    pub(crate) fn standing(self) -> String {
+        match self {
+            Self::Worker(worker) => worker.standing.name().into(),
+            Self::Shell(Shell { end: Some(end), .. }) => describe::shell_end(*end),
+            Self::Shell(Shell { stopped_by: Some(_), .. }) => "stopping".into(),
+            Self::Shell(_) => "running".into(),
+        }
+    }
+
+    /// A worker's prompt, or a shell's command.
+    pub(crate) fn task(self, scene: &Scene<'_>) -> String {
+        let text = match self {
+            Self::Worker(worker) => worker.assignment.prompt,
+            Self::Shell(shell) => shell.started.command,
+        };
+        single_line(&read(text, scene))
+    }
+
+    /// Its mark and its name.
+    pub(crate) fn label(self, scene: &Scene<'_>) -> Line<'static> {
+        let (mark, style) = self.mark(scene.theme);
+        Line::from_iter([Span::styled(format!("{mark} "), style), Span::raw(self.name(scene))])
+    }
+
+    fn mark(self, theme: &Theme) -> (&'static str, Style) {
+        let (running, resting) = (theme.symbol("●", "\u{f111}", "*"), theme.symbol("○", "\u{f10c}", "o"));
+        match self {
+            Self::Worker(worker) => match worker.standing {
+                Standing::Starting | Standing::Working | Standing::Pausing => (running, theme.accent),
+                Standing::Asking => ("?", theme.warning),
+                Standing::Idle | Standing::Stopped => (theme.check(), theme.good),
+                Standing::Failed | Standing::Conflicted => (theme.cross(), theme.bad),
+                Standing::Paused | Standing::CutOff | Standing::Killed | Standing::Discarded => (resting, theme.dim),
+            },
+            Self::Shell(shell) => match shell.end {
+                None => (running, theme.accent),
+                Some(ShellEnd::Exited(0)) => (theme.check(), theme.good),
+                Some(ShellEnd::Stopped | ShellEnd::Lost) => (resting, theme.dim),
+                Some(_) => (theme.cross(), theme.bad),
+            },
+        }
+    }
+
+    /// A shell's row has no clock, so that a server left running leaves the screen still.
+    fn footer_row(self, scene: &Scene<'_>) -> Line<'static> {
+        let (theme, mut line) = (scene.theme, self.label(scene));
+        let (doing, style) = match self {
+            Self::Worker(Worker { question: Some(question), .. }) => {
+                (format!("asks: {}", single_line(&read(*question, scene))), theme.warning)
+            }
+            Self::Worker(worker) => {
+                let glimpse = scene.background.glimpse(worker.id());
+                (glimpse.map_or_else(|| self.standing(), |glimpse| step(&glimpse, scene)), theme.dim)
+            }
+            Self::Shell(_) => (self.standing(), theme.dim),
+        };
+        let dot = theme.separator();
+        line.push_span(Span::styled(format!("{dot}{doing}"), style));
+        line.push_span(Span::styled(format!("{dot}{}", self.task(scene)), theme.dim));
+        line
+    }
+}
+
+/// What a worker is doing, and for how long.
+pub(crate) fn step(glimpse: &Glimpse, scene: &Scene<'_>) -> String {
+    let doing = fit(Line::from(single_line(&glimpse.doing)), MAX_STEP_COLUMNS, scene.theme);
+    let has_fallen_silent =
+        glimpse.heard_ms - glimpse.state.time_ms > 1000 && scene.now_ms - glimpse.heard_ms >= QUIET_MS;
+    let silence = has_fallen_silent.then(|| format!(", silent for {}", elapsed(glimpse.heard_ms, scene.now_ms)));
+    format!("{doing}, {}{}", elapsed(glimpse.state.time_ms, scene.now_ms), silence.unwrap_or_default())
+}
+
+/// A row for each that is active. Those that find no room share the last row, which has no id.
+pub(crate) fn footer_rows(screen_rows: u16, scene: &Scene<'_>) -> Vec<(Option<MemberId>, Line<'static>)> {
+    let mut shown: Vec<_> = members(scene.state).filter(|member| member.is_active()).collect();
+    let room = usize::from(screen_rows / SCREEN_ROWS_PER_FOOTER_ROW).max(1);
+    let rest = shown.split_off(if shown.len() > room { room - 1 } else { shown.len() });
+    let mut rows: Vec<_> = shown.iter().map(|member| (Some(member.id()), member.footer_row(scene))).collect();
+    if !rest.is_empty() {
+        let workers = rest.iter().filter(|member| matches!(member, Member::Worker(_))).count();
+        let counts =
+            [(workers, "worker"), (rest.len() - workers, "shell")].into_iter().filter(|(number, _)| *number > 0);
+        let counts: Vec<_> = counts.map(|(number, noun)| count(number as u64, noun)).collect();
+        let (and, dot) = (if shown.is_empty() { "" } else { "and " }, scene.theme.separator());
+        rows.push((None, Line::styled(format!("{and}{}{dot}alt+a shows all", counts.join(", ")), scene.theme.dim)));
+    }
+    rows
+}
