@@ -1,12 +1,14 @@
 //! The last lines of the screen: what runs in the background, and the facts that `ui.footer` names.
 
-use jar_reducers::figures;
+use jar_reducers::{Text, figures};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use crate::background::MemberId;
+use crate::cards::read;
+use crate::facts::single_line;
 use crate::widgets::meter::meter;
 use crate::widgets::text::fit;
 use crate::{Scene, facts, pairing};
@@ -15,7 +17,8 @@ const METER_COLUMNS: usize = 5;
 /// No one field may crowd the others out.
 const MAX_FIELD_COLUMNS: usize = 40;
 /// What goes first on a narrow screen. Fields that are not listed go after these.
-const DROP_ORDER: &[&str] = &["project", "branch", "changes", "role", "tasks", "session", "cost", "context", "model"];
+const DROP_ORDER: &[&str] =
+    &["project", "branch", "changes", "role", "status", "tasks", "session", "cost", "context", "model"];
 
 struct Field {
     label: &'static str,
@@ -35,7 +38,8 @@ impl Footer {
         self.places.clear();
         let mut room = Rect { height: area.height.min(1), ..area }.inner(Margin::new(1, 0));
         let separator = Line::styled(scene.theme.separator(), scene.theme.frame);
-        let fields = scene.desk.settings().ui.footer.iter().filter_map(|label| field(label, scene)).collect();
+        let own = scene.desk.settings().ui.footer.iter().filter_map(|label| field(label, scene));
+        let fields = own.chain(scene.state.status.fields.iter().map(|text| reported(*text, scene))).collect();
         for (label, line) in fitting(fields, room.width.into(), separator.width()) {
             if !self.places.is_empty() {
                 put(separator.clone(), &mut room, buffer, scene);
@@ -107,6 +111,12 @@ fn field(label: &str, scene: &Scene<'_>) -> Option<Field> {
     Some(Field { label, full: fit(full, MAX_FIELD_COLUMNS, theme), brief: fit(brief, MAX_FIELD_COLUMNS, theme) })
 }
 
+/// A field from the status hook.
+fn reported(text: Text, scene: &Scene<'_>) -> Field {
+    let line = fit(Line::styled(single_line(&read(text, scene)), scene.theme.dim), MAX_FIELD_COLUMNS, scene.theme);
+    Field { label: "status", full: line.clone(), brief: line }
+}
+
 /// All fields in full, or else as many as fit in brief. The last one left stays, to be cut.
 fn fitting(mut fields: Vec<Field>, columns: usize, gap: usize) -> Vec<(&'static str, Line<'static>)> {
     let fits = |fields: &[Field], width: fn(&Field) -> usize| {
@@ -116,7 +126,7 @@ fn fitting(mut fields: Vec<Field>, columns: usize, gap: usize) -> Vec<(&'static 
         return fields.into_iter().map(|field| (field.label, field.full)).collect();
     }
     while fields.len() > 1 && !fits(&fields, |field| field.brief.width()) {
-        let least = DROP_ORDER.iter().find_map(|label| fields.iter().position(|field| field.label == *label));
+        let least = DROP_ORDER.iter().find_map(|label| fields.iter().rposition(|field| field.label == *label));
         fields.remove(least.unwrap_or(fields.len() - 1));
     }
     fields.into_iter().map(|field| (field.label, field.brief)).collect()

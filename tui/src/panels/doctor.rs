@@ -66,3 +66,29 @@ impl Panel for DoctorPanel {
         self.findings.is_none().then_some(scene.now_ms + POLL_MS)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Fixture, assert_widths};
+
+    #[test]
+    fn findings_are_grouped_and_each_fault_has_its_fix() {
+        let (fixture, (sender, job)) = (Fixture::empty(), std::sync::mpsc::channel());
+        let findings = [
+            ("store", Verdict::Ok, "3 sessions verified", None),
+            ("language servers", Verdict::Ok, "c: /usr/bin/clangd", None),
+            ("language servers", Verdict::Note, "python: it is not installed", Some("jar doctor --install python")),
+            ("settings", Verdict::Warning, "the project's status.command is ignored", Some("run `jar trust`")),
+        ];
+        let findings = findings.map(|(area, verdict, text, fix)| Finding {
+            area,
+            verdict,
+            text: text.into(),
+            fix: fix.map(String::from),
+        });
+        sender.send(Ok(findings.into())).unwrap();
+        let mut panel = DoctorPanel { job, findings: None, tabbed: Tabbed::default() };
+        assert_widths("doctor", 20, |area, buffer| panel.draw(area, buffer, &fixture.scene()));
+    }
+}

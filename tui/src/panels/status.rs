@@ -4,12 +4,14 @@ use jar_reducers::describe::{self, count};
 use jar_reducers::figures::{UNKNOWN, dollars, tokens};
 use jar_reducers::models::Route;
 use jar_reducers::plain::one_line;
+use jar_reducers::skills::Source;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use super::{usage, workflow};
 use crate::background::{Member, members};
+use crate::cards::read;
 use crate::panel::{Flow, Panel};
 use crate::widgets::pairs::pairs;
 use crate::widgets::tabbed::Tabbed;
@@ -27,7 +29,7 @@ pub(crate) const TABS: &[Tab] = &[
     usage::USAGE,
     ("Models", models),
     ("Workers", workers),
-    ("Skills", |scene, columns| paragraphs("This session has no skills.", scene.theme.dim, columns)),
+    ("Skills", skills),
 ];
 
 pub(crate) fn panel() -> TabPanel {
@@ -113,6 +115,20 @@ fn workers(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     match rows.is_empty() {
         true => paragraphs("This session has no workers.", scene.theme.dim, columns),
         false => pairs(&rows, scene.theme.dim, columns),
+    }
+}
+
+fn skills(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let from = |source: Source| {
+        let skills = scene.state.environment.skills.iter().filter(|skill| skill.source == source);
+        let rows: Vec<_> = skills.map(|skill| (&skill.name, read(skill.description, scene))).collect();
+        section(source.name(), &rows, scene.theme, columns)
+    };
+    let lines = stacked([Source::Project, Source::User, Source::Bundled].map(from).into());
+    if lines.is_empty() {
+        paragraphs("Skills are read with each prompt. None is known yet.", scene.theme.dim, columns)
+    } else {
+        lines
     }
 }
 

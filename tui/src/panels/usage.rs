@@ -6,15 +6,17 @@ mod window;
 use std::collections::BTreeMap;
 
 use jar_reducers::describe::{count, duration};
+use jar_reducers::external::Quota;
 use jar_reducers::figures::{self, tokens};
 use jar_reducers::usage::{RateLimit, Totals};
 use ratatui::text::{Line, Span};
 
 use super::status::{Tab, TabPanel, section, stacked};
-use crate::Scene;
 use crate::background::Member;
+use crate::cards::read;
 use crate::widgets::meter::meter;
 use crate::widgets::text::paragraphs;
+use crate::{Scene, Theme};
 
 pub(super) const USAGE: Tab = ("Usage", usage);
 pub(super) const CONTEXT: Tab = ("Context", window::lines);
@@ -54,6 +56,12 @@ fn usage(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     for (model, reported) in &spent.limits {
         let mut lines = paragraphs(&format!("Limits of {model}"), theme.accent, columns);
         lines.extend(reported.limits.iter().flat_map(|limit| limit_lines(limit, reported.time_ms, scene, columns)));
+        sections.push(lines);
+    }
+    let quotas = &scene.state.status.quotas;
+    if !quotas.is_empty() {
+        let mut lines = paragraphs("Quotas", theme.accent, columns);
+        lines.extend(quotas.iter().flat_map(|quota| quota_lines(quota, scene, columns)));
         sections.push(lines);
     }
     stacked(sections)
@@ -96,10 +104,24 @@ fn limit_lines(limit: &RateLimit, reported_ms: i64, scene: &Scene<'_>, columns: 
         None => format!("reported {age}"),
     };
     let left = format!("{name}: {} of {} left, {when}", tokens(limit.remaining), tokens(limit.limit));
-    let share = format!("{:4}% used", limit.used_percent());
-    let mut bar = Line::from_iter(meter(limit.used_percent(), columns.saturating_sub(share.len()), theme));
+    gauge(&left, limit.used_percent(), theme, columns)
+}
+
+fn quota_lines(quota: &Quota, scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let name = read(quota.name, scene);
+    let title = match quota.resets_at_ms.map(|ms| ms.saturating_sub(scene.now_ms)) {
+        Some(..=0) => return paragraphs(&format!("{name}: since reset"), scene.theme.dim, columns),
+        Some(ms) => format!("{name}: resets in {}", duration(ms.unsigned_abs())),
+        None => name.to_string(),
+    };
+    gauge(&title, quota.used_percent.into(), scene.theme, columns)
+}
+
+fn gauge(title: &str, used_percent: u64, theme: &Theme, columns: usize) -> Vec<Line<'static>> {
+    let share = format!("{used_percent:4}% used");
+    let mut bar = Line::from_iter(meter(used_percent, columns.saturating_sub(share.len()), theme));
     bar.push_span(Span::styled(share, theme.dim));
-    [paragraphs(&left, Default::default(), columns), vec![bar]].concat()
+    [paragraphs(title, Default::default(), columns), vec![bar]].concat()
 }
 
 #[cfg(test)]

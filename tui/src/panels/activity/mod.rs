@@ -6,8 +6,8 @@ mod tests;
 mod worker;
 
 use crossterm::event::{KeyCode, MouseEvent};
-use jar_reducers::Utterance;
 use jar_reducers::team::Standing;
+use jar_reducers::{Text, Utterance};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
@@ -18,6 +18,8 @@ use worker::WorkerPane;
 use super::confirm::Confirm;
 use super::dialog::Dialog;
 use crate::background::{Member, MemberId, POLL_MS, members};
+use crate::cards::read;
+use crate::facts::single_line;
 use crate::panel::{Flow, Panel};
 use crate::transcript::Handled;
 use crate::widgets::editor::Editor;
@@ -65,6 +67,14 @@ fn confirmed(verb: &'static str, member: Member<'_>, detail: &str, scene: &Scene
     };
     let title = format!("End {}?", member.name(scene));
     Ok(Flow::Open(Box::new(Confirm { title, detail: detail.into(), yes: verb, no: "leave it", action })))
+}
+
+/// Those that the status hook names. jar cannot control them.
+fn teammates(scene: &Scene<'_>) -> Vec<Line<'static>> {
+    let line = |text: &Text| {
+        Line::from(Span::styled("teammate ", scene.theme.dim)) + Span::raw(single_line(&read(*text, scene)))
+    };
+    scene.state.status.teammates.iter().map(line).collect()
 }
 
 fn keys(member: Member<'_>) -> Vec<(&'static str, &'static str)> {
@@ -223,6 +233,7 @@ impl Panel for ActivityPanel {
             dialog.field(Span::styled(format!("{verb} {worker}: "), theme.accent), editor, "")
         });
         dialog.below(self.refusal.as_ref().map(|why| dialog.error(why)).unwrap_or_default());
+        dialog.below(teammates(scene));
         self.draw_list(&mut dialog, scene);
         let in_pane = match (&mut self.pane, member) {
             (Some((_, Pane::Worker(pane))), Some(Member::Worker(worker))) => pane.draw(worker, &mut dialog, scene),
