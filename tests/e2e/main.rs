@@ -22,6 +22,7 @@ mod interrupted_files;
 mod jdk;
 mod layering;
 mod load;
+mod outside;
 mod pairing;
 mod peers;
 mod permissions;

@@ -40,6 +40,11 @@ pub(crate) fn read(path: &str) -> Reply {
     Reply::calling("read", json!({"path": path}))
 }
 
+/// It ends a headless run with exit code 4, in plan mode too.
+pub(crate) fn question() -> Reply {
+    Reply::calling("ask", json!({"questions": [{"question": "Go on?"}]}))
+}
+
 pub(crate) fn done() -> Reply {
     Reply::text("Done.")
 }

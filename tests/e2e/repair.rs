@@ -7,7 +7,8 @@ use crate::recording::{Recording, bash, done};
 fn two_turns() -> Recording {
     let jar = Recording::new();
     jar.play(&["first prompt"], [bash("echo one >> notes"), jar_testkit::Reply::text("Wrote one.")]).success();
-    jar.play(&["--continue", "second prompt"], [bash("echo two >> notes"), jar_testkit::Reply::text("Two.")]).success();
+    jar.play(&["--resume", "1", "second prompt"], [bash("echo two >> notes"), jar_testkit::Reply::text("Two.")])
+        .success();
     jar
 }
 

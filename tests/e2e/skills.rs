@@ -3,7 +3,7 @@
 use jar_testkit::Reply;
 use serde_json::json;
 
-use crate::recording::{Recording, bash, done};
+use crate::recording::{Recording, bash, done, question};
 
 pub(crate) fn skill(name: &str, description: &str, body: &str) -> String {
     format!("---\nname: {name}\ndescription: {description}\n---\n{body}\n")
@@ -49,7 +49,7 @@ fn a_skill_saved_on_windows_reads_like_a_clean_one_and_a_broken_one_is_named() {
 #[test]
 fn an_unknown_name_gets_the_known_ones_even_in_plan_mode() {
     let jar = Recording::new();
-    jar.play(&["--plan", "go"], [load("../../notes"), done()]).success();
+    jar.play(&["--plan", "go"], [load("../../notes"), question()]).exits(4);
     assert!(jar.server.last_request().last_result().contains("writing-skills"));
 }
 
@@ -60,7 +60,7 @@ fn a_skill_that_comes_or_goes_is_announced_and_the_system_prompt_stays() {
     jar.play(&["go"], [bash("rm .jar/skills/old.md"), done()]).success();
     let before = jar.server.last_request();
     jar.write(".jar/skills/new.md", skill("new-way", "Just written", "Brand new."));
-    jar.play(&["--continue", "again"], [load("new-way"), done()]).success();
+    jar.play(&["--resume", "1", "again"], [load("new-way"), done()]).success();
     let after = jar.server.last_request();
     assert_eq!(before.system, after.system);
     assert!(after.contains("Just written") && after.contains("These skills are gone: old-way"));

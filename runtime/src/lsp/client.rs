@@ -35,6 +35,8 @@ pub(super) struct Heard {
     responses: BTreeMap<u64, Option<Result<Value, String>>>,
     /// The text that the server has of each open file, and its version.
     documents: BTreeMap<PathBuf, (String, u64)>,
+    /// When it was last given a file or a change.
+    pub shown_at: Option<Instant>,
     /// Only what was published for the latest version.
     pub diagnostics: BTreeMap<PathBuf, Vec<Value>>,
     /// The tokens of work under way, such as indexing.
@@ -153,15 +155,16 @@ impl Client {
         })
     }
 
-    /// Gives the server `text` as this file's content. True if that is news to it.
-    pub(super) fn show(&self, path: &Path, text: &str) -> bool {
+    /// Gives the server `text` as this file's content.
+    pub(super) fn show(&self, path: &Path, text: &str) {
         let mut heard = self.heard();
         let version = match heard.documents.get(path) {
-            Some((known, _)) if known == text => return false,
+            Some((known, _)) if known == text => return,
             known => known.map_or(1, |(_, version)| version + 1),
         };
         heard.documents.insert(path.into(), (text.into(), version));
         heard.diagnostics.remove(path);
+        heard.shown_at = Some(Instant::now());
         if version == 1 {
             let document =
                 json!({"uri": uri(path), "languageId": self.language.id_for(path), "version": version, "text": text});
@@ -174,7 +177,6 @@ impl Client {
             );
             self.notify("textDocument/didSave", json!({"textDocument": {"uri": uri(path)}}));
         }
-        true
     }
 
     /// Commands change files too, and a server trusts its copy of an open one over the disk.
@@ -182,7 +184,7 @@ impl Client {
         let open: Vec<_> = self.heard().documents.keys().cloned().collect();
         for path in open {
             match super::read(&path) {
-                Ok(text) => _ = self.show(&path, &text),
+                Ok(text) => self.show(&path, &text),
                 Err(_) => {
                     self.heard().documents.remove(&path);
                     self.notify("textDocument/didClose", json!({"textDocument": {"uri": uri(&path)}}));

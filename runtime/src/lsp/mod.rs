@@ -128,7 +128,7 @@ impl Servers {
         let host = host.clone();
         std::thread::spawn(move || {
             let client = host.services.lsp.ready(&host, &language, &path, &Cancel::default()).ok()?;
-            Some(client.show(&path, &read(&path).ok()?))
+            read(&path).ok().map(|text| client.show(&path, &text))
         });
     }
 

@@ -54,9 +54,10 @@ fn answer(host: &Host, args: &LspArgs, cancel: &Cancel) -> Result<Vec<String>, S
     });
     let client = host.services.lsp.ready(host, &language, &path, cancel).map_err(failed)?;
     client.refresh();
-    if client.show(&path, &text) {
-        client.wait_for(SETTLING_TIMEOUT, cancel, |heard| heard.diagnostics.get(&path).map(drop));
-    }
+    client.show(&path, &text);
+    // A read, or a call beside this one, may have shown it a moment ago.
+    let settling = client.heard().shown_at.map(|at| SETTLING_TIMEOUT.saturating_sub(at.elapsed())).unwrap_or_default();
+    client.wait_for(settling, cancel, |heard| heard.diagnostics.get(&path).map(drop));
     let is_local =
         matches!(args.action, LspAction::Hover | LspAction::Symbols) && args.query.as_deref().is_none_or(str::is_empty);
     let is_indexed = is_local
