@@ -11,6 +11,15 @@ const DIR_MODE: u32 = 0o700;
 const FILE_MODE: u32 = 0o600;
 const TEMP_PREFIX: &str = ".jar-tmp-";
 
+/// Lets the tests' simulated disk see an operation first, and fail it.
+macro_rules! simulate {
+    ($operation:ident, $path:expr, $file:expr) => {
+        #[cfg(test)]
+        crate::log_tests::simulated_disk::before(crate::log_tests::simulated_disk::Operation::$operation, $path, $file)
+            .map_err(Error::io("change", $path))?;
+    };
+}
+
 /// Creates a directory and its missing parents, durably and for the owner only.
 pub(crate) fn create_dir(path: &Path) -> Result<()> {
     if path.is_dir() {
@@ -19,6 +28,7 @@ pub(crate) fn create_dir(path: &Path) -> Result<()> {
     if !parent(path).exists() {
         create_dir(parent(path))?;
     }
+    simulate!(Change, path, None);
     match DirBuilder::new().mode(DIR_MODE).create(path) {
         Err(cause) if !path.is_dir() => Err(Error::io("create", path)(cause)),
         _ => sync_dir(parent(path)),
@@ -26,17 +36,20 @@ pub(crate) fn create_dir(path: &Path) -> Result<()> {
 }
 
 pub(crate) fn sync_dir(path: &Path) -> Result<()> {
+    simulate!(SyncDirectory, path, None);
     fs::File::open(path).and_then(|dir| dir.sync_all()).map_err(Error::io("sync", path))
 }
 
 /// Durable only after `sync_dir`.
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    simulate!(Change, to, None);
     fs::rename(from, to).map_err(Error::io("replace", to))
 }
 
 /// Like `rename`, but false if `to` exists.
 pub(crate) fn rename_new(from: &Path, to: &Path) -> Result<bool> {
     use rustix::fs::{CWD, RenameFlags, renameat_with};
+    simulate!(Change, to, None);
     match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
         Ok(()) => Ok(true),
         Err(_) if to.exists() => Ok(false),
@@ -56,11 +69,13 @@ pub(crate) fn restrict_dir(path: &Path) -> Result<()> {
 
 /// Removes a file if it exists. Durable only after `sync_dir`.
 pub(crate) fn remove(path: &Path) -> Result<()> {
+    simulate!(Change, path, None);
     optional(fs::remove_file(path)).map(drop).map_err(Error::io("remove", path))
 }
 
 /// Removes a file, or a directory with all that it holds, if it exists. Returns the bytes freed.
 pub(crate) fn remove_all(path: &Path) -> Result<u64> {
+    simulate!(Change, path, None);
     let bytes = size(path);
     let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
     optional(removed).map(|_| bytes).map_err(Error::io("remove", path))
@@ -162,6 +177,7 @@ impl File {
 
     /// Fails if the file exists. The name is durable only after `sync_dir`.
     pub(crate) fn create_new(path: &Path) -> Result<Self> {
+        simulate!(Change, path, None);
         Self::with(Self::writable().create_new(true), path).map_err(Error::io("create", path))
     }
 
@@ -178,6 +194,7 @@ impl File {
     }
 
     pub(crate) fn open_or_create(path: &Path) -> Result<Self> {
+        simulate!(Change, path, None);
         Self::with(Self::writable().create(true), path).map_err(Error::io("create", path))
     }
 
@@ -223,14 +240,17 @@ impl File {
     }
 
     pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        simulate!(Change, &self.path, None);
         self.file.write_all_at(bytes, offset).map_err(Error::io("write to", &self.path))
     }
 
     pub(crate) fn truncate(&self, len: u64) -> Result<()> {
+        simulate!(Change, &self.path, None);
         self.file.set_len(len).map_err(Error::io("truncate", &self.path))
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
+        simulate!(SyncFile, &self.path, Some(&self.file));
         self.file.sync_data().map_err(Error::io("sync", &self.path))
     }
 

@@ -7,8 +7,10 @@ mod checkpoints;
 mod collecting;
 mod faults;
 mod format;
+mod power_cuts;
 mod rewriting;
 mod salvaging;
+pub(crate) mod simulated_disk;
 mod verifying;
 
 use std::fs;
