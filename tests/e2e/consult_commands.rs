@@ -134,7 +134,8 @@ fn a_projects_binary_needs_trust() {
     // No real agy may be found.
     let path = jar.tmp();
     jar.set_env("PATH", path);
-    jar.jar(&["review", "1"]).exits(1).stderr_has("jar trust").stderr_has("`agy` cannot be started");
+    jar.server.push([Reply::text("NIT: from the model")]);
+    jar.jar(&["review", "1"]).success().stdout_has("from the model").stderr_has("jar trust");
     jar.jar(&["trust"]).success();
-    jar.jar(&["review", "1"]).success().stdout_has("from the project");
+    jar.jar(&["review", "1", "--full"]).success().stdout_has("from the project");
 }

@@ -45,6 +45,7 @@ mod sandbox;
 mod search;
 mod shells;
 mod skills;
+mod stress;
 mod terminal;
 mod trees;
 mod usage;

@@ -113,12 +113,13 @@ fn a_rerun_starts_services_again_and_brings_in_what_tasks_changed() {
         return skip("this system has no sandbox");
     }
     let jar = Recording::new();
-    let service = "mkfifo $TMPDIR/line; echo ready; while :; do echo pong > $TMPDIR/line; done";
+    // It ends while the call that needs it is still running.
+    let service = "mkfifo $TMPDIR/line; echo ready; echo pong > $TMPDIR/line";
     let service = json!({"action": "start", "command": service, "watch": "ready", "purpose": "service"});
     let replies = [
         start("sleep 0.2; echo built >> out").call("shell", act("wait")),
         Reply::calling("shell", service).call("shell", json!({"action": "wait", "id": "s2", "timeout": 120})),
-        bash("test \"$(cat out) $(head -1 $TMPDIR/line)\" = 'built pong'"),
+        bash("test \"$(cat out) $(head -1 $TMPDIR/line)\" = 'built pong' && sleep 0.3"),
         done(),
     ];
     jar.play(&["go"], replies).success();

@@ -114,6 +114,7 @@ impl Script {
             open: HashMap::new(),
             settled_steps: 0,
             shells: Vec::new(),
+            ending: Vec::new(),
             awaited: None,
             last_writer_seq: 0,
         };
@@ -145,6 +146,8 @@ struct Reader<'a> {
     settled_steps: usize,
     /// The background shells that are running.
     shells: Vec<ShellStarted>,
+    /// Those that ended during a call. It may need them, so they are stopped after it.
+    ending: Vec<ShellId>,
     /// The shell of the latest wait, and when that began.
     awaited: Option<(ShellId, i64)>,
     /// Where a shell that may write last ended.
@@ -173,7 +176,12 @@ impl Reader<'_> {
             Event::ToolCall(call) if matches!(call.verdict, Verdict::Reads | Verdict::Writes) => {
                 self.open.insert(call.id.clone(), (seq, call, None));
             }
-            Event::ToolResult(result) => self.result(&result)?,
+            Event::ToolResult(result) => {
+                self.result(&result)?;
+                if self.open.is_empty() {
+                    std::mem::take(&mut self.ending).into_iter().try_for_each(|id| self.end_shell(seq, id))?;
+                }
+            }
             _ => {}
         }
         Ok(())
@@ -198,6 +206,7 @@ impl Reader<'_> {
                     self.direct(id, Order::Await(Duration::from_millis(time_ms.abs_diff(since_ms))))?;
                 }
             }
+            Event::ShellEnded(ended) if !self.open.is_empty() => self.ending.push(ended.id),
             Event::ShellEnded(ended) => self.end_shell(seq, ended.id)?,
             Event::Opened(_) => self.shells.clone().iter().try_for_each(|shell| self.end_shell(seq, shell.id))?,
             _ => {}

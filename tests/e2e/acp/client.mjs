@@ -97,15 +97,7 @@ const review = () =>
     for (const text of ["/peer-review", "/peer-review"]) await prompt(text);
   });
 
-// Stays after its prompt is answered, until the turn that a worker's result starts has spoken.
-const team = () =>
-  connected(async (peer, seen, whenText) => {
-    const { prompt } = await newSession(peer, seen);
-    const spoken = new Promise((resolve) => whenText((text) => text.endsWith("it.") && seen.stops.length && resolve()));
-    await prompt("look around");
-    writeFileSync("answered", "");
-    await spoken;
-  });
+const team = () => connected(async (peer, seen) => (await newSession(peer, seen)).prompt("look around"));
 
 const scenarios = { tour, team, review, waiting, forms: () => writing(true), prompts: () => writing(false) };
 console.log(JSON.stringify(await scenarios[scenario]()));

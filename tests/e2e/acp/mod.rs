@@ -1,6 +1,6 @@
 //! `jar acp`, driven by the protocol's TypeScript client library.
 
-use jar_testkit::{Reply, skip, wait_until};
+use jar_testkit::{Reply, skip};
 use serde_json::{Value, json};
 
 use crate::peers::node;
@@ -18,17 +18,12 @@ fn said(seen: &Value, kind: &str) -> String {
 
 /// What the client saw. `None` if the test is skipped.
 fn drive(jar: &Recording, scenario: &[&str]) -> Option<Value> {
-    drive_while(jar, scenario, || {})
-}
-
-fn drive_while(jar: &Recording, scenario: &[&str], meanwhile: impl FnOnce()) -> Option<Value> {
     let (Some(node), Some(library)) = (node(), std::env::var_os("JAR_ACP_CLIENT")) else {
         skip("it needs node, and JAR_ACP_CLIENT to name a directory where @agentclientprotocol/sdk is installed");
         return None;
     };
-    let running = jar.start(jar.program(node).arg(CLIENT).arg(library).arg(env!("CARGO_BIN_EXE_jar")).args(scenario));
-    meanwhile();
-    let ran = running.wait();
+    let ran =
+        jar.start(jar.program(node).arg(CLIENT).arg(library).arg(env!("CARGO_BIN_EXE_jar")).args(scenario)).wait();
     assert!(ran.success().stderr.is_empty(), "{ran}");
     Some(ran.json())
 }
@@ -100,14 +95,10 @@ fn a_review_is_shown_and_its_prompt_is_answered() {
 }
 
 #[test]
-fn a_worker_is_one_call_that_updates_after_the_prompt_is_answered() {
+fn a_worker_is_one_call_that_updates_until_its_result_ends_the_turn() {
     let progress = Reply::calling("report", json!({"kind": "progress", "text": "halfway"}));
-    let jar = Recording::delegating([progress, Reply::text("In lexer.rs.").hang_before_headers()]);
-    let finish_the_worker = || {
-        wait_until(|| jar.project().join("answered").exists());
-        jar.server.release();
-    };
-    let Some(seen) = drive_while(&jar, &["team"], finish_the_worker) else { return };
+    let jar = Recording::delegating([progress, Reply::text("In lexer.rs.")]);
+    let Some(seen) = drive(&jar, &["team"]) else { return };
     let updates = seen["updates"].as_array().unwrap().iter().filter(|update| update["toolCallId"] == "worker:w1");
     let shown = Vec::from_iter(updates.map(|update| (&update["status"], &update["content"][0]["content"]["text"])));
     assert_eq!(of_kind(&seen, "tool_call").last().unwrap()["title"], "w1 (explore): Find the parser");

@@ -80,7 +80,8 @@ fn the_demo_plays_live_and_ends_in_the_viewer() {
 fn seeks_back_and_forth_in_a_long_session_show_the_state_of_that_event() {
     let jar = Recording::new();
     jar.write("notes", "one\n");
-    let steps = (1..=50).map(|step| Reply::text(format!("Step {step}.")).call("read", json!({"path": "notes"})));
+    let read = |limit: u32| json!({"path": "notes", "limit": limit});
+    let steps = (1..=50).map(|step| Reply::text(format!("Step {step}.")).call("read", read(step)));
     jar.play(&["keep reading"], steps.chain([done()])).success();
     let responses = jar.fields("model_response", "seq");
     let mut terminal = jar.on_terminal(&["replay", "1"]);
