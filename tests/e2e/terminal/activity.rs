@@ -29,10 +29,14 @@ impl Recording {
 
 #[test]
 fn a_running_worker_is_watched_steered_and_then_stepped_into() {
-    let jar = Recording::delegating([Reply::text("Reading the sources").then_hang(), Reply::text(RESULT)]);
+    let jar = Recording::delegating([
+        Reply::thinking("Pondering.").and_text("Reading the sources").then_hang(),
+        Reply::text(RESULT),
+    ]);
     let mut terminal = jar.live(&[]);
     terminal.converse("look around", "A worker is on it.").wait_for("w1 explore · writing");
     terminal.submit("/workers").wait_for("Activity").wait_for("Reading the").type_text("s").wait_for("steer w1:");
+    assert!(!terminal.screen().contains("Pondering"), "{}", terminal.screen());
     terminal.submit("try the lexer").wait_for("steering: try the lexer");
     jar.server.release();
     terminal.wait_for(RESULT).wait_for("w1 explore idle");

@@ -30,7 +30,10 @@ impl Glimpse {
     pub(super) fn take(&mut self, update: &Update, is_sign_of_life: bool, state: &State) {
         match update {
             Update::Streamed(Streamed::Text(text) | Streamed::Thinking(text) | Streamed::Output { text, .. }) => {
-                self.is_thinking = matches!(update, Update::Streamed(Streamed::Thinking(_)));
+                let is_thinking = matches!(update, Update::Streamed(Streamed::Thinking(_)));
+                if std::mem::replace(&mut self.is_thinking, is_thinking) != is_thinking {
+                    self.tail.clear();
+                }
                 self.tail.push_str(text);
                 self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(MAX_TAIL_BYTES)));
             }
