@@ -19,8 +19,7 @@ impl History {
 
     /// The hash of the bytes that reading this object gives.
     pub fn stored_as(&self, hash: &Hash) -> Hash {
-        let hash = *self.0.redactions.0.get(hash).unwrap_or(hash);
-        self.0.store.as_ref().map_or(hash, |store| store.packs().redactions().current().follow(hash))
+        self.0.redactions.stored_as(hash, self.0.store.as_ref())
     }
 
     /// Supplies the files that a bundle left to its manifest's `base` commit.

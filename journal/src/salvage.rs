@@ -163,7 +163,7 @@ impl Salvage {
     }
 
     fn stored_as(&self, hash: &Hash) -> Hash {
-        self.store.packs().redactions().current().follow(*self.redactions.0.get(hash).unwrap_or(hash))
+        self.redactions.stored_as(hash, Some(&self.store))
     }
 
     fn is_packed(&mut self, hash: &Hash) -> Result<bool> {

@@ -1,7 +1,6 @@
 //! Saving what is readable of a damaged session as a new one, in which every event keeps its number.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use jar_journal::{Flags, Header, Place, Record, SessionId, Store};
 use jar_reducers::lost::Lost;
@@ -51,9 +50,9 @@ pub fn repair(store: &Store, original: SessionId, here: Place) -> Result<Repaire
     }
     let has_tail = salvage.tail_bytes > 0;
     missing.extend(has_tail.then_some(Missing::Tail { after_seq: last_seq, bytes: salvage.tail_bytes }));
-    let name = |path: PathBuf| path.to_string_lossy().into_owned();
-    missing
-        .extend(salvage.lost_files.iter().map(|file| Missing::File { seq: file.seq, path: name(file.path.clone()) }));
+    missing.extend(
+        salvage.lost_files.iter().map(|file| Missing::File { seq: file.seq, path: file.path.to_string_lossy().into() }),
+    );
 
     let recorded = salvage.header.take().map(|Header { project, cwd, .. }| Place { project, cwd });
     let place = store.marks(original).ok().and_then(|marks| marks.moved_to).or(recorded).unwrap_or(here);

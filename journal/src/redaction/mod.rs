@@ -38,6 +38,12 @@ impl Redactions {
             .unwrap_or(hash)
     }
 
+    /// What `hash` reads as in a session that has this map. The store's own applies after it.
+    pub(crate) fn stored_as(&self, hash: &Hash, store: Option<&Store>) -> Hash {
+        let hash = *self.0.get(hash).unwrap_or(hash);
+        store.map_or(hash, |store| store.packs().redactions().current().follow(hash))
+    }
+
     /// Empty if there is no such file.
     pub(crate) fn load(path: &Path) -> Result<Self> {
         Source::open(path)?.as_ref().map_or_else(|| Ok(Self::default()), Self::read)

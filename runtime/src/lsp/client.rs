@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::Language;
 use crate::Cancel;
+use crate::locked;
 use crate::platform::ServerProcess;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
@@ -104,7 +105,7 @@ impl Client {
     }
 
     pub(super) fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.shared.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.shared.0)
     }
 
     /// `None` if the server ends, the time is up or the wait is cancelled first.
@@ -207,12 +208,12 @@ impl Listener {
             serde_json::from_slice(&bytes).into_iter().for_each(|message| self.take(message));
             self.shared.1.notify_all();
         }
-        self.shared.0.lock().unwrap_or_else(PoisonError::into_inner).has_ended = true;
+        locked(&self.shared.0).has_ended = true;
         self.shared.1.notify_all();
     }
 
     fn take(&self, Message { id, method, mut params, result, error }: Message) {
-        let mut heard = self.shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut heard = locked(&self.shared.0);
         match (method.as_deref(), id) {
             (None, Some(id)) => {
                 let response =

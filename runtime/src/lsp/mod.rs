@@ -8,7 +8,7 @@ mod render;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use client::Client;
@@ -16,7 +16,7 @@ pub use languages::{Language, languages};
 pub(crate) use query::run;
 
 use crate::tools::{self, Access};
-use crate::{Cancel, Host};
+use crate::{Cancel, Host, locked};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
@@ -40,10 +40,6 @@ struct Slot {
     failures: u32,
     /// Why it last failed, and when it may be tried again.
     setback: Option<(String, Instant)>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn read(path: &Path) -> std::io::Result<String> {
@@ -82,13 +78,13 @@ impl Slot {
 impl Servers {
     fn slot(&self, host: &Host, language: &Language, path: &Path) -> (Arc<Mutex<Slot>>, PathBuf) {
         let root = language.root_for(path, host.root());
-        (lock(&self.0).entry((language.name.clone(), root.clone())).or_default().clone(), root)
+        (locked(&self.0).entry((language.name.clone(), root.clone())).or_default().clone(), root)
     }
 
     /// The server for `path`, which may still be starting. The error says why there is none.
     fn start(&self, host: &Host, language: &Language, path: &Path) -> Result<(Arc<Client>, Arc<Mutex<Slot>>), String> {
         let (shared, root) = self.slot(host, language, path);
-        let mut slot = lock(&shared);
+        let mut slot = locked(&shared);
         if let Some(client) = slot.running(language) {
             return Ok((client, shared.clone()));
         } else if let Some((why, at)) = slot.setback.as_ref().filter(|(_, at)| *at > Instant::now()) {
@@ -101,7 +97,7 @@ impl Servers {
         let (starting, its_slot) = (client.clone(), shared.clone());
         std::thread::spawn(move || {
             if let Err(why) = starting.initialize(&root, START_TIMEOUT) {
-                lock(&its_slot).fail(why);
+                locked(&its_slot).fail(why);
                 starting.heard().has_ended = true;
             }
         });
@@ -115,10 +111,10 @@ impl Servers {
         }
         // The thread that starts it is about to say why it failed.
         let deadline = Instant::now() + MOMENT;
-        while lock(&slot).client.is_some() && Instant::now() < deadline && !cancel.is_cancelled() {
+        while locked(&slot).client.is_some() && Instant::now() < deadline && !cancel.is_cancelled() {
             std::thread::sleep(Duration::from_millis(5));
         }
-        Err(lock(&slot).setback.as_ref().map_or("it did not start".into(), |(why, _)| why.clone()))
+        Err(locked(&slot).setback.as_ref().map_or("it did not start".into(), |(why, _)| why.clone()))
     }
 
     /// After a read, so that the next edit finds its server ready. It returns at once.
@@ -136,7 +132,7 @@ impl Servers {
     pub(crate) fn after_edit(&self, host: &Host, path: &Path, cancel: &Cancel) -> Option<String> {
         let path = path.canonicalize().ok().filter(|_| host.config.settings.lsp.diagnostics_after_edit)?;
         let language = language_of(host, &path)?;
-        let client = lock(&self.slot(host, &language, &path).0).running(&language)?;
+        let client = locked(&self.slot(host, &language, &path).0).running(&language)?;
         client.heard().capabilities.as_ref()?;
         client.show(&path, &read(&path).ok()?);
         let found = client.wait_for(MOMENT, cancel, |heard| heard.diagnostics.get(&path).cloned())?;
@@ -147,7 +143,7 @@ impl Servers {
 
     /// Those of a directory that is about to go.
     pub(crate) fn stop_below(&self, directory: &Path) {
-        lock(&self.0).retain(|(_, root), _| !root.starts_with(directory));
+        locked(&self.0).retain(|(_, root), _| !root.starts_with(directory));
     }
 }
 

@@ -4,7 +4,7 @@ mod connection;
 mod result;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use connection::Connection;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::tools::Outcome;
-use crate::{Cancel, Host, network, platform};
+use crate::{Cancel, Host, locked, network, platform};
 
 /// Long enough for a package runner to fetch the server.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -47,7 +47,7 @@ pub(crate) struct Listed {
 impl Servers {
     /// Those that the settings enable. One whose settings have changed is started afresh.
     pub(crate) fn enabled(&self, host: &Host) -> Vec<Arc<Server>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.0);
         let configured = host.config.settings.mcp.servers.iter().filter(|(_, settings)| settings.enabled);
         let server = |(name, settings): (&String, &McpServerSettings)| {
             let same = known.iter().find(|server| server.name == *name && server.settings == *settings).cloned();

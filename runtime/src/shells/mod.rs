@@ -3,7 +3,7 @@
 mod log;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use jar_reducers::shells::{ShellEnd, ShellId};
@@ -13,7 +13,7 @@ use regex::Regex;
 
 use crate::platform::process::End;
 use crate::tools::{self, Context};
-use crate::{Cancel, Secrets};
+use crate::{Cancel, Secrets, locked};
 
 /// What a shell says of itself, from its own thread.
 pub enum Report {
@@ -44,10 +44,6 @@ struct Shell {
 struct Standing {
     has_matched: bool,
     has_ended: bool,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shells {
