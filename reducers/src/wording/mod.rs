@@ -2,6 +2,9 @@
 //!
 //! A phrase is a line `=== name` followed by its text.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use memchr::memmem;
 
 use crate::{Bodies, MissingBody, State};
@@ -23,6 +26,12 @@ pub const WORDING: &str = concat!(
 
 const HEADING: &str = "\n=== ";
 
+/// Nearly every session has this build's wording, and a search for each phrase would dominate its steps.
+static OWN_PHRASES: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
+    let phrases = WORDING.split(HEADING).skip(1).filter_map(|entry| entry.split_once('\n'));
+    phrases.map(|(name, text)| (name, text.trim_end())).collect()
+});
+
 fn find<'a>(table: &'a [u8], phrase: &str) -> Option<&'a str> {
     let heading = format!("{HEADING}{phrase}\n");
     let rest = &table[memmem::find(table, heading.as_bytes())? + heading.len()..];
@@ -37,8 +46,8 @@ pub(crate) fn say(
     values: &[(&str, &str)],
 ) -> Result<String, MissingBody> {
     let recorded = state.setup.wording.map(|wording| bodies.bytes(wording.hash)).transpose()?;
-    let template =
-        recorded.as_deref().and_then(|table| find(table, phrase)).or_else(|| find(WORDING.as_bytes(), phrase));
+    let other = recorded.as_deref().filter(|table| *table != WORDING.as_bytes());
+    let template = other.and_then(|table| find(table, phrase)).or_else(|| OWN_PHRASES.get(phrase).copied());
     debug_assert!(template.is_some(), "no phrase is named `{phrase}`");
     Ok(fill(template.unwrap_or(phrase), values))
 }
@@ -62,6 +71,14 @@ mod tests {
     #[test]
     fn values_are_never_read_as_placeholders() {
         assert_eq!(fill("{a} {b} {\"c\"}", &[("a", "{b}"), ("b", "x")]), "{b} x {\"c\"}");
+    }
+
+    #[test]
+    fn this_builds_phrases_read_the_same_from_a_recording() {
+        assert_eq!(OWN_PHRASES.len(), WORDING.matches(HEADING).count());
+        for (phrase, text) in OWN_PHRASES.iter() {
+            assert_eq!(find(WORDING.as_bytes(), phrase), Some(*text));
+        }
     }
 
     #[test]
