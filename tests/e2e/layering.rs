@@ -70,7 +70,9 @@ fn reducers_use_only_pure_libraries() {
 
 #[test]
 fn reducers_are_pure() {
-    let sources = rust_files(&root().join("reducers/src"));
+    let mut sources = rust_files(&root().join("reducers/src"));
+    // This test runner reads its seeds from the environment, and spreads them over the cores.
+    sources.retain(|path| !path.ends_with("tests/simulation/mod.rs"));
     assert!(!sources.is_empty());
     let mut faults = Vec::new();
     for path in sources {

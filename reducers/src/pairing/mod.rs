@@ -58,9 +58,10 @@ pub enum PairAction {
 }
 
 impl State {
-    /// Who drives.
+    /// Who drives. A worker has nobody to pair with: its rights and the price of its merge are its parent's.
     pub fn pair_mode(&self) -> PairMode {
         match (self.policy.pair.mode, self.pairing.is_swapped) {
+            _ if self.duty.is_some() => PairMode::Off,
             (PairMode::AgentDriver, true) => PairMode::HumanDriver,
             (PairMode::HumanDriver, true) => PairMode::AgentDriver,
             (mode, _) => mode,

@@ -1,25 +1,20 @@
 //! Drafting a commit message.
 
 use super::driver::Driver;
-use super::random::Dice;
 use crate::commit::{self, CommitFinished, CommitProposed, Contents};
 use crate::diff::{FileChange, FileStatus};
 use crate::message::Failure;
 use crate::{Effect, Text};
 
-fn propose(driver: &mut Driver) {
+pub(super) fn propose(driver: &mut Driver) {
     let contents = Contents { staged: false, files: vec![FileChange::new("a.py", FileStatus::Modified, 1, 0)] };
     let (patch, subjects) = (driver.bodies.add_text("+import os"), driver.bodies.add_text("Begin"));
     driver.feed(CommitProposed { contents, patch, subjects });
 }
 
-fn finish(driver: &mut Driver, commit: Option<&str>) {
+pub(super) fn finish(driver: &mut Driver, commit: Option<&str>) {
     let text: Text = driver.bodies.add_text("text");
     driver.feed(CommitFinished { message: text, commit: commit.map(Into::into), output: text });
-}
-
-pub(super) fn random_move(driver: &mut Driver, dice: &mut Dice) {
-    if dice.one_in(3) { finish(driver, dice.pick(&[None, Some("abc")])) } else { propose(driver) }
 }
 
 fn draft(driver: &Driver) -> Option<String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::inputs::{Reply, route, snapshot};
 use super::invariants;
+use super::simulation::Audit;
 use crate::consult::{ConsultAnswered, ConsultFailure, ConsultStarted, ReviewMaterial, Standing};
 use crate::conversation::{Prompt, Timing, outgoing};
 use crate::diff::{Author, Snapshot, SnapshotFailed};
@@ -37,12 +38,20 @@ pub(super) struct Driver {
     /// For workers, each with its event.
     pub orders: VecDeque<(u64, WorkerOrdered)>,
     pub removed_worktrees: usize,
+    /// How far the clock jumps before the next step.
+    pub jump_ms: i64,
+    /// Set in a simulation.
+    pub audit: Option<Audit>,
 }
 
 impl Driver {
     /// A session in `/p` with every rule, default settings and a model.
     pub(super) fn new() -> Self {
-        let mut driver = Self::default();
+        Self::audited(None)
+    }
+
+    pub(super) fn audited(audit: Option<Audit>) -> Self {
+        let mut driver = Self { audit, ..Self::default() };
         driver.open(|_| {});
         driver.choose_model("first");
         driver.change_environment(|environment| {
@@ -69,17 +78,31 @@ impl Driver {
     pub(super) fn cut_at(&self, seq: u64) -> Self {
         let log = self.log[..seq as usize].to_vec();
         let requests = self.requests.iter().filter(|(sent_seq, _)| *sent_seq <= seq).cloned().collect();
-        Self { state: fold(State::default(), &log), bodies: self.bodies.clone(), log, requests, ..Self::default() }
+        let state = fold(State::default(), &log);
+        let audit = self.audit.as_ref().map(|audit| audit.restarted(&state, &log));
+        Self { state, bodies: self.bodies.clone(), log, requests, audit, ..Self::default() }
+    }
+
+    /// Drops all but the journal. It must be opened before any other input.
+    pub(super) fn crash(&mut self) {
+        let resumed = self.cut_at(self.state.seq);
+        assert_eq!(resumed.state, self.state, "a full fold differs from the live state");
+        *self = resumed;
     }
 
     /// Runs one step, and returns the kinds of the events decided.
     pub(super) fn feed(&mut self, input: impl Into<Event>) -> Vec<String> {
-        let (input, time_ms) = (input.into(), self.state.time_ms + STEP_MS);
+        let (input, time_ms) = (input.into(), self.state.time_ms + STEP_MS + std::mem::take(&mut self.jump_ms));
+        self.audit.iter().for_each(|audit| audit.begin_step(&input));
+        let earlier = self.log.len();
         let decision = decide(&self.state, time_ms, &input, &self.bodies).unwrap();
         let kinds = decision.events.iter().map(|event| event.kind().to_owned()).collect();
         self.bodies.merge(decision.bodies);
         self.record(time_ms, Origin::Input, input);
         decision.events.into_iter().for_each(|event| self.record(time_ms, Origin::Decided, event));
+        if let Some(audit) = &mut self.audit {
+            audit.check_step(&self.state, &self.log[earlier..], &decision.effects, &self.bodies);
+        }
         for effect in decision.effects {
             invariants::of_effect(&self.state, &effect);
             match effect {
@@ -100,6 +123,9 @@ impl Driver {
         if matches!(event, Event::ModelRequest(_)) {
             let request = outgoing(&self.state, &self.bodies).unwrap().expect("a request has a model and a prefix");
             invariants::of_request(&request);
+            if let Some((earlier_seq, earlier)) = self.requests.last() {
+                invariants::of_next_request(earlier, &self.log[*earlier_seq as usize..], &request);
+            }
             self.requests.push((self.state.seq, request));
         }
         self.log.push(Recorded { seq: self.state.seq, time_ms, origin, event });

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::driver::Driver;
+use super::driver::{Driver, transcript};
 use crate::message::{Block, Message, Outgoing, Part, Seal};
 use crate::permissions::Confinement;
 use crate::shells::ShellEffect;
 use crate::side::Purpose;
 use crate::tasks::TaskStatus;
 use crate::tools::HostCall;
-use crate::{Effect, State, goal, read_only};
+use crate::{Effect, Event, Recorded, State, goal, read_only};
 
 pub(super) fn after_step(driver: &Driver) {
     let waits_for = |seq| driver.state.turn.waits_for(seq) || driver.state.shells.awaits_timer(seq);
@@ -83,6 +83,22 @@ pub(super) fn of_request(request: &Outgoing) {
                 assert!(!results.iter().any(|result| is_blank(&result.text)), "{results:?}");
             }
         }
+    }
+}
+
+/// A request only extends the last, unless an event between them says otherwise. Then no reasoning is sent, as that
+/// was signed by another model or over another context.
+pub(super) fn of_next_request(earlier: &Outgoing, between: &[Recorded], later: &Outgoing) {
+    let rewrites = |recorded: &Recorded| match &recorded.event {
+        Event::Opened(opened) => opened.after_redaction,
+        other => matches!(other, Event::PrefixSet(_) | Event::Compacted(_) | Event::Folded(_)),
+    };
+    let lines = transcript(later);
+    if earlier.route.model != later.route.model || between.iter().any(rewrites) {
+        assert!(!lines.iter().any(|line| line.starts_with("thinking:")), "foreign reasoning: {lines:?}");
+    } else {
+        assert_eq!((&earlier.system, &earlier.tools), (&later.system, &later.tools));
+        assert!(lines.starts_with(&transcript(earlier)), "the prefix changed: {:?} {lines:?}", transcript(earlier));
     }
 }
 

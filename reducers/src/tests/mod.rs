@@ -1,4 +1,4 @@
-//! The rules, driven in memory: examples by topic, then properties of random sessions.
+//! The rules, driven in memory: examples by topic, and whole sessions simulated from a seed.
 
 mod asides;
 mod commit;
@@ -8,6 +8,7 @@ mod context;
 mod crew;
 mod dispatch;
 mod driver;
+mod encoding;
 mod files;
 mod folding;
 mod goal;
@@ -18,15 +19,13 @@ mod outside;
 mod pairing;
 mod permissions;
 mod plan;
-mod properties;
 mod questions;
-mod random;
-mod random_workflow;
 mod recovery;
 mod retries;
 mod review_load;
 mod routing;
 mod shells;
+mod simulation;
 mod tasks;
 mod team;
 mod turns;

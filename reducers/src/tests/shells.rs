@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::driver::Driver;
 use super::inputs::{Reply, changing, reply, says};
-use super::random::Dice;
 use crate::conversation::Timing;
 use crate::diff::{Author, Doubt, FileStatus};
 use crate::pairing::Typing;
@@ -16,7 +15,7 @@ use crate::{Effect, Rule, Utterance};
 
 const FIRST: ShellId = ShellId(1);
 
-fn start(command: &str) -> Reply {
+pub(super) fn start(command: &str) -> Reply {
     reply().call("shell", json!({"action": "start", "command": command, "name": "dev", "watch": "ready"}))
 }
 
@@ -39,12 +38,12 @@ impl Driver {
         driver
     }
 
-    fn end_shell(&mut self, id: ShellId, end: ShellEnd, output: &str) {
+    pub(super) fn end_shell(&mut self, id: ShellId, end: ShellEnd, output: &str) {
         let output = self.bodies.add_text(output);
         self.feed(ShellEnded { id, end, output });
     }
 
-    fn match_line(&mut self, id: ShellId, line: &str) {
+    pub(super) fn match_line(&mut self, id: ShellId, line: &str) {
         let line = self.bodies.add_text(line);
         self.feed(ShellMatched { id, line });
     }
@@ -63,35 +62,6 @@ impl Driver {
 
     fn stoppers(&self) -> Vec<Option<Stopper>> {
         self.state.shells.iter().map(|shell| shell.stopped_by).collect()
-    }
-}
-
-pub(super) fn add_call(response: Reply, dice: &mut Dice) -> Reply {
-    let action = dice.pick(&["start", "start", "start", "list", "peek", "output", "wait", "wait", "kill"]);
-    let (command, id) = (dice.pick(&["make", "ls", "git push"]), dice.pick(&["s1", "s2", "dev", "dev"]));
-    response
-        .call("shell", json!({"action": action, "command": command, "id": id, "name": "dev", "notify": dice.one_in(2)}))
-}
-
-/// A running shell matches, exits or is killed. If there is none, the model first starts one and waits for it.
-pub(super) fn random_move(driver: &mut Driver, dice: &mut Dice) {
-    let asks = |driver: &Driver| driver.outstanding.contains(&Effect::Request);
-    if driver.state.shells.running().next().is_none() && asks(driver) {
-        driver.respond(start(dice.pick(&["ls", "make"])));
-        driver.play([]);
-        if asks(driver) {
-            driver.respond(reply().call("shell", json!({"action": "wait", "id": "dev"})));
-        }
-    }
-    let running: Vec<_> = driver.state.shells.running().map(|shell| shell.id()).collect();
-    if running.is_empty() {
-        return;
-    }
-    let id = dice.pick(&running);
-    match dice.below(3) {
-        0 => driver.match_line(id, "ready"),
-        1 => driver.end_shell(id, ShellEnd::Exited(dice.pick(&[0, 1])), "over"),
-        _ => _ = driver.say(Utterance::KillShell(id)),
     }
 }
 

@@ -1,12 +1,10 @@
-//! Workers: examples of each rule, and properties of random teams.
+//! Workers: examples of each rule.
 
 use serde_json::{Value, json};
 
-use super::crew::{Crew, random_team};
+use super::crew::Crew;
 use super::driver::Driver;
 use super::inputs::{changing, reply, says};
-use super::properties::assert_decisions_follow;
-use crate::Effect;
 use crate::diff::{Author, FileStatus};
 use crate::message::Failure;
 use crate::pairing::Typing;
@@ -177,6 +175,24 @@ fn a_worker_never_has_more_rights_than_its_parent_has_now() {
 }
 
 #[test]
+fn a_worker_takes_no_part_in_its_parents_pairing() {
+    for (mode, is_swapped) in [("agent-driver", false), ("human-driver", true)] {
+        let mut parent = Driver::new();
+        for (key, value) in [("pair.mode", mode), ("pair.plan_phase", "false"), ("pair.review_budget", "40")] {
+            parent.set(key, value);
+        }
+        if is_swapped {
+            parent.command("pair swap");
+        }
+        parent.turn("go", [reply().call("delegate", json!({"prompt": "build", "context": "worktree"}))]);
+        let mut crew = Crew { parent, workers: Default::default() };
+        crew.deliver();
+        crew.works(1, reply().write("a.py", "1").write("b.py", "2").write("c.py", "3"));
+        assert!(crew.worker(1).statuses().ends_with(&[Status::Ok; 3]), "{mode}");
+    }
+}
+
+#[test]
 fn a_stop_waits_for_rest_is_priced_and_can_be_retried_after_a_conflict() {
     let mut crew = one("worktree");
     crew.worker(1).feed(changing(Author::Call("c".into()), "a.py", FileStatus::Modified));
@@ -212,7 +228,7 @@ fn after_a_crash_a_finished_worker_reports_and_another_resumes_with_the_message_
     let mut crew = scouts(2);
     crew.worker(2).respond(says("finished in time"));
     crew.parent.respond(reply().call("worker", control("steer")));
-    crew.crash();
+    crew.crash(|_| {});
     crew.parent.prompt("where were we");
     let told = ["finished in time", "w1 was cut off", "w2 was cut off"].map(|text| crew.parent.times_told(text));
     assert_eq!(told, [1, 1, 0]);
@@ -287,22 +303,4 @@ fn without_a_majority_the_user_decides() {
     crew.parent.assert_last_result(Status::Ok, "The user chose: mutex");
     crew.calls("vote", json!({"question": "Which?", "options": ["only"]}));
     crew.parent.assert_last_result(Status::Error, "2 to 8 options");
-}
-
-#[test]
-fn every_random_team_replays_exactly_and_comes_to_rest() {
-    for seed in 0..60 {
-        let wound_down = std::panic::catch_unwind(|| {
-            let mut crew = random_team(seed, 200);
-            crew.wind_down();
-            crew
-        });
-        let crew = wound_down.unwrap_or_else(|_| panic!("seed {seed}"));
-        for driver in crew.workers.values().map(|member| &member.driver).chain([&crew.parent]) {
-            assert_decisions_follow(seed, driver);
-        }
-        let is_timer = |effect: &Effect| matches!(effect, Effect::Timer { .. });
-        assert!(!crew.parent.state.team.is_running() && crew.parent.outstanding.iter().all(is_timer), "seed {seed}");
-        assert!(!crew.parent.state.turn.is_active(), "seed {seed}");
-    }
 }
