@@ -291,7 +291,11 @@ impl Drop for File {
 /// Waits for the lock file at `path`, creating it and its directory if need be. Dropping the result unlocks.
 pub(crate) fn lock(path: &Path, access: Access) -> Result<File> {
     create_dir(parent(path))?;
-    let file = File::open_or_create(path)?;
+    let file = match (File::open_or_create(path), access) {
+        // Readers of a store that they cannot write take the shared lock too.
+        (Err(refusal), Access::Shared) => File::open(path).ok().flatten().ok_or(refusal)?,
+        (opened, _) => opened?,
+    };
     file.lock(access)?;
     Ok(file)
 }

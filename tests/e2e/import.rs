@@ -273,3 +273,54 @@ fn records_saved_as_one_array_are_refused_with_the_cause() {
     sandbox.write("array.jsonl", format!("{:#}", Value::from(turn())));
     sandbox.jar(&["import", "array.jsonl"]).stderr_has("it is one JSON array");
 }
+
+#[test]
+fn of_two_hundred_lines_a_damaged_fiftieth_is_the_only_one_lost() {
+    let mut sandbox = sandbox();
+    let said = |line: u32| match (line.to_string(), if line > 2 { (line - 1).to_string() } else { String::new() }) {
+        (id, parent) if line.is_multiple_of(2) => user(&id, &parent, &format!("<line {line}>")),
+        (id, parent) => assistant(&id, &parent, "stop", json!({"type": "text", "text": format!("<line {line}>")})),
+    };
+    let records: Vec<_> = [header("one")].into_iter().chain((2..=200).map(said)).collect();
+    let text = jsonl(&records).replace(r#""<line 50>"}}"#, "\"<line");
+    let report = import(&sandbox, &text);
+    assert_eq!((&report["skipped"][0]["line"], &report["skipped"][1]), (&json!(50), &Value::Null), "{report}");
+    assert_eq!(sandbox.read("session.jsonl"), text);
+    let request = resume(&mut sandbox, Dialect::Messages, active(&report));
+    let lost: Vec<_> = (2..=200).filter(|line| !request.contains(&format!("<line {line}>"))).collect();
+    assert_eq!(lost, [50]);
+}
+
+#[test]
+fn an_imports_signature_outlives_a_redaction_and_is_not_sent_to_another_model() {
+    let mut sandbox = sandbox();
+    let (token, signed) = (crate::redact::TOKEN, format!("c2ln+{}+bmVk", crate::redact::TOKEN));
+    let thinking = json!({"type": "thinking", "thinking": "Private thought.", "thinkingSignature": signed});
+    let printed = json!({"role": "toolResult", "toolCallId": "x", "content": format!("the token is {token}")});
+    let more =
+        [user("e", "d", "more"), assistant("f", "e", "stop", thinking), assistant("g", "f", "toolUse", call("x"))];
+    let report = import(&sandbox, jsonl(&turn_and(more.into_iter().chain([message("h", "g", printed)]))));
+    let id = active(&report);
+    sandbox.jar(&["redact", id]).success().stdout_has("1 GitHub token");
+    let events = sandbox.jar(&["replay", id, "--events"]).success().stdout();
+    assert!(events.contains("the token is [redacted]") && events.contains("Private thought."), "{events}");
+    assert!(events.contains(&signed) && !events.replace(&signed, "").contains(token), "{events}");
+    for dialect in Dialect::ALL {
+        assert!(!resume(&mut sandbox, dialect, id).json.to_string().contains(token));
+    }
+}
+
+#[test]
+fn records_of_an_unknown_type_are_kept_counted_and_reported() {
+    let Some(corpus) = corpus() else { return };
+    for file in ["claude/2.1.220-record-catalogue-composite.jsonl", "codex/0.146-record-catalogue-composite.jsonl"] {
+        let (sandbox, text) = (sandbox(), fs::read_to_string(corpus.join(file)).unwrap());
+        let unknown = import(&self::sandbox(), &text)["unknown_records"].as_u64().unwrap();
+        let novel = json!({"type": "invented_next_year", "timestamp": TIME, "payload": {"word": "marmalade"}});
+        sandbox.write("session.jsonl", format!("{}\n{novel}\n", text.trim_end()));
+        sandbox.jar(&["import", "session.jsonl"]).success().stdout_has(&format!("{} unknown record", unknown + 1));
+        let sessions = sandbox.jar(&["sessions", "--all", "--json"]).success().json();
+        let events = |row: &Value| sandbox.jar(&["replay", row["id"].as_str().unwrap(), "--events"]).stdout();
+        assert!(sessions.as_array().unwrap().iter().any(|row| events(row).contains("marmalade")), "{file}");
+    }
+}

@@ -116,3 +116,20 @@ fn threads_that_name_each_other_as_parent_leave_one_on_top() {
         .map(|(id, parent)| import(&sandbox, rollout(json!({"id": id, "parent_thread_id": parent}), &[turn(id, "1")])));
     assert_eq!(reports.iter().filter(|report| owner(&sandbox, active(report)).is_null()).count(), 1);
 }
+
+#[test]
+fn a_rollout_that_repeats_its_history_at_each_compaction_imports_in_less_memory_than_it_has_bytes() {
+    const LIMIT_KB: usize = 48 * 1024;
+    let sandbox = sandbox();
+    let prompt = json!({"type": "message", "role": "user", "content": "A long prompt. ".repeat(50_000)});
+    let compacted = record("compacted", json!({"message": "in short", "replacement_history": [prompt]}));
+    let file = rollout(json!({"id": "a"}), &[vec![record("response_item", prompt)]]) + &jsonl(&[compacted]).repeat(100);
+    assert!(file.len() > LIMIT_KB * 1024);
+    sandbox.write("session.jsonl", &file);
+    let mut limited = sandbox.program("sh");
+    let line = format!(r#"ulimit -d {LIMIT_KB} && exec "$0" import session.jsonl --json"#);
+    let report = sandbox.start(limited.args(["-c", &line, env!("CARGO_BIN_EXE_jar")])).wait().success().json();
+    assert_eq!(state(&sandbox, active(&report))["counts"]["compactions"], 100);
+    let stored = crate::recording::paths_under(&sandbox.jar_home()).into_iter().filter(|path| path.is_file());
+    assert!(stored.map(|path| path.metadata().unwrap().len()).sum::<u64>() < file.len() as u64 / 100);
+}

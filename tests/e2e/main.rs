@@ -10,6 +10,8 @@ mod config;
 mod consult;
 mod consult_commands;
 mod context;
+mod damage;
+mod disks;
 mod doctor;
 mod faults;
 mod fixtures;

@@ -51,6 +51,16 @@ fn a_branch_with_no_log_yet_holds_off_the_collection_of_its_parent() {
 }
 
 #[test]
+fn an_append_holds_off_a_collection_until_it_is_synced() {
+    let (directory, store) = new_store();
+    let mut writer = session(&store, "a", 1, 1);
+    let disk = simulated_disk::watch(directory.path(), simulated_disk::Faults::default());
+    append_packed(&mut writer, 1);
+    simulated_disk::unwatch(directory.path());
+    assert_eq!(crate::locked(&disk).store_was_unlocked, [false]);
+}
+
+#[test]
 fn workers_named_sessions_and_live_ones_stay_as_long_as_they_are_needed() {
     let (_dir, store) = new_store();
     let named = session(&store, "named", 1, 1).history().point(1).unwrap();

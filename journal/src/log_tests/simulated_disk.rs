@@ -59,6 +59,8 @@ pub(super) struct Disk {
     pub operations: usize,
     /// Each with the number of the operation that it came before.
     pub cuts: Vec<(usize, Fate, Image)>,
+    /// For each sync of a log, whether a collector could have taken the store lock.
+    pub store_was_unlocked: Vec<bool>,
     synced_names: BTreeMap<PathBuf, BTreeMap<OsString, Entry>>,
     synced_bytes: BTreeMap<u64, Vec<u8>>,
     /// Held open, so that a removed file can still be read and its inode is not used again.
@@ -93,6 +95,10 @@ impl Disk {
         self.operations += 1;
         if self.faults.failing == Some(self.operations - 1) {
             return Err(io::ErrorKind::StorageFull.into());
+        }
+        if operation == Operation::SyncFile && path.extension().is_some_and(|extension| extension == "log") {
+            let store_lock = fs::File::open(path.with_file_name("../packs/pin.lock"));
+            self.store_was_unlocked.push(!store_lock.is_ok_and(|lock| lock.try_lock().is_err()));
         }
         match (operation, file) {
             _ if self.faults.ignored == Some(operation) => {}

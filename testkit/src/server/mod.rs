@@ -97,6 +97,11 @@ impl ModelServer {
         self.shared.state().queue.extend(replies);
     }
 
+    /// Drops the replies that nobody asked for.
+    pub fn forget_replies(&self) {
+        self.shared.state().queue.clear();
+    }
+
     /// From now on, rejects requests whose `estimated_tokens` exceed `tokens`. There is no limit at first.
     pub fn set_window_tokens(&self, tokens: u64) {
         self.shared.state().window_tokens = Some(tokens);

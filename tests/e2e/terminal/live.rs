@@ -134,3 +134,18 @@ fn a_paste_of_several_lines_is_one_prompt() {
     jar.quit(terminal);
     assert_eq!(jar.fields("prompt", "text"), [json!("one\n日本語 e\u{301}")]);
 }
+
+#[test]
+fn after_an_exit_at_an_approval_a_resume_shows_what_was_said_and_asks_again() {
+    let jar = Recording::new();
+    let ask = ["--set", "permissions.mode=ask"];
+    jar.server.push([Reply::text("Half an answer.").call("bash", serde_json::json!({"command": "echo ran >> calls"}))]);
+    jar.live(&ask).submit("Go.").wait_for("Deny");
+    let mut terminal = jar.on_terminal(&[&["resume", "1"][..], &ask].concat());
+    terminal.wait_for("Half an answer.").wait_for("Deny");
+    assert!(!jar.exists("calls"));
+    jar.server.push([Reply::text("It ran.")]);
+    terminal.press(Key::Enter).wait_for("It ran.").wait_for(IDLE);
+    assert_eq!(jar.read("calls"), "ran\n");
+    jar.quit(terminal);
+}
