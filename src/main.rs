@@ -11,6 +11,7 @@ mod jdk;
 mod launch;
 mod output;
 mod restoring;
+mod stdin;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -19,6 +19,9 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> &str {
         match self {
+            Self::Unreadable { cause, .. } if cause.kind() == io::ErrorKind::FileTooLarge => {
+                "if it really is a session, unpack it to a plain UTF-8 file and import that"
+            }
             Self::Unreadable { .. } => "check the path and its permissions",
             Self::NoSession { .. } => "name a session of Pi, Claude Code or Codex, or a .replay bundle",
             Self::Runtime(error) => error.hint(),

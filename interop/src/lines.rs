@@ -1,14 +1,15 @@
 //! Reads a JSON Lines file in bounded memory, as people and crashes leave it.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
+use jar_reducers::figures::size;
+use jar_reducers::limits::{MAX_IMPORT_COPY_BYTES, MAX_IMPORT_EXPANSION, MAX_IMPORT_LINE_BYTES};
+
 use crate::{Error, Report, Result};
 
-/// A line is held about four times over while it is imported.
-pub(crate) const MAX_LINE_BYTES: u64 = 32 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
@@ -24,7 +25,7 @@ pub(crate) struct Position {
 
 pub(crate) struct Line<'a> {
     pub position: Position,
-    /// `None` if it is over [`MAX_LINE_BYTES`].
+    /// `None` if it is over [`MAX_IMPORT_LINE_BYTES`].
     pub text: Option<Cow<'a, str>>,
 }
 
@@ -38,7 +39,7 @@ impl Line<'_> {
     ) -> Option<(&'a str, usize, R)> {
         let line = self.position.line;
         let Some(text) = self.text.as_deref() else {
-            report.skip(line, format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
+            report.skip(line, format!("it is longer than {} MiB", MAX_IMPORT_LINE_BYTES >> 20));
             return None;
         };
         let parsed = parse(text).map(|record| (0, record)).or_else(|reason| after_tear(text).ok_or(reason));
@@ -100,9 +101,9 @@ impl Lines {
                 return Ok(None);
             }
             self.last = Position { line: self.last.line + 1, offset, len, ..self.last };
-            if len > MAX_LINE_BYTES || !trim(&self.buffer).is_empty() {
+            if len > MAX_IMPORT_LINE_BYTES || !trim(&self.buffer).is_empty() {
                 self.last.ordinal += 1;
-                let text = (len <= MAX_LINE_BYTES).then(|| decode(&mut self.buffer));
+                let text = (len <= MAX_IMPORT_LINE_BYTES).then(|| decode(&mut self.buffer));
                 return Ok(Some(Line { position: self.last, text }));
             }
         }
@@ -124,14 +125,18 @@ impl Lines {
     }
 
     fn read_line(&mut self) -> io::Result<u64> {
-        self.buffer.clear();
-        let mut len = self.reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.buffer)? as u64;
-        if len == MAX_LINE_BYTES && !self.buffer.ends_with(b"\n") {
-            len += self.reader.skip_until(b'\n')? as u64;
-        }
+        let len = read_capped_line(&mut self.reader, &mut self.buffer, MAX_IMPORT_LINE_BYTES)?;
         self.offset += len;
         Ok(len)
     }
+}
+
+/// Passes over one line and returns its length. `line` is given at most its first `max_bytes`.
+pub(crate) fn read_capped_line(reader: &mut impl BufRead, line: &mut Vec<u8>, max_bytes: u64) -> io::Result<u64> {
+    line.clear();
+    let len = reader.take(max_bytes).read_until(b'\n', line)? as u64;
+    let is_cut = len == max_bytes && !line.ends_with(b"\n");
+    Ok(len + if is_cut { reader.skip_until(b'\n')? as u64 } else { 0 })
 }
 
 /// A pipe, a compressed file or one in UTF-16 is first copied to an unnamed temporary file.
@@ -140,21 +145,33 @@ fn open_seekable(path: &Path) -> io::Result<File> {
     let mut start = Vec::new();
     (&file).take(ZSTD_MAGIC.len() as u64).read_to_end(&mut start)?;
     if start == ZSTD_MAGIC {
-        return decompress(start.chain(file));
+        let packed_bytes = Some(file.metadata()?).filter(Metadata::is_file).map_or(u64::MAX, |file| file.len());
+        let max_bytes = packed_bytes.saturating_mul(MAX_IMPORT_EXPANSION).saturating_add(MAX_IMPORT_LINE_BYTES);
+        return decompress(start.chain(file), max_bytes.min(MAX_IMPORT_COPY_BYTES));
     }
     if file.metadata()?.is_file() && !matches!(start[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
         return file.rewind().map(|()| file);
     }
     let mut copy = tempfile::tempfile()?;
-    io::copy(&mut encoding_rs_io::DecodeReaderBytes::new(start.chain(file)), &mut copy)?;
+    copy_at_most(encoding_rs_io::DecodeReaderBytes::new(start.chain(file)), &mut copy, MAX_IMPORT_COPY_BYTES)?;
     copy.rewind().map(|()| copy)
+}
+
+fn copy_at_most(source: impl Read, copy: &mut File, max_bytes: u64) -> io::Result<()> {
+    if io::copy(&mut source.take(max_bytes + 1), copy)? <= max_bytes {
+        return Ok(());
+    }
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it unpacks to more than {}", size(max_bytes))))
 }
 
 /// A file whose first line ends in a carriage return alone is copied with line feeds in their place.
 fn with_line_feeds(file: File) -> io::Result<File> {
     let mut reader = BufReader::new(&file);
-    let mut from_first_end =
-        (&mut reader).take(MAX_LINE_BYTES).bytes().map_while(io::Result::ok).skip_while(|byte| !b"\r\n".contains(byte));
+    let mut from_first_end = (&mut reader)
+        .take(MAX_IMPORT_LINE_BYTES)
+        .bytes()
+        .map_while(io::Result::ok)
+        .skip_while(|byte| !b"\r\n".contains(byte));
     let is_cr_only = from_first_end.next() == Some(b'\r') && from_first_end.find(|byte| *byte != b'\r') != Some(b'\n');
     reader.rewind()?;
     if !is_cr_only {
@@ -169,9 +186,9 @@ fn with_line_feeds(file: File) -> io::Result<File> {
 }
 
 /// A stream that was cut short gives what it holds, and ends in a torn line so that the loss is reported.
-fn decompress(source: impl Read) -> io::Result<File> {
+fn decompress(source: impl Read, max_bytes: u64) -> io::Result<File> {
     let mut copy = tempfile::tempfile()?;
-    match zstd::stream::copy_decode(source, &mut copy) {
+    match copy_at_most(zstd::Decoder::new(source)?, &mut copy, max_bytes) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => io::Write::write_all(&mut copy, b"{")?,
         decoded => decoded?,
     }
@@ -227,7 +244,7 @@ mod tests {
     #[test]
     fn an_oversized_line_costs_only_itself() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, format!("a\n{}\n\r\nb", "x".repeat(MAX_LINE_BYTES as usize + 9))).unwrap();
+        std::fs::write(&file, format!("a\n{}\n\r\nb", "x".repeat(MAX_IMPORT_LINE_BYTES as usize + 9))).unwrap();
         let (mut lines, mut seen) = (Lines::open(file.path()).unwrap(), Vec::new());
         while let Some(line) = lines.next().unwrap() {
             seen.push((line.position, line.text.map(Cow::into_owned)));

@@ -4,11 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::fields::Fields;
+use crate::limits::MAX_BLOCK_BYTES;
 use crate::source::Source;
 use crate::{Error, Result};
 
 const FIELD_BYTES: usize = 4;
-const MAX_VALUE_BYTES: u32 = 64 << 20;
 
 /// With field names, so that later builds can add fields.
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -17,7 +17,7 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 
 /// For a value that can outgrow what [`read`] takes.
 pub(crate) fn encode_checked(value: &impl Serialize) -> Result<Vec<u8>> {
-    let (block, limit_bytes) = (encode(value), MAX_VALUE_BYTES as usize);
+    let (block, limit_bytes) = (encode(value), MAX_BLOCK_BYTES as usize);
     if block.len() > limit_bytes {
         Err(Error::too_large("a list of redactions", block.len(), limit_bytes))
     } else {
@@ -40,7 +40,7 @@ fn wrap(value: Result<Vec<u8>, rmp_serde::encode::Error>) -> Vec<u8> {
 /// The value at `offset`, and the offset after it.
 pub(crate) fn read<T: DeserializeOwned>(source: &Source, offset: u64) -> Result<(T, u64)> {
     let damaged = || source.damaged(offset, "it fails its checksum");
-    let len = Fields(&source.read(offset, FIELD_BYTES)?).u32().map(|len| len.min(MAX_VALUE_BYTES) as usize);
+    let len = Fields(&source.read(offset, FIELD_BYTES)?).u32().map(|len| len.min(MAX_BLOCK_BYTES) as usize);
     let len = len.map(|len| len + 2 * FIELD_BYTES).filter(|&len| offset + len as u64 <= source.len());
     let block = source.read(offset, len.ok_or_else(damaged)?)?;
     let (covered, checksum) = block.split_at(block.len() - FIELD_BYTES);

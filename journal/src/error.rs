@@ -79,6 +79,7 @@ fn io_hint(kind: ErrorKind) -> &'static str {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
             "free some disk space and try again; everything recorded so far is intact"
         }
+        ErrorKind::OutOfMemory => "it holds something larger than jar may keep in memory: raise the memory limit",
         ErrorKind::ReadOnlyFilesystem => "the file system is read-only: set JAR_HOME to a writable directory",
         ErrorKind::PermissionDenied => "check its owner and permissions, or set JAR_HOME to a writable directory",
         _ => "check the path and the disk, then try again",

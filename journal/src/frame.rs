@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::fields::Fields;
+use crate::limits::MAX_SECTION_BYTES;
 use crate::record::{NO_PARENT, RecordRef, address_of};
 use crate::source::Window;
 use crate::{Error, Hash, Result, locked};
@@ -17,8 +18,6 @@ pub(crate) const MAGIC: &[u8; 4] = b"\xf5jfr";
 pub(crate) const HEAD_BYTES: usize = 132;
 pub(crate) const TRAILER_BYTES: usize = 8;
 const TABLE_ENTRY_BYTES: usize = 36;
-/// Also bounds what a crafted frame can make a reader allocate.
-const MAX_SECTION_BYTES: usize = 256 << 20;
 const MIN_COMPRESSED_BYTES: usize = 512;
 const LIVE_LEVEL: i32 = 1;
 const BATCH_LEVEL: i32 = 3;
@@ -168,13 +167,17 @@ impl Frame {
     }
 
     fn section(&self, window: &mut Window<'_>, offset: u64, section: Section) -> Result<Vec<u8>> {
+        let source = window.source;
         let stored = self.stored(window, offset, section)?;
         let raw_bytes = section.raw_bytes as usize;
         if stored.len() == raw_bytes {
             return Ok(stored.to_vec());
         }
-        let raw = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, raw_bytes)).ok();
-        raw.filter(|raw| raw.len() == raw_bytes).ok_or_else(|| self.damaged(window, "their frame does not decompress"))
+        let mut raw = crate::room_to_unpack(raw_bytes, source.path())?;
+        match DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress_to_buffer(stored, &mut raw)) {
+            Ok(len) if len == raw_bytes => Ok(raw),
+            _ => Err(self.damaged(window, "their frame does not decompress")),
+        }
     }
 
     /// The records section, to be split by [`Self::records`].

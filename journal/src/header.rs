@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::Fields;
+use crate::limits::MAX_HEADER_BYTES;
 use crate::source::Source;
 use crate::{Error, Hash, Point, Result, SessionId};
 
@@ -13,7 +14,6 @@ const FORMAT: u32 = 1;
 /// Magic, format and length. No later format may change these or the checksum, so that "newer" is never "damaged".
 const PREAMBLE_BYTES: usize = 16;
 const CHECKSUM_BYTES: usize = 4;
-const MAX_HEADER_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {

@@ -16,6 +16,7 @@ mod hash;
 mod header;
 mod history;
 mod index;
+pub mod limits;
 mod log_file;
 #[cfg(test)]
 mod log_tests;
@@ -38,7 +39,7 @@ mod verify;
 mod writer;
 
 pub use bulk::BulkWriter;
-pub use bundle::{Base, MAX_BUNDLE_BYTES, Manifest, Snapshots, open_bundle, write_bundle, write_bundle_over};
+pub use bundle::{Base, Manifest, Snapshots, open_bundle, write_bundle, write_bundle_over};
 pub use catalog::{Catalog, CatalogRow};
 pub use checkpoint::Checkpoint;
 pub use error::{Error, Result};
@@ -48,7 +49,7 @@ pub use header::Header;
 pub use history::History;
 pub use index::{Index, Key, Posting, Table};
 pub use marks::{Marks, Place};
-pub use pack::{Collector, MAX_OBJECT_BYTES, PackWriter, Packs, Pin, Reclaimed};
+pub use pack::{Collector, PackWriter, Packs, Pin, Reclaimed};
 pub use record::{Flags, Point, Record, RecordRef, Ref};
 pub use recovery::Recovered;
 pub use redaction::{Erasure, Replacements};
@@ -62,6 +63,13 @@ pub use writer::Writer;
 /// What these locks guard stays valid if a holder panics.
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// A few bytes of a file can stand for more than the memory holds, which must be an error and not an abort.
+fn room_to_unpack(bytes: usize, path: &std::path::Path) -> Result<Vec<u8>> {
+    let mut room = Vec::new();
+    room.try_reserve_exact(bytes).map_err(|error| Error::io("unpack", path)(error.into()))?;
+    Ok(room)
 }
 
 /// Property tests run the same cases every time.

@@ -5,12 +5,12 @@ use std::ops::BitOr;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::Fields;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::{Error, Hash, Result, SessionId};
 
 const ADDRESS_DOMAIN: &[u8; 8] = b"jarevt1\0";
 /// Stands for the parent of a chain's first event.
 pub(crate) const NO_PARENT: Hash = Hash([0; 32]);
-const MAX_RECORD_BYTES: usize = 64 << 20;
 const BODY_TAG: u8 = 1;
 const TREE_TAG: u8 = 2;
 const SESSION_TAG: u8 = 3;

@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::frame::Frame;
+use crate::limits::MAX_LOST_EVENTS;
 use crate::recovery::{self, SEARCH_BYTES};
 use crate::redaction::Redactions;
 use crate::source::{Source, Window};
 use crate::store::no_such_session;
 use crate::{EntryKind, Error, Hash, Header, Objects, Pin, Point, Record, Ref, Result, SessionId, Store};
 
-/// Each lost event gets a stand-in, so a head with a wild number must not be believed.
-const MAX_LOST_EVENTS: u64 = 10_000_000;
 const LOST_FILE: &[u8] = b"[this file was lost to damage]\n";
 
 /// A session and its ancestors as one chain with holes, in memory.

@@ -20,6 +20,7 @@ pub mod figures;
 pub mod foreign;
 pub mod goal;
 pub mod health;
+pub mod limits;
 pub mod lost;
 pub mod message;
 pub mod models;

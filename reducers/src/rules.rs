@@ -60,6 +60,8 @@ rules! {
     Shells = "shells",
     /// Offer skills, language servers, the web and the tools of MCP servers.
     OutsideTools = "outside-tools",
+    /// Refuse a plan past its cap, and run only so many calls at once.
+    CapCalls = "cap-calls",
 }
 
 impl Rule {

@@ -5,6 +5,7 @@ use crate::consult::{self, ConsultWanted, ReviewOptions, Wish};
 use crate::context::CompactionWanted;
 use crate::conversation::{Prompt, Timing};
 use crate::goal::{self, GoalAction, GoalRequested};
+use crate::limits::MAX_PROMPT_BYTES;
 use crate::pairing::{self, PairAction, PairRequested};
 use crate::plan::{PlanAction, PlanRequested};
 use crate::shells::{ShellId, ShellStopped, Stopper};
@@ -84,8 +85,16 @@ impl Utterance {
             Self::Worker(args) => Ok(team::allows(state, args)?),
             Self::KillShell(id) => state.shells.allows_kill(*id),
             Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
-            Self::Prompt(_) | Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
+            Self::Prompt(text) => Self::check_prompt(text),
+            Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
+    }
+
+    pub fn check_prompt(text: &str) -> Result<(), String> {
+        if text.len() <= MAX_PROMPT_BYTES {
+            return Ok(());
+        }
+        Err(format!("the prompt is longer than {} MiB; save it in a file, and name that", MAX_PROMPT_BYTES >> 20))
     }
 
     pub fn to_events(&self, store: &mut dyn FnMut(&str) -> Text) -> Vec<Event> {

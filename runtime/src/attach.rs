@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use jar_reducers::limits::{MAX_FILE_NAMES, MAX_IMAGE_BYTES};
 use jar_reducers::message::Image;
 
 use crate::host::user_home;
-use crate::tools::{MAX_IMAGE_BYTES, sendable_media_type, walker};
-
-/// Bounds the walk when jar is started in a home directory.
-const MAX_FILE_NAMES: usize = 200_000;
+use crate::tools::{sendable_media_type, walker};
 
 /// The paths below `cwd` that are not ignored. Those of directories end in a slash.
 pub fn file_names(cwd: &Path) -> Vec<String> {

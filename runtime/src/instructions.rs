@@ -3,12 +3,13 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use jar_reducers::limits::MAX_INSTRUCTION_BYTES;
+
 use crate::Cancel;
 use crate::tools::text::Sampled;
 
 /// In order of preference. A directory contributes one file at most.
 const FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-const MAX_FILE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstructionFile {
@@ -60,9 +61,9 @@ fn real_path(path: &Path) -> PathBuf {
 fn load(directory: &Path, confined_to: Option<&Path>) -> Option<InstructionFile> {
     let path = FILE_NAMES.iter().map(|name| directory.join(name)).find(|path| path.symlink_metadata().is_ok())?;
     let (mut text, problem) = match read(&path, confined_to) {
-        Ok(text) if text.len() > MAX_FILE_BYTES => (
-            text[..text.floor_char_boundary(MAX_FILE_BYTES)].to_owned() + "\n",
-            Some(format!("was cut at {} KiB", MAX_FILE_BYTES >> 10)),
+        Ok(text) if text.len() > MAX_INSTRUCTION_BYTES => (
+            text[..text.floor_char_boundary(MAX_INSTRUCTION_BYTES)].to_owned() + "\n",
+            Some(format!("was cut at {} KiB", MAX_INSTRUCTION_BYTES >> 10)),
         ),
         Ok(text) => (text, None),
         Err(error) => (String::new(), Some(format!("was not loaded: {error}"))),
@@ -82,7 +83,7 @@ pub(crate) fn read(path: &Path, confined_to: Option<&Path>) -> io::Result<String
     let format = file.format().ok_or_else(|| io::Error::other("it is a binary file"))?;
     let mut bytes = Vec::new();
     // Enough to exceed the cap even if every line end shrinks.
-    file.into_text(format, &Cancel::default()).take(2 * MAX_FILE_BYTES as u64 + 2).read_to_end(&mut bytes)?;
+    file.into_text(format, &Cancel::default()).take(2 * MAX_INSTRUCTION_BYTES as u64 + 2).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))
 }
 
@@ -140,7 +141,9 @@ mod tests {
     #[test]
     fn a_large_file_is_cut_with_a_note() {
         let file = found(&tree(&[("p/AGENTS.md", "€".repeat(100_000).as_bytes())]), "p").remove(0);
-        assert!(file.text.len() < MAX_FILE_BYTES + 50 && file.text.ends_with("€\n[This file was cut at 64 KiB.]"));
+        assert!(
+            file.text.len() < MAX_INSTRUCTION_BYTES + 50 && file.text.ends_with("€\n[This file was cut at 64 KiB.]")
+        );
         assert!(file.problem.unwrap().ends_with("AGENTS.md was cut at 64 KiB"));
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use jar_journal::SessionId;
 use jar_reducers::describe::count;
+use jar_reducers::limits::MAX_TEXT_FILE_BYTES;
 use jar_reducers::plain::one_line;
 use jar_replay::{BlamedLine, Cause, blame};
 use jar_runtime::Library;
@@ -89,8 +90,11 @@ fn read_text(name: &str) -> Outcome<Vec<u8>> {
         Failure::new(Exit::Usage, format!("cannot blame {name}: {why}"))
             .hint("name a text file of this project, as PATH, PATH:LINE or PATH:FIRST-LAST")
     };
-    if !fs::metadata(name).map_err(|error| refuse(&error))?.is_file() {
+    let found = fs::metadata(name).map_err(|error| refuse(&error))?;
+    if !found.is_file() {
         return Err(refuse(&"it is not a file"));
+    } else if found.len() > MAX_TEXT_FILE_BYTES {
+        return Err(refuse(&format!("it is larger than {} MiB", MAX_TEXT_FILE_BYTES >> 20)));
     }
     let content = fs::read(name).map_err(|error| refuse(&error))?;
     if content.contains(&0) { Err(refuse(&"it is binary")) } else { Ok(content) }

@@ -1,10 +1,10 @@
 //! `jar hook AGENT`, which agents call. Its output and its exit code would steer the agent, so it has neither.
 
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::Path;
 
 use jar_interop::record::{RECEIPTS_VARIABLE, Receipt, agent_named, record};
+use jar_reducers::limits::MAX_MESSAGE_BYTES;
 use jar_runtime::config::Home;
 
 pub(crate) fn run(args: &[OsString]) {
@@ -16,8 +16,7 @@ pub(crate) fn run(args: &[OsString]) {
 
 fn journal_payload(args: &[OsString]) -> Result<Receipt, Box<dyn std::error::Error>> {
     let agent = args.first().and_then(|name| agent_named(name.to_str()?)).ok_or("the hook names no known agent")?;
-    let mut payload = Vec::new();
-    std::io::stdin().read_to_end(&mut payload)?;
+    let payload = crate::stdin::read(MAX_MESSAGE_BYTES)?;
     Ok(record(&Home::locate()?, agent, &payload)?.map_or(Receipt::NothingToRecord, Receipt::Recorded))
 }
 

@@ -1,9 +1,8 @@
 //! `jar redact`
 
-use std::io::{self, Read};
-
 use jar_journal::{Error, Store};
 use jar_reducers::describe::count;
+use jar_reducers::limits::MAX_PROMPT_BYTES;
 use jar_runtime::redact::{MARKER, Survey, Wanted, survey};
 
 use super::marking::session_to_mark;
@@ -77,10 +76,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 fn secret(mut text: String) -> Outcome<String> {
     let refuse = |cause: String| Failure::new(Exit::Usage, cause).hint("give --text the whole secret");
     if text == "-" {
-        text.clear();
-        io::stdin()
-            .read_to_string(&mut text)
-            .map_err(|error| refuse(format!("cannot read standard input: {error}")))?;
+        text = String::from_utf8(crate::stdin::read(MAX_PROMPT_BYTES).map_err(refuse)?)
+            .map_err(|_| refuse("standard input is not UTF-8".into()))?;
         text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
     }
     if text.trim().len() < MIN_TEXT_BYTES {

@@ -1,9 +1,9 @@
 //! `jar run`: one headless turn.
 
 use std::ffi::OsString;
-use std::io::Read;
 use std::time::{Duration, Instant};
 
+use jar_reducers::limits::MAX_PROMPT_BYTES;
 use jar_reducers::settings::PairMode;
 use jar_reducers::setup::Limits;
 use jar_reducers::turn::Proceed;
@@ -15,7 +15,7 @@ use jar_runtime::{Host, config};
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::headless::{Headless, interrupt_on_signals};
-use crate::{launch, restoring};
+use crate::{launch, restoring, stdin};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -118,10 +118,8 @@ fn opening(args: &Args, prompt: Option<String>, state: &State) -> Outcome<Option
 fn read_prompt(context: &Context, argument: OsString) -> Outcome<String> {
     let mut bytes = argument.into_encoded_bytes();
     if bytes == b"-" {
-        bytes.clear();
-        std::io::stdin().read_to_end(&mut bytes).map_err(|error| {
-            Failure::new(Exit::Usage, format!("cannot read standard input: {error}"))
-                .hint("give the prompt as an argument")
+        bytes = stdin::read(MAX_PROMPT_BYTES).map_err(|why| {
+            Failure::new(Exit::Usage, why).hint("save the text in a file, and name that in the prompt")
         })?;
     }
     let (prompt, _, had_errors) = encoding_rs::UTF_8.decode(&bytes);

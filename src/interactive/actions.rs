@@ -44,7 +44,10 @@ impl App<'_> {
 
     fn perform(&mut self, action: Action) -> Outcome<()> {
         match action {
-            Action::Prompt { text, images, timing } => self.prompt(&text, &images, timing)?,
+            Action::Prompt { text, images, timing } => {
+                Utterance::check_prompt(&text).map_err(|why| Failure::new(Exit::Usage, why))?;
+                self.prompt(&text, &images, timing)?;
+            }
             Action::Say(utterance) => {
                 if let (Utterance::Pair(_), Some(live)) = (&utterance, self.current.live()) {
                     live.catch_up_with_tree()?;

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use current::Current;
 use jar_reducers::Utterance;
+use jar_reducers::limits::MAX_FRAMES_PER_SECOND;
 use jar_runtime::live::{Choices, Start, Streamed, Update};
 use jar_runtime::{Host, now_ms};
 use jar_tui::{Action, Colors, Input, LiveScreen, Viewer};
@@ -29,7 +30,7 @@ use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{self, Diverted};
 
 /// However fast text streams in.
-const MIN_FRAME_GAP: Duration = Duration::from_millis(16);
+const MIN_FRAME_GAP: Duration = Duration::from_millis(1000 / MAX_FRAMES_PER_SECOND);
 const REDRAW: KeyEvent = KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL);
 
 /// What the interface starts with.

@@ -100,7 +100,7 @@ fn a_truncated_altered_or_oversized_bundle_is_refused_by_name() {
     recording.write("truncated.replay", &good[..good.len() - 1]);
     recording.write("altered.replay", altered);
     let sparse = fs::File::options().write(true).open(recording.write("large.replay", good)).unwrap();
-    sparse.set_len(jar_journal::MAX_BUNDLE_BYTES + 1).unwrap();
+    sparse.set_len(jar_journal::limits::MAX_BUNDLE_BYTES + 1).unwrap();
     for (name, why) in
         [("truncated.replay", "is truncated"), ("altered.replay", "been altered"), ("large.replay", "too large")]
     {

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jar_journal::Hash;
+use jar_journal::limits::MAX_TREE_ENTRIES;
 
 use crate::RelPath;
 
@@ -19,6 +20,8 @@ pub enum Error {
     Path(String),
     #[error("snapshot object {0} is malformed; run `jar verify` to check the store")]
     Malformed(Hash),
+    #[error("snapshot object {0} spells out more than {MAX_TREE_ENTRIES} files; check where the session is from")]
+    TooManyEntries(Hash),
     #[error("cannot write {}: {source}; check its permissions and the free space", path.display())]
     Write { path: PathBuf, source: io::Error },
     #[error("{} exists and is not an empty directory; name a new or empty one", .0.display())]

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use jar_journal::limits::MAX_GIT_FILE_BYTES;
 use serde::{Deserialize, Serialize};
 
 use crate::GitProgram;
@@ -86,6 +87,7 @@ impl GitDirs {
 }
 
 fn read_pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
-    let text = file.is_file().then(|| fs::read(file).ok())??;
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_GIT_FILE_BYTES)?;
+    let text = fs::read(file).ok()?;
     Some(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii_end()).into())
 }

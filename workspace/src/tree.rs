@@ -1,16 +1,13 @@
 //! Reading recorded trees.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use jar_journal::limits::{MAX_TREE_DEPTH, MAX_TREE_ENTRIES};
 use jar_journal::{EntryKind, Hash, Objects, TreeEntry};
 
 use crate::{Error, RelPath, Result};
 
-/// Bounds every recursion over directories, on disk or recorded.
-pub(crate) const MAX_DEPTH: usize = 128;
 pub(crate) const DIR_MODE: u32 = 0o755;
-/// A few small objects can name each other so often that they spell more files than any disk holds.
-pub(crate) const MAX_ENTRIES: u64 = 5_000_000;
 pub(crate) const PERMISSION_BITS: u32 = 0o7777;
 
 /// A file or symlink in a snapshot. A symlink's content is its target.
@@ -47,7 +44,65 @@ pub fn lookup(objects: &dyn Objects, tree: Hash, path: &RelPath) -> Result<Optio
 
 /// The entries of the directory at `path`. Trees can come from bundles, so their depth is checked.
 pub(crate) fn entries(objects: &dyn Objects, tree: Hash, path: &RelPath) -> Result<Vec<TreeEntry>> {
-    if path.names().count() < MAX_DEPTH { Ok(objects.tree(&tree)?.entries) } else { Err(Error::Malformed(tree)) }
+    if path.names().count() < MAX_TREE_DEPTH { Ok(objects.tree(&tree)?.entries) } else { Err(Error::Malformed(tree)) }
+}
+
+/// Refuses a tree past the caps, at the cost of reading each distinct directory once.
+///
+/// A few small objects can name each other so often that they spell more files than any disk holds.
+pub(crate) fn check_size(objects: &dyn Objects, tree: Hash) -> Result<()> {
+    check_each(objects, tree, |_| Ok(()))
+}
+
+/// [`check_size`], which also has `check` judge each entry at the first path that leads to it.
+pub(crate) fn check_each(objects: &dyn Objects, tree: Hash, check: fn(&RelPath) -> Result<()>) -> Result<()> {
+    Count { objects, check, known: HashMap::new() }.below(tree, &RelPath::default()).map(drop)
+}
+
+struct Count<'a> {
+    objects: &'a dyn Objects,
+    check: fn(&RelPath) -> Result<()>,
+    known: HashMap<Hash, u64>,
+}
+
+impl Count<'_> {
+    fn below(&mut self, tree: Hash, dir: &RelPath) -> Result<u64> {
+        if let Some(&count) = self.known.get(&tree) {
+            return Ok(count);
+        }
+        let mut count = 0;
+        for entry in entries(self.objects, tree, dir)? {
+            let path = dir.join(&entry.name);
+            (self.check)(&path)?;
+            count += 1 + if entry.kind == EntryKind::Dir { self.below(entry.hash, &path)? } else { 0 };
+            if count > MAX_TREE_ENTRIES {
+                return Err(Error::TooManyEntries(tree));
+            }
+        }
+        self.known.insert(tree, count);
+        Ok(count)
+    }
+}
+
+/// Keeps a walk that may cover only a little of its trees from being drawn into one past the caps.
+pub(crate) struct Guard {
+    unchecked: Vec<Hash>,
+    visited: usize,
+}
+
+impl Guard {
+    pub(crate) fn of(roots: impl IntoIterator<Item = Hash>) -> Self {
+        Self { unchecked: roots.into_iter().collect(), visited: 0 }
+    }
+
+    pub(crate) fn visit(&mut self, objects: &dyn Objects, entries: usize) -> Result<()> {
+        const UNCHECKED_ENTRIES: usize = 50_000;
+        self.visited += entries;
+        if self.visited <= UNCHECKED_ENTRIES {
+            return Ok(());
+        }
+        self.unchecked.drain(..).try_for_each(|root| check_size(objects, root))
+    }
 }
 
 /// Visits the files and symlinks of several snapshots. A directory that they share is read once.
@@ -58,7 +113,7 @@ pub fn each_file(
 ) -> Result<()> {
     let mut seen = HashSet::new();
     for root in roots {
-        let (mut pending, mut count) = (vec![(RelPath::default(), root)], 0);
+        let (mut pending, mut guard) = (vec![(RelPath::default(), root)], Guard::of([root]));
         while let Some((dir, tree)) = pending.pop() {
             for entry in entries(objects, tree, &dir)? {
                 let path = dir.join(&entry.name);
@@ -67,10 +122,7 @@ pub fn each_file(
                     None if seen.insert((path.as_bytes().to_vec(), entry.hash)) => pending.push((path, entry.hash)),
                     None => {}
                 }
-                count += 1;
-            }
-            if count > MAX_ENTRIES {
-                return Err(Error::Malformed(root));
+                guard.visit(objects, 1)?;
             }
         }
     }

@@ -6,18 +6,21 @@ mod wire;
 mod workers;
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use jar_journal::SessionId;
+use jar_reducers::limits::MAX_MESSAGE_BYTES;
 use jar_runtime::Host;
 use jar_runtime::live::{Choices, Inputs, Live, Start};
 use serde_json::{Value, json};
 use served::Served;
 use wire::{Incoming, METHOD_NOT_FOUND, PARSE_ERROR, RpcError, SessionParams, SessionUpdate};
+
+use crate::lines::read_capped_line;
 
 const PROTOCOL_VERSION: u32 = 1;
 
@@ -26,6 +29,7 @@ pub type Prepare<'a> = &'a dyn Fn(&Path, Option<&str>) -> Result<(Host, Start), 
 
 enum Wake {
     Line(Vec<u8>),
+    LineTooLong,
     Session,
     Closed,
 }
@@ -74,20 +78,29 @@ struct Server<'a> {
 pub fn serve(prepare: Prepare<'_>, choices: Choices) -> jar_runtime::Result<()> {
     let (wakes, woken) = mpsc::channel();
     let mut server = Server { prepare, choices, wakes: wakes.clone(), peer: Peer::default(), sessions: HashMap::new() };
-    std::thread::spawn(move || {
-        io::stdin().lock().split(b'\n').map_while(Result::ok).for_each(|line| drop(wakes.send(Wake::Line(line))));
-        let _ = wakes.send(Wake::Closed);
-    });
+    std::thread::spawn(move || listen(&wakes));
     loop {
         let due = server.sessions.values().filter_map(|served| served.live.next_timer()).min();
         match woken.recv_timeout(due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
             Ok(Wake::Closed) => break,
             Ok(Wake::Line(line)) if !line.trim_ascii().is_empty() => server.receive(&line),
+            Ok(Wake::LineTooLong) => {
+                let message = format!("a message is longer than {} MiB; send less at once", MAX_MESSAGE_BYTES >> 20);
+                server.peer.respond(&Value::Null, Err(RpcError { code: PARSE_ERROR, message }));
+            }
             _ => {}
         }
         server.pump();
     }
     server.sessions.into_values().try_for_each(|mut served| served.live.stop().and(served.live.close()))
+}
+
+fn listen(wakes: &Sender<Wake>) {
+    let (mut input, mut line, max_bytes) = (io::stdin().lock(), Vec::new(), MAX_MESSAGE_BYTES as u64);
+    while let Ok(len @ 1..) = read_capped_line(&mut input, &mut line, max_bytes) {
+        let _ = wakes.send(if len > max_bytes { Wake::LineTooLong } else { Wake::Line(std::mem::take(&mut line)) });
+    }
+    let _ = wakes.send(Wake::Closed);
 }
 
 impl Server<'_> {

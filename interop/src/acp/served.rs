@@ -97,6 +97,7 @@ impl Served {
             return Err(RpcError::invalid("a turn is under way; cancel it first"));
         }
         let (text, images) = read_prompt(blocks)?;
+        Utterance::check_prompt(&text).map_err(RpcError::invalid)?;
         let command = split_command(&text).and_then(|(name, arguments)| Utterance::of_command(name, arguments));
         let answer = match (self.asked.take(), self.live.state().card()) {
             (Some(Asked::NextPrompt(choice)), Some(card)) if images.is_empty() => {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use jar_reducers::conversation::Topic;
+use jar_reducers::limits::MAX_IMPORT_LINE_BYTES;
 use jar_reducers::message::{Block, Failure, Seal, Stop};
 use jar_reducers::models::{Dialect, ModelId};
 use jar_reducers::turn::Ending;
@@ -14,7 +15,6 @@ use super::records::{Field, Part, Row};
 use super::thread::Thread;
 use super::work::Work;
 use crate::Result;
-use crate::lines::MAX_LINE_BYTES;
 use crate::outline::Index;
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
 
@@ -177,8 +177,9 @@ impl<'a> Reader<'a> {
         let source = names.nth(1).and_then(|session| Path::new(session).file_name());
         let directories = [Some(self.directory.to_owned()), source.map(|name| self.directory.with_file_name(name))];
         let mut files = directories.into_iter().flatten().map(|directory| directory.join(SPILLS).join(name));
-        let fits =
-            |file: &Path| file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LINE_BYTES);
+        let fits = |file: &Path| {
+            file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_IMPORT_LINE_BYTES)
+        };
         let whole = files.find(|file| fits(file)).and_then(|file| std::fs::read(file).ok());
         if whole.is_none() {
             out.warn("the file with its whole output is missing or too large, so only the preview is kept");

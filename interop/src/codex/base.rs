@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use jar_reducers::limits::MAX_CODEX_BASES;
 use serde::Deserialize;
 
 use super::records::{Record, string};
@@ -11,8 +12,6 @@ use crate::fields::loose;
 use crate::lines::Lines;
 use crate::{Error, Report, Result};
 
-/// Bounds a chain of forks, and with it a cycle.
-const MAX_BASES: usize = 256;
 /// Rollouts lie in `sessions/YYYY/MM/DD`.
 const DATE_LEVELS: usize = 3;
 const STORE_DIRECTORIES: [&str; 2] = ["sessions", "archived_sessions"];
@@ -59,7 +58,7 @@ impl Joined {
         while let Some(base) = wanted.take() {
             let is_new =
                 |file: &Path| file.file_name() != path.file_name() && parts.iter().all(|(part, _)| part != file);
-            match find(&path, &base, is_new).filter(|_| parts.len() < MAX_BASES) {
+            match find(&path, &base, is_new).filter(|_| parts.len() < MAX_CODEX_BASES) {
                 Some((file, head)) => {
                     parts.push((file, base.end_ordinal_exclusive));
                     wanted = head.base;

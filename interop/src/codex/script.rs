@@ -4,11 +4,10 @@
 
 use std::collections::HashMap;
 
+use jar_reducers::limits::MAX_SCRIPT_DEPTH;
 use serde_json::{Map, Value, json};
 
-/// Bounds the stack, and with [`MAX_EXPANSION`] the memory, that one script can take.
-const MAX_DEPTH: usize = 32;
-/// How many times a script's own size its variables may add up to.
+/// Bounds the memory: how many times a script's own size its variables may add up to.
 const MAX_EXPANSION: usize = 16;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -202,7 +201,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn term(&mut self, depth: usize) -> Option<Value> {
-        let term = match self.peek().filter(|_| depth < MAX_DEPTH && self.spare_bytes > 0)? {
+        let term = match self.peek().filter(|_| depth < MAX_SCRIPT_DEPTH && self.spare_bytes > 0)? {
             quote if is_quote(quote) => self.string(depth)?.into(),
             '-' | '0'..='9' => {
                 let number = self.run_of(|next| next.is_ascii_alphanumeric() || "-._".contains(next))?;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use jar_reducers::limits::MAX_IMPORT_LINE_BYTES;
 use jar_reducers::usage::Spend;
 use serde::{Deserialize, Serialize};
 
 use super::payload::{Model, ModelCall};
 use crate::claude::{Relatives, RowSpend, subagent_files};
+use crate::lines::read_capped_line;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Transcripts {
@@ -52,7 +54,9 @@ impl Cursor {
         let mut reader = BufReader::new(File::open(path)?);
         let mut offset = reader.seek(SeekFrom::Start(self.offset))?;
         let (mut responses, mut last_began, mut line) = (Vec::<RowSpend>::new(), offset, Vec::new());
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        while let len = read_capped_line(&mut reader, &mut line, MAX_IMPORT_LINE_BYTES)?
+            && (line.ends_with(b"\n") || len > MAX_IMPORT_LINE_BYTES)
+        {
             let row = RowSpend::of(String::from_utf8_lossy(&line).trim());
             if let Some(row) = row.filter(|row| Some(&row.response_id) != self.counted_response.as_ref()) {
                 if responses.pop_if(|last| last.response_id == row.response_id).is_none() {
@@ -60,8 +64,7 @@ impl Cursor {
                 }
                 responses.push(row);
             }
-            offset += line.len() as u64;
-            line.clear();
+            offset += len;
         }
         let unfinished = responses.pop_if(|last| !last.is_final && !is_at_rest);
         self.offset = if unfinished.is_some() { last_began } else { offset };

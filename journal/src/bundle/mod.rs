@@ -22,7 +22,6 @@ const FORMAT: u32 = 1;
 /// Magic, format, the file's length and the manifest's offset. No later format may change these or the checksum.
 const PREAMBLE_BYTES: u64 = 28;
 const CHECKSUM_BYTES: u64 = 32;
-pub const MAX_BUNDLE_BYTES: u64 = 8 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{CHECKSUM_BYTES, FORMAT, MAGIC, MAX_BUNDLE_BYTES, Manifest, PREAMBLE_BYTES, checksum};
+use super::{CHECKSUM_BYTES, FORMAT, MAGIC, Manifest, PREAMBLE_BYTES, checksum};
 use crate::fields::Fields;
+use crate::limits::{MAX_BUNDLE_BYTES, MAX_BUNDLE_LOGS};
 use crate::pack::EmbeddedPack;
 use crate::redaction::Redactions;
 use crate::source::Source;
 use crate::{Error, History, Objects, Result, block};
 
-const MAX_LOGS: usize = 4096;
 const MISMATCH: &str = "the manifest does not match the contents";
 
 /// The history in a bundle, once the whole file has passed its checksum.
@@ -70,7 +70,8 @@ fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
     let (manifest, _): (Manifest, _) = block::read(source, manifest_offset)?;
     let chains = || manifest.workers.iter().map(|worker| &worker.logs).chain([&manifest.logs]);
     let is_misplaced = |log: &Range<u64>| log.is_empty() || log.end > manifest_offset;
-    if manifest.workers.len() > MAX_LOGS || chains().any(|logs| logs.len() > MAX_LOGS || logs.iter().any(is_misplaced))
+    if manifest.workers.len() > MAX_BUNDLE_LOGS
+        || chains().any(|logs| logs.len() > MAX_BUNDLE_LOGS || logs.iter().any(is_misplaced))
     {
         return Err(source.damaged(manifest_offset, MISMATCH));
     }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{CHECKSUM_BYTES, Chain, FORMAT, MAGIC, MAX_BUNDLE_BYTES, Manifest, PREAMBLE_BYTES, Snapshots, checksum};
+use super::{CHECKSUM_BYTES, Chain, FORMAT, MAGIC, Manifest, PREAMBLE_BYTES, Snapshots, checksum};
 use crate::disk::{self, File, Temp};
+use crate::limits::MAX_BUNDLE_BYTES;
 use crate::pack::EmbeddedPack;
 use crate::reach::Reached;
 use crate::redaction::Redactions;

@@ -93,7 +93,7 @@ fn truncated_altered_oversized_and_foreign_files_are_refused_by_name() {
         assert!(refusal(&path, &bad).contains(if at < 28 { "bundle" } else { "altered" }));
     }
     assert!(refusal(&path, &[&good, &b"more"[..]].concat()).contains("too long"));
-    fs::File::options().write(true).open(&path).unwrap().set_len(crate::MAX_BUNDLE_BYTES + 1).unwrap();
+    fs::File::options().write(true).open(&path).unwrap().set_len(crate::limits::MAX_BUNDLE_BYTES + 1).unwrap();
     assert!(open_bundle(&path).unwrap_err().to_string().contains("too large"));
     assert!(matches!(open_bundle(dir.path()), Err(Error::BadBundle { .. })));
     fs::write(&path, resealed([&good[..8], &[2], &good[9..]].concat())).unwrap();

@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub(crate) use embedded::EmbeddedPack;
-pub use record::MAX_OBJECT_BYTES;
 pub use rewrite::{Collector, Reclaimed};
 use view::View;
 pub use writer::PackWriter;

@@ -4,10 +4,9 @@ use std::cell::RefCell;
 
 use crate::disk::File;
 use crate::fields::Fields;
+use crate::limits::MAX_OBJECT_BYTES;
 use crate::{Error, Hash, Result};
 
-/// The largest object that a store takes.
-pub const MAX_OBJECT_BYTES: usize = 1 << 30;
 pub(super) const HEADER_BYTES: usize = 49;
 const RAW: u8 = b'r';
 const ZSTD: u8 = b'z';
@@ -88,7 +87,7 @@ pub(super) fn read(file: &File, slot: &Slot) -> Result<Vec<u8>> {
     let header = Header::parse(&record).filter(|header| header.covers(&record));
     let header = header.ok_or_else(|| damaged("fails its checksum"))?;
     let object = if header.compressed {
-        let mut object = Vec::with_capacity(header.object_len as usize);
+        let mut object = crate::room_to_unpack(header.object_len as usize, file.path())?;
         let result = DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut object, &record[HEADER_BYTES..]));
         result.map_err(|_| damaged("does not decompress"))?;
         object

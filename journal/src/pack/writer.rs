@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::record::{self, MAX_OBJECT_BYTES};
+use super::record;
 use super::sealed::{Builder, MAGIC};
 use super::{Packs, Pin, active};
 use crate::disk::{self, Access, File};
+use crate::limits::MAX_OBJECT_BYTES;
 use crate::{Error, Hash, Result};
 
 const APPEND_LOCK: &str = "append.lock";

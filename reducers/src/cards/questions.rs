@@ -3,12 +3,10 @@
 use serde::Deserialize;
 
 use super::{Answer, Card, Choice, Question, QuestionOption, Reply, Then};
+use crate::limits::{MAX_OPTIONS, MAX_QUESTIONS};
 use crate::step::Step;
 use crate::tools::{self, Call, Handled, OpenCall, Status, WorkflowCall};
 use crate::{Text, consult};
-
-const MAX_QUESTIONS: usize = 12;
-const MAX_OPTIONS: usize = 12;
 
 /// Models also send a single question at the top level.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -8,13 +8,13 @@ use super::{
 use crate::context::material::shortened;
 use crate::conversation::{BYTES_PER_TOKEN, Topic};
 use crate::diff::{Baseline, BaselineSet};
+use crate::limits::MAX_REVIEWED_BYTES;
 use crate::message::CallId;
 use crate::step::{Effect, Step};
 use crate::{State, Text, describe};
 
 /// A reviewer that reads files needs this long, whatever `consult.timeout_seconds` says.
 const MIN_TIMEOUT_MS: u64 = 600_000;
-const MAX_PATCH_BYTES: usize = 200_000;
 /// agy takes its whole prompt as one argument, and the focus and earlier findings at its end must fit too.
 const MAX_AGY_PATCH_BYTES: usize = 64_000;
 const MAX_PROSE_BYTES: usize = 12_000;
@@ -62,7 +62,7 @@ pub(crate) fn gathered(step: &mut Step, before: &State, material: &ReviewMateria
     let room_bytes = match &reviewer {
         Reviewer::Model(route) => (route.facts.window_tokens * BYTES_PER_TOKEN / 2) as usize,
         Reviewer::Command { program: Program::Agy, .. } => MAX_AGY_PATCH_BYTES,
-        Reviewer::Command { .. } => MAX_PATCH_BYTES,
+        Reviewer::Command { .. } => MAX_REVIEWED_BYTES,
     };
     let earlier = step.state.consults.last_review.clone().unwrap_or_default().findings;
     let prompts: Vec<_> = material.prompts.iter().map(|prompt| step.read(*prompt)).collect();
@@ -71,7 +71,7 @@ pub(crate) fn gathered(step: &mut Step, before: &State, material: &ReviewMateria
         ("prompts", shortened(&prompts.join("\n\n"), MAX_PROSE_BYTES.min(room_bytes / 4))),
         ("claim", shortened(&claim, MAX_PROSE_BYTES.min(room_bytes / 4))),
         ("files", file_facts(step, material)),
-        ("patch", shortened(&step.read(patch), MAX_PATCH_BYTES.min(room_bytes))),
+        ("patch", shortened(&step.read(patch), MAX_REVIEWED_BYTES.min(room_bytes))),
     ];
     let mut parts = vec![step.say("review", &values.each_ref().map(|(name, value)| (*name, value.as_str())))];
     parts.extend(step.state.diff.is_rebuilt().then(|| step.say("review.rebuilt", &[])));

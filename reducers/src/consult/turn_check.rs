@@ -3,13 +3,13 @@
 use super::{Cause, Frame, Heard, Standing, advice, reviewer, start};
 use crate::State;
 use crate::conversation::Topic;
+use crate::limits::MAX_NUDGES;
 use crate::rules::Rule;
 use crate::step::Step;
 use crate::turn::Waiting;
 
 /// Since the user last spoke.
 const MAX_STALL_NUDGES: u32 = 2;
-const MAX_NUDGES: u32 = 5;
 
 /// When a turn would end. True if the model fell silent in the middle of its work, and is sent back.
 pub(crate) fn recover_stall(step: &mut Step) -> bool {

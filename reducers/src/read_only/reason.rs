@@ -1,6 +1,6 @@
 //! Why a line was refused.
 
-use super::syntax::MAX_LINE_BYTES;
+use crate::limits::MAX_SHELL_LINE_BYTES;
 use crate::plain::one_line;
 
 const MAX_EXCERPT_COLUMNS: usize = 60;
@@ -10,7 +10,7 @@ const MAX_EXCERPT_COLUMNS: usize = 60;
 pub enum Reason {
     #[error("it holds no command")]
     Empty,
-    #[error("it is longer than {MAX_LINE_BYTES} bytes")]
+    #[error("it is longer than {MAX_SHELL_LINE_BYTES} bytes")]
     TooLong,
     #[error("it holds the control or spacing character U+{:04X}", u32::from(*.0))]
     OddCharacter(char),

@@ -6,8 +6,7 @@
 use tree_sitter::{Node, Parser, Tree};
 
 use super::{Reason, is_among, word};
-
-pub(super) const MAX_LINE_BYTES: usize = 16 * 1024;
+use crate::limits::MAX_SHELL_LINE_BYTES;
 
 /// tree-sitter takes some of these for the names of programs.
 pub(super) const RESERVED_WORDS: &str =
@@ -29,7 +28,7 @@ impl Command {
 
 /// The tree may hold errors. Its offsets are those of `line`, which is where text must be read.
 pub(super) fn parse(line: &str) -> Result<Tree, Reason> {
-    if line.len() > MAX_LINE_BYTES {
+    if line.len() > MAX_SHELL_LINE_BYTES {
         return Err(Reason::TooLong);
     }
     // The grammar's C scanner classes characters by locale, and keeps here-document delimiters in a buffer of fixed

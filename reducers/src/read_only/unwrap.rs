@@ -1,11 +1,13 @@
 //! The commands that a line really runs, behind its wrappers and inside its quoted scripts.
 
+use std::collections::BTreeMap;
+
 use tree_sitter::Node;
 
 use super::syntax::{self, children, source};
 use super::{is_among, word};
+use crate::limits::MAX_SHELL_NESTING;
 
-const MAX_NESTING: usize = 8;
 const SHELLS: &str = "sh bash zsh dash ksh ash fish su runuser script";
 /// Each with its options whose value is the next word, and how many words stand before the command.
 const WRAPPERS: [(&str, &str, usize); 10] = [
@@ -24,7 +26,7 @@ const WRAPPERS: [(&str, &str, usize); 10] = [
 /// Each as its words, with the program's bare name first. A word that the shell would expand stays as written.
 pub(crate) fn commands(line: &str) -> Vec<Vec<String>> {
     let mut found = Vec::new();
-    collect(line, MAX_NESTING, &mut found);
+    collect(line, MAX_SHELL_NESTING, &mut found);
     found
 }
 
@@ -41,28 +43,35 @@ fn collect(line: &str, nesting: usize, found: &mut Vec<Vec<String>>) {
             let text = source(part, &line);
             word::literal(text).unwrap_or_else(|_| text.trim_matches('"').to_owned())
         };
-        unwrap(&children(command).into_iter().filter(is_word).map(read).collect::<Vec<_>>(), nesting, found);
+        let words: Vec<_> = children(command).into_iter().filter(is_word).map(read).collect();
+        let mut rest = &words[..];
+        while let Some(inner) = unwrap(rest, nesting, found) {
+            rest = inner;
+        }
     }
 }
 
 /// A here-document is data, unless a shell reads it.
 fn without_documents(line: &str) -> String {
-    let (mut kept, mut lines) = (Vec::new(), line.lines());
-    while let Some(next) = lines.next() {
+    let (mut kept, mut lines) = (Vec::new(), line.lines().enumerate());
+    // Searching for each end that never comes would take quadratic time.
+    let last_seen: BTreeMap<_, _> = lines.clone().map(|(number, line)| (line.trim(), number)).collect();
+    while let Some((number, next)) = lines.next() {
         kept.push(next);
         let Some((_, rest)) = next.split_once("<<").filter(|(_, rest)| !rest.starts_with('<')) else { continue };
         let end = rest.trim_start_matches(['-', ' ']).split([' ', ';', '|', '>']).next().unwrap_or_default();
         let end = end.trim_matches(['\'', '"', '\\']);
         let is_script = next.split([' ', '|', '/', '<']).any(|word| is_among(word, SHELLS));
-        if let Some(length) = lines.clone().position(|line| line.trim() == end).filter(|_| !is_script) {
-            lines.nth(length);
+        if !is_script && last_seen.get(end).is_some_and(|last| *last > number) {
+            lines.find(|(_, line)| line.trim() == end);
         }
     }
     kept.join("\n")
 }
 
-fn unwrap(words: &[String], nesting: usize, found: &mut Vec<Vec<String>>) {
-    let Some((path, arguments)) = words.split_first() else { return };
+/// Returns the command that this one runs, if that is still to be unwrapped.
+fn unwrap<'a>(words: &'a [String], nesting: usize, found: &mut Vec<Vec<String>>) -> Option<&'a [String]> {
+    let (path, arguments) = words.split_first()?;
     let program = path.rsplit('/').next().unwrap_or(path);
     let after =
         |is_flag: fn(&str) -> bool| arguments.iter().position(|word| is_flag(word)).map(|at| &arguments[at + 1..]);
@@ -76,19 +85,21 @@ fn unwrap(words: &[String], nesting: usize, found: &mut Vec<Vec<String>>) {
         _ => None,
     };
     if let Some(script) = script {
-        return collect(&script, nesting - 1, found);
+        collect(&script, nesting - 1, found);
+        return None;
     }
     if let Some((_, with_values, operands)) = WRAPPERS.iter().find(|(names, ..)| is_among(program, names)) {
         return match wrapped(arguments, with_values, *operands) {
             // `watch` takes its command as one word.
-            [script] if script.contains(' ') => collect(script, nesting - 1, found),
-            command => unwrap(command, nesting, found),
+            [script] if script.contains(' ') => {
+                collect(script, nesting - 1, found);
+                None
+            }
+            command => Some(command),
         };
     }
     found.push([program.to_owned()].into_iter().chain(arguments.iter().cloned()).collect());
-    if let Some(command) = after(|word| is_among(word, "-exec -execdir")).filter(|_| program == "find") {
-        unwrap(command, nesting, found);
-    }
+    after(|word| is_among(word, "-exec -execdir")).filter(|_| program == "find")
 }
 
 fn wrapped<'a>(mut arguments: &'a [String], with_values: &str, mut operands: usize) -> &'a [String] {

@@ -1,7 +1,7 @@
 //! Why a spec leads to no model.
 
 use super::Slot;
-use super::resolve::MAX_ALIASES;
+use crate::limits::MAX_ALIASES;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {

@@ -1,10 +1,9 @@
 //! From a spec to the routes that can serve it, best first.
 
 use super::{Catalog, DEFAULT_ROLE, ModelSpec, Problem, Slot, Target};
+use crate::limits::MAX_ALIASES;
 use crate::models::{Effort, ModelId, Route};
 use crate::settings::Policy;
-
-pub(super) const MAX_ALIASES: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Resolver<'a> {

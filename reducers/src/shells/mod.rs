@@ -24,7 +24,6 @@ use crate::step::{Effect, Step};
 use crate::tools::{Progress, Status};
 use crate::{Event, State, Text, turn};
 
-pub const MAX_RUNNING: usize = 16;
 /// Beyond this, the oldest shell that has ended is forgotten.
 const MAX_LISTED: usize = 48;
 

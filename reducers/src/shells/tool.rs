@@ -1,10 +1,11 @@
 //! The `shell` tool. The driver performs a start, and the rules carry out the other actions, one call at a time.
 
 use super::{
-    Action, MAX_RUNNING, Shell, ShellArgs, ShellAwaited, ShellEffect, ShellId, ShellRead, ShellSeen, ShellStarted,
-    Stopper, Window, news, stop,
+    Action, Shell, ShellArgs, ShellAwaited, ShellEffect, ShellId, ShellRead, ShellSeen, ShellStarted, Stopper, Window,
+    news, stop,
 };
 use crate::conversation::Timing;
+use crate::limits::MAX_RUNNING_SHELLS;
 use crate::step::{Effect, Step};
 use crate::tools::{self, Call, Handled, HostCall, OpenCall, Progress, Status, Verdict, WorkflowCall};
 use crate::{State, read_only};
@@ -14,8 +15,8 @@ const KILL_WAIT_MS: u64 = 10_000;
 
 /// Why `call` cannot start another shell.
 pub(crate) fn refusal(step: &mut Step, call: &HostCall) -> Option<String> {
-    let is_full = call.background().is_some() && step.state.shells.running().count() >= MAX_RUNNING;
-    is_full.then(|| step.say("shell.full", &[("count", &MAX_RUNNING.to_string())]))
+    let is_full = call.background().is_some() && step.state.shells.running().count() >= MAX_RUNNING_SHELLS;
+    is_full.then(|| step.say("shell.full", &[("count", &MAX_RUNNING_SHELLS.to_string())]))
 }
 
 /// Lists the shell that `call` is about to start, if it starts one.

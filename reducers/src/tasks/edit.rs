@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Task, TaskStatus, Tasks};
 use crate::Text;
-
-pub(super) const MAX_TASKS: usize = 200;
+use crate::limits::MAX_TASKS;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TodoArgs {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Text;
 use crate::conversation::Topic;
+use crate::limits::MAX_TASKS;
 use crate::rules::Rule;
 use crate::step::Step;
 
@@ -85,7 +86,7 @@ pub(crate) fn todo(step: &mut Step, args: &TodoArgs) -> Result<String, String> {
 }
 
 pub(crate) fn seed(step: &mut Step, contents: &[String]) -> String {
-    let todos = contents.iter().take(edit::MAX_TASKS).map(|content| NewTask::pending(content)).collect();
+    let todos = contents.iter().take(MAX_TASKS).map(|content| NewTask::pending(content)).collect();
     todo(step, &TodoArgs { todos, ..TodoArgs::new(TodoAction::Write) }).unwrap_or_else(|error| error)
 }
 

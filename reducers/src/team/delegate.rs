@@ -3,10 +3,9 @@
 use serde::Deserialize;
 
 use super::{Assignment, Context, Preset, WorkerId, preset, put_to_work};
+use crate::limits::MAX_WORKTREES;
 use crate::routing;
 use crate::step::Step;
-
-const MAX_WORKTREES: usize = 4;
 
 /// Models also send a single task at the top level.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

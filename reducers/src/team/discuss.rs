@@ -7,11 +7,9 @@ use super::control::{self, Spelled};
 use super::{MailRead, Member, Order, Posted, WorkerId, order, reports};
 use crate::Text;
 use crate::conversation::{NoticeDropped, Topic};
+use crate::limits::{MAX_MAIL_BYTES, MAX_MAIL_CHARS, MAX_MAIL_MESSAGES};
 use crate::step::Step;
 
-const MAX_MESSAGES: usize = 128;
-const MAX_MESSAGE_CHARS: usize = 1600;
-const MAX_BYTES: usize = 128 << 10;
 const PARENT: &str = "parent";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -108,8 +106,8 @@ fn addressees(step: &mut Step, by: Member, named: Option<&Spelled>) -> Result<Ve
 }
 
 fn post(step: &mut Step, from: Member, to: Vec<Member>, thread: Option<u64>, text: &str) -> Outcome {
-    if !(1..=MAX_MESSAGE_CHARS).contains(&text.trim().chars().count()) {
-        return Err(step.say("discuss.size", &[("max", &MAX_MESSAGE_CHARS.to_string())]));
+    if !(1..=MAX_MAIL_CHARS).contains(&text.trim().chars().count()) {
+        return Err(step.say("discuss.size", &[("max", &MAX_MAIL_CHARS.to_string())]));
     }
     let evicts = room_for(step, text.trim().len(), thread).ok_or_else(|| step.say("discuss.full", &[]))?;
     let (number, text) = (step.state.team.board.last_number + 1, step.write(text.trim()));
@@ -129,7 +127,8 @@ fn room_for(step: &Step, bytes: usize, thread: Option<u64>) -> Option<Vec<u64>> 
     loop {
         let kept = || board.letters.iter().filter(|letter| !evicts.contains(&letter.posted.thread));
         let kept_bytes: usize = kept().map(|letter| letter.posted.text.bytes as usize).sum();
-        if kept().count() + reserve < MAX_MESSAGES && kept_bytes + bytes + reserve * 4 * MAX_MESSAGE_CHARS <= MAX_BYTES
+        if kept().count() + reserve < MAX_MAIL_MESSAGES
+            && kept_bytes + bytes + reserve * 4 * MAX_MAIL_CHARS <= MAX_MAIL_BYTES
         {
             return Some(evicts);
         }

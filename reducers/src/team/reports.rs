@@ -4,10 +4,9 @@ use super::{Order, Report, Settlement, Standing, Until, WorkFinding, WorkStatus,
 use super::{change, control, discuss, order, put_to_work, tell};
 use crate::context::material::shortened;
 use crate::describe;
+use crate::limits::MAX_REPORT_BYTES;
 use crate::step::{Effect, Step};
 
-/// The rest stays in the worker's own journal.
-const MAX_SUMMARY_BYTES: usize = 24_000;
 const MAX_FILES_NAMED: usize = 40;
 
 pub(crate) fn heard(step: &mut Step, WorkerReported { worker, at, report }: &WorkerReported) {
@@ -33,8 +32,7 @@ pub(crate) fn heard(step: &mut Step, WorkerReported { worker, at, report }: &Wor
             let (set_seq, delay_ms) = (step.state.seq, step.state.policy.workers.question_seconds * 1000);
             step.perform(Effect::Timer { set_seq, delay_ms });
             let question = step.read(*text);
-            let news =
-                step.say("worker.asks", &[("id", &name), ("question", &shortened(&question, MAX_SUMMARY_BYTES))]);
+            let news = step.say("worker.asks", &[("id", &name), ("question", &shortened(&question, MAX_REPORT_BYTES))]);
             tell(step, id, &news);
         }
         Report::Discuss { .. } | Report::Stalled { .. } | Report::Question { .. } => {}
@@ -71,7 +69,7 @@ fn settled(step: &mut Step, worker: &Worker, settlement: &Settlement) {
 }
 
 fn result_text(step: &mut Step, worker: &Worker, Settlement { result, files, .. }: &Settlement) -> String {
-    let mut lines = vec![shortened(&step.read(result.summary), MAX_SUMMARY_BYTES)];
+    let mut lines = vec![shortened(&step.read(result.summary), MAX_REPORT_BYTES)];
     for WorkFinding { severity, location, text } in &result.findings {
         lines.push(format!("- {} {}: {}", severity.tag(), step.read(*location), step.read(*text)));
     }

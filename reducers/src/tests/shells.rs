@@ -6,9 +6,10 @@ use super::driver::Driver;
 use super::inputs::{Reply, changing, reply, says};
 use crate::conversation::Timing;
 use crate::diff::{Author, Doubt, FileStatus};
+use crate::limits::MAX_RUNNING_SHELLS;
 use crate::pairing::Typing;
 use crate::permissions::Confinement;
-use crate::shells::{MAX_RUNNING, ShellEffect, ShellEnd, ShellEnded, ShellId, ShellMatched, ShellRead, Stopper};
+use crate::shells::{ShellEffect, ShellEnd, ShellEnded, ShellId, ShellMatched, ShellRead, Stopper};
 use crate::tools::Status;
 use crate::turn::{Ending, Halt};
 use crate::{Effect, Rule, Utterance};
@@ -254,7 +255,7 @@ fn bad_calls_get_a_clear_result() {
         driver.play([reply().call("shell", arguments)]);
         driver.assert_last_result(Status::Error, part);
     }
-    driver.play((0..MAX_RUNNING).map(|index| start(&format!("serve {index}"))));
+    driver.play((0..MAX_RUNNING_SHELLS).map(|index| start(&format!("serve {index}"))));
     driver.assert_last_result(Status::NotRun, "16 shells are running");
 }
 

@@ -4,6 +4,7 @@ use super::gate::{self, Ruling};
 use super::{Call, Handled, HostCall, OpenCall, Progress, Status, ToolCall, ToolResult, Verdict, WorkflowCall, parse};
 use crate::cards::{self, Card};
 use crate::diff::SnapshotWanted;
+use crate::limits::MAX_PARALLEL_CALLS;
 use crate::permissions::Confinement;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
@@ -13,6 +14,7 @@ pub(crate) fn dispatch(step: &mut Step) {
     while step.state.cards.is_empty()
         && !step.state.holds_a_call()
         && !step.state.turn.calls.iter().any(OpenCall::is_writing)
+        && has_room(step)
         && let Some(open) = step.state.turn.calls.iter().find(|call| !call.is_running()).cloned()
         && open.progress != Progress::Snapshotting
     {
@@ -35,6 +37,12 @@ pub(crate) fn dispatch(step: &mut Step) {
             (Ruling::Run(_), Call::Workflow(call)) => handle(step, &open, call),
         }
     }
+}
+
+/// Each running call has a thread, and perhaps a process.
+fn has_room(step: &Step) -> bool {
+    let running = step.state.turn.calls.iter().filter(|call| call.is_running()).count();
+    running < MAX_PARALLEL_CALLS || !step.follows(Rule::CapCalls)
 }
 
 fn can_write(step: &Step, call: &HostCall, confinement: &Confinement) -> bool {

@@ -4,12 +4,12 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use jar_reducers::limits::MAX_SETTINGS_BYTES;
 use jar_reducers::settings::{Assignment, Key, Kind, SettingError, Spec, Value};
 use toml_edit::{Document, Item, TableLike};
 
 use super::{ConfigError, Scope};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 const BOM: &str = "\u{feff}";
 
 /// A settings file as clean text, with how it was saved. An absent file is empty.
@@ -34,8 +34,8 @@ impl SettingsFile {
         // A checkout can link this name to a device or a pipe, which would never finish reading.
         let read = std::fs::metadata(&path).and_then(|found| match found.len() {
             _ if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-            ..=MAX_FILE_BYTES => std::fs::read(&path),
-            _ => Err(io::Error::other("it is larger than 1 MiB")),
+            ..=MAX_SETTINGS_BYTES => std::fs::read(&path),
+            _ => Err(io::Error::other(format!("it is larger than {} MiB", MAX_SETTINGS_BYTES >> 20))),
         });
         let bytes = match read {
             Ok(bytes) => bytes,

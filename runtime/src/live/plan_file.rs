@@ -4,14 +4,12 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
+use jar_reducers::limits::MAX_PLAN_BYTES;
 use jar_reducers::plan::PlanAction;
 use jar_reducers::{Bodies, Utterance};
 
 use super::{Inputs, Live};
 use crate::platform;
-
-/// A plan is a few pages.
-const MAX_PLAN_BYTES: u64 = 1 << 20;
 
 impl Live {
     /// The file of the current revision.
@@ -34,8 +32,9 @@ impl Live {
     pub(super) fn observe_plan_file(&self, inputs: Inputs) -> Inputs {
         let plain = |text: &str| text.replace("\r\n", "\n").trim().to_owned();
         let edited = || {
-            let path =
-                self.plan_file().filter(|path| fs::metadata(path).is_ok_and(|file| file.len() <= MAX_PLAN_BYTES))?;
+            let path = self
+                .plan_file()
+                .filter(|path| fs::metadata(path).is_ok_and(|file| file.len() <= MAX_PLAN_BYTES as u64))?;
             let saved = plain(&encoding_rs::UTF_8.decode(&fs::read(path).ok()?).0);
             let recorded = plain(&self.session.text(self.state.plan.text?).ok()?);
             (!saved.is_empty() && saved != recorded).then_some(saved)

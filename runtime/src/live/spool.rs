@@ -8,14 +8,13 @@ use std::path::PathBuf;
 
 use jar_journal::{SessionId, Store};
 use jar_reducers::State;
+use jar_reducers::limits::MAX_OUTPUT_BYTES;
 use jar_reducers::message::CallId;
 use jar_reducers::setup::Salvaged;
 use jar_reducers::turn::Waiting;
 
 use super::Inputs;
 use crate::{Secrets, platform, tools};
-
-const MAX_SPOOL_BYTES: usize = 16 << 20;
 
 /// The spools of one session, each named after the event that started its work.
 #[derive(Clone)]
@@ -74,7 +73,7 @@ impl Spool {
     pub(super) fn add(&mut self, piece: &str) -> String {
         self.pending.push_str(piece);
         let safe = self.secrets.release(&mut self.pending);
-        if self.bytes < MAX_SPOOL_BYTES {
+        if self.bytes < MAX_OUTPUT_BYTES {
             self.bytes += safe.len();
             let _ = self.write(&safe);
         }
@@ -82,7 +81,7 @@ impl Spool {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.bytes >= MAX_SPOOL_BYTES
+        self.bytes >= MAX_OUTPUT_BYTES
     }
 
     fn write(&mut self, text: &str) -> io::Result<()> {

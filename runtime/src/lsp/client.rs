@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use jar_reducers::limits::MAX_MESSAGE_BYTES;
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +18,6 @@ use crate::Cancel;
 use crate::locked;
 use crate::platform::ServerProcess;
 
-const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const MAX_HEADER_BYTES: u64 = 1024;
 const TICK: Duration = Duration::from_millis(20);
 
@@ -257,18 +257,19 @@ impl Listener {
 }
 
 fn next_message(output: &mut impl BufRead) -> Option<Vec<u8>> {
-    let mut length = None;
+    let mut length: Option<u64> = None;
     loop {
         let mut line = Vec::new();
         output.take(MAX_HEADER_BYTES).read_until(b'\n', &mut line).ok().filter(|count| *count > 0)?;
         match (String::from_utf8_lossy(&line).trim().to_lowercase(), length) {
+            (_, Some(length)) if length > MAX_MESSAGE_BYTES as u64 => return None,
             (line, Some(length)) if line.is_empty() => {
                 let mut bytes = Vec::new();
                 return output.take(length).read_to_end(&mut bytes).ok().map(|_| bytes);
             }
             (line, _) => {
                 let stated = line.strip_prefix("content-length:").and_then(|number| number.trim().parse().ok());
-                length = stated.filter(|length| *length <= MAX_MESSAGE_BYTES).or(length);
+                length = stated.or(length);
             }
         }
     }

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use client::Client;
+use jar_reducers::limits::MAX_LSP_FILE_BYTES;
 pub use languages::{Language, languages};
 pub(crate) use query::run;
 
@@ -26,7 +27,6 @@ const PROVEN_AFTER: Duration = Duration::from_secs(60);
 /// How long an edit's result waits for diagnostics.
 const MOMENT: Duration = Duration::from_millis(1000);
 const MAX_AFTER_EDIT: usize = 20;
-const MAX_FILE_BYTES: u64 = 4 << 20;
 
 type LanguageAndRoot = (String, PathBuf);
 
@@ -44,7 +44,7 @@ struct Slot {
 
 fn read(path: &Path) -> std::io::Result<String> {
     let file = crate::platform::open_regular(path)?;
-    if file.metadata()?.len() > MAX_FILE_BYTES {
+    if file.metadata()?.len() > MAX_LSP_FILE_BYTES {
         return Err(std::io::Error::other("it is too large for a language server"));
     }
     let mut bytes = Vec::new();

@@ -2,11 +2,13 @@
 
 use std::process::Command;
 
+use jar_reducers::limits::MAX_MESSAGE_BYTES;
 use jar_reducers::settings::McpServerSettings;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{CallToolRequestParams, ClientConfig, Tool};
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Map, Value};
@@ -44,7 +46,8 @@ impl Connection {
         let (process, input, output) = ServerProcess::start(command).map_err(cannot)?;
         let (reader, writer) =
             (pipe::Receiver::from_owned_fd(output.into()), pipe::Sender::from_owned_fd(input.into()));
-        let service = introduction().serve((reader.map_err(cannot)?, writer.map_err(cannot)?)).await;
+        let transport = AsyncRwTransport::new_client(reader.map_err(cannot)?, writer.map_err(cannot)?);
+        let service = introduction().serve(transport.with_max_line_length(MAX_MESSAGE_BYTES)).await;
         Ok(Self { service: service.map_err(|error| process.explain(&error.to_string()))?, process: Some(process) })
     }
 
@@ -57,8 +60,10 @@ impl Connection {
         let builder = network::client_builder(url.starts_with("https:")).default_headers(headers);
         let is_local = url.parse().is_ok_and(|url| crate::providers::is_this_machine(&url));
         let client = if is_local { builder.no_proxy() } else { builder }.build().map_err(network::root_cause)?;
-        let transport =
-            StreamableHttpClientTransport::with_client(client, StreamableHttpClientTransportConfig::with_uri(url));
+        let config = StreamableHttpClientTransportConfig::with_uri(url)
+            .max_sse_event_size(MAX_MESSAGE_BYTES)
+            .max_json_response_size(MAX_MESSAGE_BYTES);
+        let transport = StreamableHttpClientTransport::with_client(client, config);
         let service = introduction().serve(transport).await;
         // The error's own words may quote the URL, and that may hold a token.
         Ok(Self { service: service.map_err(|error| error.to_string().replace(url, "its URL"))?, process: None })

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use connection::Connection;
 use jar_reducers::external::TOOL_PREFIX;
+use jar_reducers::limits::{MAX_MCP_SCHEMA_BYTES, MAX_MCP_TOOLS};
 use jar_reducers::settings::McpServerSettings;
 use jar_reducers::tools::Status;
 use serde::{Deserialize, Serialize};
@@ -22,9 +23,7 @@ pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 const CALL_TIMEOUT_SECONDS: u64 = 120;
 /// The providers' limit.
 const MAX_NAME_BYTES: usize = 64;
-const MAX_TOOLS: usize = 100;
 const MAX_DESCRIPTION_BYTES: usize = 2000;
-const MAX_SCHEMA_BYTES: usize = 32_000;
 
 #[derive(Default)]
 pub(crate) struct Servers(Mutex<Vec<Arc<Server>>>);
@@ -114,8 +113,8 @@ impl Server {
             let description = tool.description.as_deref().unwrap_or(&tool.name);
             let description = description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)].to_owned();
             let (name, schema) = (tool_name(&self.name, &tool.name), object_schema((*tool.input_schema).clone()));
-            if schema.len() <= MAX_SCHEMA_BYTES
-                && listed.len() < MAX_TOOLS
+            if schema.len() <= MAX_MCP_SCHEMA_BYTES
+                && listed.len() < MAX_MCP_TOOLS
                 && listed.iter().all(|other| other.name != name)
             {
                 listed.push(Listed { name, own_name: tool.name.into(), description, schema });

@@ -2,15 +2,14 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use jar_reducers::limits::{MAX_IMAGE_BYTES, MAX_MCP_IMAGES};
 use jar_reducers::message::Image;
 use jar_reducers::plain::without_escapes;
 use jar_reducers::tools::Status;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::tools::{MAX_IMAGE_BYTES, Outcome, collected, sendable_media_type};
-
-const MAX_IMAGES: usize = 8;
+use crate::tools::{Outcome, collected, sendable_media_type};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -40,7 +39,7 @@ pub(super) fn outcome(result: Value) -> Outcome {
     let (mut lines, mut images) = (Vec::new(), Vec::new());
     for part in &content {
         let inner = part.resource.as_deref().unwrap_or(part);
-        match (&inner.text, image(part).filter(|_| images.len() < MAX_IMAGES), &inner.uri) {
+        match (&inner.text, image(part).filter(|_| images.len() < MAX_MCP_IMAGES), &inner.uri) {
             (Some(text), ..) => lines.push(text.clone()),
             (_, Some(image), _) => images.push(image),
             (.., Some(uri)) => lines.push(format!("[A resource: {uri}]")),

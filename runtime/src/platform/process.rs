@@ -8,6 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use jar_reducers::limits::MAX_CAPTURED_BYTES;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::supervisor;
@@ -19,7 +20,6 @@ const TERM_GRACE: Duration = Duration::from_secs(1);
 const KILL_GRACE: Duration = Duration::from_secs(2);
 /// How long output is awaited from a background child, such as a `tee`, after the program itself has ended.
 const OUTPUT_GRACE: Duration = Duration::from_millis(150);
-const MAX_CAPTURED_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {

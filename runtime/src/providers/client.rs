@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use jar_reducers::limits::{MAX_ERROR_BYTES, MAX_MODEL_LIST_BYTES};
 use jar_reducers::message::{Failure, Stop};
 use jar_reducers::models::Dialect;
 use jar_reducers::usage::RateLimit;
@@ -18,8 +19,6 @@ use super::{Delta, Endpoint, Reply, RequestError, json};
 use crate::Cancel;
 use crate::network::{self, root_cause};
 
-const MAX_ERROR_BYTES: usize = 64 << 10;
-const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
 /// How long a server may take to end its body after the last event, for the connection to be used again.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::value::RawValue;
+
 const ESCAPE_BYTES: usize = r"\u0000".len();
 
 /// Replaces each escape of half a surrogate pair, which neither Rust nor the hosted APIs accept, by U+FFFD.
@@ -33,9 +35,31 @@ pub(super) fn document(bytes: &[u8]) -> String {
     without_lone_surrogates(text.trim_start_matches('\u{feff}').trim()).into_owned()
 }
 
+/// How many arrays and objects lie within each other.
+pub(super) fn depth(json: &RawValue) -> usize {
+    let (mut bytes, mut is_in_string, mut open, mut most) = (json.get().bytes(), false, 0, 0usize);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b'[' | b'{' if !is_in_string => (open, most) = (open + 1, most.max(open + 1)),
+            b']' | b'}' if !is_in_string => open -= 1,
+            _ => {}
+        }
+    }
+    most
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn brackets_in_strings_are_no_nesting() {
+        for (json, expected) in [("1", 0), (r#"{"a":[[],[]]}"#, 3), (r#"["]\"[[\\",{}]"#, 2)] {
+            assert_eq!(depth(serde_json::from_str(json).unwrap()), expected, "{json}");
+        }
+    }
 
     #[test]
     fn only_lone_halves_are_replaced() {

@@ -1,14 +1,14 @@
 //! The tail of a shell's output, as plain text without API keys, in bounded memory.
 
+use jar_reducers::limits::MAX_SHELL_LOG_BYTES;
 use jar_reducers::plain::without_escapes;
 use regex::Regex;
 
 use crate::Secrets;
 use crate::tools::excerpt;
 
-pub(super) const MAX_BYTES: usize = 256 << 10;
 /// What is left after a trim, which is therefore seldom needed.
-const TRIMMED_BYTES: usize = MAX_BYTES / 4 * 3;
+const TRIMMED_BYTES: usize = MAX_SHELL_LOG_BYTES / 4 * 3;
 /// A line that has no end in sight is taken in pieces.
 const MAX_OPEN_LINE_BYTES: usize = 8 << 10;
 const MAX_MATCH_BYTES: usize = 400;
@@ -68,7 +68,7 @@ impl Log {
     }
 
     fn trim(&mut self) {
-        if self.kept.len() > MAX_BYTES {
+        if self.kept.len() > MAX_SHELL_LOG_BYTES {
             let from = self.kept.ceil_char_boundary(self.kept.len() - TRIMMED_BYTES);
             let line_end = self.kept[from..].find('\n').filter(|at| *at < MAX_OPEN_LINE_BYTES);
             let from = line_end.map_or(from, |at| from + at + 1);
@@ -90,7 +90,7 @@ impl Log {
 
     pub(super) fn text(&self) -> String {
         let note = (self.dropped_bytes > 0).then(|| {
-            format!("[{} bytes dropped here: at most {} KiB is kept.]\n", self.dropped_bytes, MAX_BYTES >> 10)
+            format!("[{} bytes dropped here: at most {} KiB is kept.]\n", self.dropped_bytes, MAX_SHELL_LOG_BYTES >> 10)
         });
         note.unwrap_or_default() + &self.kept + &self.unfinished()
     }
@@ -147,7 +147,7 @@ mod tests {
             log.push("end");
             let text = log.text();
             assert!(text.starts_with('[') && text.ends_with(&format!("{unit}end")));
-            assert!((TRIMMED_BYTES / 2..MAX_BYTES + 100).contains(&text.len()), "{}", text.len());
+            assert!((TRIMMED_BYTES / 2..MAX_SHELL_LOG_BYTES + 100).contains(&text.len()), "{}", text.len());
         }
     }
 }

@@ -5,6 +5,7 @@ mod front_matter;
 use std::path::{Path, PathBuf};
 
 use front_matter::Document;
+use jar_reducers::limits::MAX_SKILLS;
 use jar_reducers::plain::one_line;
 use jar_reducers::skills::Source;
 use jar_reducers::tools::Status;
@@ -25,8 +26,6 @@ const BUNDLED: [&str; 8] = [
     include_str!("bundled/pairing.md"),
     include_str!("bundled/writing-skills.md"),
 ];
-/// These two keep the catalog compact.
-const MAX_SKILLS: usize = 100;
 const DESCRIPTION_COLUMNS: usize = 300;
 const MAX_NAME_BYTES: usize = 64;
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 
+use jar_reducers::limits::MAX_TEXT_FILE_BYTES;
 use jar_reducers::tools::{EditArgs, Replacement};
 use memchr::memmem;
 
@@ -11,7 +12,6 @@ use super::text::{BOM, Format, Sampled};
 use super::{Context, Outcome, ToolResult, access, cannot, write};
 use crate::platform;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_LISTED_MATCHES: usize = 10;
 const MAX_QUOTED_BYTES: usize = 300;
 
@@ -19,7 +19,7 @@ pub(super) fn run(args: &EditArgs, context: &Context) -> ToolResult {
     let failed = |error: io::Error| cannot("edit", &args.path, &error);
     let path = access::writable_path(context, "edit", &args.path)?;
     let _lock = write::lock_files();
-    let bytes = Sampled::open(&path).and_then(|file| file.into_bytes(MAX_FILE_BYTES)).map_err(failed)?;
+    let bytes = Sampled::open(&path).and_then(|file| file.into_bytes(MAX_TEXT_FILE_BYTES)).map_err(failed)?;
     let (format, text) = Format::detect(&bytes, false)
         .and_then(|format| Some((format, format.decode(&bytes)?)))
         .ok_or_else(|| format!("Cannot edit {}: it is a binary file. Change it with `bash`.", args.path))?;

@@ -6,6 +6,7 @@ use std::path::Path;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use jar_reducers::limits::MAX_TEXT_FILE_BYTES;
 use jar_reducers::tools::GrepArgs;
 
 use super::output::{Collector, excerpt};
@@ -16,8 +17,6 @@ use super::{Context, ToolResult, limit_or};
 const DEFAULT_LIMIT: u64 = 100;
 const MAX_CONTEXT_LINES: u64 = 1000;
 const MAX_SHOWN_LINE_BYTES: usize = 500;
-/// A file with a longer line is reported as unreadable.
-const MAX_LINE_BYTES: usize = 64 << 20;
 
 pub(super) fn run(args: &GrepArgs, context: &Context) -> ToolResult {
     let matcher = matcher(args)?;
@@ -65,7 +64,7 @@ fn searcher(args: &GrepArgs) -> Searcher {
         .after_context(context_lines)
         .binary_detection(BinaryDetection::convert(0))
         .bom_sniffing(false)
-        .heap_limit(Some(MAX_LINE_BYTES))
+        .heap_limit(Some(MAX_TEXT_FILE_BYTES as usize))
         .build()
 }
 

@@ -2,14 +2,12 @@
 
 use std::io;
 
+use jar_reducers::limits::{MAX_IMAGE_BYTES, MAX_IMAGE_SIDE_PIXELS};
 use jar_reducers::message::Image;
 
 use super::Outcome;
 use super::text::Sampled;
 
-/// 5 MB once it is in base64.
-pub(crate) const MAX_IMAGE_BYTES: u64 = 3_750_000;
-const MAX_SIDE_PIXELS: usize = 8000;
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
 #[derive(Clone, Copy)]
@@ -57,7 +55,7 @@ impl Kind {
 /// The media type of `data`, if it is an image that providers take.
 pub fn sendable_media_type(data: &[u8]) -> Option<&'static str> {
     let (kind, size) = (Kind::detect(data)?, imagesize::blob_size(data).ok()?);
-    let sides_fit = [size.width, size.height].iter().all(|side| (1..=MAX_SIDE_PIXELS).contains(side));
+    let sides_fit = [size.width, size.height].iter().all(|side| (1..=MAX_IMAGE_SIDE_PIXELS).contains(side));
     (sides_fit && data.len() as u64 <= MAX_IMAGE_BYTES && kind.is_intact(data)).then(|| kind.media_type())
 }
 
@@ -72,9 +70,9 @@ pub(super) fn read(path: &str, kind: Kind, file: Sampled) -> io::Result<Outcome>
         .ok()
         .filter(|size| size.width.min(size.height) > 0 && kind.is_intact(&data))
         .ok_or_else(|| io::Error::other(format!("it is a corrupt or incomplete {media_type}. Create it again")))?;
-    if width.max(height) > MAX_SIDE_PIXELS {
+    if width.max(height) > MAX_IMAGE_SIDE_PIXELS {
         return Err(too_large(format!(
-            "the image has {width}x{height} pixels and models take {MAX_SIDE_PIXELS} a side"
+            "the image has {width}x{height} pixels and models take {MAX_IMAGE_SIDE_PIXELS} a side"
         )));
     }
     let text = format!("Image {path} ({media_type}, {width}x{height})");

@@ -23,12 +23,11 @@ pub use access::Access;
 pub(crate) use access::confine;
 pub(crate) use bash::run_to_the_end;
 pub(crate) use git_directory::elsewhere as git_directory_of;
-pub(crate) use image::MAX_IMAGE_BYTES;
 pub use image::sendable_media_type;
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
+pub use output::cut_output;
 pub(crate) use output::excerpt;
-pub use output::{MAX_WHOLE_BYTES, cut_output};
 pub(crate) use walk::walker;
 
 use crate::Cancel;
@@ -53,7 +52,7 @@ pub struct Outcome {
     pub status: Status,
     /// What the model sees. Never blank.
     pub text: String,
-    /// The raw output, when `text` was cut or was not valid UTF-8. At most [`MAX_WHOLE_BYTES`].
+    /// The raw output, when `text` was cut or was not valid UTF-8. At most [`jar_reducers::limits::MAX_OUTPUT_BYTES`].
     pub whole: Option<Vec<u8>>,
     pub images: Vec<Image<Vec<u8>>>,
     pub exit_code: Option<i32>,

@@ -2,18 +2,16 @@
 
 use std::collections::VecDeque;
 
+use jar_reducers::limits::{MAX_OUTPUT_BYTES, MAX_RESULT_BYTES, MAX_RESULT_LINES};
+
 use super::Outcome;
 
-pub(super) const MAX_LINES: usize = 2000;
-pub(super) const MAX_BYTES: usize = 50_000;
-/// The most output of one call that is kept.
-pub const MAX_WHOLE_BYTES: usize = 16 << 20;
 /// The end of a flood is kept too, since a command's verdict is usually there.
 const FLOOD_TAIL_BYTES: usize = 64 << 10;
 /// Room that cut output leaves for notes.
 const NOTE_BYTES: usize = 500;
 const NOTE_LINES: usize = 6;
-const FLOOD_HEAD_BYTES: usize = MAX_WHOLE_BYTES - FLOOD_TAIL_BYTES - NOTE_BYTES;
+const FLOOD_HEAD_BYTES: usize = MAX_OUTPUT_BYTES - FLOOD_TAIL_BYTES - NOTE_BYTES;
 
 /// Output as the model sees it: whole if it has at most 2,000 lines and 50 KB, or else its head, a note and its tail.
 pub fn cut_output(output: impl AsRef<[u8]>) -> String {
@@ -23,14 +21,14 @@ pub fn cut_output(output: impl AsRef<[u8]>) -> String {
 
 /// The totals describe the original output, whose middle `output` may already lack.
 fn cut(output: &[u8], total_bytes: u64, total_newlines: u64) -> String {
-    if output.len() <= MAX_BYTES && output.split_inclusive(|&byte| byte == b'\n').count() <= MAX_LINES {
+    if output.len() <= MAX_RESULT_BYTES && output.split_inclusive(|&byte| byte == b'\n').count() <= MAX_RESULT_LINES {
         let text = String::from_utf8_lossy(output);
-        if text.len() <= MAX_BYTES {
+        if text.len() <= MAX_RESULT_BYTES {
             return text.into_owned();
         }
     }
     let within = |budget_bytes: usize| {
-        let budget_lines = MAX_LINES - NOTE_LINES;
+        let budget_lines = MAX_RESULT_LINES - NOTE_LINES;
         let head = head(output, budget_bytes / 4, budget_lines / 4);
         let tail = tail(&output[head.len()..], budget_bytes * 3 / 4, budget_lines * 3 / 4);
         let bytes = total_bytes - (head.len() + tail.len()) as u64;
@@ -39,10 +37,10 @@ fn cut(output: &[u8], total_bytes: u64, total_newlines: u64) -> String {
         let head = head.strip_suffix('\n').unwrap_or(&head);
         format!("{head}\n[Output cut: {lines} lines ({bytes} bytes) left out here. Ask for less to see them.]\n{tail}")
     };
-    let budget_bytes = MAX_BYTES - NOTE_BYTES;
+    let budget_bytes = MAX_RESULT_BYTES - NOTE_BYTES;
     let text = within(budget_bytes);
     // An invalid byte is shown as a replacement character, which takes three.
-    if text.len() <= MAX_BYTES - NOTE_BYTES / 2 { text } else { within(budget_bytes / 3) }
+    if text.len() <= MAX_RESULT_BYTES - NOTE_BYTES / 2 { text } else { within(budget_bytes / 3) }
 }
 
 /// Ends with a whole line, unless that would waste most of the room.
@@ -110,7 +108,7 @@ impl Collector {
         let dropped_bytes = self.total_bytes - (self.head.len() + self.tail.len()) as u64;
         let mut whole = self.head;
         if dropped_bytes > 0 {
-            let cap_mib = MAX_WHOLE_BYTES >> 20;
+            let cap_mib = MAX_OUTPUT_BYTES >> 20;
             whole.extend(format!("\n[{dropped_bytes} bytes dropped here: at most {cap_mib} MiB is kept.]\n").bytes());
         }
         whole.extend(self.tail);

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufRead, Read};
 
+use jar_reducers::limits::{MAX_RESULT_BYTES, MAX_RESULT_LINES};
 use jar_reducers::tools::ReadArgs;
 
-use super::output::{MAX_BYTES, MAX_LINES, character_start};
+use super::output::character_start;
 use super::text::Sampled;
 use super::{Context, Outcome, ToolResult, cannot, image, limit_or, resolve};
 
@@ -27,7 +28,7 @@ fn read(args: &ReadArgs, context: &Context) -> io::Result<Outcome> {
     let mut text = file.into_text(format, &context.cancel);
     let first = limit_or(args.offset, 1);
     let skipped = skip_lines(&mut text, first - 1)?;
-    let page = Page::read(&mut text, limit_or(args.limit, u64::MAX).min(MAX_LINES as u64))?;
+    let page = Page::read(&mut text, limit_or(args.limit, u64::MAX).min(MAX_RESULT_LINES as u64))?;
     if page.lines == 0 && first > 1 {
         return Err(io::Error::other(format!("offset {first} is past its end; it has {skipped} lines")));
     }
@@ -39,8 +40,8 @@ fn read(args: &ReadArgs, context: &Context) -> io::Result<Outcome> {
     };
     if page.is_line_cut {
         outcome = outcome.noting(format_args!(
-            "Line {last} is cut at {MAX_BYTES} bytes. For more of it, use `bash`: sed -n {last}p FILE | cut -b {}-",
-            MAX_BYTES + 1
+            "Line {last} is cut at {MAX_RESULT_BYTES} bytes. For more of it, use `bash`: sed -n {last}p FILE | cut -b {}-",
+            MAX_RESULT_BYTES + 1
         ));
     }
     if page.dropped_next_line || !text.fill_buf()?.is_empty() {
@@ -80,18 +81,18 @@ impl Page {
         let mut line = Vec::new();
         while page.lines < max_lines && !page.is_line_cut {
             line.clear();
-            if text.take(MAX_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            if text.take(MAX_RESULT_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
                 break;
             }
             if !line.ends_with(b"\n") {
                 text.skip_until(b'\n')?;
             }
-            if page.text.len() + line.len() > MAX_BYTES {
+            if page.text.len() + line.len() > MAX_RESULT_BYTES {
                 if page.lines > 0 {
                     page.dropped_next_line = true;
                     break;
                 }
-                line.truncate(character_start(&line, MAX_BYTES));
+                line.truncate(character_start(&line, MAX_RESULT_BYTES));
                 page.is_line_cut = true;
             }
             page.text.push_str(&String::from_utf8_lossy(&line).replace("\r\n", "\n"));

@@ -6,6 +6,7 @@ mod search;
 
 use std::time::Duration;
 
+use jar_reducers::limits::{MAX_PAGE_BYTES, MAX_PAGE_CHARS, MAX_REDIRECTS};
 use jar_reducers::plain::without_escapes;
 use jar_reducers::settings::WebSettings;
 use jar_reducers::tools::Status;
@@ -17,9 +18,6 @@ use crate::tools::Outcome;
 use crate::{Cancel, network};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_REDIRECTS: usize = 10;
-const MAX_BODY_BYTES: usize = 4 << 20;
-const MAX_CHARS: usize = 40_000;
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; jar/", env!("CARGO_PKG_VERSION"), ")");
 
 struct Page {
@@ -40,11 +38,13 @@ pub(crate) fn fetch(address: &str, settings: &WebSettings, cancel: &Cancel) -> O
 
 fn conclude(text: Result<String, String>, failure: &str, cancel: &Cancel) -> Outcome {
     match text.map(|text| without_escapes(&text)) {
-        Ok(text) => match text.char_indices().nth(MAX_CHARS) {
+        Ok(text) => match text.char_indices().nth(MAX_PAGE_CHARS) {
             Some((end, _)) => {
                 let whole = Some(text.clone().into_bytes());
-                Outcome { whole, ..Outcome::ok(&text[..end]) }
-                    .noting("Cut at 40,000 characters. `recall` with this call's id has all of it.")
+                Outcome { whole, ..Outcome::ok(&text[..end]) }.noting(&format!(
+                    "Cut at {},000 characters. `recall` with this call's id has all of it.",
+                    MAX_PAGE_CHARS / 1000
+                ))
             }
             None => Outcome::ok(text),
         },
@@ -95,7 +95,7 @@ async fn read(url: Url, mut response: Response) -> Result<Page, String> {
     let content_type =
         response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_lowercase();
     let mut body = Vec::new();
-    while body.len() < MAX_BODY_BYTES
+    while body.len() < MAX_PAGE_BYTES
         && let Some(chunk) = response.chunk().await.map_err(network::root_cause)?
     {
         body.extend_from_slice(&chunk);

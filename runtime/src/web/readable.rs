@@ -1,17 +1,21 @@
 //! From a page to the Markdown of its content.
 
+use std::collections::HashMap;
+
 use dom_query::Document;
 use encoding_rs::{Encoding, UTF_8};
+use jar_reducers::limits::MAX_PAGE_DEPTH;
 use jar_reducers::plain::one_line;
 
 use super::Page;
 
 const CLUTTER: &str = "script, style, noscript, template, svg, iframe, nav, aside, footer, button, dialog, body > header, \
     [hidden], [aria-hidden=true], [role=navigation], [role=banner], img[src^='data:']";
+/// Elements that pages do not leave open by the hundred.
+const CONTAINERS: &str = "address article aside blockquote center details dialog dir div dl fieldset figcaption figure \
+    footer header hgroup listing main menu nav ol pre search section summary ul";
 /// Where a page declares its encoding, if it does.
 const HEAD_BYTES: usize = 2048;
-/// Parsing takes time that grows with the square of the nesting, and conversion recurses over it.
-const MAX_DEPTH: usize = 400;
 const TITLE_COLUMNS: usize = 300;
 
 pub(super) fn text(page: &Page) -> String {
@@ -53,13 +57,24 @@ pub(super) fn of(page: &Page) -> Result<String, String> {
 
 pub(super) fn parse(html: &str) -> Result<Document, String> {
     let too_deep = || Err("its markup is nested too deeply".to_owned());
-    let containers = html.match_indices("<div").count();
-    if containers.saturating_sub(html.match_indices("</div").count()) > MAX_DEPTH {
+    if has_runaway_container(html) {
         return too_deep();
     }
     let document = Document::from(html);
-    let is_deep = document.root().descendants_it().any(|node| node.ancestors_it(None).nth(MAX_DEPTH).is_some());
+    let is_deep = document.root().descendants_it().any(|node| node.ancestors_it(None).nth(MAX_PAGE_DEPTH).is_some());
     if is_deep { too_deep() } else { Ok(document) }
+}
+
+/// The parser takes quadratic time over deep markup, so that is found before it runs.
+fn has_runaway_container(html: &str) -> bool {
+    let mut open: HashMap<_, usize> = CONTAINERS.split_whitespace().map(|name| (name.to_owned(), 0)).collect();
+    html.to_ascii_lowercase().split('<').skip(1).any(|tag| {
+        let name = tag.trim_start_matches('/').split(|c: char| c == '>' || c == '/' || c.is_whitespace()).next();
+        open.get_mut(name.unwrap_or_default()).is_some_and(|count| {
+            *count = if tag.starts_with('/') { count.saturating_sub(1) } else { *count + 1 };
+            *count > MAX_PAGE_DEPTH
+        })
+    })
 }
 
 /// The converter escapes all punctuation, which would cost a token for each full stop.

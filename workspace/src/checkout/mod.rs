@@ -4,7 +4,6 @@ mod destination;
 mod moving;
 mod worktree;
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
@@ -12,7 +11,7 @@ use jar_journal::{EntryKind, Hash, Objects};
 use rayon::prelude::*;
 
 use crate::git::{DOT_GIT, GitDirs};
-use crate::tree::{MAX_ENTRIES, entries};
+use crate::tree::{check_each, entries};
 use crate::{Error, RelPath, Result, Unseen, files};
 use destination::Destination;
 pub use moving::move_tree;
@@ -30,7 +29,7 @@ pub enum Kind {
 
 /// Writes `tree`, less its redacted files, into `dir`, which must be empty or new. A failure leaves nothing behind.
 pub fn write_tree(objects: &dyn Objects, tree: Hash, dir: &Path) -> Result<()> {
-    check(objects, tree, &RelPath::default(), &mut HashMap::new())?;
+    check(objects, tree)?;
     let destination = Destination::claim(dir)?;
     write_dir(objects, tree, &RelPath::default(), destination.path())?;
     destination.keep();
@@ -59,7 +58,7 @@ pub fn branch_into_with(
     git_head: Option<&str>,
     dir: &Path,
 ) -> Result<Kind> {
-    check(objects, tree, &RelPath::default(), &mut HashMap::new())?;
+    check(objects, tree)?;
     let destination = Destination::claim(dir)?;
     let worktree = Worktree::add(source_root, git_head, destination.path());
     write_dir(objects, tree, &RelPath::default(), destination.path())?;
@@ -101,24 +100,9 @@ fn unregister(private: &Path, link: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Refuses a tree that is not safe to write, and counts its entries.
-fn check(objects: &dyn Objects, tree: Hash, dir: &RelPath, counted: &mut HashMap<Hash, u64>) -> Result<u64> {
-    if let Some(&count) = counted.get(&tree) {
-        return Ok(count);
-    }
-    let mut count = 0;
-    for entry in entries(objects, tree, dir)? {
-        let path = dir.join(&entry.name);
-        if path.is_inside_git() {
-            return Err(Error::InsideGit(path));
-        }
-        count += 1 + if entry.kind == EntryKind::Dir { check(objects, entry.hash, &path, counted)? } else { 0 };
-        if count > MAX_ENTRIES {
-            return Err(Error::Malformed(tree));
-        }
-    }
-    counted.insert(tree, count);
-    Ok(count)
+/// Refuses a tree that is not safe to write.
+fn check(objects: &dyn Objects, tree: Hash) -> Result<()> {
+    check_each(objects, tree, |path| if path.is_inside_git() { Err(Error::InsideGit(path.clone())) } else { Ok(()) })
 }
 
 /// Everything is created anew, so names that the file system folds together fail and never lead through a link.

@@ -1,6 +1,5 @@
 //! Moving a scratch directory from one recorded tree to another. What is already right keeps its times.
 
-use std::collections::HashMap;
 use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -17,7 +16,7 @@ use crate::{Error, RelPath, Result, files, lookup};
 ///
 /// Everything else is deleted, but for what lies in `kept` and was not part of `from`.
 pub fn move_tree(objects: &dyn Objects, from: Option<Hash>, to: Hash, root: &Path, kept: &[RelPath]) -> Result<()> {
-    check(objects, to, &RelPath::default(), &mut HashMap::new())?;
+    check(objects, to)?;
     Move { objects, from, root, kept }.directory(&RelPath::default(), Some(to))
 }
 

@@ -9,7 +9,7 @@ use jar_journal::{EntryKind, Hash, Objects, TreeEntry};
 pub use lines::line_counts;
 pub(crate) use lines::{Line, Sign, aligned, is_binary, split};
 
-use crate::tree::entries;
+use crate::tree::{Guard, entries};
 use crate::{FileState, RelPath, Result, Unseen};
 
 /// One file that differs.
@@ -62,7 +62,8 @@ pub fn diff(objects: &dyn Objects, from: Option<Hash>, to: Hash) -> Result<Vec<C
 }
 
 pub fn diff_with(objects: &dyn Objects, from: Option<Hash>, to: Hash, options: &DiffOptions) -> Result<Vec<Change>> {
-    let mut comparison = Comparison { objects, options, changes: Vec::new() };
+    let mut comparison =
+        Comparison { objects, options, changes: Vec::new(), guard: Guard::of(from.into_iter().chain([to])) };
     comparison.directories(&RelPath::default(), from, Some(to))?;
     let mut changes = comparison.changes;
     changes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -77,6 +78,7 @@ struct Comparison<'a> {
     objects: &'a dyn Objects,
     options: &'a DiffOptions,
     changes: Vec<Change>,
+    guard: Guard,
 }
 
 impl Comparison<'_> {
@@ -92,6 +94,7 @@ impl Comparison<'_> {
                 by_name.entry(&entry.name).or_default()[side] = Some(entry);
             }
         }
+        self.guard.visit(self.objects, by_name.len())?;
         let subtree = |entry: &TreeEntry| (entry.kind == EntryKind::Dir).then_some(entry.hash);
         for (name, [old, new]) in by_name.into_iter().filter(|(_, [old, new])| old != new) {
             let path = dir.join(name);

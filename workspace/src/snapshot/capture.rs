@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use jar_journal::{MAX_OBJECT_BYTES, PackWriter, Packs};
+use jar_journal::limits::MAX_OBJECT_BYTES;
+use jar_journal::{PackWriter, Packs};
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags};

@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 use gix::ignore::search::Ignore;
+use jar_journal::limits::MAX_GIT_FILE_BYTES;
 
 use crate::RelPath;
 use crate::git::GitDirs;
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
-const MAX_IGNORE_FILE_BYTES: u64 = 16 << 20;
 
 /// The root, or a repository nested in it. As in git, the patterns of one do not reach into another.
 pub(super) struct Scope {
@@ -103,7 +103,7 @@ pub(super) fn is_ignored(scope: &Scope, rules: Option<&Rules>, path: &RelPath, i
 fn read_patterns(files: impl IntoIterator<Item = PathBuf>) -> Search {
     let mut search = Search::default();
     for file in files {
-        if file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_IGNORE_FILE_BYTES) {
+        if file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_GIT_FILE_BYTES) {
             let _ = fs::read(&file).and_then(|bytes| search.add_patterns_buffer(&bytes, file, None, Ignore::default()));
         }
     }

@@ -17,6 +17,7 @@ use jar_journal::{Hash, Objects, Packs};
 
 use crate::git::DOT_GIT;
 use crate::path::follow_links;
+use crate::tree::check_size;
 use crate::{Error, GitFacts, RelPath, Result, Unseen};
 use cache::StatCache;
 use capture::Capture;
@@ -75,6 +76,7 @@ impl Snapshotter {
     /// Continues from a recorded snapshot, so that the ignored files it holds stay captured.
     pub fn seed(&mut self, objects: &dyn Objects, tree: Hash, unseen: Option<Hash>) -> Result<()> {
         self.pinned.extend(Unseen::load(objects, unseen)?.absent);
+        check_size(objects, tree)?;
         self.tree = Dir::load(objects, tree, &RelPath::default())?;
         self.is_current = false;
         Ok(())

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use jar_journal::MAX_OBJECT_BYTES;
+use jar_journal::limits::{MAX_OBJECT_BYTES, MAX_TREE_DEPTH};
 use rayon::prelude::*;
 
 use super::gaps::{Gap, SkipReason};
@@ -16,7 +16,6 @@ use super::node::{Dir, Stat};
 use super::{Options, real_path};
 use crate::RelPath;
 use crate::git::{DOT_GIT, GitDirs};
-use crate::tree::MAX_DEPTH;
 
 pub(super) enum Found {
     Leaf(Stat),
@@ -161,7 +160,7 @@ impl<'a> Walk<'a> {
         if self.excluded.iter().any(|dir| !dir.is_root() && path.starts_with(dir)) {
             Some(Found::skipped(SkipReason::Store))
         } else {
-            (path.names().count() >= MAX_DEPTH).then(|| Found::skipped(SkipReason::TooDeep))
+            (path.names().count() >= MAX_TREE_DEPTH).then(|| Found::skipped(SkipReason::TooDeep))
         }
     }
 

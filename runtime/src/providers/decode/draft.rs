@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use jar_reducers::message::{Block, CallId, Seal, Stop};
+use jar_reducers::limits::MAX_RESPONSE_BLOCKS;
+use jar_reducers::message::{Block, CallId, Failure, Seal, Stop};
 use jar_reducers::usage::Usage;
 
 use crate::providers::{Delta, Reply, RequestError};
@@ -40,6 +41,14 @@ impl<'a> Draft<'a> {
         self.blocks.len() - 1
     }
 
+    pub(super) fn check_size(&self) -> Result<(), RequestError> {
+        if self.blocks.len() <= MAX_RESPONSE_BLOCKS {
+            return Ok(());
+        }
+        let message = format!("the response has more than {MAX_RESPONSE_BLOCKS} calls and texts, so none was run");
+        Err(RequestError::new(Failure::Rejected, message))
+    }
+
     /// Extends a block's text or arguments.
     pub(super) fn append(&mut self, slot: Slot, more: &str) {
         if more.is_empty() {
@@ -70,6 +79,7 @@ impl<'a> Draft<'a> {
 
     pub(super) fn into_reply(self, end: Result<Stop, RequestError>) -> Reply {
         let Self { mut blocks, usage, .. } = self;
+        blocks.truncate(MAX_RESPONSE_BLOCKS);
         blocks.retain(|block| match block {
             Block::Text { text, .. } | Block::Thinking { text, seal: Seal::None } => !text.is_empty(),
             _ => true,

@@ -6,6 +6,7 @@ mod messages;
 mod responses;
 mod sse;
 
+use jar_reducers::limits::{MAX_RESPONSE_BYTES, MAX_STREAM_EVENT_BYTES};
 use jar_reducers::message::{Failure, Stop};
 use jar_reducers::models::Dialect;
 use jar_reducers::usage::Usage;
@@ -16,9 +17,6 @@ use serde_json::value::RawValue;
 use self::draft::Draft;
 use super::errors::html_title;
 use super::{Delta, Reply, RequestError, json};
-
-/// About twice the longest stream that today's output limits allow.
-pub(super) const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
 /// `Some` once the response is complete.
 type Progress = Result<Option<Stop>, RequestError>;
@@ -69,8 +67,7 @@ impl<'a> Reader<'a> {
     pub(super) fn feed(&mut self, bytes: &[u8]) -> Progress {
         self.received_bytes += bytes.len();
         if self.received_bytes > MAX_RESPONSE_BYTES {
-            let message = format!("the response is larger than {} MiB", MAX_RESPONSE_BYTES >> 20);
-            return Err(RequestError::new(Failure::Rejected, message));
+            return Err(too_large("the response", MAX_RESPONSE_BYTES));
         }
         if let Some(body) = &mut self.plain_body {
             body.extend_from_slice(bytes);
@@ -79,6 +76,9 @@ impl<'a> Reader<'a> {
             if let Some(stop) = self.event(&event)? {
                 return Ok(Some(stop));
             }
+        }
+        if self.splitter.held_bytes().max(self.plain_body.as_ref().map_or(0, Vec::len)) > MAX_STREAM_EVENT_BYTES {
+            return Err(too_large("one piece of the response", MAX_STREAM_EVENT_BYTES));
         }
         Ok(None)
     }
@@ -119,14 +119,18 @@ impl<'a> Reader<'a> {
         if kind == "error" || envelope.error.is_some() {
             return Err(RequestError::from_payload(&data));
         }
-        self.decoder.event(kind, &data, &mut self.draft)
+        let progress = self.decoder.event(kind, &data, &mut self.draft);
+        self.draft.check_size().and(progress)
     }
 
     fn whole(&mut self, body: &str) -> Result<Stop, RequestError> {
         match serde_json::from_str::<Envelope>(body) {
             Ok(Envelope { error: Some(_), .. }) => Err(RequestError::from_payload(body)),
             Err(error) if error.is_eof() => Err(ended_early()),
-            _ => self.decoder.whole(body, &mut self.draft).ok_or_else(|| not_this_api(body)),
+            _ => {
+                let stop = self.decoder.whole(body, &mut self.draft);
+                self.draft.check_size().and(stop.ok_or_else(|| not_this_api(body)))
+            }
         }
     }
 }
@@ -134,6 +138,10 @@ impl<'a> Reader<'a> {
 fn is_start_of_stream(body: &str) -> bool {
     let field = body.split(':').next().unwrap_or_default();
     ["data", "event", "id", "retry"].iter().any(|known| known.starts_with(field))
+}
+
+fn too_large(what: &str, max_bytes: usize) -> RequestError {
+    RequestError::new(Failure::Rejected, format!("{what} is larger than {} MiB", max_bytes >> 20))
 }
 
 fn ended_early() -> RequestError {

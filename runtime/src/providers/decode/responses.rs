@@ -204,7 +204,7 @@ impl Responses {
                 *item = wire.id.or(item.take());
             }
         }
-        Ok(())
+        draft.check_size()
     }
 
     fn outcome(&mut self, outcome: Outcome, draft: &mut Draft<'_>) -> Result<Stop, RequestError> {

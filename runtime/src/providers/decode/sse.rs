@@ -32,6 +32,11 @@ impl Splitter {
         events
     }
 
+    /// The size of the event that is not complete yet.
+    pub(super) fn held_bytes(&self) -> usize {
+        self.line.len() + self.event.data.len()
+    }
+
     /// The last event, if no blank line followed it.
     pub(super) fn finish(&mut self) -> Option<Event> {
         self.end_line().or_else(|| self.end_line())

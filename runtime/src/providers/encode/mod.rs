@@ -9,12 +9,13 @@ use std::sync::Arc;
 
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
+use jar_reducers::limits::MAX_ECHOED_DEPTH;
 use jar_reducers::message::{Block, CallResult, Image, Outgoing, Part};
 use jar_reducers::models::{Dialect, Effort};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::json::without_lone_surrogates;
+use super::json::{depth, without_lone_surrogates};
 
 pub const ENCODER_VERSION: u8 = 1;
 
@@ -118,14 +119,15 @@ impl Serialize for DataUrl<'_> {
     }
 }
 
-/// A JSON object, spliced in with the spelling and key order that it has. Text that is not JSON becomes `{}`.
+/// A JSON object, spliced in with the spelling and key order that it has. Text that is not JSON becomes `{}`,
+/// and so does JSON so deep that a server would refuse every later request.
 struct RawObject<'a>(&'a str);
 
 impl Serialize for RawObject<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match serde_json::from_str::<&RawValue>(&without_lone_surrogates(self.0)) {
-            Ok(raw) => raw.serialize(serializer),
-            Err(_) => serde_json::Map::new().serialize(serializer),
+            Ok(raw) if depth(raw) <= MAX_ECHOED_DEPTH => raw.serialize(serializer),
+            _ => serde_json::Map::new().serialize(serializer),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! Response bodies that the strict server would never send.
 
+use jar_reducers::limits::MAX_RESPONSE_BYTES;
 use jar_reducers::message::{Block, Failure, Seal, Stop};
 use jar_reducers::models::Dialect;
 
 use super::{DIALECTS, call, contents};
-use crate::providers::decode::{MAX_RESPONSE_BYTES, Reader};
+use crate::providers::decode::Reader;
 use crate::providers::{Delta, Reply};
 
 /// Reads a body a byte at a time, so that every character and line end is split.

@@ -1,3 +1,5 @@
+use jar_reducers::limits::MAX_OUTPUT_BYTES;
+
 use super::*;
 
 fn bash(command: &str) -> Outcome {
@@ -55,7 +57,7 @@ fn a_flood_is_capped_and_keeps_its_end() {
     let args = json!({"command": "head -c 20000000 /dev/zero; echo end"});
     let outcome = Project::new().watch("bash", args, &mut |text| streamed_bytes += text.len());
     let whole = String::from_utf8(outcome.whole.unwrap()).unwrap();
-    assert!(whole.len() <= MAX_WHOLE_BYTES && streamed_bytes < 18_000_000 && outcome.text.len() <= 50_000);
+    assert!(whole.len() <= MAX_OUTPUT_BYTES && streamed_bytes < 18_000_000 && outcome.text.len() <= 50_000);
     assert!(whole.contains("[3223288 bytes dropped") && whole.ends_with("end\n") && outcome.text.ends_with("end\n"));
 }
 

@@ -1,0 +1,178 @@
+//! The caps on what comes from outside. Those of the store are in the journal's `limits`.
+//!
+//! docs/limits.md is generated from both files. So each cap has a line for what it bounds, one for what happens past
+//! it, and perhaps one for the most that real sessions brought.
+
+/// A prompt, or other text on standard input
+/// Past it: refused, with exit 2.
+/// Seen: 14.2 KiB
+pub const MAX_PROMPT_BYTES: usize = 16 << 20;
+/// An image
+/// Past it: not attached; `read` says why.
+/// Seen: 4.5 KiB
+pub const MAX_IMAGE_BYTES: u64 = 3_750_000;
+/// Pixels along a side of an image
+/// Past it: not attached; `read` says why.
+pub const MAX_IMAGE_SIDE_PIXELS: usize = 8000;
+/// File names offered after `@`
+/// Past it: the rest are not offered.
+pub const MAX_FILE_NAMES: usize = 200_000;
+/// A settings file
+/// Past it: refused unread, with exit 2.
+pub const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+/// Roles that name each other in a row
+/// Past it: the role is refused.
+pub const MAX_ALIASES: usize = 5;
+/// An instruction file
+/// Past it: cut, with a warning.
+pub const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
+/// Skills
+/// Past it: the rest are left out, with a warning.
+pub const MAX_SKILLS: usize = 100;
+
+/// A model's response, as streamed
+/// Past it: the request fails and is not retried.
+/// Seen: 55.8 KiB of content
+pub const MAX_RESPONSE_BYTES: usize = 64 << 20;
+/// One event of a stream, or a response that is not streamed
+/// Past it: the request fails and is not retried.
+pub const MAX_STREAM_EVENT_BYTES: usize = 16 << 20;
+/// Calls, texts and thoughts in one response
+/// Past it: the request fails, and none of its calls runs.
+/// Seen: 17
+pub const MAX_RESPONSE_BLOCKS: usize = 1000;
+/// Calls that run at once
+/// Past it: the rest wait their turn.
+/// Seen: 16
+pub const MAX_PARALLEL_CALLS: usize = 32;
+/// A provider's error body
+/// Past it: the rest is not read.
+pub const MAX_ERROR_BYTES: usize = 64 << 10;
+/// A provider's list of models
+/// Past it: the listing fails.
+pub const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
+
+/// Nesting of JSON that is parsed into values, as `serde_json` fixes it
+/// Past it: the call, message or line counts as malformed.
+/// Seen: 9
+pub const MAX_JSON_DEPTH: usize = 127;
+/// Nesting of a call's arguments that are sent back to a model as JSON
+/// Past it: they are sent as malformed arguments are.
+/// Seen: 3
+pub const MAX_ECHOED_DEPTH: usize = 100;
+/// A tool's result, as the model sees it
+/// Past it: cut, with a note on how to get the rest.
+/// Seen: 76.4 KiB
+pub const MAX_RESULT_BYTES: usize = 50_000;
+/// Lines of a tool's result, as the model sees it
+/// Past it: cut, with a note on how to get the rest.
+pub const MAX_RESULT_LINES: usize = 2000;
+/// A command's output, as recorded
+/// Past it: the middle is dropped, with a note.
+/// Seen: 76.4 KiB
+pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+/// A file for `edit` or `jar blame`, and a line for `grep`
+/// Past it: refused.
+pub const MAX_TEXT_FILE_BYTES: u64 = 64 << 20;
+/// A shell line that can count as read-only
+/// Past it: it counts as writing.
+/// Seen: 3.0 KiB
+pub const MAX_SHELL_LINE_BYTES: usize = 16 << 10;
+/// Shells within each other in a shell line
+/// Past it: the gates take every separator and quote for the start of a command.
+pub const MAX_SHELL_NESTING: usize = 8;
+/// Background shells at once
+/// Past it: the call is refused.
+pub const MAX_RUNNING_SHELLS: usize = 16;
+/// Kept output of a background shell
+/// Past it: the oldest is dropped, with a note.
+pub const MAX_SHELL_LOG_BYTES: usize = 256 << 10;
+
+/// A plan
+/// Past it: the call is refused; an edited plan file is not read.
+/// Seen: 2.5 KiB
+pub const MAX_PLAN_BYTES: usize = 1 << 20;
+/// Tasks
+/// Past it: the call is refused.
+/// Seen: 12
+pub const MAX_TASKS: usize = 200;
+/// Questions in one call
+/// Past it: the call is refused.
+pub const MAX_QUESTIONS: usize = 12;
+/// Options of a question
+/// Past it: the call is refused.
+pub const MAX_OPTIONS: usize = 12;
+/// Reminders to go on, after one prompt
+/// Past it: the turn ends.
+pub const MAX_NUDGES: u32 = 5;
+/// Workers' worktrees at once
+/// Past it: the call is refused.
+pub const MAX_WORKTREES: usize = 4;
+/// A worker's report or question, as its parent sees it
+/// Past it: cut.
+pub const MAX_REPORT_BYTES: usize = 24_000;
+/// Messages kept between workers
+/// Past it: the call is refused.
+pub const MAX_MAIL_MESSAGES: usize = 128;
+/// Their text, in all
+/// Past it: the call is refused.
+pub const MAX_MAIL_BYTES: usize = 128 << 10;
+/// Characters in one of them
+/// Past it: the call is refused.
+pub const MAX_MAIL_CHARS: usize = 1600;
+/// A patch for a reviewer
+/// Past it: cut.
+pub const MAX_REVIEWED_BYTES: usize = 200_000;
+/// Each output stream of a reviewer, a key command or the status hook
+/// Past it: the rest is dropped.
+pub const MAX_CAPTURED_BYTES: usize = 16 << 20;
+
+/// A message from an editor, a hook, a language server or an MCP server
+/// Past it: an editor gets an error, a hook records nothing, and a server's call fails.
+pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
+/// A file for a language server
+/// Past it: it is not sent.
+pub const MAX_LSP_FILE_BYTES: u64 = 4 << 20;
+/// Tools of an MCP server
+/// Past it: the rest are left out.
+pub const MAX_MCP_TOOLS: usize = 100;
+/// The schema of an MCP tool
+/// Past it: the tool is left out.
+pub const MAX_MCP_SCHEMA_BYTES: usize = 32_000;
+/// Images in the result of an MCP tool
+/// Past it: the rest are left out.
+pub const MAX_MCP_IMAGES: usize = 8;
+/// A web page, as downloaded
+/// Past it: the rest is not read.
+pub const MAX_PAGE_BYTES: usize = 4 << 20;
+/// Characters of a web page, as the model sees it
+/// Past it: cut; `recall` has the rest.
+pub const MAX_PAGE_CHARS: usize = 40_000;
+/// Nesting of a web page
+/// Past it: the fetch fails.
+pub const MAX_PAGE_DEPTH: usize = 400;
+/// Redirects
+/// Past it: the fetch fails.
+pub const MAX_REDIRECTS: usize = 10;
+
+/// A line of another agent's session
+/// Past it: skipped and reported.
+/// Seen: 113.5 KiB
+pub const MAX_IMPORT_LINE_BYTES: u64 = 32 << 20;
+/// A session that is piped, compressed or in UTF-16, and so is copied first
+/// Past it: refused, with exit 1.
+/// Seen: 2.6 MiB
+pub const MAX_IMPORT_COPY_BYTES: u64 = 4 << 30;
+/// Times that a compressed session may grow, beyond one longest line
+/// Past it: refused, with exit 1.
+pub const MAX_IMPORT_EXPANSION: u64 = 1000;
+/// Files that one Codex session continues
+/// Past it: the older ones count as missing.
+pub const MAX_CODEX_BASES: usize = 256;
+/// Nesting of an expression in a Codex script
+/// Past it: its value counts as unknown.
+pub const MAX_SCRIPT_DEPTH: usize = 32;
+
+/// Frames a second in the terminal
+/// Past it: changes share the next frame.
+pub const MAX_FRAMES_PER_SECOND: u64 = 60;
