@@ -22,6 +22,7 @@ mod import_codex;
 mod import_edits;
 mod interrupted_files;
 mod jdk;
+mod known_failures;
 mod layering;
 mod load;
 mod outside;
