@@ -75,8 +75,21 @@ impl Life<'_> {
         self.promise(|promised| _ = promised.heads.remove(&id("doomed")));
         store.update_marks(id("doomed"), |marks| marks.removed = true)?;
         store.gc()?;
-        self.append(&mut store.resume(id("branch"))?, packed(3))
+        self.append(&mut store.resume(id("branch"))?, packed(3))?;
+
+        leave_as_a_killed_writer_would(store, &packed(6).1);
+        self.append(&mut Store::open(store.root()).resume(id("branch"))?, packed(6))
     }
+}
+
+/// Puts `object` in the active pack with no sync, where the next writer will find it.
+fn leave_as_a_killed_writer_would(store: &Store, object: &[u8]) {
+    let (_directory, other) = new_store();
+    let writer = other.packs().writer();
+    writer.put(object).and_then(|_| writer.commit()).unwrap();
+    let pack = fs::read(other.root().join("packs/active")).unwrap();
+    let mut active = fs::OpenOptions::new().append(true).open(store.root().join("packs/active")).unwrap();
+    std::io::Write::write_all(&mut active, pack.strip_prefix(b"jarpack1").unwrap()).unwrap();
 }
 
 struct Lived {
