@@ -9,6 +9,7 @@ mod import;
 mod interface;
 mod listing;
 mod resume;
+mod scaling;
 mod search;
 mod snapshots;
 mod start;
@@ -38,6 +39,7 @@ const TOPICS: &[Topic] = &[
     ("import-size", import::size),
     ("search", search::run),
     ("hook", hook::run),
+    ("scaling", scaling::run),
 ];
 
 fn main() -> ExitCode {

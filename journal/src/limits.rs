@@ -24,6 +24,12 @@ pub const MAX_BUNDLE_BYTES: u64 = 8 << 30;
 /// Workers in a bundle, and branches in a row in it
 /// Past it: refused, with exit 1.
 pub const MAX_BUNDLE_LOGS: usize = 4096;
+/// Files in a project that is captured whole
+/// Past it: snapshots hold only the files already captured, and those that `write` or `edit` touch.
+pub const MAX_PROJECT_FILES: u64 = 200_000;
+/// Their size, in all
+/// Past it: the same.
+pub const MAX_PROJECT_BYTES: u64 = 4 << 30;
 /// Directories within each other
 /// Past it: a snapshot skips them and says so; a recorded tree is refused.
 pub const MAX_TREE_DEPTH: usize = 128;

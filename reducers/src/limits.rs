@@ -23,8 +23,8 @@ pub const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 /// Roles that name each other in a row
 /// Past it: the role is refused.
 pub const MAX_ALIASES: usize = 5;
-/// An instruction file
-/// Past it: cut, with a warning.
+/// An instruction file; a skill may be twice as long
+/// Past it: cut, with a warning for an instruction file.
 pub const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 /// Skills
 /// Past it: the rest are left out, with a warning.
@@ -53,7 +53,7 @@ pub const MAX_ERROR_BYTES: usize = 64 << 10;
 pub const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
 
 /// Nesting of JSON that is parsed into values, as `serde_json` fixes it
-/// Past it: the call, message or line counts as malformed.
+/// Past it: the call or message counts as malformed.
 /// Seen: 9
 pub const MAX_JSON_DEPTH: usize = 127;
 /// Nesting of a call's arguments that are sent back to a model as JSON
@@ -74,6 +74,10 @@ pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
 /// A file for `edit` or `jar blame`, and a line for `grep`
 /// Past it: refused.
 pub const MAX_TEXT_FILE_BYTES: u64 = 64 << 20;
+/// Replacements in one `edit`, each of which searches the file
+/// Past it: the call is refused.
+/// Seen: 5
+pub const MAX_EDITS: usize = 1000;
 /// A shell line that can count as read-only
 /// Past it: it counts as writing.
 /// Seen: 3.0 KiB

@@ -161,13 +161,18 @@ fn table_row(spec: &Spec) -> String {
 #[test]
 fn the_manual_lists_the_current_schema() {
     const HEADER: &str = "| Key | Default | Meaning | Allowed | Needs trust | Recorded |\n|---|---|---|---|---|---|\n";
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/settings.md");
+    assert_page_ends_with("docs/settings.md", HEADER, &Spec::all().iter().map(table_row).collect::<String>());
+}
+
+/// With JAR_UPDATE_DOCS set, this rewrites the table instead.
+pub(crate) fn assert_page_ends_with(name: &str, header: &str, rows: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
     let page = std::fs::read_to_string(&path).unwrap();
-    let (prose, _) = page.split_once(HEADER).expect("the page ends with the table of keys");
-    let current = format!("{prose}{HEADER}{}", Spec::all().iter().map(table_row).collect::<String>());
+    let (prose, _) = page.split_once(header).expect("the page ends with the table");
+    let current = format!("{prose}{header}{rows}");
     if std::env::var_os("JAR_UPDATE_DOCS").is_some() {
         std::fs::write(&path, current).unwrap();
     } else {
-        assert!(page == current, "docs/settings.md is stale: run this test with JAR_UPDATE_DOCS=1");
+        assert!(page == current, "{name} is stale: run this test with JAR_UPDATE_DOCS=1");
     }
 }

@@ -24,6 +24,7 @@ mod interrupted_files;
 mod jdk;
 mod known_failures;
 mod layering;
+mod limits;
 mod load;
 mod outside;
 mod pairing;

@@ -63,17 +63,23 @@ pub(crate) fn to_exit(command: &mut Command) -> Finished {
     Finished { wall, read_bytes: read_bytes("self") - before }
 }
 
-/// Runs jar, which must succeed, and reads its peak memory every few milliseconds until it exits.
+/// Runs jar, which must succeed.
 pub(crate) fn watch(sandbox: &Sandbox, args: &[&str]) -> (Watched, Output) {
+    let (run, output) = watch_command(sandbox, &mut sandbox.command(args));
+    output.success();
+    (run, output)
+}
+
+/// Reads a command's peak memory every few milliseconds until it exits.
+pub(crate) fn watch_command(sandbox: &Sandbox, command: &mut Command) -> (Watched, Output) {
     let (started, processor_before) = (Instant::now(), children_processor_time());
-    let mut running = sandbox.spawn(args);
+    let mut running = sandbox.start(command);
     let (process, mut peak_kb) = (running.id().to_string(), 0);
     while !running.has_exited() {
         peak_kb = try_counter(&process, "status", "VmHWM:").unwrap_or(0).max(peak_kb);
         std::thread::sleep(Duration::from_millis(3));
     }
     let (wall, output) = (started.elapsed(), running.wait());
-    output.success();
     assert!(peak_kb > 0, "this benchmark needs Linux's /proc");
     (Watched { wall, processor: children_processor_time() - processor_before, peak_rss_bytes: peak_kb * 1024 }, output)
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use jar_reducers::limits::MAX_TEXT_FILE_BYTES;
+use jar_reducers::limits::{MAX_EDITS, MAX_TEXT_FILE_BYTES};
 use jar_reducers::tools::{EditArgs, Replacement};
 use memchr::memmem;
 
@@ -13,11 +13,16 @@ use super::{Context, Outcome, ToolResult, access, cannot, write};
 use crate::platform;
 
 const MAX_LISTED_MATCHES: usize = 10;
+/// Explaining one costs a pass over the file.
+const MAX_LISTED_FAULTS: usize = 10;
 const MAX_QUOTED_BYTES: usize = 300;
 
 pub(super) fn run(args: &EditArgs, context: &Context) -> ToolResult {
     let failed = |error: io::Error| cannot("edit", &args.path, &error);
     let path = access::writable_path(context, "edit", &args.path)?;
+    if args.edits.len() > MAX_EDITS {
+        return Err(format!("{} is unchanged: a call takes at most {MAX_EDITS} edits. Split them up.", args.path));
+    }
     let _lock = write::lock_files();
     let bytes = Sampled::open(&path).and_then(|file| file.into_bytes(MAX_TEXT_FILE_BYTES)).map_err(failed)?;
     let (format, text) = Format::detect(&bytes, false)
@@ -61,17 +66,22 @@ impl<'a> Original<'a> {
         Self { raw, lf, crlf_offsets }
     }
 
-    /// The changes in the order of the text, or every reason why they cannot be made.
+    /// The changes in the order of the text, or the reasons why they cannot be made.
     fn locate_all(&self, edits: &[Replacement]) -> Result<Vec<Change>, String> {
         let (mut changes, mut faults) = (Vec::new(), Vec::new());
         for (index, edit) in edits.iter().enumerate() {
+            if faults.len() == MAX_LISTED_FAULTS {
+                return Err(format!("{}\nThe edits from edits[{index}] on were not checked.", faults.join("\n")));
+            }
             match self.locate(index, edit) {
                 Ok(change) => changes.push(change),
                 Err(fault) => faults.push(format!("edits[{index}]: {fault}")),
             }
         }
         changes.sort_by_key(|change| change.range.start);
-        for [first, second] in changes.array_windows().filter(|[a, b]| a.range.end > b.range.start) {
+        for [first, second] in
+            changes.array_windows().filter(|[a, b]| a.range.end > b.range.start).take(MAX_LISTED_FAULTS)
+        {
             let (first, line, second) = (first.index, self.name_lines([second.range.start]), second.index);
             faults.push(format!("edits[{first}] and edits[{second}] overlap at {line}. Merge them into one."));
         }
@@ -124,9 +134,14 @@ impl<'a> Original<'a> {
         }
     }
 
+    /// `offsets` ascend.
     fn name_lines(&self, offsets: impl IntoIterator<Item = usize>) -> String {
-        let mut lines: Vec<_> =
-            offsets.into_iter().map(|at| (count_newlines(&self.lf[..at]) + 1).to_string()).collect();
+        let (mut line, mut counted) = (1, 0);
+        let number = |at| {
+            line += count_newlines(&self.lf[std::mem::replace(&mut counted, at)..at]);
+            line.to_string()
+        };
+        let mut lines: Vec<_> = offsets.into_iter().map(number).collect();
         lines.dedup();
         format!("{} {}", if lines.len() == 1 { "line" } else { "lines" }, lines.join(", "))
     }

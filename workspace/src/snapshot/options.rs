@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use jar_journal::limits::{MAX_PROJECT_BYTES, MAX_PROJECT_FILES};
+
 /// Has no `Debug`, because it holds API keys.
 #[derive(Clone)]
 pub struct Options {
@@ -25,8 +27,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             max_file_bytes: 16 << 20,
-            max_files: 200_000,
-            max_total_bytes: 4 << 30,
+            max_files: MAX_PROJECT_FILES,
+            max_total_bytes: MAX_PROJECT_BYTES,
             excluded: Vec::new(),
             secrets: Vec::new(),
             home: std::env::home_dir(),
