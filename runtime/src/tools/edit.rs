@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 
+use aho_corasick::AhoCorasick;
 use jar_reducers::limits::{MAX_EDITS, MAX_TEXT_FILE_BYTES};
 use jar_reducers::tools::{EditArgs, Replacement};
 use memchr::memmem;
@@ -69,11 +70,12 @@ impl<'a> Original<'a> {
     /// The changes in the order of the text, or the reasons why they cannot be made.
     fn locate_all(&self, edits: &[Replacement]) -> Result<Vec<Change>, String> {
         let (mut changes, mut faults) = (Vec::new(), Vec::new());
+        let sole_matches = self.sole_matches(edits).unwrap_or_default();
         for (index, edit) in edits.iter().enumerate() {
             if faults.len() == MAX_LISTED_FAULTS {
                 return Err(format!("{}\nThe edits from edits[{index}] on were not checked.", faults.join("\n")));
             }
-            match self.locate(index, edit) {
+            match self.locate(index, edit, sole_matches.get(index).copied().flatten()) {
                 Ok(change) => changes.push(change),
                 Err(fault) => faults.push(format!("edits[{index}]: {fault}")),
             }
@@ -88,8 +90,31 @@ impl<'a> Original<'a> {
         if faults.is_empty() { Ok(changes) } else { Err(faults.join("\n")) }
     }
 
-    fn locate(&self, index: usize, edit: &Replacement) -> Result<Change, String> {
+    /// Where each edit matches, if it does so exactly once, from one pass over the text. `None` where that does not pay.
+    fn sole_matches(&self, edits: &[Replacement]) -> Option<Vec<Option<usize>>> {
+        const MIN_EDITS: usize = 16;
+        const MAX_SOUGHT_BYTES: usize = 1 << 20;
+        const MAX_MATCHES: usize = 100_000;
+        let sought = || edits.iter().map(|edit| &edit.old_text);
+        if edits.len() < MIN_EDITS || sought().map(String::len).sum::<usize>() > MAX_SOUGHT_BYTES {
+            return None;
+        }
+        let searcher = AhoCorasick::new(sought().map(|old| old.replace("\r\n", "\n"))).ok()?;
+        let (mut matches, mut starts) = (searcher.find_overlapping_iter(&self.lf), vec![Vec::new(); edits.len()]);
+        for found in matches.by_ref().take(MAX_MATCHES).filter(|found| !found.is_empty()) {
+            starts[found.pattern().as_usize()].push(found.start());
+        }
+        let sole = |starts: &Vec<usize>| if let [start] = starts[..] { Some(start) } else { None };
+        matches.next().is_none().then(|| starts.iter().map(sole).collect())
+    }
+
+    fn locate(&self, index: usize, edit: &Replacement, sole_match: Option<usize>) -> Result<Change, String> {
         let [old, new] = [&edit.old_text, &edit.new_text].map(|text| text.replace("\r\n", "\n"));
+        let change =
+            |start: usize, old: &str, new: &str| Change { index, range: start..start + old.len(), new: new.into() };
+        if let Some(start) = sole_match {
+            return Ok(change(start, &old, &new));
+        }
         // A mark that the model copied from the start of the file is not part of the text.
         let has_stray_bom = old.starts_with(BOM) && memmem::find(&self.lf, old.as_bytes()).is_none();
         let [old, new] = [&old, &new].map(|text| text.strip_prefix(BOM).filter(|_| has_stray_bom).unwrap_or(text));
@@ -100,8 +125,6 @@ impl<'a> Original<'a> {
         let next_match = |&after: &usize| Some(after + 1 + finder.find(&self.lf[after + 1..])?);
         let starts: Vec<_> =
             std::iter::successors(finder.find(&self.lf), next_match).take(MAX_LISTED_MATCHES).collect();
-        let change =
-            |start: usize, old: &str, new: &str| Change { index, range: start..start + old.len(), new: new.into() };
         match (&starts[..], old.strip_suffix('\n')) {
             (&[start], _) => Ok(change(start, old, new)),
             // The model assumed a final newline that this file lacks, and will go on lacking.

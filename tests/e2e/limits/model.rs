@@ -144,6 +144,26 @@ fn huge_files_and_floods_of_output_reach_the_model_cut() {
 }
 
 #[test]
+fn the_most_edits_are_made_together_or_not_at_all() {
+    let (jar, lines) =
+        (Recording::new(), |word: &str| (0..MAX_EDITS).map(|n| format!("{word} {n}\r\n")).collect::<String>());
+    jar.write("a.txt", lines("old"));
+    let edit = |first: &str| {
+        let old = |n| if n == 0 { first.to_owned() } else { format!("old {n}\n") };
+        let edits: Vec<_> =
+            (0..MAX_EDITS).map(|n| json!({"oldText": old(n), "newText": format!("new {n}\n")})).collect();
+        Reply::calling("edit", json!({"path": "a.txt", "edits": edits}))
+    };
+    let cases = vec![
+        (edit("old 99"), "edits[0]: oldText matches more than once, at lines 100, 991, 992"),
+        (edit("absent"), "edits[0]: oldText was not found"),
+        (edit("old 0\r\n"), "998, 999, 1000."),
+    ];
+    assert_answers(&jar, &[], cases);
+    assert_eq!(jar.read("a.txt"), lines("new"));
+}
+
+#[test]
 fn long_and_deep_shell_lines_overflow_no_stack() {
     let nested = |open: &str, close: &str| {
         let depth = (MAX_SHELL_LINE_BYTES - 2) / (open.len() + close.len());
