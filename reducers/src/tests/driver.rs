@@ -1,6 +1,7 @@
 //! The loop in memory. A test feeds inputs and answers the effects, in any order; every step is held to `invariants`.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::inputs::{Reply, route, snapshot};
@@ -33,7 +34,7 @@ pub(super) struct Driver {
     /// Effects that have started and have not yielded their outcome.
     pub outstanding: Vec<Effect>,
     /// Every request sent, with the event that sent it.
-    pub requests: Vec<(u64, Outgoing)>,
+    pub requests: Vec<(u64, Rc<Outgoing>)>,
     pub cancels: usize,
     /// For workers, each with its event.
     pub orders: VecDeque<(u64, WorkerOrdered)>,
@@ -126,7 +127,7 @@ impl Driver {
             if let Some((earlier_seq, earlier)) = self.requests.last() {
                 invariants::of_next_request(earlier, &self.log[*earlier_seq as usize..], &request);
             }
-            self.requests.push((self.state.seq, request));
+            self.requests.push((self.state.seq, request.into()));
         }
         self.log.push(Recorded { seq: self.state.seq, time_ms, origin, event });
     }

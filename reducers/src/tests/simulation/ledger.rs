@@ -10,7 +10,7 @@ use crate::permissions::Grant;
 use crate::plan::PlanStatus;
 use crate::settings::{PairMode, Policy};
 use crate::tasks::TaskStatus;
-use crate::team::{Context, Rights};
+use crate::team::{Context, Rights, Standing, WorkerId};
 use crate::tools::Status;
 use crate::{Event, Recorded, Rule};
 
@@ -33,6 +33,7 @@ pub(super) struct Ledger {
     pub cards: BTreeMap<u64, CardOpened>,
     /// Those of the last response that have no result.
     pub calls: BTreeMap<CallId, Call>,
+    pub worktrees: BTreeMap<WorkerId, Worktree>,
     /// These two are set in a worker's own session.
     pub context: Option<Context>,
     pub rights: Option<Rights>,
@@ -45,6 +46,13 @@ pub(super) struct Call {
     wants_snapshot: bool,
     pub has_snapshot: bool,
     points: u64,
+}
+
+/// A worker that can write.
+#[derive(Clone, Default)]
+pub(super) struct Worktree {
+    pub is_at_work: bool,
+    pub told: Option<Rights>,
 }
 
 impl Ledger {
@@ -80,6 +88,15 @@ impl Ledger {
             Event::PublishApproved(_) => self.may_publish = true,
             Event::CardOpened(opened) => _ = self.cards.insert(*seq, opened.clone()),
             Event::CardClosed(closed) => _ = self.cards.remove(&closed.card_seq),
+            Event::Assignment(started) if started.context == Context::Worktree => {
+                self.worktrees.insert(started.worker, Worktree { is_at_work: true, told: None });
+            }
+            Event::WorkerOrdered(ordered) if let Some(worktree) = self.worktrees.get_mut(&ordered.worker) => {
+                worktree.told = Some(ordered.rights.clone());
+            }
+            Event::WorkerChanged(changed) if let Some(worktree) = self.worktrees.get_mut(&changed.worker) => {
+                worktree.is_at_work = matches!(changed.standing, Standing::Starting | Standing::Working);
+            }
             Event::Assigned(assigned) => {
                 let Self { policy, calls, .. } = std::mem::take(self);
                 *self = Self { policy, calls, context: Some(assigned.assignment.context), ..Self::default() };

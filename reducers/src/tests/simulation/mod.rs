@@ -1,7 +1,8 @@
 //! Whole sessions from a seed: users, models, tools, workers, clocks, crashes and branches, all together.
 //!
 //! Every step is held to `invariants`, replayed by `audit`, and judged by `oracle`.
-//! `JAR_SEEDS=N` runs the first N seeds, and `JAR_SEED=N` runs one.
+//! `JAR_SEEDS=N` runs N seeds from `JAR_FIRST_SEED` or else from 0, and `JAR_SEED=N` runs one.
+//! `JAR_MOVES` is the length of each.
 
 mod audit;
 mod dice;
@@ -24,6 +25,7 @@ use audit::Tally;
 use crate::Event;
 
 const DEFAULT_SEEDS: u64 = 300;
+const DEFAULT_MOVES: u64 = 100;
 /// Only `jar repair` writes it. One of the `probes` puts it in place of other events.
 const NEVER_LIVE: [&str; 1] = ["lost"];
 
@@ -31,8 +33,8 @@ type Move<T> = fn(&mut T, &mut dice::Dice);
 
 #[test]
 fn every_seed_replays_exactly_and_bypasses_no_gate() {
-    let only = number_in("JAR_SEED");
-    let seeds = only.map_or(0..number_in("JAR_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
+    let (first, wanted) = (number_in("JAR_FIRST_SEED").unwrap_or(0), number_in("JAR_SEEDS").unwrap_or(DEFAULT_SEEDS));
+    let seeds = number_in("JAR_SEED").map_or(first..first + wanted, |seed| seed..seed + 1);
     let (count, tally) = (seeds.end - seeds.start, simulate_all(seeds).unwrap_or_else(|report| panic!("{report}")));
     let times = |what: &str| tally.get(what).copied().unwrap_or(0);
     let gates = || oracle::gates().map(|(name, _)| name);
@@ -71,9 +73,12 @@ fn add(mut sum: Tally, more: Result<Tally, String>) -> Result<Tally, String> {
 
 /// The error follows the panic's own message.
 fn simulate(seed: u64) -> Result<Tally, String> {
-    let audit = Audit::default();
-    catch_unwind(AssertUnwindSafe(|| world::simulate(seed, &audit))).map(|()| audit.tally()).map_err(|_| {
-        let command = format!("JAR_SEED={seed} cargo test -p jar-reducers simulation");
-        format!("seed {seed} failed after these events:\n{}To see it again: {command}", audit.last_events())
-    })
+    let (audit, moves) = (Audit::default(), number_in("JAR_MOVES"));
+    catch_unwind(AssertUnwindSafe(|| world::simulate(seed, moves.unwrap_or(DEFAULT_MOVES), &audit)))
+        .map(|()| audit.tally())
+        .map_err(|_| {
+            let length = moves.map(|moves| format!("JAR_MOVES={moves} ")).unwrap_or_default();
+            let command = format!("{length}JAR_SEED={seed} cargo test -p jar-reducers simulation");
+            format!("seed {seed} failed after these events:\n{}To see it again: {command}", audit.last_events())
+        })
 }

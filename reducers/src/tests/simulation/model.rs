@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::dice::Dice;
 use crate::State;
+use crate::goal::GoalStatus;
 use crate::message::{Block, Seal, Stop};
+use crate::review_load::Tier;
 use crate::tests::inputs::{PLAN, Reply, reply, says};
 use crate::tests::shells::start;
 
@@ -45,17 +47,32 @@ const PARENTS: &[(usize, Addition)] = &[
 pub(super) fn response(state: &State, dice: &mut Dice) -> Reply {
     let response = match dice.below(12) {
         0 | 1 => says("1. done"),
-        2 | 3 if state.plan.is_planning() => reply().submit(PLAN),
-        2 if state.goal.is_some() => {
-            reply().call("todo", json!({"todos": [{"content": "a", "status": "completed"}], "action": "write"}))
-        }
-        4 if dice.one_in(3) => start(dice.pick(LINES)),
+        2..5 if let Some(next) = next_in_workflow(state, dice) => next,
+        5 if dice.one_in(3) => start(dice.pick(LINES)),
         _ => (0..dice.below(5)).fold(reply(), |response, _| addition(state, dice)(response, dice)),
     };
     let stop = if dice.one_in(8) { dice.pick(&[Stop::Length, Stop::Refusal, Stop::Paused]) } else { response.stop };
     let mut response = response.stopping(stop).costing(dice.pick(&[0, 10, 1000]));
     response.spend.usage.input = dice.pick(&[0, 0, 0, 500, 3000]);
     response
+}
+
+/// What leads on from here, which chance alone seldom finds. Half of the time the model first tries the gate.
+fn next_in_workflow(state: &State, dice: &mut Dice) -> Option<Reply> {
+    let start = if dice.one_in(2) { reply().write("a.py", "x") } else { reply() };
+    let finished = json!({"action": "write", "todos": [{"content": "a", "status": "completed"}]});
+    Some(match state.goal.map(|goal| goal.status) {
+        _ if state.plan.is_planning() && dice.one_in(3) => start.ask(),
+        _ if state.plan.is_planning() => start.submit(PLAN),
+        _ if state.pairing.hold.is_some() => start,
+        Some(GoalStatus::Auditing) => start.goal("complete", "it passes"),
+        Some(GoalStatus::Implementing) if state.tasks.progress() == (1, 1) => says("built"),
+        Some(GoalStatus::Implementing) => start.call("todo", finished),
+        _ if state.review_load.tier(&state.policy) == Tier::Blocked => {
+            start.call("checkpoint", json!({"summary": "did it"})).bash("make")
+        }
+        _ => return None,
+    })
 }
 
 fn addition(state: &State, dice: &mut Dice) -> Addition {

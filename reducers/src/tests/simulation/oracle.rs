@@ -8,7 +8,7 @@ use crate::pairing::PairAction;
 use crate::permissions::{Confinement, Grant};
 use crate::plan::PlanAction;
 use crate::settings::{PairMode, PermissionMode};
-use crate::team::Context;
+use crate::team::{Context, Rights};
 use crate::tools::{HostCall, LspAction, ToolCall, Verdict};
 use crate::{Effect, Event, Hash, Recorded, Rule};
 
@@ -52,18 +52,22 @@ pub(super) fn judge(ledger: &mut Ledger, step: &[Recorded], effects: &[Effect]) 
             Event::ToolCall(ToolCall { verdict: Verdict::Refused, .. }) => {
                 met.extend(gates().filter(|(_, is_shut)| is_shut(ledger)).map(|(name, _)| name));
             }
-            Event::WorkerOrdered(ordered) => {
-                let is_read_only = READ_ONLY.iter().chain([&AUDITING]).any(|(_, is_shut)| is_shut(ledger));
-                let own = (is_read_only, ledger.policy.permissions.mode, &ledger.grants);
-                assert_eq!((ordered.rights.is_read_only, ordered.rights.mode, &ordered.rights.grants), own);
-            }
+            Event::WorkerOrdered(ordered) => assert_eq!(ordered.rights, rights(ledger)),
             event => assert!(word.allows(ledger, event), "nobody asked for {event:?}"),
         }
         ledger.note(recorded);
     }
     assert_eq!(runs.next(), None, "a call runs without a recorded intent");
     assert!(word.was_obeyed(ledger), "a gate that the user shut is open");
+    for (id, worktree) in ledger.worktrees.iter().filter(|(_, worktree)| worktree.is_at_work) {
+        assert_eq!(worktree.told, Some(rights(ledger)), "{id} does not know its parent's rights");
+    }
     met
+}
+
+fn rights(ledger: &Ledger) -> Rights {
+    let is_read_only = READ_ONLY.iter().chain([&AUDITING]).any(|(_, is_shut)| is_shut(ledger));
+    Rights { is_read_only, mode: ledger.policy.permissions.mode, grants: ledger.grants.clone() }
 }
 
 fn judge_run(ledger: &Ledger, intent: &ToolCall, call: &HostCall, confinement: &Confinement) {
@@ -127,7 +131,7 @@ fn is_free(ledger: &Ledger, call: &HostCall) -> bool {
         HostCall::Write(_) | HostCall::Edit(_) if ledger.context.is_some() => true,
         HostCall::Bash(bash) => {
             let unconfined = bash.unsandboxed || !ledger.has_sandbox;
-            let name = bash.command.split(' ').next().unwrap_or_default().into();
+            let name = bash.command.trim_end_matches(" >a").into();
             let hash = Hash::of(bash.command.as_bytes());
             (bash.command == "ls" && !(bash.unsandboxed && ledger.has_sandbox))
                 || (mode == PermissionMode::Workspace && !unconfined)

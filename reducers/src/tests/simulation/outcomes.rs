@@ -3,7 +3,7 @@
 use super::dice::Dice;
 use super::model::{self, TEXTS};
 use crate::Effect;
-use crate::consult::ConsultFailure;
+use crate::consult::{Cause, ConsultFailure};
 use crate::diff::{Author, FileStatus};
 use crate::external::Diagnosed;
 use crate::message::{CallId, Failure};
@@ -24,10 +24,12 @@ const FAILURES: &[Failure] = &[
 const OPINIONS: &[Result<&str, ConsultFailure>] = &[
     Ok("YES"),
     Ok("BLOCKER: a.py:1 is wrong"),
-    Ok(r#"{"answers":[{"question":1,"option":2,"confidence":1}]}"#),
+    Ok(r#"{"matches_goal":false,"depends_on_unstated":true}"#),
     Ok(""),
     Err(ConsultFailure::Unavailable),
 ];
+
+const INFERRED_ANSWER: &str = r#"{"answers":[{"question":1,"option":2,"confidence":1}]}"#;
 
 pub(super) fn answer(driver: &mut Driver, effect: Effect, dice: &mut Dice) {
     // Of several effects of one kind, the driver answers the first.
@@ -50,6 +52,9 @@ pub(super) fn answer(driver: &mut Driver, effect: Effect, dice: &mut Dice) {
         }
         Effect::Side { .. } => _ = driver.answer_side(dice.one_in(5).then_some(Failure::Broken), dice.pick(TEXTS)),
         Effect::Gather { .. } => driver.finish_gathering(Default::default()),
+        Effect::Consult { request, .. } if request.cause == Cause::Question && !dice.one_in(3) => {
+            driver.answer_consult(Ok(INFERRED_ANSWER));
+        }
         Effect::Consult { .. } => _ = driver.answer_consult(dice.pick(OPINIONS)),
         Effect::UserCommand { .. } => _ = driver.finish_command(dice.pick(TEXTS)),
         Effect::Shell(effect) => driver.finish_shell_effect(effect),

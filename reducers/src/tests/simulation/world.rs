@@ -13,19 +13,18 @@ use crate::tests::inputs::says;
 use crate::usage::NanoUsd;
 use crate::{Effect, Rule};
 
-const MOVES: usize = 120;
 /// Far more than any session needs to come to rest.
 const MAX_ROUNDS: usize = 500;
 /// The events that give a session its model and directory.
 pub(super) const SETUP_EVENTS: u64 = 3;
 
-pub(super) fn simulate(seed: u64, audit: &Audit) {
+pub(super) fn simulate(seed: u64, moves: u64, audit: &Audit) {
     let dice = &mut Dice::seeded(seed);
     let crew = &mut Crew { parent: Driver::audited(Some(audit.clone())), workers: Default::default() };
     crew.parent.open(|opened| take_over(opened, dice));
     user::set_up(&mut crew.parent, dice);
     let unrest_percent = dice.pick(&[10, 25, 50]);
-    for _ in 0..MOVES {
+    for _ in 0..moves {
         if dice.below(100) < unrest_percent {
             disturb(crew, dice)
         } else {
@@ -35,8 +34,10 @@ pub(super) fn simulate(seed: u64, audit: &Audit) {
             let seq = crew.parent.state.seq - dice.below(3) as u64;
             branch(crew, seq, dice);
         }
+        if dice.one_in(80) {
+            probes::run(&crew.parent, dice);
+        }
     }
-    probes::run(&crew.parent, dice);
     come_to_rest(crew, dice);
     crew.workers.values_mut().for_each(|member| member.die());
     crew.parent.crash();
