@@ -139,7 +139,7 @@ impl OpenCard {
 
 fn check_reply<T>(question: &Question, reply: &Reply<T>) -> Result<(), String> {
     match reply.chosen.iter().find(|index| **index >= question.options.len()) {
-        Some(index) => Err(format!("the question has no option {}", index + 1)),
+        Some(index) => Err(format!("the question has no option {}", index.saturating_add(1))),
         None if reply.chosen.len() > 1 && !question.multi_select => Err("the question takes one option".into()),
         None if reply.chosen.is_empty() && reply.text.is_none() => Err("`text` needs a text".into()),
         None => Ok(()),

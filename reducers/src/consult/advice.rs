@@ -41,7 +41,7 @@ pub(super) fn ask(step: &mut Step, reviewer: Reviewer, cause: Cause, call: Optio
     let changed = if changed.is_empty() { step.say("consult.none", &[]) } else { changed.join("\n") };
     let (conversation, question) = (recent_conversation(step), shortened(question, MAX_QUESTION_BYTES));
     let prompt = step.say("advice", &[("conversation", &conversation), ("files", &changed), ("question", &question)]);
-    let timeout_ms = step.state.policy.consult.timeout_seconds * 1000;
+    let timeout_ms = step.state.policy.consult.timeout_seconds.saturating_mul(1000);
     start(step, reviewer, Frame { cause, call, system: "advice.system", prompt, timeout_ms });
 }
 

@@ -60,7 +60,7 @@ pub(crate) fn gathered(step: &mut Step, before: &State, material: &ReviewMateria
     };
     let Ok(reviewer) = reviewer::choose(step, Subject::Review, options.reviewer.as_deref()) else { return };
     let room_bytes = match &reviewer {
-        Reviewer::Model(route) => (route.facts.window_tokens * BYTES_PER_TOKEN / 2) as usize,
+        Reviewer::Model(route) => (route.facts.window_tokens.saturating_mul(BYTES_PER_TOKEN) / 2) as usize,
         Reviewer::Command { program: Program::Agy, .. } => MAX_AGY_PATCH_BYTES,
         Reviewer::Command { .. } => MAX_REVIEWED_BYTES,
     };
@@ -79,7 +79,7 @@ pub(crate) fn gathered(step: &mut Step, before: &State, material: &ReviewMateria
     parts.extend(listed.as_ref().map(|listed| step.say("review.verify", &[("findings", listed)])));
     let focus = options.focus.map(|focus| step.read(focus));
     parts.extend(focus.map(|focus| step.say("review.focus", &[("focus", &focus)])));
-    let timeout_ms = MIN_TIMEOUT_MS.max(step.state.policy.consult.timeout_seconds * 3000);
+    let timeout_ms = MIN_TIMEOUT_MS.max(step.state.policy.consult.timeout_seconds.saturating_mul(3000));
     let cause = Cause::Review { mark, verifies: listed.is_some() };
     start(step, reviewer, Frame { cause, call, system: "review.system", prompt: parts.join("\n\n"), timeout_ms });
 }

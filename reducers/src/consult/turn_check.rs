@@ -33,7 +33,7 @@ pub(crate) fn ask(step: &mut Step) -> bool {
     let Some(own_model) = reviewer::in_use(step).filter(|_| is_on && is_due) else { return false };
     let conversation = advice::recent_conversation(step);
     let prompt = step.say("turn_check", &[("conversation", &conversation)]);
-    let timeout_ms = step.state.policy.consult.timeout_seconds * 1000;
+    let timeout_ms = step.state.policy.consult.timeout_seconds.saturating_mul(1000);
     start(
         step,
         own_model,

@@ -32,7 +32,7 @@ impl Budget {
                 / counted.clamp(estimated, estimated * MAX_TOKENS_PER_ESTIMATED);
         }
         if let Some(refused) = state.context.refused_tokens {
-            usable_tokens = usable_tokens.min(refused.max(MIN_LEARNED_WINDOW_TOKENS) * 3 / 4);
+            usable_tokens = usable_tokens.min(refused.max(MIN_LEARNED_WINDOW_TOKENS).saturating_mul(3) / 4);
         }
         let prefix_bytes = state.conversation.prefix_bytes();
         let room_bytes = usable_tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(prefix_bytes);

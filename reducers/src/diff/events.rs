@@ -105,13 +105,20 @@ pub enum Doubt {
 pub struct FileChange {
     pub path: String,
     pub status: FileStatus,
+    #[serde(deserialize_with = "line_count")]
     pub added: u64,
+    #[serde(deserialize_with = "line_count")]
     pub removed: u64,
     pub binary: bool,
     /// The deleted file, also listed, whose content this added one has.
     pub renamed_from: Option<String>,
     /// The old and new permission bits, where they differ.
     pub modes: Option<(u32, u32)>,
+}
+
+/// No file has more lines than a `u32` counts. Refusing more keeps every sum of them from overflowing.
+fn line_count<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    u32::deserialize(deserializer).map(u64::from)
 }
 
 impl FileChange {

@@ -74,7 +74,7 @@ pub(crate) fn failed(step: &mut Step) {
     if step.state.wants_watching() {
         let max_failures = step.state.policy.pair.max_poll_failures;
         change(step, |pairing| {
-            pairing.watch.failures += 1;
+            pairing.watch.failures = pairing.watch.failures.saturating_add(1);
             pairing.watch.is_stopped = pairing.watch.failures >= max_failures;
         });
     }

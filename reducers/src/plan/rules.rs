@@ -23,7 +23,7 @@ fn revise(step: &mut Step, status: PlanStatus, text: Text, is_edited: bool) {
     step.emit(Plan {
         status,
         text: Some(text),
-        revision: plan.revision + 1,
+        revision: plan.revision.saturating_add(1),
         is_edited,
         role: plan.role.clone(),
         checks: Vec::new(),

@@ -181,7 +181,7 @@ impl Tasks {
         if is_subtask && !new.subtasks.is_empty() {
             return Err(refusal("todo.too_deep", &new.content));
         }
-        self.last_id += 1;
+        self.last_id = self.last_id.saturating_add(1);
         let (id, content) = (self.last_id.to_string(), stored(&new.content, store)?);
         let subtasks = new.subtasks.iter().map(|subtask| self.make(subtask, true, store)).collect::<Result<_, _>>()?;
         Ok(Task { id, content, status: new.status, subtasks })

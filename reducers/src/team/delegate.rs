@@ -121,7 +121,7 @@ pub(super) fn assignment(step: &mut Step, task: &Task) -> Result<Assignment, Str
 }
 
 pub(super) fn start(step: &mut Step, assignment: Assignment, is_ballot: bool) -> WorkerId {
-    let id = WorkerId(step.state.team.last_id + 1);
+    let id = WorkerId(step.state.team.last_id.saturating_add(1));
     step.emit(Assignment { worker: id, ..assignment });
     put_to_work(step, &step.state.team.workers[&id].clone(), None, is_ballot);
     id

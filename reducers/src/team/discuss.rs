@@ -110,7 +110,7 @@ fn post(step: &mut Step, from: Member, to: Vec<Member>, thread: Option<u64>, tex
         return Err(step.say("discuss.size", &[("max", &MAX_MAIL_CHARS.to_string())]));
     }
     let evicts = room_for(step, text.trim().len(), thread).ok_or_else(|| step.say("discuss.full", &[]))?;
-    let (number, text) = (step.state.team.board.last_number + 1, step.write(text.trim()));
+    let (number, text) = (step.state.team.board.last_number.saturating_add(1), step.write(text.trim()));
     step.emit(Posted { number, thread: thread.unwrap_or(number), from, to: to.clone(), text, evicts });
     to.into_iter().for_each(|member| tell_of_unread(step, member));
     Ok(step.say("discuss.posted", &[("id", &format!("d{number}"))]))

@@ -335,10 +335,13 @@ fn ballot_in(answer: &str) -> Option<usize> {
 pub(crate) fn silent(step: &mut Step, Silent { for_ms }: &Silent) {
     let Some(duty) = step.state.duty.clone().filter(|_| step.state.is_busy()) else { return };
     let limits = step.state.policy.workers.clone();
-    if *for_ms >= limits.stall_seconds * 1000 && !duty.is_flagged {
+    if *for_ms >= limits.stall_seconds.saturating_mul(1000) && !duty.is_flagged {
         step.emit(Reported { report: Report::Stalled { silent_ms: *for_ms } });
     }
-    if *for_ms >= limits.stale_seconds * 1000 && step.state.turn.waiting == Waiting::Response && !duty.is_abandoning {
+    if *for_ms >= limits.stale_seconds.saturating_mul(1000)
+        && step.state.turn.waiting == Waiting::Response
+        && !duty.is_abandoning
+    {
         step.emit(RequestAbandoned {});
         step.perform(Effect::Cancel);
     }

@@ -29,7 +29,7 @@ pub(crate) fn heard(step: &mut Step, WorkerReported { worker, at, report }: &Wor
         }
         Report::Question { text, obeyed_seq } if *obeyed_seq >= worker.ordered_seq => {
             change(step, id, Standing::Asking);
-            let (set_seq, delay_ms) = (step.state.seq, step.state.policy.workers.question_seconds * 1000);
+            let (set_seq, delay_ms) = (step.state.seq, step.state.policy.workers.question_seconds.saturating_mul(1000));
             step.perform(Effect::Timer { set_seq, delay_ms });
             let question = step.read(*text);
             let news = step.say("worker.asks", &[("id", &name), ("question", &shortened(&question, MAX_REPORT_BYTES))]);

@@ -9,6 +9,7 @@ mod crew;
 mod dispatch;
 mod driver;
 mod encoding;
+mod extremes;
 mod files;
 mod folding;
 mod goal;
