@@ -25,6 +25,7 @@ mod stores;
 mod transcriber;
 mod wording;
 
+pub use codex::{NestedCall, nested_calls};
 pub use error::{Error, Result};
 pub use import::{Importer, session_files};
 pub use report::{Agent, Remark, Report};

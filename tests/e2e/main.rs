@@ -15,6 +15,7 @@ mod disks;
 mod doctor;
 mod faults;
 mod fixtures;
+mod fuzzing;
 mod housekeeping;
 mod import;
 mod import_claude;

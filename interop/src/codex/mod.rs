@@ -12,7 +12,7 @@ mod transcribe;
 mod usage;
 
 pub(crate) use records::recognizes;
-pub(crate) use script::nested_calls;
+pub use script::{NestedCall, nested_calls};
 
 use self::base::Joined;
 use self::transcribe::Reader;

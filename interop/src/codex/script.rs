@@ -11,14 +11,14 @@ use serde_json::{Map, Value, json};
 const MAX_EXPANSION: usize = 16;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct NestedCall {
+pub struct NestedCall {
     pub name: String,
     /// A JSON object. Free text, such as a patch, is `{"input": TEXT}`, as in a direct call.
     pub arguments: String,
 }
 
 /// The calls whose argument is known, in the order written. A loop or a condition around one is not followed.
-pub(crate) fn nested_calls(script: &str) -> Vec<NestedCall> {
+pub fn nested_calls(script: &str) -> Vec<NestedCall> {
     let mut scanner = Scanner { rest: script, variables: HashMap::new(), spare_bytes: script.len() * MAX_EXPANSION };
     let mut calls = Vec::new();
     while let Some(next) = scanner.peek() {

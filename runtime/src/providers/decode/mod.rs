@@ -35,6 +35,14 @@ trait Decoder {
     }
 }
 
+/// What [`super::send`] makes of a successful response whose body arrives as `chunks`.
+pub fn decode<'a>(dialect: Dialect, chunks: impl IntoIterator<Item = &'a [u8]>) -> Reply {
+    let mut ignore = |_: Delta<'_>| {};
+    let mut reader = Reader::new(dialect, &mut ignore);
+    let end = chunks.into_iter().find_map(|chunk| reader.feed(chunk).transpose()).unwrap_or_else(|| reader.finish());
+    reader.into_reply(end)
+}
+
 /// Reads a body by what it holds, since servers label theirs carelessly.
 pub(super) struct Reader<'a> {
     decoder: Box<dyn Decoder>,

@@ -6,14 +6,11 @@ use jar_reducers::models::Dialect;
 
 use super::{DIALECTS, call, contents};
 use crate::providers::decode::Reader;
-use crate::providers::{Delta, Reply};
+use crate::providers::{Delta, Reply, decode};
 
 /// Reads a body a byte at a time, so that every character and line end is split.
 fn read(dialect: Dialect, body: impl AsRef<[u8]>) -> Reply {
-    let mut ignore = |_: Delta<'_>| {};
-    let mut reader = Reader::new(dialect, &mut ignore);
-    let end = body.as_ref().chunks(1).find_map(|byte| reader.feed(byte).transpose()).unwrap_or_else(|| reader.finish());
-    reader.into_reply(end)
+    decode(dialect, body.as_ref().chunks(1))
 }
 
 fn events(dialect: Dialect, data: &[&str]) -> Reply {

@@ -1,0 +1,73 @@
+//! What other agents write: their session files, Codex's scripts and patches, and the payloads of hooks.
+
+use std::fs;
+use std::path::Path;
+
+use jar_interop::record::record;
+use jar_interop::{Agent, Importer, NestedCall, nested_calls};
+use jar_journal::{SessionId, Store, verify};
+use jar_reducers::{State, edits};
+use jar_runtime::config::Home;
+use jar_runtime::{Library, Session};
+use jar_workspace::Project;
+use serde_json::{Map, Value, json};
+use tempfile::tempdir;
+
+/// The session verifies, and folds without an anomaly to the state that its checkpoint has.
+fn check_stored(store: &Store, id: SessionId) {
+    let session = Session::open(store, id).unwrap();
+    let problems = verify(session.history()).problems;
+    assert!(problems.is_empty(), "{problems:?}");
+    let state = session.fold(State::default(), session.head_seq()).unwrap();
+    assert!(state.anomalies.is_empty(), "{:?}", state.anomalies);
+    assert_eq!(session.state_at(session.head_seq()).unwrap(), state);
+}
+
+/// What imports is sound, and importing it again adds nothing.
+pub(super) fn session(input: &[u8]) -> bool {
+    let directory = tempdir().unwrap();
+    let (root, path) = (directory.path(), directory.path().join("sessions/session.jsonl"));
+    fs::create_dir(root.join("sessions")).unwrap();
+    fs::write(&path, input).unwrap();
+    let store = Store::open(root.join("store"));
+    let importer = Importer::new(Library::new(store.clone(), Project::exactly_at(root).unwrap(), root.into()), &[]);
+    let Ok(report) = importer.import(&path) else { return false };
+    let stored = store.session_ids().unwrap();
+    stored.iter().for_each(|id| check_stored(&store, *id));
+    assert_eq!(importer.import(&path).unwrap().sessions, report.sessions);
+    assert_eq!(store.session_ids().unwrap(), stored);
+    true
+}
+
+/// Each call in a script has an object for arguments, and any text that a script quotes comes back as it was.
+pub(super) fn script(input: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(input);
+    let (calls, as_input) = (nested_calls(&text), json!({ "input": text }).to_string());
+    for call in &calls {
+        serde_json::from_str::<Map<String, Value>>(&call.arguments).unwrap();
+        edits::of_call(&call.name, &call.arguments);
+    }
+    let quoting = nested_calls(&format!("tools.quoted({})", json!(text)));
+    assert_eq!(quoting, [NestedCall { name: "quoted".into(), arguments: as_input.clone() }]);
+    !edits::of_call(edits::PATCH_TOOL, &as_input).is_empty() || !calls.is_empty()
+}
+
+/// Hooks in any order leave a sound session. Each line is one payload.
+pub(super) fn hooks(input: &[u8]) -> bool {
+    let directory = tempdir().unwrap();
+    let (home, project) = (Home::at(directory.path().join("home")), directory.path().join("project"));
+    fs::create_dir(&project).unwrap();
+    let payloads = input.split(|byte| *byte == b'\n').filter_map(|line| confined(line, &project));
+    let recorded =
+        payloads.filter_map(|payload| record(&home, Agent::Claude, payload.as_bytes()).ok().flatten()).last();
+    recorded.inspect(|id| check_stored(&Store::open(home.store_dir()), *id)).is_some()
+}
+
+/// The payload, changed so that it names no file outside `project`.
+fn confined(line: &[u8], project: &Path) -> Option<String> {
+    let canonical = serde_json::from_slice::<Value>(line).ok()?.to_string();
+    let mut payload: Map<String, Value> = serde_json::from_str(&canonical.replace('/', "_").replace("..", "_")).ok()?;
+    payload.remove("transcript_path");
+    payload.extend([("cwd".into(), json!(project)), ("session_id".into(), json!("s"))]);
+    Some(Value::from(payload).to_string())
+}
