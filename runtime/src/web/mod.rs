@@ -41,7 +41,7 @@ fn conclude(text: Result<String, String>, failure: &str, cancel: &Cancel) -> Out
         Ok(text) => match text.char_indices().nth(MAX_PAGE_CHARS) {
             Some((end, _)) => {
                 let whole = Some(text.clone().into_bytes());
-                Outcome { whole, ..Outcome::ok(&text[..end]) }.noting(&format!(
+                Outcome { whole, ..Outcome::ok(&text[..end]) }.noting(format!(
                     "Cut at {},000 characters. `recall` with this call's id has all of it.",
                     MAX_PAGE_CHARS / 1000
                 ))
