@@ -58,9 +58,9 @@ pub(super) fn hooks(input: &[u8]) -> bool {
     let (home, project) = (Home::at(directory.path().join("home")), directory.path().join("project"));
     fs::create_dir(&project).unwrap();
     let payloads = input.split(|byte| *byte == b'\n').filter_map(|line| confined(line, &project));
-    let recorded =
-        payloads.filter_map(|payload| record(&home, Agent::Claude, payload.as_bytes()).ok().flatten()).last();
-    recorded.inspect(|id| check_stored(&Store::open(home.store_dir()), *id)).is_some()
+    let recorded: Vec<_> =
+        payloads.filter_map(|payload| record(&home, Agent::Claude, payload.as_bytes()).ok().flatten()).collect();
+    recorded.last().copied().inspect(|id| check_stored(&Store::open(home.store_dir()), *id)).is_some()
 }
 
 /// The payload, changed so that it names no file outside `project`.
