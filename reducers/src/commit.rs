@@ -73,9 +73,7 @@ pub(crate) fn proposed(step: &mut Step, proposed: &CommitProposed) {
     };
     let files = &proposed.contents.files;
     let mut names: Vec<_> = files.iter().take(MAX_FILES_NAMED).map(describe::change).collect();
-    if let more @ 1.. = files.len().saturating_sub(MAX_FILES_NAMED) {
-        names.push(step.say("files.more", &[("count", &more.to_string())]));
-    }
+    names.extend(step.more_files(files.len(), MAX_FILES_NAMED));
     let (patch, subjects) = (step.read(proposed.patch), step.read(proposed.subjects));
     let material = [("files", &*names.join("\n")), ("subjects", &subjects), ("patch", &patch)];
     let (system, question) = (step.say("commit.system", &[]), step.say("commit", &material));

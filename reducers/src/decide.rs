@@ -4,9 +4,10 @@ use crate::conversation::{ResultNoted, Timing};
 use crate::pairing::{self, checkpoint, watch};
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
+use crate::tools::ToolResult;
 use crate::turn::{recover, retry, rules};
 use crate::{
-    Bodies, Event, MissingBody, State, apply, cards, consult, context, goal, plan, shells, side, tasks, team,
+    Bodies, Event, MissingBody, State, apply, cards, commit, consult, context, goal, plan, shells, side, tasks, team,
     user_command,
 };
 
@@ -19,10 +20,8 @@ pub fn decide(state: &State, time_ms: i64, input: &Event, bodies: &dyn Bodies) -
     }
     react(&mut step, state, input);
     shells::react(&mut step, state, input);
-    team::hold::release_if_due(
-        &mut step,
-        if let Event::TimerFired(timer) = input { Some(timer.set_seq) } else { None },
-    );
+    let fired_seq = if let Event::TimerFired(timer) = input { Some(timer.set_seq) } else { None };
+    team::hold::release_if_due(&mut step, fired_seq);
     team::duty::release_if_halted(&mut step);
     rules::advance(&mut step);
     checkpoint::open_wanted(&mut step);
@@ -64,14 +63,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
             watch::observe(step, before, snapshot);
         }
         Event::SnapshotFailed(_) => watch::failed(step),
-        Event::ToolResult(result) => {
-            let Some(call) = before.turn.calls.iter().find(|call| call.id == result.id) else { return };
-            call.diagnostics.into_iter().for_each(|text| step.emit(ResultNoted { id: call.id.clone(), text }));
-            if call.charge.is_some() {
-                pairing::note_load(step, result);
-            }
-            consult::stuck::observe(step, call, result);
-        }
+        Event::ToolResult(result) => call_finished(step, before, result),
         Event::ConsultWanted(wanted) => consult::wanted(step, &wanted.wish),
         Event::ReviewMaterial(material) => consult::review::gathered(step, before, material),
         Event::ConsultAnswered(answered) => consult::answered(step, before, answered),
@@ -94,7 +86,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         Event::PlanRequested(requested) => plan::rules::requested(step, &requested.action),
         Event::GoalRequested(requested) => goal::requested(step, &requested.action),
         Event::TasksEdited(edited) => tasks::edited(step, edited),
-        Event::CommitProposed(proposed) => crate::commit::proposed(step, proposed),
+        Event::CommitProposed(proposed) => commit::proposed(step, proposed),
         Event::CommandStarted(started) => user_command::start(step, started),
         Event::CommandFinished(finished) => {
             if let Some(running) = before.commands.iter().find(|running| running.seq == finished.started_seq) {
@@ -109,4 +101,15 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         }
         _ => {}
     }
+}
+
+fn call_finished(step: &mut Step, before: &State, result: &ToolResult) {
+    let Some(call) = before.turn.calls.iter().find(|call| call.id == result.id) else { return };
+    if let Some(text) = call.diagnostics {
+        step.emit(ResultNoted { id: call.id.clone(), text });
+    }
+    if call.charge.is_some() {
+        pairing::note_load(step, result);
+    }
+    consult::stuck::observe(step, call, result);
 }

@@ -1,9 +1,22 @@
 //! Numbers in words for people, the same on the command line and in the TUI.
 
-use crate::describe::count;
 use crate::usage::{NanoUsd, Totals};
 
 pub const UNKNOWN: &str = "unknown";
+
+/// `1 event`, `2 events`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(ms: u64) -> String {
+    match ms {
+        ..1000 => format!("{ms} ms"),
+        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        60_000..3_600_000 => format!("{} min {} s", ms / 60_000, ms % 60_000 / 1000),
+        _ => format!("{} h {} min", ms / 3_600_000, ms % 3_600_000 / 60_000),
+    }
+}
 
 /// A call without a price never counts as free.
 pub fn cost(totals: &Totals) -> String {
@@ -72,5 +85,11 @@ mod tests {
         assert_eq!([1, 1536, 1 << 30].map(size), ["1 byte", "1.5 KiB", "1.0 GiB"]);
         let ages = [-5, 59, 60, 1440].map(|minutes| age(0, minutes * 60_000));
         assert_eq!(ages, ["just now", "59 min ago", "1 h ago", "1 day ago"]);
+    }
+
+    #[test]
+    fn durations_take_the_unit_that_suits_them() {
+        assert_eq!([999, 1000, 59_999, 61_000].map(duration), ["999 ms", "1.0 s", "59.9 s", "1 min 1 s"]);
+        assert_eq!(duration(7_260_000), "2 h 1 min");
     }
 }

@@ -55,6 +55,15 @@ impl<T> Block<T> {
         Self::Text { text, item: None, phase: None }
     }
 
+    /// Its text, if it is addressed to the user.
+    pub fn said(&self) -> Option<&T> {
+        if let Self::Text { text, .. } = self { Some(text) } else { None }
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self, Self::ToolCall { .. })
+    }
+
     /// The same block with each text converted.
     pub fn try_map<U, E>(&self, mut convert: impl FnMut(&T) -> Result<U, E>) -> Result<Block<U>, E> {
         Ok(match self {
@@ -84,6 +93,13 @@ impl<T> Block<T> {
         let Ok(block) = self.try_map(|text| Ok::<_, std::convert::Infallible>(convert(text)));
         block
     }
+}
+
+/// `text` as a tool's name or a call's id that every provider accepts.
+pub fn identifier(text: &str) -> String {
+    const MAX_CHARS: usize = 64;
+    let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    if text.is_empty() { "_".into() } else { text.chars().take(MAX_CHARS).map(legal).collect() }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

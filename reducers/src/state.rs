@@ -1,15 +1,20 @@
-//! The state of a session, and folding events into it.
+//! The state of a session, and what can be asked of it.
+
+mod fold;
 
 use std::sync::Arc;
 
+pub(crate) use fold::Applied;
+pub use fold::apply;
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
-use crate::cards::{Choice, OpenCard};
+use crate::Text;
+use crate::cards::OpenCard;
 use crate::commit::Proposal;
 use crate::consult::Consults;
 use crate::context::ContextState;
-use crate::conversation::{Conversation, Item, Notice, Reply, RequestMark, Topic};
+use crate::conversation::Conversation;
 use crate::diff::DiffState;
 use crate::environment::Environment;
 use crate::external::{ExternalTools, StatusReported};
@@ -21,20 +26,15 @@ use crate::permissions::Grant;
 use crate::plan::Plan;
 use crate::review_load::ReviewLoad;
 use crate::routing::Routing;
-use crate::rules::RuleSet;
 use crate::settings::Policy;
 use crate::setup::Setup;
 use crate::shells::Shells;
-use crate::side::{OpenSide, Purpose};
+use crate::side::OpenSide;
 use crate::tasks::Tasks;
 use crate::team::{Duty, Team};
-use crate::tools::{Progress, Status, ToolCall, ToolResult, Verdict};
-use crate::turn::{Ending, ModelResponse, Turn, Waiting};
-use crate::usage::{Expense, NanoUsd, UsageState};
+use crate::turn::{Ending, Turn};
+use crate::usage::{NanoUsd, UsageState};
 use crate::user_command::RunningCommand;
-use crate::{Event, Text};
-
-const MAX_ANOMALIES: usize = 100;
 
 /// Cheap to clone: it holds references to bodies, and shares its collections.
 ///
@@ -102,25 +102,6 @@ pub struct Anomaly {
     pub what: String,
 }
 
-type Applied = Result<(), &'static str>;
-
-/// Folds the next event in. It never fails: what makes no sense is noted in `anomalies`.
-pub fn apply(state: &mut State, time_ms: i64, event: &Event) {
-    state.seq += 1;
-    state.time_ms = time_ms;
-    if let Some(expense) = Expense::of(event, state) {
-        Arc::make_mut(&mut state.usage).add(&expense);
-    }
-    state.fold_into_consults(event);
-    state.fold_into_shells(event);
-    state.fold_into_duty(event);
-    if let Err(what) = state.fold_into_team(event).and(state.fold(event))
-        && state.anomalies.len() < MAX_ANOMALIES
-    {
-        state.anomalies.push_back(Anomaly { seq: state.seq, what: what.into() });
-    }
-}
-
 impl State {
     /// The card that waits for a person.
     pub fn card(&self) -> Option<&OpenCard> {
@@ -164,281 +145,5 @@ impl State {
             || !self.conversation.inbox.is_empty()
             || !self.cards.is_empty()
             || self.goal.is_some_and(|goal| goal.is_active())
-    }
-
-    fn fold(&mut self, event: &Event) -> Applied {
-        let seq = self.seq;
-        match event {
-            Event::Opened(opened) => {
-                // These died with the last driver, and nothing waits for them.
-                self.side_calls.clear();
-                self.commands.clear();
-                if opened.after_redaction {
-                    self.conversation.retire_reasoning(seq);
-                }
-                (self.is_typing, self.status) = Default::default();
-                self.setup = Setup {
-                    rules: RuleSet::of(&opened.rules),
-                    wording: Some(opened.wording),
-                    encoder: opened.encoder,
-                    attended: opened.attended,
-                    limits: opened.limits,
-                    bounds: opened.bounds.clone(),
-                    responses_before: self.counts.responses,
-                    cost_before: self.known_cost(),
-                }
-            }
-            Event::Configured(configured) => {
-                self.policy = configured.settings.clone();
-                self.chosen_tools = configured.tools.as_deref().map(Into::into);
-            }
-            Event::Environment(environment) => self.environment = Arc::new(environment.clone()),
-            Event::ModelChosen(chosen) => {
-                (self.route, self.routing) = (Some(chosen.route.clone().into()), Arc::default())
-            }
-            Event::ModelsSet(models) => models.apply(self),
-            Event::Routed(routed) => routed.apply(self),
-            Event::SteppedAside(aside) => aside.apply(self),
-            Event::RoleSwitched(switched) => switched.apply(self),
-            Event::Prompt(prompt) => {
-                self.counts.prompts += 1;
-                self.conversation.queue(seq, prompt);
-            }
-            Event::Withdrawn(withdrawn) => drop(self.conversation.take_queued(withdrawn.prompt_seq)),
-            Event::PrefixSet(set) => {
-                self.conversation.set_prefix(seq, set, &self.environment);
-                Arc::make_mut(&mut self.external).has_changed = false;
-            }
-            Event::ToolsListed(listed) => Arc::make_mut(&mut self.external).list(listed),
-            Event::Diagnosed(diagnosed) => {
-                let call = self.turn.calls.iter_mut().find(|call| call.id == diagnosed.call);
-                call.ok_or("diagnostics for no open call")?.diagnostics = Some(diagnosed.text);
-            }
-            Event::StatusReported(status) => self.status = status.clone().into(),
-            Event::Notice(notice) => {
-                match notice.topic {
-                    Topic::Environment => self.conversation.told = self.environment.clone(),
-                    Topic::PlanReminder => self.turn.plan_reminders += 1,
-                    Topic::Tasks => self.work_since_tasks = 0,
-                    Topic::Files => self.diff.mark_told(),
-                    _ => {}
-                }
-                if self.conversation.notices.front() == Some(notice) {
-                    self.conversation.notices.pop_front();
-                }
-                self.conversation.push(seq, notice.item());
-            }
-            Event::Delivered(delivered) => {
-                self.turn.begin(self.time_ms);
-                (self.turn.plan_reminders, self.work_since_tasks) = (0, self.work_since_tasks.saturating_add(1));
-                self.conversation.deliver(seq, delivered)?;
-            }
-            Event::ModelRequest(request) => {
-                self.turn.begin(self.time_ms);
-                self.turn.waiting = Waiting::Response;
-                self.suggestion = None;
-                if self.conversation.last_request.as_ref().is_some_and(|last| last.model != request.model) {
-                    (self.context.measured_tokens, self.context.refused_tokens) = (None, None);
-                }
-                self.conversation.mark_request(RequestMark {
-                    seq,
-                    digest: request.digest,
-                    model: request.model.clone(),
-                });
-            }
-            Event::ModelResponse(response) => self.respond(response)?,
-            Event::ModelFailed(_) => {
-                self.turn.waiting = Waiting::Nothing;
-            }
-            Event::RetryScheduled(retry) => {
-                self.turn.retries = retry.retry;
-                let until_ms = self.time_ms.saturating_add_unsigned(retry.delay_ms);
-                self.turn.waiting = Waiting::Retry { set_seq: seq, until_ms };
-            }
-            Event::TimerFired(timer) => self.turn.stop_waiting_for(timer.set_seq),
-            Event::SnapshotWanted(wanted) => {
-                self.turn.scanned |= wanted.scan;
-                self.turn.call_mut(&wanted.call).ok_or("a snapshot for no open call")?.progress =
-                    Progress::Snapshotting;
-            }
-            Event::Snapshot(snapshot) => {
-                self.diff.record(seq, self.time_ms, snapshot);
-                self.turn.finish_snapshot(Progress::Snapshotted);
-            }
-            Event::BaselineSet(set) => self.diff.set_baseline(set),
-            Event::SnapshotFailed(failed) => {
-                self.turn.scanned = false;
-                self.diff.unobserved |= self.turn.calls.iter().any(|call| call.is_writing());
-                self.turn.finish_snapshot(Progress::SnapshotFailed(failed.reason));
-            }
-            Event::ToolCall(ToolCall { verdict: Verdict::Skipped, .. }) if self.is_import_at_rest() => {
-                self.counts.tool_calls += 1;
-            }
-            Event::ToolResult(ToolResult { status: Status::NotRun, .. }) if self.is_import_at_rest() => {
-                self.counts.tool_results += 1;
-            }
-            Event::ToolCall(call) => self.start_call(call)?,
-            Event::ToolResult(result) => self.finish_call(result)?,
-            Event::Interrupt(interrupt) if self.turn.is_active() => self.turn.halt = Some(interrupt.cause),
-            Event::TurnEnded(ended) => {
-                self.turn.end(ended.ending);
-                self.context.wanted = None;
-            }
-            Event::Folded(marks) => self.conversation.fold(seq, *marks),
-            Event::Overflowed(overflow) => {
-                (self.turn.overflowed, self.context.refused_tokens) = (true, Some(overflow.estimated_tokens));
-            }
-            Event::CompactionWanted(wanted) => {
-                self.turn.only_compacts |= !self.turn.is_active();
-                self.turn.begin(self.time_ms);
-                self.context.wanted = Some(*wanted);
-            }
-            Event::Compacted(compacted) => {
-                self.counts.compactions += 1;
-                self.conversation.compact(seq, compacted);
-            }
-            Event::NoticeQueued(queued) => {
-                self.conversation.notices.push_back(Notice::plain(queued.topic, queued.text))
-            }
-            Event::CommandStarted(started) => self.commands.push(RunningCommand { seq, started: started.clone() }),
-            Event::CommandFinished(finished) => self.commands.retain(|command| command.seq != finished.started_seq),
-            Event::SideRequest(request) => {
-                self.side_calls.push(OpenSide { seq, purpose: request.purpose });
-                if matches!(request.purpose, Purpose::Compaction { .. }) {
-                    self.turn.begin(self.time_ms);
-                    (self.turn.waiting, self.turn.compaction_tried, self.context.wanted) =
-                        (Waiting::Summary, true, None);
-                }
-            }
-            Event::SideResponse(response) => {
-                let answered = self.side_calls.extract_if(.., |open| open.seq == response.request_seq).next();
-                if answered.is_some_and(|open| matches!(open.purpose, Purpose::Compaction { .. })) {
-                    self.turn.waiting = Waiting::Nothing;
-                }
-            }
-            Event::CardOpened(opened) => {
-                self.cards.push(OpenCard {
-                    seq,
-                    card: opened.card.clone(),
-                    call: opened.call.clone(),
-                    replies: Vec::new(),
-                });
-            }
-            Event::Answer(answer) => {
-                if let Some(card) =
-                    self.cards.first_mut().filter(|card| answer.choice == Choice::Reply && card.check(answer).is_ok())
-                {
-                    card.replies.extend_from_slice(&answer.replies);
-                }
-            }
-            Event::CardClosed(closed) => self.cards.retain(|card| card.seq != closed.card_seq),
-            Event::Permitted(permitted) => {
-                self.grants.extend(permitted.grants.iter().cloned());
-                self.turn.call_mut(&permitted.call).ok_or("permission for no open call")?.is_permitted = true;
-            }
-            Event::Plan(plan) => self.plan = plan.clone(),
-            Event::Tasks(tasks) => (self.tasks, self.work_since_tasks) = (tasks.clone().into(), 0),
-            Event::GoalChanged(changed) => self.goal = changed.goal,
-            Event::PlanRequested(_) | Event::GoalRequested(_) | Event::TasksEdited(_) => {}
-            Event::Pairing(pairing) => self.pairing = pairing.clone().into(),
-            Event::ResultNoted(noted) => self.conversation.add_note(noted)?,
-            Event::Acknowledged(acknowledged) => self.review_load.acknowledge(acknowledged),
-            Event::LoadMeasured(measured) => self.review_load.points = measured.points,
-            Event::Typing(typing) => self.is_typing = typing.is_typing,
-            Event::PairRequested(_) | Event::DiffRead(_) => {}
-            Event::CommitProposed(proposed) => self.commit = Some(Proposal::new(seq, proposed)),
-            Event::CommitDrafted(drafted) => {
-                self.commit.as_mut().ok_or("a draft for no commit")?.draft = Some(drafted.message)
-            }
-            Event::CommitFinished(finished) => _ = self.commit.take_if(|_| finished.commit.is_some()),
-            Event::ConsultWanted(_)
-            | Event::ReviewBegun(_)
-            | Event::ReviewMaterial(_)
-            | Event::ConsultStarted(_)
-            | Event::ConsultAnswered(_)
-            | Event::Opinion(_)
-            | Event::Reviewed(_)
-            | Event::Streak(_)
-            | Event::PublishApproved(_)
-            | Event::AnswerInferred(_) => {}
-            Event::Assignment(_)
-            | Event::WorkerOrdered(_)
-            | Event::WorkerReported(_)
-            | Event::WorkerChanged(_)
-            | Event::WorkerNews(_)
-            | Event::WorkerRequested(_)
-            | Event::CallHeld(_)
-            | Event::Posted(_)
-            | Event::MailRead(_)
-            | Event::Assigned(_)
-            | Event::Ordered(_)
-            | Event::Reported(_)
-            | Event::WorkResult(_)
-            | Event::Silent(_)
-            | Event::RequestAbandoned(_) => {}
-            Event::NoticeDropped(dropped) => self.conversation.drop_notice(dropped.text),
-            Event::ShellStarted(_)
-            | Event::ShellMatched(_)
-            | Event::ShellStopped(_)
-            | Event::ShellEnded(_)
-            | Event::ShellAwaited(_)
-            | Event::ShellRead(_)
-            | Event::ShellSeen(_) => {}
-            Event::Suggested(suggested) => self.suggestion = Some(suggested.text),
-            Event::RateLimits(reported) => Arc::make_mut(&mut self.usage).set_limits(self.time_ms, reported),
-            Event::Lost(lost) => lost.apply(self),
-            Event::Note(note) => self.notes.push_back(*note),
-            Event::Imported(imported) => self.imported_from = Some(imported.agent.as_str().into()),
-            Event::EditsRebuilt(rebuilt) => {
-                self.diff.record_rebuilt(rebuilt);
-                rebuilt.charges.iter().for_each(|charge| self.review_load.add(charge));
-            }
-            Event::Interrupt(_) | Event::Proceed(_) | Event::Spent(_) | Event::Foreign(_) | Event::Unknown { .. } => {}
-        }
-        Ok(())
-    }
-
-    /// An import lists the calls of a response that was cut off, though they never opened.
-    fn is_import_at_rest(&self) -> bool {
-        self.imported_from.is_some() && self.turn.calls.is_empty()
-    }
-
-    fn respond(&mut self, response: &ModelResponse) -> Applied {
-        let had_open_calls = !self.turn.calls.is_empty();
-        self.counts.responses += 1;
-        // An import's requests had another system prompt and other tools.
-        if self.turn.waiting == Waiting::Response && response.spend.usage.prompt_tokens() > 0 {
-            self.context.measured_tokens =
-                Some((self.conversation.estimated_tokens(), response.spend.usage.prompt_tokens()));
-        }
-        self.turn.respond(self.seq, &response.blocks, response.stop);
-        let reply = Reply { blocks: response.blocks.clone(), results: Vec::new() };
-        self.conversation.push(self.seq, Item::Reply(Arc::new(reply)));
-        if had_open_calls { Err("a response arrived while calls had no result") } else { Ok(()) }
-    }
-
-    fn start_call(&mut self, call: &ToolCall) -> Applied {
-        self.counts.tool_calls += 1;
-        self.work_since_tasks = self.work_since_tasks.saturating_add((call.verdict == Verdict::Writes).into());
-        let open = self.turn.call_mut(&call.id).ok_or("a call that no response asked for")?;
-        open.progress = Progress::Running { seq: self.seq, verdict: call.verdict };
-        open.charge = call.charge.clone();
-        if let Some(charge) = &call.charge {
-            self.review_load.add(charge);
-        }
-        Ok(())
-    }
-
-    fn finish_call(&mut self, result: &ToolResult) -> Applied {
-        self.counts.tool_results += 1;
-        let position =
-            self.turn.calls.iter().position(|call| call.id == result.id).ok_or("a result for no open call")?;
-        let open = self.turn.calls.remove(position);
-        self.diff.unobserved |= open.is_writing() && result.status == Status::Unknown;
-        self.conversation.add_result(self.seq, open.reply_seq, result);
-        if let (Some(charge), Status::Error | Status::NotRun) = (&open.charge, result.status) {
-            self.review_load.refund(charge);
-        }
-        Ok(())
     }
 }

@@ -99,6 +99,11 @@ impl<'a> Step<'a> {
         self.or_missing(said)
     }
 
+    /// The line that ends a list of `total` files, if only `max_named` of them fit.
+    pub(crate) fn more_files(&mut self, total: usize, max_named: usize) -> Option<String> {
+        (total > max_named).then(|| self.say("files.more", &[("count", &(total - max_named).to_string())]))
+    }
+
     /// Tells the model something in jar's own voice. No request may be under way.
     pub(crate) fn notify(&mut self, topic: Topic, text: &str) {
         let text = self.in_own_voice(text);
@@ -118,13 +123,10 @@ impl<'a> Step<'a> {
 
     /// What the model said in its latest response.
     pub(crate) fn last_answer(&mut self) -> String {
-        let replies = self.state.conversation.entries.iter().rev();
-        let reply = replies
-            .filter_map(|entry| if let Item::Reply(reply) = &entry.item { Some(reply.clone()) } else { None })
-            .next();
-        let blocks = reply.iter().flat_map(|reply| &reply.blocks);
-        let said = blocks.filter_map(|block| if let Block::Text { text, .. } = block { Some(*text) } else { None });
-        said.map(|text| self.read(text)).collect::<Vec<_>>().join("\n")
+        let mut items = self.state.conversation.entries.iter().rev().map(|entry| &entry.item);
+        let reply = items.find_map(|item| if let Item::Reply(reply) = item { Some(reply.clone()) } else { None });
+        let said = reply.iter().flat_map(|reply| &reply.blocks).filter_map(Block::said);
+        said.map(|text| self.read(*text)).collect::<Vec<_>>().join("\n")
     }
 
     fn or_missing(&mut self, read: Result<String, MissingBody>) -> String {

@@ -107,17 +107,17 @@ impl Utterance {
             Self::Goal(action) => GoalRequested { action: action.map(|text| store(text)) }.into(),
             Self::Pair(action) => PairRequested { action: *action }.into(),
             Self::Consult(wish) => ConsultWanted { wish: wish.map(|text| store(text)) }.into(),
-            Self::Worker(args) => {
-                WorkerRequested { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }
-                    .into()
-            }
+            Self::Worker(args) => WorkerRequested { arguments: store(&as_json(args)) }.into(),
             Self::KillShell(id) => ShellStopped { id: *id, by: Stopper::User }.into(),
-            Self::EditTasks(args) => {
-                TasksEdited { arguments: store(&serde_json::to_string(args).expect("strings always encode")) }.into()
-            }
+            Self::EditTasks(args) => TasksEdited { arguments: store(&as_json(args)) }.into(),
             Self::All(parts) => return parts.iter().flat_map(|part| part.to_events(store)).collect(),
         }]
     }
+}
+
+/// The user's wish is recorded as the arguments of the call by which a model would ask for the same.
+fn as_json(arguments: &impl serde::Serialize) -> String {
+    serde_json::to_string(arguments).expect("strings always encode")
 }
 
 /// The first word if it is wanted, and the rest.

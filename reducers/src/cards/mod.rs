@@ -2,7 +2,6 @@
 
 mod answer;
 pub(crate) mod questions;
-pub(crate) mod words;
 
 pub use answer::{Answer, Choice, Reply};
 pub use questions::AskArgs;

@@ -35,9 +35,7 @@ pub(super) fn recent_conversation(step: &mut Step) -> String {
 pub(super) fn ask(step: &mut Step, reviewer: Reviewer, cause: Cause, call: Option<CallId>, question: &str) {
     let files = step.state.diff.files.clone();
     let mut changed: Vec<_> = files.values().take(MAX_FILES_NAMED).map(|file| describe::change(&file.change)).collect();
-    if let more @ 1.. = files.len().saturating_sub(MAX_FILES_NAMED) {
-        changed.push(step.say("files.more", &[("count", &more.to_string())]));
-    }
+    changed.extend(step.more_files(files.len(), MAX_FILES_NAMED));
     let changed = if changed.is_empty() { step.say("consult.none", &[]) } else { changed.join("\n") };
     let (conversation, question) = (recent_conversation(step), shortened(question, MAX_QUESTION_BYTES));
     let prompt = step.say("advice", &[("conversation", &conversation), ("files", &changed), ("question", &question)]);

@@ -91,9 +91,7 @@ fn file_facts(step: &mut Step, ReviewMaterial { files, checks, .. }: &ReviewMate
         facts.extend(checks.is_empty().then(|| step.say("review.unchecked", &[])));
         lines.push(format!("- {}: {}", describe::change(change), facts.join("; ")));
     }
-    if let more @ 1.. = files.len().saturating_sub(MAX_FILES_NAMED) {
-        lines.push(step.say("files.more", &[("count", &more.to_string())]));
-    }
+    lines.extend(step.more_files(files.len(), MAX_FILES_NAMED));
     lines.join("\n")
 }
 

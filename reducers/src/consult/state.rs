@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{AnswerInferred, Cause, PublishApproved, ReviewBegun, ReviewMark, Reviewed, Standing, Streak, Subject};
 use crate::conversation::Topic;
 use crate::message::CallId;
-use crate::tools::Verdict;
+use crate::tools::{ToolCall, Verdict};
 use crate::turn::Waiting;
 use crate::{Event, State, Text};
 
@@ -93,78 +93,41 @@ impl Consults {
     fn outdate(&mut self) {
         self.open.iter_mut().for_each(|open| open.is_stale = true);
     }
-}
 
-impl State {
-    /// Besides whatever else `event` does to the state.
-    pub(crate) fn fold_into_consults(&mut self, event: &Event) {
-        let (seq, time_ms, rebuilt_edits) = (self.seq, self.time_ms, self.diff.rebuilt_edits);
-        let (consults, turn) = (&mut self.consults, &mut self.turn);
-        let mut change = |edit: &mut dyn FnMut(&mut Consults)| edit(Arc::make_mut(consults));
-        match event {
-            Event::Opened(_) => {
-                change(&mut |consults| (consults.open, consults.gathering) = (Vec::new(), None));
-                if matches!(turn.waiting, Waiting::Opinion { .. }) {
-                    turn.waiting = Waiting::Nothing;
-                }
-            }
-            Event::Delivered(_) => change(&mut |consults| {
-                consults.outdate();
-                consults.recent_calls.clear();
-                (consults.automatic.this_prompt, consults.has_worked, consults.nudges) = (0, false, 0);
-            }),
-            Event::TurnEnded(_) => change(&mut |consults| {
-                consults.outdate();
-                let grew = std::mem::take(&mut consults.streak_grew_this_turn);
-                consults.streak.take_if(|_| !grew);
-            }),
-            Event::Snapshot(snapshot) if snapshot.changes.is_empty() => {}
-            // After a fold, the model may well need to read the same again.
-            Event::Snapshot(_) | Event::Folded(_) | Event::Compacted(_) => change(&mut |c| c.recent_calls.clear()),
-            Event::ToolCall(call) if matches!(call.verdict, Verdict::Reads | Verdict::Writes) => change(&mut |c| {
-                c.recent_calls.truncate(CALLS_REMEMBERED - 1);
-                c.recent_calls.push_front((call.name.clone(), call.arguments));
-                c.has_worked = true;
-            }),
-            Event::ToolResult(result) => change(&mut |consults| consults.release(&result.id)),
-            Event::Notice(notice) if notice.topic == Topic::Nudge => change(&mut |consults| consults.nudges += 1),
-            Event::Streak(streak) => change(&mut |consults| {
-                (consults.streak, consults.streak_grew_this_turn) = (Some(*streak).filter(|s| s.count > 0), true);
-                if streak.count == 0 {
-                    consults.outdate();
-                }
-            }),
-            Event::ReviewBegun(begun) => {
-                change(&mut |c| c.gathering = Some((ReviewMark { seq, rebuilt_edits }, begun.clone())))
-            }
-            Event::ReviewMaterial(material) => {
-                change(&mut |consults| drop(consults.gathering.take_if(|(mark, _)| mark.seq == material.begun_seq)));
-            }
-            Event::ConsultStarted(started) => {
-                let (cause, call, reviewer) = (started.cause, started.call.clone(), started.reviewer.to_string());
-                let open =
-                    OpenConsult { seq, cause, call, reviewer, is_stale: false, plan_revision: self.plan.revision };
-                change(&mut |consults| consults.begin(time_ms, open.clone()));
-                if matches!(cause, Cause::Failures | Cause::TurnCheck) {
-                    turn.waiting = Waiting::Opinion { started_seq: seq };
-                }
-            }
-            Event::ConsultAnswered(answered) => {
-                change(&mut |consults| consults.open.retain(|open| open.seq != answered.started_seq));
-                turn.stop_waiting_for(answered.started_seq);
-            }
-            Event::Opinion(opinion) => change(&mut |consults| {
-                *consults.outcomes.entry(opinion.subject).or_default().entry(opinion.standing).or_default() += 1;
-            }),
-            Event::Reviewed(reviewed) => change(&mut |consults| consults.last_review = Some(reviewed.clone())),
-            Event::PublishApproved(approved) => change(&mut |consults| consults.approval = Some(*approved)),
-            Event::AnswerInferred(inferred) => change(&mut |consults| consults.inferred.push(inferred.clone())),
-            _ => {}
+    fn abandon(&mut self) {
+        self.open.clear();
+        self.gathering = None;
+    }
+
+    fn user_spoke(&mut self) {
+        self.outdate();
+        self.recent_calls.clear();
+        self.automatic.this_prompt = 0;
+        self.has_worked = false;
+        self.nudges = 0;
+    }
+
+    fn turn_ended(&mut self) {
+        self.outdate();
+        if !std::mem::take(&mut self.streak_grew_this_turn) {
+            self.streak = None;
         }
     }
-}
 
-impl Consults {
+    fn remember(&mut self, call: &ToolCall) {
+        self.recent_calls.truncate(CALLS_REMEMBERED - 1);
+        self.recent_calls.push_front((call.name.clone(), call.arguments));
+        self.has_worked = true;
+    }
+
+    fn set_streak(&mut self, streak: Streak) {
+        self.streak = (streak.count > 0).then_some(streak);
+        self.streak_grew_this_turn = true;
+        if streak.count == 0 {
+            self.outdate();
+        }
+    }
+
     /// The stuck gate's counts are spent here, so that a reviewer who fails is not asked again at once.
     fn begin(&mut self, time_ms: i64, open: OpenConsult) {
         if open.cause.subject() == Subject::Stuck {
@@ -176,5 +139,68 @@ impl Consults {
         }
         self.has_worked &= open.cause != Cause::TurnCheck;
         self.open.push(open);
+    }
+}
+
+impl State {
+    fn consults_mut(&mut self) -> &mut Consults {
+        Arc::make_mut(&mut self.consults)
+    }
+
+    /// Besides whatever else `event` does to the state.
+    pub(crate) fn fold_into_consults(&mut self, event: &Event) {
+        let (seq, time_ms) = (self.seq, self.time_ms);
+        match event {
+            Event::Opened(_) => {
+                self.consults_mut().abandon();
+                if matches!(self.turn.waiting, Waiting::Opinion { .. }) {
+                    self.turn.waiting = Waiting::Nothing;
+                }
+            }
+            Event::Delivered(_) => self.consults_mut().user_spoke(),
+            Event::TurnEnded(_) => self.consults_mut().turn_ended(),
+            Event::Snapshot(snapshot) if snapshot.changes.is_empty() => {}
+            // After a fold, the model may well need to read the same again.
+            Event::Snapshot(_) | Event::Folded(_) | Event::Compacted(_) => self.consults_mut().recent_calls.clear(),
+            Event::ToolCall(call) if matches!(call.verdict, Verdict::Reads | Verdict::Writes) => {
+                self.consults_mut().remember(call)
+            }
+            Event::ToolResult(result) => self.consults_mut().release(&result.id),
+            Event::Notice(notice) if notice.topic == Topic::Nudge => self.consults_mut().nudges += 1,
+            Event::Streak(streak) => self.consults_mut().set_streak(*streak),
+            Event::ReviewBegun(begun) => {
+                let mark = ReviewMark { seq, rebuilt_edits: self.diff.rebuilt_edits };
+                self.consults_mut().gathering = Some((mark, begun.clone()));
+            }
+            Event::ReviewMaterial(material) => {
+                self.consults_mut().gathering.take_if(|(mark, _)| mark.seq == material.begun_seq);
+            }
+            Event::ConsultStarted(started) => {
+                let open = OpenConsult {
+                    seq,
+                    cause: started.cause,
+                    call: started.call.clone(),
+                    reviewer: started.reviewer.to_string(),
+                    is_stale: false,
+                    plan_revision: self.plan.revision,
+                };
+                self.consults_mut().begin(time_ms, open);
+                if matches!(started.cause, Cause::Failures | Cause::TurnCheck) {
+                    self.turn.waiting = Waiting::Opinion { started_seq: seq };
+                }
+            }
+            Event::ConsultAnswered(answered) => {
+                self.consults_mut().open.retain(|open| open.seq != answered.started_seq);
+                self.turn.stop_waiting_for(answered.started_seq);
+            }
+            Event::Opinion(opinion) => {
+                let by_standing = self.consults_mut().outcomes.entry(opinion.subject).or_default();
+                *by_standing.entry(opinion.standing).or_default() += 1;
+            }
+            Event::Reviewed(reviewed) => self.consults_mut().last_review = Some(reviewed.clone()),
+            Event::PublishApproved(approved) => self.consults_mut().approval = Some(*approved),
+            Event::AnswerInferred(inferred) => self.consults_mut().inferred.push(inferred.clone()),
+            _ => {}
+        }
     }
 }

@@ -116,6 +116,11 @@ pub struct Outcome {
 }
 
 impl Conversation {
+    /// Whether a prompt waits that should not wait for the end of the turn.
+    pub(crate) fn is_steered(&self) -> bool {
+        self.inbox.iter().any(|queued| queued.prompt.timing == Timing::Steer)
+    }
+
     pub fn last_request_seq(&self) -> Option<u64> {
         self.last_request.as_ref().map(|request| request.seq)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Item, Outcome, Reply};
 use crate::context::Budget;
-use crate::message::{Block, CallId, CallResult, Image, Message, Outgoing, Part, Seal};
+use crate::message::{Block, CallId, CallResult, Image, Message, Outgoing, Part, Seal, identifier};
 use crate::{Blob, Bodies, Hash, MissingBody, State, wording};
 
 /// The request that `state` describes, or `None` before it has a model and a system prompt.
@@ -151,12 +151,7 @@ fn strip_reasoning(blocks: &mut Vec<Block<String>>) {
 
 /// A call that a model garbled, or that another agent named freely, must not spoil every later request.
 fn make_sendable(name: &mut String, arguments: &mut String) {
-    const MAX_NAME_BYTES: usize = 64;
-    let is_legal = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(is_legal) {
-        let legal = name.chars().map(|c| if is_legal(c) { c } else { '_' });
-        *name = legal.chain(name.is_empty().then_some('_')).take(MAX_NAME_BYTES).collect();
-    }
+    *name = identifier(name);
     if serde_json::from_str::<serde_json::Map<_, _>>(arguments).is_err() {
         *arguments = "{}".into();
     }

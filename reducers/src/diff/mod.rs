@@ -213,8 +213,6 @@ pub(crate) fn announce_changes(step: &mut Step) {
         };
         lines.push(step.say(phrase, &[("path", path)]));
     }
-    if let more @ 1.. = untold.files.len().saturating_sub(MAX_FILES_ANNOUNCED) {
-        lines.push(step.say("files.more", &[("count", &more.to_string())]));
-    }
+    lines.extend(step.more_files(untold.files.len(), MAX_FILES_ANNOUNCED));
     step.notify(Topic::Files, &lines.join("\n"));
 }

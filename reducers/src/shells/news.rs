@@ -1,6 +1,7 @@
 //! How shells stand, in the model's words. All that it has not heard waits in one notice.
 
-use super::{News, Purpose, Shell, ShellEnd, Stopper, Window, is_about_shells};
+use super::state::{News, is_about_shells};
+use super::{Purpose, Shell, ShellEnd, Stopper, Window};
 use crate::conversation::{NoticeDropped, Topic};
 use crate::describe::duration;
 use crate::plain::one_line;

@@ -4,7 +4,6 @@ use super::{
     Action, Shell, ShellArgs, ShellAwaited, ShellEffect, ShellId, ShellRead, ShellSeen, ShellStarted, Stopper, Window,
     news, stop,
 };
-use crate::conversation::Timing;
 use crate::limits::MAX_RUNNING_SHELLS;
 use crate::step::{Effect, Step};
 use crate::tools::{self, Call, Handled, HostCall, OpenCall, Progress, Status, Verdict, WorkflowCall};
@@ -70,7 +69,7 @@ pub(crate) fn control(step: &mut Step, args: &ShellArgs) -> Handled {
         let listed = list(step);
         return Err(step.say("shell.unknown", &[("id", named), ("shells", &listed)]));
     };
-    let is_steered = step.state.conversation.inbox.iter().any(|queued| queued.prompt.timing == Timing::Steer);
+    let is_steered = step.state.conversation.is_steered();
     match *action {
         Action::Wait { limit_ms } if shell.is_running() && shell.unseen_match.is_none() && !is_steered => {
             step.perform(Effect::Shell(ShellEffect::Watch(shell.id())));

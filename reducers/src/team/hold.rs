@@ -1,7 +1,7 @@
 //! Calls that wait for workers.
 
 use super::{CallHeld, Standing, Until, WorkerId, vote};
-use crate::conversation::{NoticeDropped, Timing};
+use crate::conversation::NoticeDropped;
 use crate::describe;
 use crate::step::{Effect, Step};
 use crate::tools::{self, OpenCall, Status};
@@ -44,7 +44,7 @@ pub(crate) fn release_if_due(step: &mut Step, fired_seq: Option<u64>) {
     let Some(hold) = step.state.team.hold.clone() else { return };
     let Some(call) = step.state.turn.calls.iter().find(|call| call.id == hold.call).cloned() else { return };
     let (is_late, is_halted) = (fired_seq == Some(hold.seq), step.state.turn.halt.is_some());
-    let is_steered = step.state.conversation.inbox.iter().any(|queued| queued.prompt.timing == Timing::Steer);
+    let is_steered = step.state.conversation.is_steered();
     let is_running = |id: &WorkerId| step.state.team.workers.get(id).is_some_and(|worker| worker.standing.is_running());
     match &hold.until {
         Until::Rest { worker } if is_running(worker) => {}

@@ -79,9 +79,7 @@ fn result_text(step: &mut Step, worker: &Worker, Settlement { result, files, .. 
     let mut parts = vec![step.say("worker.result", &values)];
     if worker.holds_worktree() {
         let mut named: Vec<_> = files.iter().take(MAX_FILES_NAMED).map(describe::change).collect();
-        if let more @ 1.. = files.len().saturating_sub(MAX_FILES_NAMED) {
-            named.push(step.say("files.more", &[("count", &more.to_string())]));
-        }
+        named.extend(step.more_files(files.len(), MAX_FILES_NAMED));
         let phrase = if files.is_empty() { "worker.no_changes" } else { "worker.changes" };
         parts.push(step.say(phrase, &[("id", &id), ("files", &named.join("\n"))]));
     }

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::conversation::{Notice, NoticeDropped, Topic};
 use crate::message::CallId;
+use crate::state::Applied;
 use crate::usage::{NanoUsd, Totals};
 use crate::{Event, SessionPoint, State, Text};
 
@@ -156,7 +157,7 @@ impl State {
     }
 
     /// Besides whatever else `event` does to the state.
-    pub(crate) fn fold_into_team(&mut self, event: &Event) -> Result<(), &'static str> {
+    pub(crate) fn fold_into_team(&mut self, event: &Event) -> Applied {
         let (seq, time_ms) = (self.seq, self.time_ms);
         let is_held = |id: &CallId| self.team.hold.as_ref().is_some_and(|hold| hold.call == *id);
         match event {
@@ -173,7 +174,9 @@ impl State {
                 }
             }
             Event::WorkerReported(reported) => {
-                self.worker_mut(reported.worker).into_iter().for_each(|w| w.hear(reported))
+                if let Ok(worker) = self.worker_mut(reported.worker) {
+                    worker.hear(reported);
+                }
             }
             Event::WorkerChanged(changed) => {
                 let worker = self.worker_mut(changed.worker)?;

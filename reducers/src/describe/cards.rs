@@ -1,6 +1,6 @@
 //! A card as plain text, for a frontend without a screen. It is not yet printable.
 
-use super::{Card, Choice, OpenCard, Permission, Question};
+use crate::cards::{Card, Choice, OpenCard, Permission, Question};
 use crate::pairing::Checkpoint;
 use crate::tools::{self, Call, HostCall};
 use crate::{Bodies, MissingBody, State};
@@ -50,7 +50,7 @@ pub fn permission(asked: &Permission, bodies: &dyn Bodies) -> Result<Vec<String>
 pub fn checkpoint(shown: &Checkpoint, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {
     let mut lines = Vec::from_iter(shown.summary.map(|text| bodies.text(text)).transpose()?);
     lines.push(format!("changed ({}), {} review points", shown.changed.len(), shown.points));
-    lines.extend(shown.changed.iter().map(|file| format!("  {}", crate::describe::change(file))));
+    lines.extend(shown.changed.iter().map(|file| format!("  {}", super::change(file))));
     lines.extend(
         (!shown.only_claimed.is_empty()).then(|| format!("claimed, but unchanged ({})", shown.only_claimed.len())),
     );

@@ -1,0 +1,109 @@
+//! What a worker tells its parent: through the `report` tool, and whenever it comes to rest.
+
+use serde::Deserialize;
+
+use super::Duty;
+use crate::cards::{self, Card, Question};
+use crate::consult::Severity;
+use crate::describe;
+use crate::step::Step;
+use crate::team::{Context, Report, Reported, Settlement, WorkFinding, WorkResult, WorkStatus};
+use crate::tools::{Handled, OpenCall};
+use crate::turn::{self, Ending};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ReportArgs {
+    #[serde(alias = "action")]
+    kind: Kind,
+    #[serde(alias = "summary", alias = "message")]
+    pub text: String,
+    status: Option<WorkStatus>,
+    #[serde(default)]
+    findings: Vec<Found>,
+    ballot: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Progress,
+    Question,
+    Result,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Found {
+    severity: Severity,
+    #[serde(default)]
+    location: String,
+    text: String,
+}
+
+pub(crate) fn report_tool(step: &mut Step, call: &OpenCall, args: &ReportArgs) -> Handled {
+    let Some(duty) = step.state.duty.clone().filter(|_| !args.text.trim().is_empty()) else {
+        return Err(step.say("duty.needs_text", &[]));
+    };
+    let text = step.write(args.text.trim());
+    match args.kind {
+        Kind::Progress => step.emit(Reported { report: Report::Progress { text } }),
+        Kind::Question if duty.is_ballot => return Err(step.say("discuss.voting", &[])),
+        Kind::Question => {
+            let question = Question { text, options: Vec::new(), multi_select: false, recommended: None };
+            cards::open(step, Card::Questions(vec![question]), call);
+            return Ok(None);
+        }
+        Kind::Result => {
+            let mut finding = |Found { severity, location, text }: &Found| WorkFinding {
+                severity: *severity,
+                location: step.write(location),
+                text: step.write(text),
+            };
+            let findings = args.findings.iter().map(&mut finding).collect();
+            let status = args.status.filter(|status| *status != WorkStatus::Interrupted).unwrap_or_default();
+            step.emit(WorkResult { status, summary: text, findings, ballot: args.ballot });
+        }
+    }
+    Ok(Some(step.say("duty.reported", &[])))
+}
+
+/// At the end of every step. Every order to work or to pause is answered here.
+pub(crate) fn report_if_at_rest(step: &mut Step) {
+    if step.state.duty.as_ref().is_some_and(|duty| duty.must_work) {
+        turn::rules::wake(step);
+    }
+    let Some(duty) = step.state.duty.clone().filter(|duty| duty.owes_report) else { return };
+    if let Some(question) = step.state.card().and_then(|card| card.question()) {
+        step.emit(Reported { report: Report::Question { text: question.text, obeyed_seq: duty.obeyed_seq } });
+    } else if !step.state.turn.is_active() {
+        let ending = step.state.turn.last_ending.unwrap_or(Ending::Interrupted);
+        let (result, totals) = (result(step, &duty, ending), step.state.usage.total);
+        let files = step.state.diff.files.values().filter(|_| duty.assignment.context == Context::Worktree);
+        let files = files.map(|file| file.change.clone()).collect();
+        let settlement = Settlement { obeyed_seq: duty.obeyed_seq, ending, result, files, totals };
+        step.emit(Reported { report: Report::Settled(Box::new(settlement)) });
+    }
+}
+
+fn result(step: &mut Step, duty: &Duty, ending: Ending) -> WorkResult {
+    let (status, summary) = match (ending, duty.result.clone()) {
+        // A pause that finds it at rest has no new result to bring.
+        _ if !duty.has_unreported_turn => (WorkStatus::Interrupted, String::new()),
+        (Ending::Done, Some(result)) => return result,
+        (Ending::Done, None) => (WorkStatus::Done, step.last_answer()),
+        (Ending::Interrupted | Ending::HandedOver, _) => (WorkStatus::Interrupted, String::new()),
+        (other, _) => {
+            let cause = duty.failure.filter(|_| other == Ending::Failed).map(|text| step.read(text));
+            let cause = if duty.is_abandoning { Some(step.say("duty.hung", &[])) } else { cause };
+            let ending = describe::ending(other);
+            (WorkStatus::Failed, cause.map_or(ending.into(), |cause| format!("{ending}: {cause}")))
+        }
+    };
+    let ballot = duty.is_ballot.then(|| ballot_in(&summary)).flatten().filter(|_| status == WorkStatus::Done);
+    WorkResult { status, summary: step.write(&summary), findings: Vec::new(), ballot }
+}
+
+/// For a voter that answers in prose: the number that its answer begins with, after a word such as `Ballot:`.
+fn ballot_in(answer: &str) -> Option<usize> {
+    let is_label = |word: &&str| ["ballot", "option", "vote", "i", "for", ""].contains(&word.to_lowercase().as_str());
+    answer.split(|c: char| !c.is_alphanumeric()).find(|word| !is_label(word))?.parse().ok()
+}
