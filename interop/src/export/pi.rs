@@ -1,6 +1,6 @@
 //! Pi's session file, version 3: a header, then a chain of entries, one to a line.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use jar_reducers::message::{Failure, Stop};
 use jar_reducers::models::{Dialect, ModelId};
@@ -29,7 +29,7 @@ struct File<'a> {
     /// How many records follow the header. A record's id is its number.
     records: u64,
     /// The first record written for each event.
-    numbers_by_seq: HashMap<u64, u64>,
+    numbers_by_seq: BTreeMap<u64, u64>,
     model: Option<&'a ModelId>,
 }
 
@@ -45,8 +45,9 @@ impl<'a> File<'a> {
             }
             Item::Notice(content) => Record::CustomMessage { custom_type: "jar", content, display: true },
             Item::Compaction { summary, first_kept_seq, tokens_before } => {
-                // A compaction that keeps nothing names itself.
-                let first_kept_entry_id = id(self.numbers_by_seq[&first_kept_seq.unwrap_or(seq)]);
+                // One that keeps nothing names itself. What a repair put in the context has no record, so the next does.
+                let first_kept = self.numbers_by_seq.range(first_kept_seq.unwrap_or(seq)..).next();
+                let first_kept_entry_id = id(first_kept.map_or(self.records + 1, |(_, number)| *number));
                 Record::Compaction { summary, first_kept_entry_id, tokens_before: *tokens_before }
             }
             Item::SideCall { purpose, model, spend } => Record::Usage { kind: purpose, billed: billed(model, *spend) },
@@ -241,4 +242,19 @@ struct Cost {
     cache_write: f64,
     /// Null for an unknown price, which Pi adds up as zero and an import reads as unknown.
     total: Option<f64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compaction_that_keeps_a_lost_event_names_the_record_after_it() {
+        let compaction = Item::Compaction { summary: "In short.".into(), first_kept_seq: Some(2), tokens_before: 0 };
+        let items = [(1, Item::Notice("dropped".into())), (3, Item::Notice("kept".into())), (4, compaction)];
+        let entries = items.map(|(seq, item)| Entry { seq, time_ms: 0, item });
+        let mut file = File::default();
+        entries.iter().for_each(|entry| file.add(entry));
+        assert!(file.text.contains(r#""firstKeptEntryId":"00000002""#), "{}", file.text);
+    }
 }
