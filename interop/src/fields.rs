@@ -38,3 +38,16 @@ pub(crate) fn time_ms(field: Option<&RawValue>) -> Option<i64> {
     };
     time.ok().map(jiff::Timestamp::as_millisecond)
 }
+
+/// A line that holds one JSON object for which `has_type` holds. The error says why it is skipped.
+pub(crate) fn record<'a, T: Deserialize<'a>>(
+    line: &'a str,
+    has_type: impl FnOnce(&T) -> bool,
+) -> Result<T, &'static str> {
+    match serde_json::from_str(line) {
+        Ok(record) if line.starts_with('{') && has_type(&record) => Ok(record),
+        Err(error) if error.is_eof() => Err("it ends in the middle of a record"),
+        Err(error) if error.is_syntax() => Err("it is not valid JSON"),
+        _ => Err("it is not a record with a type"),
+    }
+}

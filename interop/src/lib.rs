@@ -23,7 +23,6 @@ mod relay;
 mod report;
 mod stores;
 mod transcriber;
-mod wording;
 
 pub use codex::{NestedCall, nested_calls};
 pub use error::{Error, Result};

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
+use jar_journal::locked;
+
 /// A file spends some of its time waiting for the disk, or for an earlier file.
 const WORKERS_PER_CORE: usize = 2;
 const MAX_WORKERS: usize = 12;
 /// Bounds memory. A larger file is imported alone.
 const MAX_BYTES_AT_ONCE: u64 = 128 << 20;
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Gives `receive` the results in the order of `files`. After its first error, only work under way is finished.
 pub(crate) fn run<F: Send, T: Send, E>(

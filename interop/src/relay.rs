@@ -3,9 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use jar_journal::{BulkWriter, Hash, Point, Record, Result};
-
-use crate::queue::locked;
+use jar_journal::{BulkWriter, Hash, Point, Record, Result, locked};
 
 /// Enough to be worth a thread. Two batches are in memory at a time.
 const BATCH_BYTES: usize = 1 << 20;

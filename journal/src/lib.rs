@@ -60,8 +60,8 @@ pub use tree::{EntryKind, Objects, Tree, TreeEntry};
 pub use verify::{Problem, Report, Verifier, verify};
 pub use writer::Writer;
 
-/// What these locks guard stays valid if a holder panics.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+/// Takes a lock whether or not a holder has panicked. It is for values that are valid at every moment.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 

@@ -104,6 +104,11 @@ pub(crate) fn address_of(parent: Option<Hash>, encoded: &[u8]) -> Hash {
 }
 
 impl Ref {
+    /// The body that it names, if it names one.
+    pub fn body(self) -> Option<Hash> {
+        if let Self::Body(hash) = self { Some(hash) } else { None }
+    }
+
     fn encode(&self, out: &mut Vec<u8>) {
         let (tag, hash) = match self {
             Self::Body(hash) => (BODY_TAG, hash),
@@ -165,7 +170,7 @@ impl<'a> RecordRef<'a> {
 
     /// The hashes of the `Ref::Body` references, in order.
     pub fn bodies(&self) -> impl Iterator<Item = Hash> + use<'a> {
-        self.refs().filter_map(|reference| if let Ref::Body(hash) = reference { Some(hash) } else { None })
+        self.refs().filter_map(Ref::body)
     }
 
     pub(crate) fn title(&self) -> Option<Hash> {

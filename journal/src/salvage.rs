@@ -205,8 +205,7 @@ impl Salvage {
         self.bodies.insert(Hash::of(added), added.into());
         let mut writer = self.store.create_bulk(header)?;
         for record in records {
-            let named = record.refs.iter().filter_map(|to| if let Ref::Body(hash) = to { Some(hash) } else { None });
-            let stored: Vec<_> = named.map(|hash| self.stored_as(hash)).collect();
+            let stored: Vec<_> = record.refs.iter().filter_map(|to| Some(self.stored_as(&to.body()?))).collect();
             let bodies: Vec<_> = stored.iter().filter_map(|hash| self.bodies.remove_entry(hash)).collect();
             writer.append(&[record], &bodies)?;
         }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::message::CallId;
-use crate::read_only::{Invocation, invocations, is_among};
+use crate::read_only::{self, Invocation, invocations, is_among};
 use crate::tools::{HostCall, Status};
 use crate::{Bodies, Event, MissingBody, Recorded, describe};
-use serde::{Deserialize, Serialize};
 
 /// They run the command that follows them, after their own options.
 const WRAPPERS: &str = "env time timeout nice nohup xvfb-run npx bunx pnpx uvx uv poetry pipenv pdm hatch bundle \
@@ -139,6 +140,15 @@ impl Checks {
         checks.sort_by_key(|check| check.seq);
         checks
     }
+}
+
+/// Looser than what [`Checks`] lists: a rerun loses more by missing a check than by running one command too many.
+/// `cat tests/a.rs` has such a word, and only reads.
+pub fn may_be_a_check(line: &str) -> bool {
+    const WORDS: &str = "test tests pytest unittest nextest ctest jest vitest mocha rspec spec phpunit tox \
+        check checks clippy lint verify";
+    let mut words = line.split(|c: char| !c.is_alphanumeric());
+    words.any(|word| is_among(word, WORDS)) && read_only::classify(line, &[]).is_err()
 }
 
 /// What kind of check a line is, and whether a later command can hide its failure.

@@ -51,7 +51,7 @@ pub mod turn;
 pub mod usage;
 pub mod user_command;
 mod utterance;
-mod wording;
+pub mod wording;
 
 pub use body::{Blob, Bodies, Hash, MissingBody, NewBodies, Reference, SessionPoint, Text, TreeId};
 pub use decide::decide;

@@ -113,6 +113,11 @@ impl State {
         (self.turn.is_active() && self.cards.is_empty()) || !self.commands.is_empty() || self.consults.is_awaited()
     }
 
+    /// Whether nothing is running, and no answer that the rules asked for is still to come.
+    pub fn is_at_rest(&self) -> bool {
+        !self.is_busy() && !self.pairing.watch.is_reading && !self.shells.is_stopping() && !self.consults.is_pending()
+    }
+
     /// Whether anything still waits for the timer that event `seq` set.
     pub fn awaits_timer(&self, seq: u64) -> bool {
         self.turn.waits_for(seq) || self.team.awaits_timer(seq) || self.shells.awaits_timer(seq)

@@ -6,7 +6,7 @@ use jar_reducers::limits::{MAX_FILE_NAMES, MAX_IMAGE_BYTES};
 use jar_reducers::message::Image;
 
 use crate::host::user_home;
-use crate::tools::{sendable_media_type, walker};
+use crate::tools::{sendable_image, walker};
 
 /// The paths below `cwd` that are not ignored. Those of directories end in a slash.
 pub fn file_names(cwd: &Path) -> Vec<String> {
@@ -23,8 +23,7 @@ pub fn load_image(cwd: &Path, path: &str) -> Option<Image<Vec<u8>>> {
         let path = cwd.join(path);
         // Reading a pipe or a device might never end.
         path.metadata().ok().filter(|facts| facts.is_file() && facts.len() <= MAX_IMAGE_BYTES)?;
-        let data = std::fs::read(path).ok()?;
-        Some(Image { media_type: sendable_media_type(&data)?.into(), data })
+        sendable_image(std::fs::read(path).ok()?)
     })
 }
 

@@ -37,8 +37,3 @@ pub use library::{Library, Located};
 pub use models::ModelClient;
 pub use secrets::Secrets;
 pub use session::Session;
-
-/// What these locks guard stays valid if a holder panics.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

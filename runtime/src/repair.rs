@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use jar_journal::{Flags, Header, Place, Record, SessionId, Store};
 use jar_reducers::lost::Lost;
+use jar_reducers::wording::fixed::LOST_EVENTS;
 use jar_reducers::{NewBodies, Origin};
 use serde::Serialize;
 
 use crate::session::codec::to_record;
 use crate::{Result, now_ms};
-
-const NOTICE: &str = "Part of this session's record was lost at this point. Messages and tool calls may be missing, \
-                      so check the files before you rely on what you remember of them.";
 
 #[derive(Debug, Serialize)]
 pub struct Repaired {
@@ -59,7 +57,7 @@ pub fn repair(store: &Store, original: SessionId, here: Place) -> Result<Repaire
     let header = Header::new(SessionId::random(), now_ms(), place.project, place.cwd);
     let (saved_events, last_seq) = (records.len() as u64, last_seq + u64::from(has_tail));
     exempt_from_checks(&mut records, last_seq);
-    salvage.save(&header, with_stand_ins(records, last_seq), NOTICE.as_bytes())?;
+    salvage.save(&header, with_stand_ins(records, last_seq), LOST_EVENTS.as_bytes())?;
     Ok(Repaired { id: header.id, original, saved_events, missing })
 }
 
@@ -71,7 +69,7 @@ fn exempt_from_checks(records: &mut BTreeMap<u64, Record>, last_seq: u64) {
 }
 
 fn with_stand_ins(mut records: BTreeMap<u64, Record>, last_seq: u64) -> impl Iterator<Item = Record> {
-    let notice = NewBodies::default().add_text(NOTICE);
+    let notice = NewBodies::default().add_text(LOST_EVENTS);
     let (mut time_ms, mut is_in_gap) = (records.values().next().map_or_else(now_ms, |first| first.time_ms), false);
     (1..=last_seq).map(move |seq| {
         let saved = records.remove(&seq);

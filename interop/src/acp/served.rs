@@ -13,7 +13,7 @@ use jar_reducers::plan::PlanAction;
 use jar_reducers::turn::{Ending, Halt, Interrupt};
 use jar_reducers::{Bodies, Event, Utterance, describe, split_command};
 use jar_runtime::live::{Live, Streamed, Update};
-use jar_runtime::tools::sendable_media_type;
+use jar_runtime::tools::sendable_image;
 use serde_json::{Value, json};
 
 use super::Peer;
@@ -256,14 +256,8 @@ fn read_prompt(blocks: Vec<PromptBlock>) -> Result<(String, Images), RpcError> {
             PromptBlock::ResourceLink { uri } => parts.push(uri),
             PromptBlock::Resource { resource } => parts.extend([resource.uri].into_iter().chain(resource.text)),
             PromptBlock::Image { data } => {
-                let image = |data: Vec<u8>| Some(Image { media_type: sendable_media_type(&data)?.into(), data });
-                images.push(
-                    BASE64_STANDARD
-                        .decode(data)
-                        .ok()
-                        .and_then(image)
-                        .ok_or_else(|| RpcError::invalid("a model cannot take that image"))?,
-                );
+                let image = BASE64_STANDARD.decode(data).ok().and_then(sendable_image);
+                images.push(image.ok_or_else(|| RpcError::invalid("a model cannot take that image"))?);
             }
         }
     }

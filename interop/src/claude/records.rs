@@ -7,7 +7,7 @@ use jar_reducers::usage::Usage;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::fields::{Str, loose, number, opening_with};
+use crate::fields::{self, Str, loose, number, opening_with};
 use crate::outline::Fingerprint;
 
 /// Bounds the work spent on one damaged line.
@@ -91,12 +91,7 @@ pub(super) struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub(super) fn parse(line: &'a str) -> Result<Self, &'static str> {
-        match serde_json::from_str::<Self>(line) {
-            Ok(row) if line.starts_with('{') && row.r#type.string().is_some() => Ok(row),
-            Err(error) if error.is_eof() => Err("it ends in the middle of a record"),
-            Err(error) if error.is_syntax() => Err("it is not valid JSON"),
-            _ => Err("it is not a record with a type"),
-        }
+        fields::record(line, |row: &Self| row.r#type.string().is_some())
     }
 
     /// The whole row that was appended to a torn one, and where it starts.

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use jar_journal::locked;
+
 use super::records::Row;
 use crate::lines::Lines;
 use crate::outline::Fingerprint;
-use crate::queue::locked;
 
 const LINES_TRIED: u64 = 64;
 

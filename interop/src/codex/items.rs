@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jar_reducers::message::{Block, Seal};
 use jar_reducers::tasks::TaskStatus;
+use jar_reducers::wording;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -11,7 +12,6 @@ use super::nested_calls;
 use super::records::{Field, Payload, Record, objects, string};
 use crate::fields::loose;
 use crate::transcriber::{Content, Outcome};
-use crate::wording;
 
 /// How the messages begin that Codex writes in the user's name.
 const HARNESS_OPENINGS: [&str; 13] = [
@@ -65,9 +65,9 @@ fn is_image_tag(text: &str) -> bool {
 pub(super) fn hosted_result(call: &Payload<'_>) -> Content<'static> {
     let mut content = Content::default();
     match &*string(call.result) {
-        "" => content.add_text(wording::HOSTED_RESULT.into()),
+        "" => content.add_text(wording::fixed::HOSTED_RESULT.into()),
         image => {
-            content.add_text(wording::GENERATED_IMAGE.into());
+            content.add_text(wording::fixed::GENERATED_IMAGE.into());
             content.add_image(image);
         }
     }

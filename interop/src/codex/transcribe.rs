@@ -7,15 +7,16 @@ use jar_reducers::models::{Dialect, ModelId};
 use jar_reducers::plan::PlanStatus;
 use jar_reducers::turn::Ending;
 use jar_reducers::usage::Spend;
+use jar_reducers::wording;
 
 use super::items;
 use super::patches::Patches;
 use super::records::{OUTPUT_TYPES, Payload, Record, objects, string};
 use super::survey::Survey;
+use crate::Result;
 use crate::fields::{loose, time_ms};
 use crate::outline::Index;
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
-use crate::{Result, wording};
 
 /// Calls that the provider runs itself. No output follows them.
 const HOSTED_CALLS: [&str; 2] = ["web_search_call", "image_generation_call"];
@@ -246,7 +247,7 @@ fn event(out: &mut Transcriber<'_>, event: &Payload<'_>, line: &str) -> Result<(
 /// already has, so that a compaction adds only its summary.
 fn compacted(out: &mut Transcriber<'_>, record: &Payload<'_>) -> Result<()> {
     let summary = string(record.message.or(record.summary));
-    out.compaction(if summary.is_empty() { wording::SEALED_SUMMARY } else { &summary }, None)?;
+    out.compaction(if summary.is_empty() { wording::fixed::SEALED_SUMMARY } else { &summary }, None)?;
     for message in objects(record.replacement_history).iter().filter(|item| item.kind() == "message") {
         let content = items::content(message.content);
         let is_summary = !summary.is_empty() && content.text.ends_with(&*summary);

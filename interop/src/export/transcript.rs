@@ -6,16 +6,13 @@ use std::ops::ControlFlow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jar_reducers::conversation::Item as ContextItem;
-use jar_reducers::message::{Block, CallId, Failure, Image, Stop};
+use jar_reducers::message::{Block, CallId, Failure, Image, Stop, identifier};
 use jar_reducers::models::ModelId;
 use jar_reducers::tools::{Status, ToolResult};
 use jar_reducers::usage::{Expense, Spend};
-use jar_reducers::{Blob, Bodies, Event, Recorded, State, Text, apply};
+use jar_reducers::{Blob, Bodies, Event, Recorded, State, Text, apply, wording};
 use jar_runtime::{Result, Session};
 use serde_json::{Map, Value};
-
-const NO_RESULT: &str = "Outcome unknown: the session was exported before this call had a result.";
-const MAX_NAME_CHARS: usize = 64;
 
 pub(super) struct Transcript {
     pub started_ms: i64,
@@ -135,7 +132,7 @@ impl Reader<'_> {
                 Item::Response(Response { model: response.model.clone(), parts, ending, spend: response.spend })
             }
             Event::ModelFailed(failed) => {
-                let said = failed.partial.iter().filter(|block| !matches!(block, Block::ToolCall { .. }));
+                let said = failed.partial.iter().filter(|block| !block.is_call());
                 let ending = Ending::Failed { failure: failed.failure, message: session.text(failed.message)? };
                 let parts = self.parts(said)?;
                 Item::Response(Response { model: failed.model.clone(), parts, ending, spend: failed.spend })
@@ -227,14 +224,8 @@ impl Reader<'_> {
             id = identifier(&format!("c{}_{id}", self.call_ids.len()));
         }
         let arguments = serde_json::from_str(&self.session.text(arguments)?).unwrap_or_default();
-        let content = Content { text: NO_RESULT.into(), images: Vec::new() };
+        let content = Content { text: wording::fixed::NO_RESULT_YET.into(), images: Vec::new() };
         let result = CallResult { time_ms: None, content, is_error: true, duration_ms: 0 };
         Ok(Call { id, name: identifier(name), arguments, result, recorded_id: recorded_id.clone() })
     }
-}
-
-/// `text` as an id or a name that every provider accepts.
-fn identifier(text: &str) -> String {
-    let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    if text.is_empty() { "_".into() } else { text.chars().take(MAX_NAME_CHARS).map(legal).collect() }
 }

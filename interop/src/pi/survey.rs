@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::records::Entry;
-use crate::fields::{Str, loose, text, time_ms};
+use crate::fields::{self, Str, loose, text, time_ms};
 use crate::lines::Lines;
 use crate::outline::{Fingerprint, Node, Outline, Parent};
 use crate::{Agent, Report, Result};
@@ -50,12 +50,7 @@ fn id_in(field: Option<&RawValue>) -> Option<&str> {
 
 impl<'a> Envelope<'a> {
     fn parse(line: &'a str) -> Result<Self, &'static str> {
-        match serde_json::from_str(line) {
-            Ok(envelope) if line.starts_with('{') => Ok(envelope),
-            Err(error) if error.is_eof() => Err("it ends in the middle of a record"),
-            Err(error) if error.is_syntax() => Err("it is not valid JSON"),
-            _ => Err("it is not a record with a type"),
-        }
+        fields::record(line, |_| true)
     }
 
     /// The whole record that was appended to a torn one, and where it starts.

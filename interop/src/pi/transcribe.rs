@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use jar_reducers::conversation::Topic;
 use jar_reducers::message::{Block, Failure, Seal, Stop};
 use jar_reducers::models::{Dialect, ModelId};
+use jar_reducers::wording;
 use serde::Deserialize;
 
 use super::records::{Entry, Part};
+use crate::Result;
 use crate::fields::{Str, loose, text, time_ms};
 use crate::outline::Outline;
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
-use crate::{Result, wording};
 
 /// Types whose fields are read. Any other may give the same names to other things.
 const READ_TYPES: [&str; 5] = ["message", "compaction", "branch_summary", "custom_message", "usage"];
@@ -96,13 +97,14 @@ fn message(out: &mut Transcriber<'_>, message: &Entry<'_>) -> Result<Held> {
         "assistant" => assistant(out, message),
         "toolResult" => tool_result(out, message),
         "bashExecution" if message.exclude_from_context != Some(true) => {
-            let said = wording::user_command(text(&message.command), text(&message.output), loose(message.exit_code));
+            let said =
+                wording::fixed::user_command(text(&message.command), text(&message.output), loose(message.exit_code));
             out.notice(Topic::UserCommand, &said).map(|()| Held::All)
         }
         "custom" | "hookMessage" => extension_message(out, message),
         "branchSummary" => branch_summary(out, message),
         "compactionSummary" => {
-            out.notice(Topic::Imported, &wording::compaction(text(&message.summary))).map(|()| Held::All)
+            out.notice(Topic::Imported, &wording::fixed::compaction(text(&message.summary))).map(|()| Held::All)
         }
         "system" | "bashExecution" => Ok(Held::Part),
         _ => Ok(Held::Unknown),
@@ -113,7 +115,7 @@ fn assistant(out: &mut Transcriber<'_>, message: &Entry<'_>) -> Result<Held> {
     let model = model(message);
     let blocks: Vec<_> = parts(message).iter().filter_map(|part| block(part, model.dialect)).collect();
     let held = Held::all_if(blocks.len() == parts(message).len());
-    let has_calls = blocks.iter().any(|block| matches!(block, Block::ToolCall { .. }));
+    let has_calls = blocks.iter().any(Block::is_call);
     let response = Response { model, blocks, spend: message.spend().unwrap_or_default() };
     match text(&message.stop_reason) {
         "aborted" => out.failed_response(response, Failure::Interrupted, text(&message.error_message)),
@@ -134,7 +136,7 @@ fn tool_result(out: &mut Transcriber<'_>, message: &Entry<'_>) -> Result<Held> {
 }
 
 fn branch_summary(out: &mut Transcriber<'_>, entry: &Entry<'_>) -> Result<Held> {
-    out.notice(Topic::Imported, &wording::abandoned_branch(text(&entry.summary)))?;
+    out.notice(Topic::Imported, &wording::fixed::abandoned_branch(text(&entry.summary)))?;
     side_spend(out, "branch_summary", entry).map(|()| Held::All)
 }
 

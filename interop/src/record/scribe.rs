@@ -1,6 +1,5 @@
 //! Turns an agent's steps into events, and decides who made each snapshot's changes.
 
-use jar_reducers::Text;
 use jar_reducers::conversation::{Delivered, Prompt, Timing};
 use jar_reducers::diff::{Author, Doubt};
 use jar_reducers::message::{Block, CallId, Stop};
@@ -8,14 +7,14 @@ use jar_reducers::models::{Dialect, ModelId};
 use jar_reducers::tools::{Status, ToolCall, ToolResult, Verdict};
 use jar_reducers::turn::{Ending, ModelResponse, TurnEnded};
 use jar_reducers::usage::{Spend, Spent};
+use jar_reducers::{Text, wording};
 use jar_runtime::live::Onlooker;
 use jar_runtime::{Result, now_ms};
 
 use super::ledger::{Ledger, Running};
 use super::payload::{Call, Model, ModelCall, Outcome, Step};
 use super::todos::Edit;
-use crate::transcriber::relisted;
-use crate::{Agent, wording};
+use crate::Agent;
 
 pub(super) struct Scribe<'a> {
     pub agent: Agent,
@@ -74,7 +73,7 @@ impl Scribe<'_> {
             todo.content = self.out.host().secrets.scrub(&todo.content).into_owned();
             list.push((self.out.text(&todo.content), todo.status));
         }
-        if let Some(tasks) = relisted(&self.out.state().tasks, list) {
+        if let Some(tasks) = self.out.state().tasks.relisted(list) {
             self.out.emit(tasks);
         }
     }
@@ -132,7 +131,8 @@ impl Scribe<'_> {
     /// Ends calls whose end no hook reported. True if there were any.
     fn abandon(&mut self, is_over: impl Fn(&Call) -> bool) -> Result<bool> {
         let over: Vec<_> = self.ledger.running.extract_if(.., |running| is_over(&running.call)).collect();
-        let (outcome, any) = (Outcome { status: Status::Unknown, output: wording::NO_RESULT.into() }, !over.is_empty());
+        let (outcome, any) =
+            (Outcome { status: Status::Unknown, output: wording::fixed::NO_RESULT.into() }, !over.is_empty());
         over.into_iter().try_for_each(|running| self.finish(running, &outcome)).map(|()| any)
     }
 

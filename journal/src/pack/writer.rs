@@ -8,7 +8,7 @@ use super::sealed::{Builder, MAGIC};
 use super::{Packs, Pin, active};
 use crate::disk::{self, Access, File};
 use crate::limits::MAX_OBJECT_BYTES;
-use crate::{Error, Hash, Result};
+use crate::{Error, Hash, Result, locked};
 
 const APPEND_LOCK: &str = "append.lock";
 /// Every process scans the active pack once, so it is sealed while that is still cheap.
@@ -80,7 +80,7 @@ impl PackWriter {
     }
 
     fn pending(&self) -> MutexGuard<'_, Pending> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.pending)
     }
 }
 

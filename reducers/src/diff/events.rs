@@ -45,6 +45,23 @@ pub struct Capture {
 }
 
 impl Snapshot {
+    /// Of a tree with no git facts and no gaps, in which nothing has changed.
+    pub fn unchanged(tree: TreeId, root: &str, by: Author) -> Self {
+        Self {
+            tree,
+            unseen: None,
+            root: root.into(),
+            git_head: None,
+            git_branch: None,
+            by,
+            changes: Vec::new(),
+            since_start: Vec::new(),
+            since_baselines: Vec::new(),
+            revealed: Vec::new(),
+            skipped: None,
+        }
+    }
+
     pub fn capture(&self) -> Capture {
         Capture { tree: self.tree, unseen: self.unseen }
     }

@@ -53,6 +53,25 @@ impl Tasks {
             .flat_map(|task| if task.subtasks.is_empty() { std::slice::from_ref(task) } else { &task.subtasks })
     }
 
+    /// The list that another agent has written in place of this one, unless it is the same. A task whose content is
+    /// unchanged keeps its id, and only the first in progress stays so.
+    pub fn relisted(&self, list: Vec<(Text, TaskStatus)>) -> Option<Self> {
+        let Self { tasks: mut unmatched, mut last_id } = self.clone();
+        let mut tasks: Vec<Task> = Vec::new();
+        for (content, status) in list {
+            let id = if let Some(at) = unmatched.iter().position(|task| task.content == content) {
+                unmatched.remove(at).id
+            } else {
+                last_id += 1;
+                last_id.to_string()
+            };
+            let must_wait = status == TaskStatus::InProgress && tasks.iter().any(|task| task.status == status);
+            let status = if must_wait { TaskStatus::Pending } else { status };
+            tasks.push(Task { id, content, status, subtasks: Vec::new() });
+        }
+        (tasks != self.tasks).then_some(Self { tasks, last_id })
+    }
+
     /// The completed leaves, and all of them.
     pub fn progress(&self) -> (usize, usize) {
         (self.leaves().filter(|task| task.status == TaskStatus::Completed).count(), self.leaves().count())

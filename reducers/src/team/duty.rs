@@ -3,17 +3,19 @@
 mod reporting;
 mod state;
 
+use std::time::Duration;
+
 pub use reporting::ReportArgs;
 pub(crate) use reporting::{report_if_at_rest, report_tool};
 pub use state::Duty;
 
 use super::{Assignment, Context, Message, Order, Report, Reported, RequestAbandoned, Silent, discuss};
-use crate::State;
 use crate::cards::{self, CardClosed};
 use crate::conversation::{Prompt, Timing};
 use crate::step::{Effect, Step};
 use crate::tools::{self, Handled, OpenCall, Status};
 use crate::turn::{Ending, Halt, Interrupt, TurnEnded, Waiting};
+use crate::{Event, State};
 
 const MAX_HANGS: u32 = 3;
 
@@ -117,6 +119,17 @@ pub(crate) fn release_if_halted(step: &mut Step) {
         let text = step.say("call.skipped", &[]);
         tools::finish(step, &call, Status::Interrupted, &text);
     }
+}
+
+/// Whether a worker's event shows that it is at work, rather than that something was said to it or about it.
+pub fn is_sign_of_life(event: &Event) -> bool {
+    !matches!(event, Event::Silent(_) | Event::Reported(_) | Event::Ordered(_) | Event::NoticeQueued(_))
+}
+
+/// The next length of silence that a worker's rules must hear of, once they have heard of `told`.
+pub fn next_silence(state: &State, told: Duration) -> Option<Duration> {
+    let limits = [state.policy.workers.stall_seconds, state.policy.workers.stale_seconds];
+    limits.into_iter().map(Duration::from_secs).filter(|limit| *limit > told).min()
 }
 
 pub(crate) fn silent(step: &mut Step, Silent { for_ms }: &Silent) {

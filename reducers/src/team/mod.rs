@@ -18,7 +18,7 @@ pub(crate) mod vote;
 pub use control::{WorkerArgs, WorkerVerb, allows};
 pub use delegate::DelegateArgs;
 pub use discuss::DiscussArgs;
-pub use duty::{Duty, ReportArgs};
+pub use duty::{Duty, ReportArgs, is_sign_of_life, next_silence};
 pub use events::*;
 pub use preset::Preset;
 pub use state::{Team, Worker, WorkerNews};

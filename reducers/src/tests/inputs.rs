@@ -110,19 +110,7 @@ pub(super) fn route(name: &str) -> Route {
 
 /// A snapshot in which nothing changed.
 pub(super) fn snapshot(by: Author) -> Snapshot {
-    Snapshot {
-        tree: TreeId(Hash::of(b"tree")),
-        unseen: None,
-        root: "/p".into(),
-        git_head: None,
-        git_branch: None,
-        by,
-        changes: Vec::new(),
-        since_start: Vec::new(),
-        since_baselines: Vec::new(),
-        revealed: Vec::new(),
-        skipped: None,
-    }
+    Snapshot::unchanged(TreeId(Hash::of(b"tree")), "/p", by)
 }
 
 /// A snapshot in which one file has changed.

@@ -48,6 +48,14 @@ pub enum Verdict {
     Skipped,
 }
 
+impl Verdict {
+    /// Of an imported call, going by its tool's name.
+    pub fn of_another_agent(tool: &str) -> Self {
+        let reads = ["read", "grep", "find", "glob", "ls"].iter().any(|known| known.eq_ignore_ascii_case(tool));
+        if reads { Self::Reads } else { Self::Writes }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub id: CallId,

@@ -1,6 +1,8 @@
-//! Every word that jar itself says to a model. A session records the whole table, and its rules read that copy.
+//! Every word that the rules say to a model. A session records the whole table, and its rules read that copy.
 //!
 //! A phrase is a line `=== name` followed by its text.
+
+pub mod fixed;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

@@ -1,6 +1,6 @@
 //! The commands that judge the end of a rerun: the session's own last tests, and those given with `--expect`.
 
-use jar_reducers::read_only;
+use jar_reducers::checks::may_be_a_check;
 use jar_reducers::tools::Status;
 use jar_runtime::Result;
 
@@ -9,8 +9,6 @@ use super::script::{Call, Place, Script};
 use super::stage::Stage;
 use super::{Finding, Tally};
 
-const TEST_WORDS: &str = "test tests pytest unittest nextest ctest jest vitest mocha rspec spec phpunit tox \
-    check checks clippy lint verify";
 const FILE_PROGRAMS: &str = "sed perl patch git mv cp rm mkdir touch chmod ln tee echo printf cat";
 
 /// Whether this is a command that only serves to change files, as `edit` would.
@@ -27,7 +25,7 @@ pub(super) fn last_passing(script: &Script) -> Vec<&Call> {
     let is_last_run = |call: &Call| runs_of(call).last().is_some_and(|last| last.seq == call.seq);
     let passing = commands.iter().copied().filter(|call| call.ending.status == Status::Ok && is_last_run(call));
     let is_test = |call: &&Call| {
-        call.command().is_some_and(names_a_test) || runs_of(call).iter().any(|run| run.ending.status == Status::Error)
+        call.command().is_some_and(may_be_a_check) || runs_of(call).iter().any(|run| run.ending.status == Status::Error)
     };
     let is_edit = |call: &&Call| is_file_edit(call) || (call.command().is_none() && !call.touched().is_empty());
     let last_edit_seq = script.calls().filter(is_edit).last().map_or(0, |call| call.seq);
@@ -38,13 +36,6 @@ pub(super) fn last_passing(script: &Script) -> Vec<&Call> {
         passing.filter(is_recent).collect(),
     ];
     choices.into_iter().find(|calls| !calls.is_empty()).unwrap_or_default()
-}
-
-/// `cat tests/a.rs` names one, and only reads it.
-fn names_a_test(line: &str) -> bool {
-    let mut words = line.split(|c: char| !c.is_alphanumeric());
-    words.any(|word| TEST_WORDS.split_whitespace().any(|known| known == word))
-        && read_only::classify(line, &[]).is_err()
 }
 
 pub(super) fn run_recorded(stage: &mut Stage<'_>, checks: &[&Call], tally: &mut Tally) -> Result<Option<Finding>> {

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
 
-use jar_reducers::describe;
 use jar_reducers::diff::{Capture, Snapshot};
 use jar_reducers::message::CallId;
 use jar_reducers::shells::{Purpose, ShellId, ShellStarted};
 use jar_reducers::tools::{self, HostCall, Status, ToolCall, ToolResult, Verdict};
-use jar_reducers::{Bodies, Event, Origin, Recorded};
+use jar_reducers::{Bodies, Event, Origin, Recorded, describe};
 use jar_runtime::files::snapshot_at;
 use jar_runtime::session::codec::stored;
 use jar_runtime::{Error, Result, Session};
@@ -259,9 +258,7 @@ impl Reader<'_> {
             Ok(tools::Call::Host(call)) if !call.is_repeatable() => files.map(Step::Bring),
             Ok(tools::Call::Host(start)) if start.background().is_some() => files.map(Step::Bring),
             _ if ran_to_its_end && self.session.history().is_redacted(&stored(call.arguments.hash)) => {
-                let cause =
-                    format!("the `{}` call at event {seq} cannot be rerun: its arguments are redacted", call.name);
-                return Err(Error::failed(cause, format!("rerun up to it, with REF@{}", seq - 1)));
+                return Err(cannot_rerun(&call.name, seq, "its arguments are redacted"));
             }
             Ok(tools::Call::Host(parsed)) if ran_to_its_end => {
                 let text = self.session.text(result.output)?.to_string();
@@ -278,10 +275,7 @@ impl Reader<'_> {
                     is_beside_shell,
                 })))
             }
-            Err(why) if ran_to_its_end => {
-                let cause = format!("the `{}` call at event {seq} cannot be rerun: {why}", call.name);
-                return Err(Error::failed(cause, format!("rerun up to it, with REF@{}", seq - 1)));
-            }
+            Err(why) if ran_to_its_end => return Err(cannot_rerun(&call.name, seq, why)),
             _ => files.map(Step::Bring),
         };
         self.script.steps.extend(step);
@@ -290,4 +284,9 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+fn cannot_rerun(tool: &str, seq: u64, why: impl std::fmt::Display) -> Error {
+    let cause = format!("the `{tool}` call at event {seq} cannot be rerun: {why}");
+    Error::failed(cause, format!("rerun up to it, with REF@{}", seq - 1))
 }

@@ -107,20 +107,8 @@ impl Recorder {
     }
 
     fn snapshot(&mut self, by: Author, changes: Vec<FileChange>) {
-        let (tree, root, since_start) = (TreeId(Hash([changes.len() as u8; 32])), "/project".into(), changes.clone());
-        self.input(Snapshot {
-            tree,
-            unseen: None,
-            root,
-            git_head: None,
-            git_branch: None,
-            by,
-            changes,
-            since_start,
-            since_baselines: Vec::new(),
-            revealed: Vec::new(),
-            skipped: None,
-        });
+        let (tree, since_start) = (TreeId(Hash([changes.len() as u8; 32])), changes.clone());
+        self.input(Snapshot { changes, since_start, ..Snapshot::unchanged(tree, "/project", by) });
     }
 
     fn input(&mut self, input: impl Into<Event>) {

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jar_reducers::consult::{ConsultFailure, Reviewer};
-use jar_reducers::message::{Block, Failure};
+use jar_reducers::message::Failure;
 use jar_reducers::models::{ModelId, Route};
 use jar_reducers::side::one_question;
 use jar_reducers::usage::{NanoUsd, RateLimit, Usage};
@@ -47,9 +47,7 @@ pub(crate) fn ask(host: &Host, reviewer: &Reviewer, question: &Question<'_>, can
 fn ask_model(host: &Host, route: &Route, question: &Question<'_>, cancel: &Cancel) -> Answer {
     let body = providers::encode(&one_question(route, question.system.into(), question.prompt.into()));
     let reply = within(question.timeout, cancel, |stop| host.models.send(&route.model, body, stop, &mut |_| {}));
-    let said =
-        reply.blocks.iter().filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None });
-    let text = reply.end.as_ref().map(|_| said.collect()).map_err(|error| match error.failure {
+    let text = reply.end.as_ref().map(|_| reply.said()).map_err(|error| match error.failure {
         Failure::Interrupted => cut_off(question.timeout, cancel),
         Failure::RateLimited | Failure::Unavailable => (ConsultFailure::Unavailable, error.message.clone()),
         _ => (ConsultFailure::Failed, error.message.clone()),

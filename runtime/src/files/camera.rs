@@ -1,10 +1,10 @@
 //! Takes snapshots, and describes each as an input.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use jar_journal::Objects;
+use jar_journal::{Objects, locked};
 use jar_reducers::Blob;
 use jar_reducers::diff::{Author, Baseline, Capture, DiffState, Doubt, Skipped, Snapshot, SnapshotFailed};
 use jar_workspace::{Options, Snapshotter, Survey};
@@ -108,7 +108,7 @@ impl Camera {
 
     /// Reads no file and stores nothing.
     pub(crate) fn survey(&self, latest: Option<Capture>) -> Result<Survey> {
-        let mut slot = self.snapshotter.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.snapshotter);
         Ok(self.ready(&mut slot, latest)?.0.survey()?)
     }
 
@@ -120,7 +120,7 @@ impl Camera {
     }
 
     fn capture(&self, latest: Option<Capture>, scope: Scope<'_>) -> Result<(jar_workspace::Snapshot, SystemTime)> {
-        let (mut slot, now) = (self.snapshotter.lock().unwrap_or_else(PoisonError::into_inner), SystemTime::now());
+        let (mut slot, now) = (locked(&self.snapshotter), SystemTime::now());
         let (snapshotter, began) = self.ready(&mut slot, latest)?;
         let previous_began = std::mem::replace(began, now);
         let scanned = scope.scan.then(|| snapshotter.scan()).transpose()?;

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use jar_journal::locked;
 use jar_reducers::limits::MAX_MESSAGE_BYTES;
 use reqwest::Url;
 use serde::Deserialize;
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 
 use super::Language;
 use crate::Cancel;
-use crate::locked;
 use crate::platform::ServerProcess;
 
 const MAX_HEADER_BYTES: u64 = 1024;

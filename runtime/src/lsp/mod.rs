@@ -12,12 +12,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use client::Client;
+use jar_journal::locked;
 use jar_reducers::limits::MAX_LSP_FILE_BYTES;
 pub use languages::{Language, languages};
 pub(crate) use query::run;
 
 use crate::tools::{self, Access};
-use crate::{Cancel, Host, locked};
+use crate::{Cancel, Host};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use connection::Connection;
+use jar_journal::locked;
 use jar_reducers::external::TOOL_PREFIX;
 use jar_reducers::limits::{MAX_MCP_SCHEMA_BYTES, MAX_MCP_TOOLS};
 use jar_reducers::settings::McpServerSettings;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::tools::Outcome;
-use crate::{Cancel, Host, locked, network, platform};
+use crate::{Cancel, Host, network, platform};
 
 /// Long enough for a package runner to fetch the server.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);

@@ -2,14 +2,14 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use jar_reducers::limits::{MAX_IMAGE_BYTES, MAX_MCP_IMAGES};
+use jar_reducers::limits::MAX_MCP_IMAGES;
 use jar_reducers::message::Image;
 use jar_reducers::plain::without_escapes;
 use jar_reducers::tools::Status;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::tools::{Outcome, collected, sendable_media_type};
+use crate::tools::{Outcome, collected, sendable_image};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -30,8 +30,7 @@ struct Part {
 }
 
 fn image(part: &Part) -> Option<Image<Vec<u8>>> {
-    let data = BASE64_STANDARD.decode(part.data.as_ref()?).ok().filter(|data| data.len() as u64 <= MAX_IMAGE_BYTES)?;
-    Some(Image { media_type: sendable_media_type(&data)?.into(), data })
+    sendable_image(BASE64_STANDARD.decode(part.data.as_ref()?).ok()?)
 }
 
 pub(super) fn outcome(result: Value) -> Outcome {

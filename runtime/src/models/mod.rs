@@ -4,9 +4,10 @@ mod catalog;
 
 use std::collections::HashMap;
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use jar_journal::locked;
 use jar_reducers::message::Failure;
 use jar_reducers::models::{Dialect, ModelId, Route};
 use jar_reducers::routing::{Catalog, Problem, Resolver};
@@ -142,7 +143,7 @@ impl HttpModels {
     }
 
     fn fetch_key(&self, provider: &str, command: &str, cancel: &Cancel) -> Result<String> {
-        let mut fetched = self.fetched_keys.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut fetched = locked(&self.fetched_keys);
         if let Some((_, key)) = fetched.get(provider).filter(|(at, _)| at.elapsed() < KEY_LIFETIME) {
             return Ok(key.clone());
         }

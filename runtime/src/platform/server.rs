@@ -3,7 +3,9 @@
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use jar_journal::locked;
 
 use super::supervisor;
 
@@ -28,7 +30,7 @@ impl ServerProcess {
         std::thread::Builder::new().name("server-errors".into()).spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(count @ 1..) = errors.read(&mut chunk) {
-                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = locked(&kept);
                 kept.extend_from_slice(&chunk[..count]);
                 let excess = kept.len().saturating_sub(MAX_COMPLAINT_BYTES);
                 kept.drain(..excess);
@@ -40,7 +42,7 @@ impl ServerProcess {
 
     /// `why`, with the end of what it wrote to standard error.
     pub(crate) fn explain(&self, why: &str) -> String {
-        let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
+        let complaints = locked(&self.complaints);
         let complaints = jar_reducers::plain::without_escapes(&String::from_utf8_lossy(&complaints));
         complaints
             .lines()

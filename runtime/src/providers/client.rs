@@ -1,9 +1,10 @@
 //! One HTTP exchange with a provider, over connections that outlive it.
 
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use jar_journal::locked;
 use jar_reducers::limits::{MAX_ERROR_BYTES, MAX_MODEL_LIST_BYTES};
 use jar_reducers::message::{Failure, Stop};
 use jar_reducers::models::Dialect;
@@ -186,7 +187,7 @@ pub(crate) fn is_this_machine(url: &Url) -> bool {
 
 fn clients() -> MutexGuard<'static, Vec<(Transport, Client)>> {
     static CLIENTS: Mutex<Vec<(Transport, Client)>> = Mutex::new(Vec::new());
-    CLIENTS.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&CLIENTS)
 }
 
 fn client(transport: Transport) -> Result<Client, RequestError> {

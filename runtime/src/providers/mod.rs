@@ -47,3 +47,10 @@ pub struct Reply {
     pub limits: Vec<RateLimit>,
     pub end: Result<Stop, RequestError>,
 }
+
+impl Reply {
+    /// Its text, without its reasoning and its calls.
+    pub(crate) fn said(&self) -> String {
+        self.blocks.iter().filter_map(Block::said).map(String::as_str).collect()
+    }
+}

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use jar_journal::locked;
 use jar_reducers::shells::{ShellEnd, ShellId};
 use jar_reducers::tools::BashArgs;
 use log::Log;
@@ -13,7 +14,7 @@ use regex::Regex;
 
 use crate::platform::process::End;
 use crate::tools::{self, Context};
-use crate::{Cancel, Secrets, locked};
+use crate::{Cancel, Secrets};
 
 /// What a shell says of itself, from its own thread.
 pub enum Report {

@@ -23,7 +23,7 @@ pub use access::Access;
 pub(crate) use access::confine;
 pub(crate) use bash::run_to_the_end;
 pub(crate) use git_directory::elsewhere as git_directory_of;
-pub use image::sendable_media_type;
+pub use image::sendable_image;
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
 pub use output::cut_output;

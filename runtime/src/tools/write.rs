@@ -2,8 +2,9 @@
 
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use jar_journal::locked;
 use jar_reducers::tools::WriteArgs;
 
 use super::text::{BOM, Sampled};
@@ -15,7 +16,7 @@ const LINE_END_SAMPLE_BYTES: u64 = 64 << 10;
 /// Held from reading a file to replacing it, so that parallel calls cannot undo each other.
 pub(super) fn lock_files() -> MutexGuard<'static, ()> {
     static FILES: Mutex<()> = Mutex::new(());
-    FILES.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&FILES)
 }
 
 pub(super) fn run(args: &WriteArgs, context: &Context) -> ToolResult {

@@ -1,9 +1,10 @@
 //! The demo's project, and the scripted model that works on it.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
+use jar_journal::locked;
 use jar_reducers::message::{Block, Stop};
 use jar_reducers::models::{Dialect, ModelId};
 use jar_reducers::routing::{Catalog, Model, Provider};
@@ -83,7 +84,7 @@ impl ModelClient for ScriptedModel {
     }
 
     fn send(&self, _: &ModelId, _body: Vec<u8>, _: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply {
-        let mut remaining = self.remaining.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut remaining = locked(&self.remaining);
         let (said, call) = remaining.pop_front().unwrap_or(("This model is a script, and the script has ended.", None));
         std::thread::sleep(self.pace * 6);
         for word in said.split_inclusive(' ') {

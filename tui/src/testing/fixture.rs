@@ -191,19 +191,7 @@ impl Fixture {
         let changes = since(self.state.diff.tree());
         let mut since_start = since(self.state.diff.baseline(Baseline::Start).map(|capture| capture.tree));
         since_start.retain(|total| changes.iter().any(|change| change.path == total.path));
-        self.feed(Snapshot {
-            tree,
-            unseen: None,
-            root: CWD.into(),
-            git_head: None,
-            git_branch: None,
-            by,
-            changes,
-            since_start,
-            since_baselines: Vec::new(),
-            revealed: Vec::new(),
-            skipped: None,
-        })
+        self.feed(Snapshot { changes, since_start, ..Snapshot::unchanged(tree, CWD, by) })
     }
 }
 

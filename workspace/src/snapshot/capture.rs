@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jar_journal::limits::MAX_OBJECT_BYTES;
-use jar_journal::{PackWriter, Packs};
+use jar_journal::{PackWriter, Packs, locked};
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags};
@@ -132,7 +132,7 @@ impl Capture {
     }
 
     fn gaps(&self) -> MutexGuard<'_, Gaps> {
-        self.gaps.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.gaps)
     }
 
     pub(super) fn take_gaps(&self) -> Gaps {

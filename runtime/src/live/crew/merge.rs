@@ -10,7 +10,7 @@ use jar_reducers::tools::Status;
 use jar_workspace::restore::{self, Owner, Plan, Reason, Step};
 use jar_workspace::{Change, RelPath};
 
-use super::runner::Task;
+use super::job::Task;
 use crate::files::{self, Comparison, file_change, unseen};
 use crate::live::effects::Performer;
 use crate::session::codec::{session_point, stored};

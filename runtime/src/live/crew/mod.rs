@@ -1,5 +1,6 @@
 //! Drives a session's workers. One that has something to do has a thread, and one at rest has only its journal.
 
+mod job;
 mod merge;
 mod runner;
 mod status;
@@ -9,14 +10,15 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use jar_journal::SessionId;
+use jar_journal::{SessionId, locked};
 use jar_reducers::team::{Order, Report, Worker, WorkerId, WorkerOrdered, WorkerReported};
 use jar_reducers::{Event, State};
-use runner::{Job, Runner, Signal, Task};
+use job::{Job, Task};
+use runner::{Runner, Signal};
 pub use status::Glimpse;
 pub use worktree::collect_worktrees;
 
@@ -44,7 +46,7 @@ pub fn worker_session_id(parent: SessionId, worker: &Worker) -> SessionId {
 
 impl Crew {
     fn posts(&self) -> MutexGuard<'_, BTreeMap<WorkerId, Post>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     /// What a running worker is doing at this moment.

@@ -1,0 +1,202 @@
+//! What a record can say, and the events that each saying becomes.
+
+use std::borrow::Cow;
+
+use jar_reducers::conversation::{Compacted, Delivered, Notice, Prompt, Timing, Topic};
+use jar_reducers::foreign::Foreign;
+use jar_reducers::message::{Block, CallId, Failure, Image, Stop};
+use jar_reducers::models::{Dialect, ModelId};
+use jar_reducers::tools::{Status, ToolCall, ToolResult, Verdict};
+use jar_reducers::turn::{Ending, ModelFailed, ModelResponse, TurnEnded};
+use jar_reducers::usage::{Spend, Spent};
+use jar_reducers::{Blob, Text, wording};
+
+use super::{Content, Transcriber};
+use crate::Result;
+use crate::outline::Index;
+
+pub(crate) struct Response<'a> {
+    pub model: ModelId,
+    pub blocks: Vec<Block<Cow<'a, str>>>,
+    pub spend: Spend,
+}
+
+pub(crate) struct Outcome<'a> {
+    pub call: &'a str,
+    pub content: Content<'a>,
+    pub is_error: bool,
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+}
+
+impl Transcriber<'_> {
+    /// A record without a time has that of the one before.
+    pub(crate) fn set_time(&mut self, time_ms: Option<i64>) {
+        self.time_ms = time_ms.unwrap_or(self.time_ms);
+    }
+
+    pub(crate) fn prompt(&mut self, content: &Content<'_>) -> Result<()> {
+        if self.close_open_calls()? {
+            self.end_turn(Ending::Interrupted)?;
+        }
+        let (text, images) = self.content(content);
+        let timing = if self.past.state.turn.is_active() { Timing::Steer } else { Timing::Queue };
+        self.emit(Prompt { text, images, timing })?;
+        self.emit(Delivered { prompt_seq: self.past.state.seq })
+    }
+
+    pub(crate) fn response(&mut self, response: Response<'_>, stop: Stop) -> Result<()> {
+        let blocks = self.receive(&response)?;
+        let calls = calls_in(&blocks);
+        let ending = match stop {
+            _ if !calls.is_empty() => None,
+            Stop::Paused => None,
+            Stop::Done | Stop::ToolUse => Some(Ending::Done),
+            Stop::Length => Some(Ending::Truncated),
+            Stop::Refusal => Some(Ending::Refused),
+        };
+        self.emit(ModelResponse { model: response.model, blocks, stop, spend: response.spend })?;
+        self.past.reply_seq = self.past.state.seq;
+        let arguments = response.blocks.iter().filter_map(|block| match block {
+            Block::ToolCall { arguments, .. } => Some(arguments),
+            _ => None,
+        });
+        for (call, arguments) in calls.into_iter().zip(arguments) {
+            self.expect_edit(&call.id, &call.name, arguments);
+            self.call(ToolCall { charge: self.charge(&call.name, arguments), ..call })?;
+        }
+        ending.map_or(Ok(()), |ending| self.end_turn(ending))
+    }
+
+    /// A response that was cut off. It and its calls, which never ran, stay out of the context.
+    pub(crate) fn failed_response(&mut self, response: Response<'_>, failure: Failure, message: &str) -> Result<()> {
+        let partial = self.receive(&response)?;
+        let (calls, message) = (calls_in(&partial), self.text(message));
+        let Response { model, spend, .. } = response;
+        self.emit(ModelFailed { model, failure, status: None, message, retry_after_ms: None, partial, spend })?;
+        for call in calls {
+            self.call(ToolCall { verdict: Verdict::Skipped, ..call.clone() })?;
+            self.stand_in_result(call.id, call.name, Status::NotRun, wording::fixed::NOT_RUN)?;
+        }
+        self.end_turn(if failure == Failure::Interrupted { Ending::Interrupted } else { Ending::Failed })
+    }
+
+    /// False if no call is waiting for it: the caller then keeps the record as foreign.
+    pub(crate) fn result(&mut self, outcome: &Outcome<'_>) -> Result<bool> {
+        self.cut_result(outcome, None)
+    }
+
+    /// A result of which the model saw only a part of `whole`.
+    pub(crate) fn cut_result(&mut self, outcome: &Outcome<'_>, whole: Option<&str>) -> Result<bool> {
+        let Some(call) = self.past.state.turn.calls.iter().find(|call| *call.id == *outcome.call).cloned() else {
+            self.warn("it is the result of no open call, so it stays out of the context");
+            return Ok(false);
+        };
+        self.keep_seqs[self.record] = self.past.reply_seq;
+        let (output, images) = self.content(&outcome.content);
+        let status = if outcome.is_error { Status::Error } else { Status::Ok };
+        let (exit_code, duration_ms) = (outcome.exit_code, outcome.duration_ms);
+        let whole = whole.map(|whole| self.bodies.add_blob(self.secrets.scrub(whole).as_bytes()));
+        self.emit(ToolResult { whole, images, exit_code, duration_ms, ..ToolResult::plain(&call, status, output) })?;
+        self.settle_edit(outcome.call, !outcome.is_error)?;
+        Ok(true)
+    }
+
+    pub(crate) fn notice(&mut self, topic: Topic, text: &str) -> Result<()> {
+        let text = self.text(text);
+        self.emit(Notice { topic, text, images: Vec::new() })
+    }
+
+    pub(crate) fn notice_with_images(&mut self, content: &Content<'_>) -> Result<()> {
+        let (text, images) = self.content(content);
+        self.emit(Notice { topic: Topic::Imported, text, images })
+    }
+
+    /// Counts a response that the agent is still writing, and leaves it to a later import.
+    pub(crate) fn postpone(&mut self, spend: Spend) {
+        self.count(|report| report.usage += spend.usage);
+        self.warn("its response is unfinished, so it and what follows wait for an import after the file has grown");
+    }
+
+    /// `summary` replaces what came before the record `first_kept`, or everything if that is not on this branch.
+    pub(crate) fn compaction(&mut self, summary: &str, first_kept: Option<Index>) -> Result<()> {
+        self.close_open_calls()?;
+        let kept = first_kept.filter(|kept| self.outline.is_ancestor(*kept, self.record));
+        let keep_from_seq = kept.map_or(self.past.state.seq + 1, |kept| self.keep_seqs[kept]);
+        let summary = self.text(&wording::fixed::compaction(summary));
+        self.emit(Compacted { summary, keep_from_seq })
+    }
+
+    /// Spend outside any response. Without `model`, it goes to the one that answered last.
+    pub(crate) fn spent(&mut self, purpose: &str, model: Option<ModelId>, spend: Spend) -> Result<()> {
+        let unknown = || ModelId { provider: "unknown".into(), name: "unknown".into(), dialect: Dialect::Chat };
+        let model = model.or_else(|| self.past.model.clone()).unwrap_or_else(unknown);
+        self.count(|report| report.usage += spend.usage);
+        self.emit(Spent { purpose: purpose.into(), model, spend })
+    }
+
+    /// Keeps the record as it stood. `known` says whether the importer knows its type.
+    pub(crate) fn foreign(&mut self, record_type: &str, known: bool, record: &str) -> Result<()> {
+        self.count(|report| report.unknown_records += u64::from(!known));
+        // Blank lines are not counted, so that they change no address.
+        let (line, record) = (self.node().position.ordinal, self.text(record));
+        self.emit(Foreign { record_type: self.secrets.scrub(record_type).into_owned(), line, known, record })
+    }
+
+    fn content(&mut self, content: &Content<'_>) -> (Text, Vec<Image<Blob>>) {
+        let text = self.text(&content.text);
+        let store = |image: &Image<Vec<u8>>| Image {
+            media_type: image.media_type.clone(),
+            data: self.bodies.add_blob(&image.data),
+        };
+        (text, content.images.iter().map(store).collect())
+    }
+
+    /// What every response begins with, complete or not.
+    fn receive(&mut self, response: &Response<'_>) -> Result<Vec<Block<Text>>> {
+        self.close_open_calls()?;
+        self.count(|report| report.usage += response.spend.usage);
+        self.past.model = Some(response.model.clone());
+        Ok(response.blocks.iter().map(|block| block.map(|text| self.text(text))).collect())
+    }
+
+    fn call(&mut self, call: ToolCall) -> Result<()> {
+        self.count(|report| report.tool_calls += 1);
+        self.emit(call)
+    }
+
+    /// True if there were any.
+    pub(super) fn close_open_calls(&mut self) -> Result<bool> {
+        self.past.pending_edits.clear();
+        let open = self.past.state.turn.calls.clone();
+        for call in &open {
+            self.stand_in_result(call.id.clone(), call.name.clone(), Status::Unknown, wording::fixed::NO_RESULT)?;
+        }
+        Ok(!open.is_empty())
+    }
+
+    fn stand_in_result(&mut self, id: CallId, name: String, status: Status, output: &str) -> Result<()> {
+        let (output, images) = (self.text(output), Vec::new());
+        self.emit(ToolResult { id, name, status, output, whole: None, images, exit_code: None, duration_ms: 0 })
+    }
+
+    pub(super) fn end_turn(&mut self, ending: Ending) -> Result<()> {
+        self.emit(TurnEnded { ending })
+    }
+}
+
+fn calls_in(blocks: &[Block<Text>]) -> Vec<ToolCall> {
+    let call = |block: &Block<Text>| {
+        let Block::ToolCall { id, name, arguments, .. } = block else { return None };
+        let verdict = Verdict::of_another_agent(name);
+        Some(ToolCall {
+            id: id.clone(),
+            name: name.clone(),
+            arguments: *arguments,
+            verdict,
+            charge: None,
+            subagent: None,
+        })
+    };
+    blocks.iter().filter_map(call).collect()
+}

@@ -1,0 +1,34 @@
+//! What is said to a model on jar's behalf where no rule runs: in an import, an export or a repair.
+//!
+//! These words are recorded in the events that hold them, so no check derives them again and the table omits them.
+
+pub const NO_RESULT_YET: &str = "Outcome unknown: the session was exported before this call had a result.";
+pub const LOST_EVENTS: &str = "Part of this session's record was lost at this point. Messages and tool calls may be \
+    missing, so check the files before you rely on what you remember of them.";
+pub const REDACTED_CALL: &str =
+    "Not run: these arguments hold a secret and have been redacted. Do it without the secret.";
+
+// The rest are an import's. They are part of each event's address, by which a later import knows what it has already
+// stored. Changing them turns every such import into a new branch.
+
+pub const NO_RESULT: &str = "Outcome unknown: the imported session holds no result for this call. \
+    It may have done all, part or none of its work. Check before you repeat it.";
+pub const NOT_RUN: &str = "Not run: the response that held this call was cut off.";
+pub const IMAGE_LEFT_OUT: &str = "[An image that cannot be sent to a model is left out here.]";
+
+pub fn compaction(summary: &str) -> String {
+    format!("This summary stands in for the earlier part of the conversation.\n<summary>\n{summary}\n</summary>")
+}
+
+pub fn abandoned_branch(summary: &str) -> String {
+    format!("The user tried another path from here and came back. In short:\n<summary>\n{summary}\n</summary>")
+}
+
+pub fn user_command(command: &str, output: &str, exit_code: Option<i32>) -> String {
+    let ending = exit_code.map_or("It gave no exit code.".into(), |code| format!("Its exit code was {code}."));
+    format!("The user ran a command. {ending}\n<command>\n{command}\n</command>\n<output>\n{output}\n</output>")
+}
+
+pub const HOSTED_RESULT: &str = "The provider ran this call, and the imported session does not hold its output.";
+pub const GENERATED_IMAGE: &str = "The provider generated an image.";
+pub const SEALED_SUMMARY: &str = "The summary is encrypted and cannot be shown. The messages kept with it follow.";

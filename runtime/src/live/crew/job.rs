@@ -1,0 +1,88 @@
+//! What a parent asks of a worker's thread, and the directory and session in which that is done.
+
+use std::sync::mpsc::Sender;
+
+use jar_journal::{Header, SessionId};
+use jar_reducers::State;
+use jar_reducers::team::{Assigned, Context, Order, Rights, Worker};
+
+use super::{worker_session_id, worktree};
+use crate::live::Live;
+use crate::live::effects::Performer;
+use crate::session::codec::{session_point, stored_point};
+use crate::{Host, Result, Session, now_ms};
+
+pub(super) struct Job {
+    pub parent: Performer,
+    pub parent_state: State,
+    pub worker: Worker,
+    pub task: Task,
+}
+
+pub(super) enum Task {
+    /// The parent's event `seq`.
+    Order {
+        seq: u64,
+        order: Order,
+        rights: Rights,
+    },
+    Kill,
+    /// Record its files as they are now, and hand over its session.
+    Surrender(Sender<Result<(Session, State)>>),
+    RemoveWorktree,
+}
+
+impl Job {
+    pub(super) fn session_id(&self) -> SessionId {
+        worker_session_id(self.parent.session.id(), &self.worker)
+    }
+
+    /// Its own journal, or the point in another branch's from which this branch goes on.
+    fn past(&self) -> Result<Option<(Session, u64)>> {
+        let (store, id) = (&self.parent.host.store, self.session_id());
+        if store.log_path(id).exists() {
+            return Session::open(store, id).map(|session| Some((session.clone(), session.head_seq())));
+        }
+        let head = self.worker.head.as_ref().and_then(stored_point);
+        let inherited = head.map(|head| self.parent.session.worker_at(self.worker.id(), head)).transpose()?;
+        Ok(inherited.map(|part| (part.session, part.seq)))
+    }
+
+    pub(super) fn host(&self) -> Result<Host> {
+        let parent = &self.parent.host;
+        let host = Host { parent_root: Some(parent.root().into()), waker: None, ..parent.clone() };
+        if !self.worker.holds_worktree() {
+            return Ok(host);
+        }
+        let recorded =
+            self.past()?.map(|(session, seq)| session.state_at(seq)).transpose()?.and_then(|state| state.diff.latest);
+        worktree::enter(host, &self.parent.session, self.session_id(), &self.worker.assignment, recorded)
+    }
+
+    pub(super) fn take_session(&self, host: Host) -> Result<Live> {
+        let (id, parent) = (self.session_id(), &self.parent.session);
+        let header =
+            Header { owner: Some(parent.id()), ..Header::new(id, now_ms(), self.parent.host.project.key(), &host.cwd) };
+        let (writer, state) = match self.past()? {
+            Some((own, _)) if own.id() == id => (host.store.resume(id)?, own.state_at(own.head_seq())?),
+            Some((other, seq)) => (
+                host.store.branch(Header { parent: Some(other.history().point(seq)?), ..header })?,
+                other.state_at(seq)?,
+            ),
+            None if self.worker.assignment.context == Context::Fresh => (host.store.create(header)?, State::default()),
+            // The parent's state is at hand, so a fork reads none of its history.
+            None => {
+                let fork = parent.history().point(self.parent_state.seq)?;
+                (host.store.create(Header { parent: Some(fork), ..header })?, self.parent_state.clone())
+            }
+        };
+        let mut live = Live::new(host, writer, state);
+        if live.state().duty.is_none() {
+            let (from, mut inputs) =
+                (session_point(parent.history().point(self.worker.started_seq)?), live.handle().inputs());
+            inputs.carry(Assigned { from, assignment: self.worker.assignment.clone() }, parent)?;
+            live.submit(inputs)?;
+        }
+        Ok(live)
+    }
+}

@@ -1,0 +1,58 @@
+//! The effects that ask the session's own models.
+
+use std::time::Instant;
+
+use jar_reducers::models::{ModelId, Route};
+use jar_reducers::side::{SideRequest, SideResponse};
+use jar_reducers::turn::{ModelFailed, ModelResponse};
+use jar_reducers::usage::{RateLimit, RateLimits, Spend, Usage};
+
+use super::effects::{Finished, Performer, elapsed_ms};
+use super::{Inputs, Message, Streamed};
+use crate::Result;
+use crate::providers::{self, Delta};
+
+impl Performer {
+    pub(super) fn request(&self, seq: u64, route: &Route, body: Vec<u8>) -> Finished {
+        let (started, mut spool) = (Instant::now(), self.spools.start(seq, &self.host.secrets));
+        let reply = self.host.models.send(&route.model, body, &self.cancel, &mut |delta| {
+            self.handle.post(Message::Streamed(match delta {
+                Delta::Text(text) => Streamed::Text(spool.add(text)),
+                Delta::Thinking(text) => Streamed::Thinking(text.into()),
+                Delta::Call { name, arguments } => Streamed::Call { name: name.into(), arguments: arguments.into() },
+            }));
+        });
+        let spend = spend(route, reply.usage, started);
+        let (mut inputs, model) = (self.inputs_after(&route.model, reply.limits), route.model.clone());
+        let blocks = reply.blocks.iter().map(|block| block.map(|text| inputs.text(text))).collect();
+        match reply.end {
+            Ok(stop) => inputs.push(ModelResponse { model, blocks, stop, spend }),
+            Err(error) => {
+                let (failure, status, retry_after_ms) = (error.failure, error.status, error.retry_after_ms);
+                let message = inputs.text(&error.message);
+                inputs.push(ModelFailed { model, failure, status, message, retry_after_ms, partial: blocks, spend });
+            }
+        }
+        Finished { spool_seq: Some(seq), ..inputs.into() }
+    }
+
+    pub(super) fn side_call(&self, request_seq: u64, request: &SideRequest) -> Result<Finished> {
+        let (started, route) = (Instant::now(), &request.route);
+        let body = providers::encode(&request.outgoing(&self.session)?);
+        let reply = self.host.models.send(&route.model, body, &self.cancel, &mut |_| {});
+        let text = reply.end.as_ref().map_or_else(|error| error.message.clone(), |_| reply.said());
+        let (mut inputs, spend) = (self.inputs_after(&route.model, reply.limits), spend(route, reply.usage, started));
+        let (text, failure) = (inputs.text(&text), reply.end.err().map(|error| error.failure));
+        Ok(inputs.with(SideResponse { request_seq, model: route.model.clone(), failure, text, spend }).into())
+    }
+
+    /// The inputs that a model's reply begins with.
+    pub(super) fn inputs_after(&self, model: &ModelId, limits: Vec<RateLimit>) -> Inputs {
+        let inputs = self.handle.inputs();
+        if limits.is_empty() { inputs } else { inputs.with(RateLimits { model: model.clone(), limits }) }
+    }
+}
+
+fn spend(route: &Route, usage: Usage, started: Instant) -> Spend {
+    Spend { usage, cost_nano_usd: route.facts.price.map(|price| price.of(usage)), duration_ms: elapsed_ms(started) }
+}

@@ -1,0 +1,140 @@
+//! The effects that run a tool for the model, or a command for the user.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use jar_reducers::State;
+use jar_reducers::diff::Author;
+use jar_reducers::external::Diagnosed;
+use jar_reducers::message::CallId;
+use jar_reducers::permissions::Confinement;
+use jar_reducers::tools::{BashArgs, HostCall, Status, ToolResult};
+use jar_reducers::user_command::{self, CommandFinished};
+use jar_reducers::wording::fixed::REDACTED_CALL;
+
+use super::effects::{Finished, Performer, elapsed_ms};
+use super::{Message, Streamed};
+use crate::files::Scope;
+use crate::session::codec::stored;
+use crate::skills::Shelf;
+use crate::tools::Access;
+use crate::{Result, instructions, lsp, tools, web};
+
+impl Performer {
+    pub(super) fn user_command(&self, started_seq: u64, line: String) -> Finished {
+        let call = HostCall::Bash(BashArgs { command: line, timeout: None, unsandboxed: true, background: None });
+        let id = user_command::stream_id(started_seq);
+        let outcome = self.run_streaming(started_seq, &id, &call, Confinement::Anywhere);
+        let mut inputs = self.handle.inputs();
+        let (output, whole) = (inputs.text(&outcome.text), outcome.whole.map(|bytes| inputs.raw_output(bytes)));
+        inputs.push(CommandFinished {
+            started_seq,
+            status: outcome.status,
+            output,
+            whole,
+            exit_code: outcome.exit_code,
+        });
+        Finished { spool_seq: Some(started_seq), ..inputs.into() }
+    }
+
+    pub(super) fn access(&self, confinement: Confinement) -> Access {
+        let mut writable: Vec<PathBuf> = match confinement {
+            Confinement::Nowhere => return Access::Nowhere,
+            Confinement::Anywhere => return Access::Anywhere,
+            Confinement::Within(paths) => paths.into_iter().map(Into::into).collect(),
+        };
+        let mut protected = vec![self.host.store.root().into(), self.host.home.config_dir().into()];
+        if let Some(parent_root) = &self.host.parent_root {
+            protected.extend([parent_root.clone()].into_iter().chain(tools::git_directory_of(self.host.root())));
+            // Not every sandbox can protect a directory below a writable one, as when the project is in `/tmp`.
+            let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+            writable.retain(|directory| !protected.iter().any(|kept| real(kept).starts_with(real(directory))));
+        }
+        Access::Within { writable, protected }
+    }
+
+    fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall, confinement: Confinement) -> tools::Outcome {
+        let access = self.access(confinement);
+        let mut spool = self.spools.start(seq, &self.host.secrets);
+        tools::run(call, &tools::Context { access, ..self.tool_context() }, &mut |piece| {
+            if !spool.is_full() {
+                self.handle.post(Message::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
+            }
+        })
+    }
+
+    /// `state` has just folded the call's `tool_call` event.
+    pub(super) fn tool(
+        &self,
+        state: &State,
+        id: CallId,
+        call: &HostCall,
+        confinement: Confinement,
+    ) -> Result<Finished> {
+        let open = state.turn.calls.iter().find(|open| open.id == id).expect("a call is open until its result");
+        let seq = open.started_seq().unwrap_or(state.seq);
+        let (started, changing) = (Instant::now(), open.is_writing().then(|| self.camera.activity.begin_change()));
+        let (outcome, merged) = match call {
+            // It would write the marker where the model meant the secret.
+            _ if self.session.history().is_redacted(&stored(open.arguments.hash)) => {
+                (tools::Outcome::new(Status::Error, REDACTED_CALL), None)
+            }
+            HostCall::Merge(worker) => {
+                let (outcome, reported) = self.merge(state, *worker);
+                (outcome, Some(reported))
+            }
+            _ => (self.run(state, seq, &id, call, confinement), None),
+        };
+        drop(changing);
+        let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
+        let path = call.file_path().map(|path| tools::resolve(&self.tool_context(), path));
+        match path.as_ref().filter(|_| outcome.status == Status::Ok) {
+            Some(path) if call.may_write() => {
+                let found =
+                    self.host.services.lsp.after_edit(&self.host, path, &self.cancel).map(|text| inputs.text(&text));
+                found.into_iter().for_each(|text| inputs.push(Diagnosed { call: id.clone(), text }));
+            }
+            Some(path) => lsp::Servers::warm(&self.host, path),
+            None => {}
+        }
+        if open.is_writing() {
+            let scope = Scope { scan: path.is_none(), paths: path.as_slice() };
+            self.camera.shoot(&state.diff, scope, Author::Call(id), &mut inputs)?;
+        }
+        merged.into_iter().for_each(|merged| inputs.push(merged));
+        let result = ToolResult {
+            whole: outcome.whole.map(|bytes| inputs.raw_output(bytes)),
+            images: inputs.images(outcome.images),
+            exit_code: outcome.exit_code,
+            duration_ms,
+            ..ToolResult::plain(open, outcome.status, inputs.text(&outcome.text))
+        };
+        let instructions = path.map(|path| instructions::nested(self.host.root(), &path)).unwrap_or_default();
+        Ok(Finished { inputs: inputs.with(result), spool_seq: Some(seq), instructions })
+    }
+
+    fn run(&self, state: &State, seq: u64, id: &CallId, call: &HostCall, confinement: Confinement) -> tools::Outcome {
+        match call {
+            HostCall::Bash(args) if args.background.is_some() => {
+                let context = tools::Context { access: self.access(confinement), ..self.tool_context() };
+                self.start_shell(state, id, args, context)
+            }
+            HostCall::Recall(args) => {
+                crate::recall::with_parent(args, &self.session, state, &self.host.store, &self.cancel)
+            }
+            HostCall::LoadSkill(skill) => Shelf::of(&self.host).load(&skill.name),
+            HostCall::Lsp(args) => lsp::run(&self.host, args, &self.cancel),
+            HostCall::WebFetch(args) => web::fetch(&args.url, &self.host.config.settings.web, &self.cancel),
+            HostCall::WebSearch(args) => web::search(args, &self.host.config.settings.web, &self.cancel),
+            HostCall::External { name, arguments } => {
+                self.host.services.mcp.call(&self.host, name, arguments, &self.cancel)
+            }
+            HostCall::WorkerStatus(worker) => self.worker_status(state, *worker),
+            _ => self.run_streaming(seq, id, call, confinement),
+        }
+    }
+
+    pub(super) fn tool_context(&self) -> tools::Context {
+        self.host.tool_context(self.cancel.clone())
+    }
+}
