@@ -15,6 +15,7 @@ mod gc;
 pub(crate) mod hook;
 mod hooks;
 mod import;
+mod manual;
 mod marking;
 mod models;
 mod note;
@@ -74,6 +75,7 @@ pub(crate) enum Command {
     Doctor(doctor::Args),
     Trust(trust::Args),
     Completions(completions::Args),
+    Manual(manual::Args),
 }
 
 pub(crate) fn run(context: &Context, command: Option<Command>, new_session: NewArgs) -> Outcome {
@@ -119,6 +121,7 @@ impl Command {
             Self::Config(args) => config::run(context, args),
             Self::Trust(args) => trust::run(context, args),
             Self::Completions(args) => completions::run(context, args),
+            Self::Manual(args) => manual::run(context, args),
         }
     }
 }
