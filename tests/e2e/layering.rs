@@ -1,4 +1,4 @@
-//! The architecture's rules: which crate may use which, and what `reducers` may never touch.
+//! The architecture's rules: which crate may use which, what `reducers` may never touch, and where platform code goes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,6 +26,16 @@ const IMPURE_STD_MODULES: &[&str] = &["env", "fs", "io", "net", "os", "process",
 /// Names that mean output, a clock, randomness, concurrency or hash-order iteration wherever they appear.
 const IMPURE_NAMES: &str = "print println eprint eprintln dbg Instant SystemTime UNIX_EPOCH RandomState DefaultHasher \
     async await thread_local mpsc Mutex RwLock HashMap HashSet hashmap hashset hash_map hash_set";
+
+const PLATFORM_MODULE: &str = "runtime/src/platform";
+
+/// Names that mean one operating system, or its raw interface.
+const PLATFORM_NAMES: &str = "target_os target_vendor target_family target_env libc landlock linux macos";
+
+const PLATFORM_DIRECTORIES: [&str; 3] = ["/proc", "/sys", "/dev/shm"];
+
+/// What the crates below `runtime` take from rustix. Add a name once `scripts/check-macos` passes with it.
+const PORTABLE_RUSTIX: &str = "fs CWD Mode OFlags RenameFlags open renameat_with process Pid Signal kill_process_group";
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -95,6 +105,59 @@ fn the_purity_check_reads_code_and_not_prose() {
     for (source, expected) in cases {
         assert_eq!(impurities(source), *expected, "in {source}");
     }
+}
+
+#[test]
+fn platform_code_stays_in_its_module() {
+    let members = LAYERS.iter().map(|(name, _)| *name).filter(|name| *name != "testkit");
+    let directories = members.map(|member| root().join(member)).chain([root().to_owned()]);
+    let (mut faults, mut in_module) = (Vec::new(), 0);
+    for path in directories.flat_map(|directory| rust_files(&directory.join("src"))) {
+        let name = path.strip_prefix(root()).unwrap().to_str().unwrap();
+        let source = fs::read_to_string(&path).unwrap();
+        let found = platform_words(&source);
+        if name.starts_with(PLATFORM_MODULE) {
+            in_module += found.len();
+        } else if !name.contains("tests") {
+            faults.extend(found.iter().map(|word| format!("{name}: {word}")));
+        }
+    }
+    assert!(in_module > 0, "{PLATFORM_MODULE} has moved");
+    assert!(faults.is_empty(), "this belongs in {PLATFORM_MODULE}:\n{}", faults.join("\n"));
+}
+
+#[test]
+fn the_platform_check_reads_code_and_paths_and_not_prose() {
+    let cases: &[(&str, &[&str])] = &[
+        ("#[cfg(target_os = \"linux\")] use std::os::linux::fs;", &["target_os", "linux"]),
+        ("read(\"/proc/self/stat\"); read(\"/process\"); // libc", &["\"/proc/self/stat\""]),
+        ("use rustix::fs::{self, Mode, statx}; fn other() {}", &["self", "statx"]),
+        ("rustix::fs::open(path, flags); rustix::fs::syncfs(file)", &["syncfs"]),
+    ];
+    for (source, expected) in cases {
+        assert_eq!(platform_words(source), *expected, "in {source}");
+    }
+}
+
+fn platform_words(source: &str) -> Vec<&str> {
+    let is_among = |names: &str, token: &str| names.split_whitespace().any(|name| name == token);
+    let (mut found, mut in_rustix_path, mut braces) = (Vec::new(), false, 0);
+    for token in tokens(source) {
+        let is_word = token.starts_with(char::is_alphabetic);
+        if in_rustix_path {
+            braces += i32::from(token == "{") - i32::from(token == "}");
+            in_rustix_path = is_word || token == ":" || braces > 0;
+        }
+        let is_in = |directory| token.starts_with('"') && Path::new(token.trim_matches('"')).starts_with(directory);
+        let is_unportable_rustix = in_rustix_path && is_word && !is_among(PORTABLE_RUSTIX, token);
+        if is_unportable_rustix || is_among(PLATFORM_NAMES, token) || PLATFORM_DIRECTORIES.into_iter().any(is_in) {
+            found.push(token);
+        }
+        if token == "rustix" {
+            (in_rustix_path, braces) = (true, 0);
+        }
+    }
+    found
 }
 
 fn rust_files(path: &Path) -> Vec<PathBuf> {

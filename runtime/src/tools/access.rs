@@ -11,8 +11,6 @@ use crate::platform::sandbox::{self, Policy, is_within};
 /// How programs word a write that the sandbox denied, in lower case.
 const DENIALS: [&str; 6] =
     ["read-only file system", "permission denied", "operation not permitted", "readonly database", "erofs", "eacces"];
-/// Semaphores and shared memory are files in this directory.
-const SHARED_MEMORY: &str = "/dev/shm";
 const ASK_UNSANDBOXED: &str = "with `\"unsandboxed\": true`, which asks the user";
 
 /// Where a call may write.
@@ -71,7 +69,7 @@ pub(crate) fn confine(command: &mut Command, context: &Context) -> Result<Option
     }
     let Some(mut policy) = policy(context).filter(|_| sandbox::is_available()) else { return Ok(None) };
     if context.access != Access::Nowhere {
-        policy.writable.extend(fs::canonicalize(SHARED_MEMORY));
+        policy.writable.extend(fs::canonicalize(sandbox::SHARED_MEMORY));
     }
     // Countless programs expect to create this one. The others wait until a command misses them.
     create_missing(&policy, |path| path.ends_with(".cache"));

@@ -8,10 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use jar_workspace::Survey;
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-
-/// FSEvents watches whole trees at no cost, and takes only a few of them.
-const WATCHES_TREES: bool = cfg!(target_os = "macos");
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Pace {
@@ -140,7 +137,8 @@ fn notifier(directories: &BTreeSet<PathBuf>, signals: Sender<Signal>) -> notify:
     let config = Config::default().with_event_kinds(EventKindMask::CORE);
     let mut notifier = RecommendedWatcher::new(move |event| drop(signals.send(Signal::Notified(event))), config)?;
     for directory in directories {
-        if !WATCHES_TREES {
+        // FSEvents watches whole trees at no cost, and takes only a few of them.
+        if RecommendedWatcher::kind() != WatcherKind::Fsevent {
             notifier.watch(directory, RecursiveMode::NonRecursive)?;
         } else if !directory.ancestors().skip(1).any(|above| directories.contains(above)) {
             notifier.watch(directory, RecursiveMode::Recursive)?;

@@ -15,6 +15,9 @@ use std::path::{Path, PathBuf};
 pub use os::{confine, isolate, setup_failure};
 use serde::{Deserialize, Serialize};
 
+/// Semaphores and shared memory are files in this directory.
+pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
+
 /// Where a command may write. Paths are absolute and free of symlinks; those that do not exist are passed over.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
