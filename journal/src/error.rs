@@ -60,6 +60,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn is_full_disk(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    }
+
     /// For `map_err`: names the action ("read", "create", ...) and the file of a failed system call.
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.to_owned(), cause }

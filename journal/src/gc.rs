@@ -45,6 +45,11 @@ impl Store {
         self.root().join("partial")
     }
 
+    /// The editable copy of one revision of a session's plan.
+    pub fn plan_file(&self, id: SessionId, revision: u32) -> PathBuf {
+        self.plan_dir(id).join(format!("plan-{revision}.md"))
+    }
+
     /// Editable copies of a session's plans.
     pub fn plan_dir(&self, id: SessionId) -> PathBuf {
         self.plans_dir().join(id.to_string())
@@ -153,12 +158,14 @@ impl Store {
     /// The marks outlast the log: a log without them would be a session that nobody removed.
     fn delete(&self, id: SessionId, belongings: &[PathBuf]) -> Result<u64> {
         let mut marker = Marker::place(self, id)?;
-        let (marks, mut freed_bytes) = (self.marks_path(id), 0);
-        for path in belongings.iter().filter(|path| **path != marks).chain([&self.log_path(id)]) {
+        let (marks, mut freed_bytes) = ([self.marks_path(id), self.removal_path(id)], 0);
+        for path in belongings.iter().filter(|path| !marks.contains(path)).chain([&self.log_path(id)]) {
             freed_bytes += disk::remove_all(path)?;
         }
         disk::sync_dir(&self.sessions_dir())?;
-        freed_bytes += disk::remove_all(&marks)?;
+        for path in &marks {
+            freed_bytes += disk::remove_all(path)?;
+        }
         marker.published();
         Ok(freed_bytes)
     }
@@ -190,6 +197,7 @@ impl Store {
             } else {
                 let disposable = HashSet::from([
                     self.marks_path(id),
+                    self.removal_path(id),
                     self.imported_redactions_path(id),
                     self.checkpoint_dir(id),
                     self.spool_dir(id),

@@ -40,8 +40,18 @@ impl Store {
         self.log_path(id).with_extension("marks")
     }
 
+    /// Empty, so that a full disk has room for it: removing is how a user frees space.
+    pub(crate) fn removal_path(&self, id: SessionId) -> PathBuf {
+        self.log_path(id).with_extension("removed")
+    }
+
     /// The defaults, if the session was never marked.
     pub fn marks(&self, id: SessionId) -> Result<Marks> {
+        let written = self.written_marks(id)?;
+        Ok(Marks { removed: written.removed || self.removal_path(id).exists(), ..written })
+    }
+
+    fn written_marks(&self, id: SessionId) -> Result<Marks> {
         let Some(source) = Source::open(&self.marks_path(id))? else { return Ok(Marks::default()) };
         match block::read(&source, 0)? {
             (marks, end) if end == source.len() => Ok(marks),
@@ -76,18 +86,28 @@ impl Store {
     }
 
     fn rewrite_marks(&self, id: SessionId, change: impl FnOnce(&mut Marks)) -> Result<Marks> {
-        let path = self.marks_path(id);
-        let before = match self.marks(id) {
+        let (path, removal) = (self.marks_path(id), self.removal_path(id));
+        let written = match self.written_marks(id) {
             Err(Error::Damaged { .. }) => {
                 disk::rename(&path, &path.with_extension("marks.damaged"))?;
                 Marks::default()
             }
             other => other?,
         };
-        let mut marks = before.clone();
+        let mut marks = Marks { removed: written.removed || removal.exists(), ..written.clone() };
         change(&mut marks);
-        if marks != before {
-            disk::publish(&path, &block::encode(&marks))?;
+        if marks != written {
+            match disk::publish(&path, &block::encode(&marks)) {
+                Err(error) if error.is_full_disk() && marks == (Marks { removed: true, ..written }) => {
+                    disk::File::open_or_create(&removal)?.sync()?;
+                    disk::sync_dir(&self.sessions_dir())?;
+                }
+                published => published?,
+            }
+        }
+        if !marks.removed && removal.exists() {
+            disk::remove(&removal)?;
+            disk::sync_dir(&self.sessions_dir())?;
         }
         Ok(marks)
     }

@@ -166,6 +166,27 @@ fn on_a_full_disk_readers_answer_and_other_writers_finish_or_lose_nothing() {
 }
 
 #[test]
+fn on_a_completely_full_disk_removing_and_collecting_free_space() {
+    let Some(own) = OnOwnDisk::new() else { return };
+    let (jar, kept) = (&own.jar, own.jar.id());
+    jar.play(&["talk at length"], [Reply::text(incompressible(0, 100_000))]).success();
+    let large = jar.sessions()[0]["id"].as_str().unwrap().to_owned();
+    jar.jar(&["rename", &large, "large"]).success();
+    let on_a_full_disk = |args: &[&str]| {
+        own.leave_free(0);
+        jar.jar(args).success();
+        jar.sessions().iter().map(|session| session["id"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(on_a_full_disk(&["rm", "large"]), [kept.as_str()]);
+    assert_eq!(on_a_full_disk(&["rm", "--undo", "large"]), [large.as_str(), kept.as_str()]);
+    assert_eq!(on_a_full_disk(&["rm", "large"]), [kept.as_str()]);
+    assert_eq!(on_a_full_disk(&["gc"]), [kept.as_str()]);
+    own.shell(&format!(r#"! ls "$0/store/sessions" | grep {large}"#));
+    jar.jar(&["note", &kept, "there is room again"]).success();
+    jar.jar(&["verify", "--all"]).success();
+}
+
+#[test]
 fn a_read_only_store_answers_every_reader_and_refuses_every_writer() {
     let Some(own) = OnOwnDisk::new() else { return };
     let jar = &own.jar;

@@ -119,7 +119,8 @@ impl Collector {
         for name in disk::list(packs.dir())?.iter().filter(|name| name.ends_with(SET_ASIDE_SUFFIX)) {
             disk::remove(&packs.dir().join(name))?;
         }
-        // One at a time, so that collecting needs little spare room.
+        // One at a time, and the least to copy first, so that collecting needs little spare room.
+        sources.sort_by_cached_key(|(_, kept)| kept.iter().map(|slot| u64::from(slot.len)).sum::<u64>());
         sources.chunks(1).try_for_each(|source| packs.rewrite(source))?;
         packs.merge()?;
         packs.refresh()?;
