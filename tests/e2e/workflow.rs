@@ -99,6 +99,20 @@ fn edits_to_the_plan_file_are_approved_and_never_overwritten() {
 }
 
 #[test]
+fn a_plan_file_that_is_too_large_is_named_in_a_warning_and_counts_once_shortened() {
+    let recording = at_plan_card(Recording::new());
+    let file = paths_under(&recording.jar_home()).into_iter().find(|path| path.ends_with("plan-1.md")).unwrap();
+    let edited = PLAN.replace("Check it", "Frame it");
+    fs::write(&file, format!("{edited}\n{}", "word ".repeat(250_000))).unwrap();
+    let shown = recording.jar(&["run", "--resume", "1"]);
+    shown.exits(4).stderr_has("plan-1.md are ignored: it is larger than 1 MiB").stderr_has("shorten it");
+    assert_eq!(recording.state()["plan"]["text"], PLAN);
+    fs::write(&file, edited).unwrap();
+    assert!(!recording.answer(&["approve"], [done()]).success().stderr().contains("ignored"));
+    assert_eq!(recording.tasks("content"), ["Write hello.txt", "Frame it"]);
+}
+
+#[test]
 fn planning_implementing_and_auditing_each_use_their_role() {
     let recording = Recording::new();
     for role in ["default", "plan", "implement", "advisor"] {
