@@ -4,7 +4,7 @@ mod address;
 mod readable;
 mod search;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jar_reducers::limits::{MAX_PAGE_BYTES, MAX_PAGE_CHARS, MAX_REDIRECTS};
 use jar_reducers::plain::without_escapes;
@@ -30,10 +30,23 @@ struct Page {
 pub(crate) fn fetch(address: &str, settings: &WebSettings, cancel: &Cancel) -> Outcome {
     let address = address.trim();
     let url = Url::parse(&if address.contains("://") { address.to_owned() } else { format!("https://{address}") });
-    let page = url
-        .map_err(|error| format!("it is no URL: {error}"))
-        .and_then(|url| get(url, &settings.allow_private, FETCH_TIMEOUT, cancel));
-    conclude(page.and_then(|page| readable::of(&page)), &format!("Cannot fetch {address}"), cancel)
+    let url = url.map_err(|error| format!("it is no URL: {error}"));
+    conclude(url.and_then(|url| content(url, settings, cancel)), &format!("Cannot fetch {address}"), cancel)
+}
+
+/// A page that scripts would fill is read from the plain version that it names, if it names one.
+fn content(url: Url, settings: &WebSettings, cancel: &Cancel) -> Result<String, String> {
+    let began = Instant::now();
+    let read = |url| {
+        let time_left = FETCH_TIMEOUT.saturating_sub(Duration::from_secs(began.elapsed().as_secs()));
+        readable::of(&get(url, &settings.allow_private, time_left, cancel)?)
+    };
+    let page = read(url)?;
+    match page.alternate.map(read) {
+        Some(Ok(plain)) => Ok(plain.text),
+        Some(Err(why)) if cancel.is_cancelled() => Err(why),
+        _ => Ok(page.text),
+    }
 }
 
 fn conclude(text: Result<String, String>, failure: &str, cancel: &Cancel) -> Outcome {

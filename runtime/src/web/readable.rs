@@ -6,6 +6,7 @@ use dom_query::Document;
 use encoding_rs::{Encoding, UTF_8};
 use jar_reducers::limits::MAX_PAGE_DEPTH;
 use jar_reducers::plain::one_line;
+use reqwest::Url;
 
 use super::Page;
 
@@ -17,6 +18,16 @@ const CONTAINERS: &str = "address article aside blockquote center details dialog
 /// Where a page declares its encoding, if it does.
 const HEAD_BYTES: usize = 2048;
 const TITLE_COLUMNS: usize = 300;
+/// With less content than this, a page is probably a shell for scripts to fill.
+const THIN_BYTES: usize = 500;
+const PLAIN_VERSIONS: &str = "link[rel~=alternate][type='text/markdown'], link[rel~=alternate][type='text/plain']";
+
+#[derive(Debug)]
+pub(super) struct Readable {
+    pub text: String,
+    /// Where a page with next to no content says that it is to be had as text.
+    pub alternate: Option<Url>,
+}
 
 pub(super) fn text(page: &Page) -> String {
     let head = String::from_utf8_lossy(&page.body[..page.body.len().min(HEAD_BYTES)]).to_lowercase();
@@ -27,7 +38,7 @@ pub(super) fn text(page: &Page) -> String {
     declared.unwrap_or(UTF_8).decode(&page.body).0.into_owned()
 }
 
-pub(super) fn of(page: &Page) -> Result<String, String> {
+pub(super) fn of(page: &Page) -> Result<Readable, String> {
     let text = text(page);
     let is_html =
         page.content_type.contains("html") || page.content_type.is_empty() && text.trim_start().starts_with('<');
@@ -36,7 +47,7 @@ pub(super) fn of(page: &Page) -> Result<String, String> {
     if is_media || text.contains('\0') {
         return Err(format!("it is not text ({})", one_line(&page.content_type, TITLE_COLUMNS)));
     } else if !is_html {
-        return Ok(format!("URL: {}\n\n{text}", page.url));
+        return Ok(Readable { text: format!("URL: {}\n\n{text}", page.url), alternate: None });
     }
     let document = parse(&text)?;
     let title = one_line(&document.select("title").first().text(), TITLE_COLUMNS);
@@ -48,11 +59,12 @@ pub(super) fn of(page: &Page) -> Result<String, String> {
     }
     let places = ["main, [role=main]", "article", "body"].map(|selector| document.select(selector));
     let content = places.iter().find_map(|found| if let [only] = found.nodes() { Some(only.md(None)) } else { None });
-    Ok(format!(
-        "Title: {title}\nURL: {}\n\n{}",
-        page.url,
-        without_needless_escapes(content.as_deref().unwrap_or_default())
-    ))
+    let content = without_needless_escapes(content.as_deref().unwrap_or_default());
+    let alternate = document.select(PLAIN_VERSIONS).attr("href").filter(|_| content.len() < THIN_BYTES);
+    Ok(Readable {
+        text: format!("Title: {title}\nURL: {}\n\n{content}", page.url),
+        alternate: alternate.and_then(|href| page.url.join(&href).ok()),
+    })
 }
 
 pub(super) fn parse(html: &str) -> Result<Document, String> {
@@ -99,6 +111,7 @@ mod tests {
             content_type: content_type.into(),
             body: body.into(),
         })
+        .map(|readable| readable.text)
     }
 
     #[test]

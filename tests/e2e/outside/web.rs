@@ -23,6 +23,10 @@ fn response(target: &str) -> Option<String> {
     let hit = |number| json!({"url": format!("https://hit.example/{number}"), "title": "Hit", "content": "Words"});
     Some(match target.split_once('?').unwrap_or((target, "")) {
         ("/page", _) => ok("text/html", PAGE),
+        ("/app", plain) => {
+            ok("text/html", &format!("<link rel=alternate type=text/markdown href='{plain}'><p>Turn scripts on"))
+        }
+        ("/app.md", _) => ok("text/markdown", "# The manual"),
         ("/long", _) => ok("text/plain", &"é".repeat(50_000)),
         ("/search", _) => {
             ok("application/json", &json!({"results": (1..=30).map(hit).collect::<Vec<_>>()}).to_string())
@@ -87,6 +91,16 @@ fn a_page_comes_as_markdown_through_redirects_and_within_its_limit() {
     assert!((39_900..40_000).contains(&request.results()[1].text.matches('é').count()));
     assert!(!request.contains("track()"));
     jar.assert_replays_exactly();
+}
+
+#[test]
+fn a_page_without_content_is_read_from_its_plain_version_where_that_is_allowed() {
+    let (site, other) = (Site::start(), Site::start());
+    let targets = ["/app.md", "/gone", &other.url("/app.md")].map(|plain| site.fetch(&format!("/app?{plain}")));
+    let jar = site.allowed();
+    jar.play(&["go"], targets.into_iter().chain([done()])).success();
+    jar.assert_results(&["# The manual", "Turn scripts on", "Turn scripts on"]);
+    assert!(other.asked().is_empty());
 }
 
 #[test]
