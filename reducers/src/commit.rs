@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::diff::FileChange;
+use crate::message::Failure;
+use crate::models::Route;
 use crate::side::{self, OpenSide, Purpose, SideResponse};
 use crate::step::Step;
 use crate::{State, Text, describe, routing};
@@ -50,11 +52,19 @@ pub struct Proposal {
     seq: u64,
     pub contents: Arc<Contents>,
     pub draft: Option<Text>,
+    patch: Text,
+    subjects: Text,
 }
 
 impl Proposal {
     pub(crate) fn new(seq: u64, proposed: &CommitProposed) -> Self {
-        Self { seq, contents: proposed.contents.clone().into(), draft: None }
+        Self {
+            seq,
+            contents: proposed.contents.clone().into(),
+            draft: None,
+            patch: proposed.patch,
+            subjects: proposed.subjects,
+        }
     }
 }
 
@@ -67,10 +77,14 @@ fn is_for_latest(state: &State, open: &OpenSide) -> bool {
     open.purpose == Purpose::Commit && state.commit.as_ref().is_some_and(|proposal| proposal.seq < open.seq)
 }
 
-pub(crate) fn proposed(step: &mut Step, proposed: &CommitProposed) {
-    let Some(route) = routing::route_for(step, "commit").or_else(|| step.state.route.as_deref().cloned()) else {
-        return;
-    };
+pub(crate) fn proposed(step: &mut Step) {
+    if let Some(route) = routing::route_for(step, "commit").or_else(|| step.state.route.as_deref().cloned()) {
+        ask_for_draft(step, route);
+    }
+}
+
+fn ask_for_draft(step: &mut Step, route: Route) {
+    let Some(proposed) = step.state.commit.clone() else { return };
     let files = &proposed.contents.files;
     let mut names: Vec<_> = files.iter().take(MAX_FILES_NAMED).map(describe::change).collect();
     names.extend(step.more_files(files.len(), MAX_FILES_NAMED));
@@ -81,6 +95,12 @@ pub(crate) fn proposed(step: &mut Step, proposed: &CommitProposed) {
 }
 
 pub(crate) fn answered(step: &mut Step, open: OpenSide, response: &SideResponse) {
+    if matches!(response.failure, Some(Failure::RateLimited | Failure::Unavailable))
+        && is_for_latest(&step.state, &open)
+        && let Some(route) = routing::fallback_after(step, &["@commit"], &response.model)
+    {
+        return ask_for_draft(step, route);
+    }
     let answer = step.read(response.text);
     let message = unfenced(answer.trim());
     if response.failure.is_none() && is_for_latest(&step.state, &open) && !message.is_empty() {

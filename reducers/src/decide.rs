@@ -1,6 +1,7 @@
 //! From an input to the events and effects that follow from it.
 
 use crate::conversation::{ResultNoted, Timing};
+use crate::diff::Baseline;
 use crate::pairing::{self, checkpoint, watch};
 use crate::routing::{self, Reason};
 use crate::step::{Decision, Effect, Step};
@@ -62,6 +63,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
             goal::observe(step, snapshot);
             watch::observe(step, before, snapshot);
         }
+        Event::BaselineSet(set) if set.baseline == Baseline::Checkpoint => watch::measure(step),
         Event::SnapshotFailed(_) => watch::failed(step),
         Event::ToolResult(result) => call_finished(step, before, result),
         Event::ConsultWanted(wanted) => consult::wanted(step, &wanted.wish),
@@ -86,7 +88,7 @@ fn react(step: &mut Step, before: &State, input: &Event) {
         Event::PlanRequested(requested) => plan::rules::requested(step, &requested.action),
         Event::GoalRequested(requested) => goal::requested(step, &requested.action),
         Event::TasksEdited(edited) => tasks::edited(step, edited),
-        Event::CommitProposed(proposed) => commit::proposed(step, proposed),
+        Event::CommitProposed(_) => commit::proposed(step),
         Event::CommandStarted(started) => user_command::start(step, started),
         Event::CommandFinished(finished) => {
             if let Some(running) = before.commands.iter().find(|running| running.seq == finished.started_seq) {

@@ -62,6 +62,8 @@ rules! {
     OutsideTools = "outside-tools",
     /// Refuse a plan past its cap, and run only so many calls at once.
     CapCalls = "cap-calls",
+    /// Put advice, a review or a commit's draft to its role's next fallback at once when a model is unavailable.
+    SideFallbacks = "side-fallbacks",
 }
 
 impl Rule {

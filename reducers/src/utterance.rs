@@ -32,6 +32,10 @@ pub enum Utterance {
     Worker(WorkerArgs),
     EditTasks(TodoArgs),
     KillShell(ShellId),
+    /// A command that only the terminal interface has, with what to use elsewhere. It is always refused.
+    NeedsScreen {
+        instead: &'static str,
+    },
     /// These, in one step of the journal.
     All(Vec<Utterance>),
 }
@@ -41,7 +45,19 @@ impl Utterance {
     pub fn of_command(name: &str, arguments: &str) -> Option<Self> {
         Some(match (name, arguments) {
             ("compact", focus) => Self::Compact(focus.into()),
-            ("plan", "" | "on") => Self::Plan(PlanAction::Enter),
+            ("plan" | "goal", "show" | "status") | ("pair", "" | "status") => {
+                Self::NeedsScreen { instead: "`jar replay REF --state` shows the same" }
+            }
+            ("plan", "edit") => {
+                Self::NeedsScreen { instead: "edit the file that `jar run` names with the plan's card" }
+            }
+            ("peer-review" | "advisor" | "unblock" | "advice", "settings") => {
+                Self::NeedsScreen { instead: "`jar config get consult` lists them" }
+            }
+            ("pair", words) if matches!(words.split(' ').next(), Some("mode" | "budget" | "exclusive")) => {
+                Self::NeedsScreen { instead: "use `jar config set` or `--set` with the keys of `pair`" }
+            }
+            ("plan", "" | "on" | "start") => Self::Plan(PlanAction::Enter),
             ("plan", "approve") => Self::Plan(PlanAction::Approve),
             ("plan", "exit" | "off") => Self::Plan(PlanAction::Exit),
             ("plan", "discard") => Self::Plan(PlanAction::Discard),
@@ -85,6 +101,7 @@ impl Utterance {
             Self::Worker(args) => Ok(team::allows(state, args)?),
             Self::KillShell(id) => state.shells.allows_kill(*id),
             Self::All(parts) => parts.iter().try_for_each(|part| part.check(state)),
+            Self::NeedsScreen { instead } => Err(format!("only the terminal interface has that command; {instead}")),
             Self::Prompt(text) => Self::check_prompt(text),
             Self::Command { .. } | Self::Compact(_) | Self::EditTasks(_) => Ok(()),
         }
@@ -110,6 +127,7 @@ impl Utterance {
             Self::Worker(args) => WorkerRequested { arguments: store(&as_json(args)) }.into(),
             Self::KillShell(id) => ShellStopped { id: *id, by: Stopper::User }.into(),
             Self::EditTasks(args) => TasksEdited { arguments: store(&as_json(args)) }.into(),
+            Self::NeedsScreen { .. } => return Vec::new(),
             Self::All(parts) => return parts.iter().flat_map(|part| part.to_events(store)).collect(),
         }]
     }

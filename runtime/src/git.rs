@@ -1,4 +1,4 @@
-//! Committing through the git program, so that the user's hooks and signing apply.
+//! What is uncommitted, and committing it through the git program, so that the user's hooks and signing apply.
 
 use std::io;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use jar_reducers::commit::{CommitProposed, Contents, MAX_PATCH_BYTES};
 use jar_reducers::diff::{FileChange, FileStatus};
 use jar_reducers::paths::may_hold_secrets;
-use jar_workspace::GitProgram;
+use jar_workspace::{GitProgram, RelPath};
 
 use crate::live::Inputs;
 use crate::platform::Foreground;
@@ -26,6 +26,15 @@ pub fn propose_commit(host: &Host) -> Result<Inputs> {
     let subjects = Git::of(host).ask(&["log", "-8", "--no-show-signature", "--format=%s"]).unwrap_or_default();
     let subjects = inputs.text(subjects.trim());
     Ok(inputs.with(CommitProposed { contents: pending.contents, patch, subjects }))
+}
+
+/// The files that differ from HEAD or are new. git changes nothing for this, not even its index.
+pub fn uncommitted_paths(host: &Host) -> Result<Vec<RelPath>> {
+    let git = Git::of(host);
+    let mut status = git.command(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]);
+    let listing = git.output_of("status", status.env("GIT_OPTIONAL_LOCKS", "0"))?;
+    // Each entry is two letters, a space and the path.
+    Ok(listing.split(|byte| *byte == 0).filter_map(|entry| RelPath::from_bytes(entry.get(3..)?).ok()).collect())
 }
 
 /// How a commit went.
@@ -125,12 +134,16 @@ impl<'a> Git<'a> {
     }
 
     fn ask(&self, args: &[&str]) -> Result<String> {
-        let output = self.program.output(&mut self.command(args)).map_err(not_run)?;
+        Ok(String::from_utf8_lossy(&self.output_of(args[0], &mut self.command(args))?).into_owned())
+    }
+
+    fn output_of(&self, verb: &str, command: &mut Command) -> Result<Vec<u8>> {
+        let output = self.program.output(command).map_err(not_run)?;
         if !output.status.success() {
-            let cause = format!("git {} failed: {}", args[0], printed(&output));
+            let cause = format!("git {verb} failed: {}", printed(&output));
             return Err(Error::failed(cause, "check that `git status` works in this project"));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        Ok(output.stdout)
     }
 
     fn diff(&self, staged: bool, args: &[&str]) -> Result<String> {

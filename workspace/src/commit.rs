@@ -5,10 +5,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use gix::ObjectId;
-use jar_journal::{Hash, Objects};
+use jar_journal::{EntryKind, Hash, Objects, Packs};
 
-use crate::RelPath;
 use crate::git::GitDirs;
+use crate::graft::graft_files;
+use crate::{FileState, RelPath, Result, lookup};
+
+const FILE_MODE: u32 = 0o644;
 
 pub struct Commit {
     id: ObjectId,
@@ -46,6 +49,38 @@ impl Commit {
         self.by_content().contains_key(hash)
     }
 
+    /// Stores the snapshot `onto` with the content of each of `paths` as committed. Hold a [`jar_journal::Pin`].
+    ///
+    /// A file stays as it is where its committed content cannot be read, or `may_store` refuses it.
+    pub fn graft(
+        &self,
+        objects: &dyn Objects,
+        packs: &Packs,
+        onto: Hash,
+        paths: &[RelPath],
+        may_store: impl Fn(&[u8]) -> bool,
+    ) -> Result<Hash> {
+        let (repository, writer, mut files) = (self.repository.to_thread_local(), packs.writer(), Vec::new());
+        for path in paths {
+            let Some(id) = self.files.get(path) else {
+                files.push((path, None));
+                continue;
+            };
+            let Ok(mut blob) = repository.find_blob(*id) else { continue };
+            let now = lookup(objects, onto, path)?;
+            let on_disk = now.map(|file| objects.object(&file.hash)).transpose()?;
+            let content = with_line_ends_of(on_disk.as_deref().unwrap_or_default(), blob.take_data());
+            if may_store(&content) {
+                let (mode, kind) = now.map_or((FILE_MODE, EntryKind::File), |file| (file.mode, file.kind));
+                files.push((
+                    path,
+                    Some(FileState { hash: writer.put(&content)?, mode, kind, size: content.len() as u64 }),
+                ));
+            }
+        }
+        graft_files(objects, writer, onto, &files)
+    }
+
     fn by_content(&self) -> &HashMap<Hash, ObjectId> {
         self.by_content.get_or_init(|| {
             // Not on the thread pool: its workers may be the ones that are waiting for this.
@@ -64,6 +99,15 @@ impl Objects for Commit {
             .map(Arc::from)
             .ok_or(jar_journal::Error::MissingObject { hash: *hash })
     }
+}
+
+/// git may check text out with CRLF, and every line would then seem changed.
+fn with_line_ends_of(on_disk: &[u8], committed: Vec<u8>) -> Vec<u8> {
+    let has_crlf = |bytes| memchr::memmem::find(bytes, b"\r\n").is_some();
+    if !has_crlf(on_disk) || has_crlf(&committed) || committed.contains(&0) {
+        return committed;
+    }
+    committed.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])
 }
 
 /// Every file and link below `top`. Submodules are passed over.

@@ -2,18 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use jar_journal::{EntryKind, Hash, Objects, Packs, Tree, TreeEntry};
+use jar_journal::{EntryKind, Hash, Objects, PackWriter, Packs, Tree, TreeEntry};
 
 use crate::tree::DIR_MODE;
 use crate::{FileState, RelPath, Result, lookup};
 
 /// Stores `onto` with each of `paths` as it is in `from`, where it may be absent. Hold a [`jar_journal::Pin`].
 pub fn graft(objects: &dyn Objects, packs: &Packs, onto: Hash, from: Hash, paths: &[RelPath]) -> Result<Hash> {
+    let files = paths.iter().map(|path| Ok((path, lookup(objects, from, path)?)));
+    graft_files(objects, packs.writer(), onto, &files.collect::<Result<Vec<_>>>()?)
+}
+
+/// `writer` has been given those of the files' contents that are not stored yet.
+pub(crate) fn graft_files(
+    objects: &dyn Objects,
+    writer: PackWriter,
+    onto: Hash,
+    files: &[(&RelPath, Option<FileState>)],
+) -> Result<Hash> {
     let (mut grafting, mut root) = (Grafting { objects, made: BTreeMap::new() }, objects.tree(&onto)?);
-    for path in paths {
-        grafting.place(&mut root, &Vec::from_iter(path.names()), lookup(objects, from, path)?)?;
+    for (path, file) in files {
+        grafting.place(&mut root, &Vec::from_iter(path.names()), *file)?;
     }
-    let writer = packs.writer();
     for tree in grafting.made.values() {
         writer.put(&tree.encode())?;
     }

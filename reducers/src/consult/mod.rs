@@ -19,6 +19,7 @@ pub use reviewer::is_reviewer_name;
 pub use state::{Consults, OpenConsult};
 
 use crate::message::CallId;
+use crate::models::ModelId;
 use crate::rules::Rule;
 use crate::step::{Effect, Step};
 use crate::tools::{self, OpenCall, Status};
@@ -65,7 +66,20 @@ fn start(step: &mut Step, reviewer: Reviewer, Frame { cause, call, system, promp
     let preprompt = step.state.policy.consult.preprompt.clone().filter(|_| !is_judging).unwrap_or_default();
     let system = format!("{preprompt}\n\n{}", step.say(system, &[]));
     let (system, prompt) = (step.write(system.trim()), step.write(&prompt));
-    let request = ConsultStarted { cause, call, reviewer, system, prompt, timeout_ms };
+    put(step, ConsultStarted { cause, call, reviewer, system, prompt, timeout_ms });
+}
+
+/// True if the question now goes to a fallback. The stuck gate and the checks are never put twice: they are short of time.
+fn put_again(step: &mut Step, open: &OpenConsult, failed: &ModelId) -> bool {
+    let (subject, is_halted) = (open.cause.subject(), open.call.is_some() && step.state.turn.halt.is_some());
+    let is_wanted = matches!(subject, Subject::Review | Subject::Advice | Subject::Publish) && !is_halted;
+    let Some(reviewer) = is_wanted.then(|| reviewer::after(step, subject, failed)).flatten() else { return false };
+    let OpenConsult { cause, call, system, prompt, timeout_ms, .. } = open.clone();
+    put(step, ConsultStarted { cause, call, reviewer, system, prompt, timeout_ms });
+    true
+}
+
+fn put(step: &mut Step, request: ConsultStarted) {
     step.emit(request.clone());
     step.perform(Effect::Consult { seq: step.state.seq, request: Box::new(request) });
 }
@@ -117,6 +131,9 @@ pub(crate) fn answered(step: &mut Step, before: &State, answered: &ConsultAnswer
     let Some(open) = before.consults.open.iter().find(|open| open.seq == answered.started_seq).cloned() else { return };
     if answered.failure == Some(ConsultFailure::Unavailable) {
         routing::after_failure_aside(step, &answered.model);
+        if put_again(step, &open, &answered.model) {
+            return;
+        }
     }
     let answer = match (answered.failure, step.read(answered.text).trim()) {
         (None, "") => Err(step.say("consult.empty", &[])),

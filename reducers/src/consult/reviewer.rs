@@ -1,6 +1,7 @@
 //! Who is asked.
 
 use super::{Program, Reviewer, Standing, Subject, not_asked};
+use crate::models::ModelId;
 use crate::routing;
 use crate::step::Step;
 
@@ -26,6 +27,16 @@ pub(super) fn choose(step: &mut Step, subject: Subject, named: Option<&str>) -> 
                 .ok_or(("consult.no_reviewer", String::new())),
         };
     found.map_err(|(phrase, name)| not_asked(step, subject, Standing::Failed, phrase, &[("name", &name)]))
+}
+
+/// The fallback of whichever setting [`choose`] took `failed` from.
+pub(super) fn after(step: &Step, subject: Subject, failed: &ModelId) -> Option<Reviewer> {
+    let configured = step.state.policy.consult.reviewer.as_deref();
+    let specs = match subject {
+        Subject::Review => [configured, Some("@reviewer"), Some("@advisor")],
+        _ => [Some("@advisor"), configured, None],
+    };
+    routing::fallback_after(step, &Vec::from_iter(specs.into_iter().flatten()), failed).map(Reviewer::Model)
 }
 
 pub(super) fn in_use(step: &Step) -> Option<Reviewer> {

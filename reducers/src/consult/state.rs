@@ -41,6 +41,9 @@ pub struct OpenConsult {
     /// `None` once that call has a result, as a later one may have its id.
     pub call: Option<CallId>,
     pub reviewer: String,
+    pub(super) system: Text,
+    pub(super) prompt: Text,
+    pub(super) timeout_ms: u64,
     /// What it was asked about has passed.
     pub(super) is_stale: bool,
     pub(super) plan_revision: u32,
@@ -177,6 +180,9 @@ impl State {
             }
             Event::ConsultStarted(started) => {
                 let open = OpenConsult {
+                    system: started.system,
+                    prompt: started.prompt,
+                    timeout_ms: started.timeout_ms,
                     seq,
                     cause: started.cause,
                     call: started.call.clone(),

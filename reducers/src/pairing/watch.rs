@@ -44,6 +44,12 @@ impl State {
         self.wants_watching() || self.team.is_running() || self.shells.running().next().is_some() || self.is_typing
     }
 
+    /// Whether the driver should follow `snapshot` with the committed files, as the baseline of the user's load.
+    pub fn counts_from_head(&self, snapshot: &Snapshot) -> bool {
+        let is_new_head = snapshot.git_head.is_some() && snapshot.git_head.as_deref() != self.diff.git_head.as_deref();
+        self.pair_mode() == PairMode::HumanDriver && is_new_head
+    }
+
     /// Whether the driver should watch the tree.
     pub fn wants_watching(&self) -> bool {
         self.pair_mode() == PairMode::HumanDriver && self.setup.attended && !self.pairing.watch.is_stopped
@@ -64,8 +70,12 @@ pub(crate) fn observe(step: &mut Step, before: &State, snapshot: &Snapshot) {
     if before.diff.latest.is_some() && before.diff.git_head.as_deref() != snapshot.git_head.as_deref() {
         acknowledge(step, Vec::new());
     }
+    measure(step);
+}
+
+pub(crate) fn measure(step: &mut Step) {
     let measured = review_load::measure(&step.state);
-    if measured.points != step.state.review_load.points {
+    if step.state.pair_mode() == PairMode::HumanDriver && measured.points != step.state.review_load.points {
         step.emit(measured);
     }
 }

@@ -15,8 +15,8 @@ pub use problem::Problem;
 pub use resolve::{Candidate, Resolution, Resolver};
 pub use rules::preview;
 pub(crate) use rules::{
-    after_failure_aside, after_side_call, fail_over, refresh, reroute, route_for, route_of, switch_role,
-    wait_for_first_back,
+    after_failure_aside, after_side_call, fail_over, fallback_after, refresh, reroute, route_for, route_of,
+    switch_role, wait_for_first_back,
 };
 use serde::{Deserialize, Serialize};
 pub use slot::Slot;

@@ -82,7 +82,17 @@ pub(crate) fn after_side_call(step: &mut Step, response: &SideResponse) {
     }
 }
 
-/// A call outside the conversation is not sent again, but the next one goes to its role's fallback.
+/// Who takes a side call that `failed` could not. It only ever moves down the candidates, so the attempts end.
+pub(crate) fn fallback_after(step: &Step, specs: &[&str], failed: &ModelId) -> Option<Route> {
+    let specs = specs.iter().filter(|_| is_on(step) && step.follows(Rule::SideFallbacks));
+    let later = specs.map(|spec| resolve(&step.state, spec).candidates).find_map(|mut candidates| {
+        let at = candidates.iter().rposition(|candidate| candidate.route.model == *failed)?;
+        Some(candidates.split_off(at + 1))
+    });
+    later?.into_iter().map(|candidate| candidate.route).find(|route| hindrance(&step.state, &route.model).0 == 0)
+}
+
+/// Later calls outside the conversation go straight to their role's fallback.
 pub(crate) fn after_failure_aside(step: &mut Step, model: &ModelId) {
     if is_on(step) && step.state.route.as_ref().is_none_or(|route| route.model != *model) {
         step_aside(step, model, None);

@@ -161,3 +161,13 @@ fn plan_mode_has_its_tools_whatever_is_enabled() {
     driver.respond(reply().submit(PLAN));
     assert_eq!(driver.state.plan.status, PlanStatus::Submitted);
 }
+
+#[test]
+fn no_verb_of_a_command_is_taken_for_a_request() {
+    assert_eq!(Utterance::of_command("plan", "start"), Some(Utterance::Plan(PlanAction::Enter)));
+    for line in ["/plan show", "/plan status", "/plan edit", "/goal status", "/advice settings", "/pair mode off"] {
+        let (name, arguments) = crate::split_command(line).unwrap();
+        let refusal = Utterance::of_command(name, arguments).unwrap().check(&planning().state).unwrap_err();
+        assert!(refusal.contains("terminal interface") && refusal.contains("`jar "), "{line}: {refusal}");
+    }
+}

@@ -2,8 +2,9 @@
 
 use super::driver::Driver;
 use super::inputs::{reply, route};
+use crate::consult::{ConsultAnswered, ConsultFailure, Reviewer};
 use crate::message::Failure;
-use crate::models::{Dialect, Effort};
+use crate::models::{Dialect, Effort, Route};
 use crate::routing::{self, Catalog, Model, ModelsSet, Problem, Provider, Reason, Resolver, Slot};
 use crate::settings::{ModelsPolicy, Policy};
 use crate::step::Step;
@@ -226,5 +227,51 @@ fn suggestions_go_to_smol_and_then_to_its_fallback() {
         let [Effect::Side { request, .. }] = &driver.outstanding[..] else { panic!("{:?}", driver.outstanding) };
         assert_eq!(request.route.to_string(), expected);
         driver.answer_side(Some(Failure::RateLimited), "slow down");
+    }
+}
+
+/// The model of each side call or consult, while every one is unavailable.
+fn tried_in_vain(driver: &mut Driver) -> Vec<String> {
+    let mut tried = Vec::new();
+    while let Some(effect) = driver.outstanding.first().cloned().filter(|_| tried.len() < 9) {
+        // Longer than a model stays aside.
+        driver.state.time_ms += 100_000;
+        if let Effect::Consult { seq: started_seq, request } = effect {
+            let Reviewer::Model(Route { model, .. }) = request.reviewer else { panic!("{request:?}") };
+            tried.push(model.to_string());
+            driver.take(|_| true);
+            let (text, failure) = (driver.bodies.add_text("down"), Some(ConsultFailure::Unavailable));
+            driver.feed(ConsultAnswered { started_seq, failure, text, sent: None, model, spend: Default::default() });
+        } else if let Effect::Side { request, .. } = effect {
+            tried.push(request.route.to_string());
+            driver.answer_side(Some(Failure::RateLimited), "slow down");
+        } else {
+            break;
+        }
+    }
+    tried
+}
+
+#[test]
+fn advice_and_a_commits_draft_try_each_fallback_once() {
+    let roles = "roles.default=a/one roles.advisor=b/two fallbacks.advisor=a/one,b/v1.5 roles.commit=@advisor";
+    let asks: [fn(&mut Driver); 3] = [
+        super::commit::propose,
+        |driver| drop(driver.command("advisor why?")),
+        |driver| {
+            driver.prompt("more");
+            driver.respond(reply().call("advisor", serde_json::json!({})));
+        },
+    ];
+    for ask in asks {
+        let mut driver = session(roles);
+        driver.turn("go", [reply().text("done")]);
+        let mut old_build = driver.cut_at(driver.state.seq);
+        ask(&mut driver);
+        assert_eq!(tried_in_vain(&mut driver), ["b/two", "a/one", "b/v1.5"]);
+        assert!(!driver.state.consults.is_pending() && driver.state.turn.calls.is_empty());
+        old_build.open_without(Rule::SideFallbacks);
+        ask(&mut old_build);
+        assert_eq!(tried_in_vain(&mut old_build), ["b/two"]);
     }
 }

@@ -1,5 +1,6 @@
 //! While the user drives: a snapshot each time that the tree has changed and gone quiet.
 
+mod committed;
 mod lookout;
 
 use std::time::Duration;
@@ -38,10 +39,10 @@ impl Live {
         }
         if wanted.is_some() && self.watch.is_due && !self.watch.is_looking && may_look(&self.state) {
             (self.watch.is_due, self.watch.is_looking) = (false, true);
-            let (performer, before) = (self.performer.clone(), self.state.diff.clone());
+            let (performer, before) = (self.performer.clone(), self.state.clone());
             std::thread::spawn(move || {
                 let looked = look(&performer, &before);
-                performer.handle.post(Message::Sighted(Sighting::Looked(before.into(), looked)));
+                performer.handle.post(Message::Sighted(Sighting::Looked(before.diff.into(), looked)));
             });
         }
     }
@@ -71,7 +72,7 @@ impl Live {
     /// Takes in the user's latest changes without waiting for quiet, as when they ask about them.
     pub fn catch_up_with_tree(&mut self) -> Result<()> {
         if self.state.diff.latest.is_some() && may_look(&self.state) {
-            self.submit_if_news(look(&self.performer, &self.state.diff)?)?;
+            self.submit_if_news(look(&self.performer, &self.state)?)?;
         }
         Ok(())
     }
@@ -94,8 +95,14 @@ fn may_look(state: &State) -> bool {
     state.commands.is_empty() && (is_first || !state.turn.is_active())
 }
 
-fn look(performer: &Performer, before: &DiffState) -> Result<Inputs> {
+fn look(performer: &Performer, before: &State) -> Result<Inputs> {
     let mut inputs = performer.handle.inputs();
-    performer.camera.shoot(before, Scope::WHOLE_TREE, before.author_between_calls(), &mut inputs)?;
+    performer.camera.shoot(&before.diff, Scope::WHOLE_TREE, before.diff.author_between_calls(), &mut inputs)?;
+    if let Some(Event::Snapshot(snapshot)) = inputs.events.last()
+        && before.counts_from_head(snapshot)
+        && let Some(baseline) = committed::baseline(&performer.host, &performer.session, snapshot)?
+    {
+        inputs.push(baseline);
+    }
     Ok(inputs)
 }

@@ -81,6 +81,34 @@ fn the_user_drives_and_is_asked_once_they_stop_typing() {
 }
 
 #[test]
+fn the_users_load_is_counted_from_head_also_after_a_partial_commit() {
+    let jar = Recording::new();
+    jar.git(&["init"]);
+    jar.git(&["config", "core.autocrlf", "true"]);
+    jar.write("edited.txt", "old\r\n".repeat(30));
+    jar.write("src/deleted.txt", "gone\r\n");
+    jar.write("leaked.txt", format!("{}\r\n", jar_testkit::API_KEY));
+    jar.git(&["add", "-A"]);
+    jar.git(&["commit", "-m", "Begin"]);
+    jar.write("edited.txt", "old\r\n".repeat(30) + "newer\r\n");
+    jar.write("new/added.txt", "one\ntwo\n");
+    jar.write("leaked.txt", "no key\r\n");
+    fs::remove_file(jar.path("src/deleted.txt")).unwrap();
+
+    let mut terminal = jar.live(&[&["--set", "pair.mode=human-driver"], &QUICK[..]].concat());
+    terminal.wait_for("3 files, 4 lines unexplained").wait_for("124/200");
+    jar.git(&["commit", "-m", "Delete", "src/deleted.txt"]);
+    terminal.wait_for(" 83/200");
+    jar.server.push([Reply::text("Why newer?")]);
+    terminal.submit("/pair explain").wait_for("Why newer?").wait_for(" 0/200").wait_for(IDLE);
+    let request = jar.server.last_request();
+    assert!(request.contains("+newer") && request.contains("+two") && !request.contains("-gone"));
+    jar.quit(terminal);
+    assert!(!jar.stores(jar_testkit::API_KEY));
+    jar.assert_replays_exactly();
+}
+
+#[test]
 fn without_git_the_mode_is_saved_and_explaining_does_not_wait_for_quiet() {
     let jar = Recording::new();
     let mut terminal = jar.live(&["--set", "pair.debounce_ms=600000"]);
