@@ -3,7 +3,7 @@
 use jar_reducers::Utterance;
 use jar_reducers::conversation::Timing;
 use jar_reducers::describe::count;
-use jar_reducers::settings::{Assignment, Key, PairMode};
+use jar_reducers::settings::{Assignment, PairMode};
 use jar_runtime::config::{self, ConfigError, Edit, Scope};
 use jar_runtime::files::restore::Request;
 use jar_runtime::live::{Choices, Start};
@@ -60,7 +60,15 @@ impl App<'_> {
                 self.reload(Some(spec))?;
                 self.take_unless_new()?;
             }
-            Action::Set { key, value, in_project } => self.set(key, value, in_project)?,
+            Action::Set { key, value: None, in_project } => self.save(&Edit::Reset(key), in_project)?,
+            Action::Set { key, value: Some(value), in_project } => {
+                let assignment = Assignment::typed(&key.to_string(), &value).map_err(ConfigError::from)?;
+                self.save(&Edit::Set(assignment), in_project)?;
+            }
+            Action::EditList { key, items, adds, in_project } => {
+                self.save(&if adds { Edit::Add(key, items) } else { Edit::Remove(key, items) }, in_project)?;
+            }
+            Action::Refresh => self.current.refresh_project(),
             Action::Each(actions) => actions.into_iter().try_for_each(|action| self.perform(action))?,
             Action::Name(name) => {
                 self.context.library()?.set_name(self.recorded()?.id(), &name)?;
@@ -114,13 +122,9 @@ impl App<'_> {
         self.current.session().cloned().ok_or_else(|| Failure::new(Exit::Usage, "nothing is recorded yet"))
     }
 
-    fn set(&mut self, key: Key, value: Option<String>, in_project: bool) -> Outcome<()> {
-        let edit = match value {
-            Some(value) => Edit::Set(Assignment::typed(&key.to_string(), &value).map_err(ConfigError::from)?),
-            None => Edit::Reset(key),
-        };
+    fn save(&mut self, edit: &Edit, in_project: bool) -> Outcome<()> {
         let (host, scope) = (&self.current.host, if in_project { Scope::Project } else { Scope::Global });
-        config::edit(&host.home, host.root(), scope, &edit)?;
+        config::edit(&host.home, host.root(), scope, edit)?;
         self.reload(None)?;
         if self.must_watch() { self.take_unless_new() } else { Ok(()) }
     }

@@ -156,6 +156,10 @@ impl Current {
         self.theme = Theme::new(&self.host.config.settings.ui, self.colors);
     }
 
+    pub(super) fn refresh_project(&mut self) {
+        self.desk.refresh_project();
+    }
+
     /// Ends a running turn in good order, and then the lease. The session can still be read and taken again.
     pub(super) fn release(&mut self) -> Outcome<()> {
         let Stage::Live(live) = &mut self.stage else { return Ok(()) };

@@ -41,6 +41,11 @@ impl MachineDesk {
         Self { host, recording, overridden, project, trials: Arc::default() }
     }
 
+    /// A command may have checked another branch out.
+    pub(super) fn refresh_project(&mut self) {
+        self.project.git_branch = self.host.project.git_facts().branch;
+    }
+
     fn library(&self) -> Library {
         Library::new(self.host.store.clone(), self.host.project.clone(), self.host.cwd.clone())
     }
@@ -67,6 +72,13 @@ impl Desk for MachineDesk {
 
     fn project(&self) -> &ProjectFacts {
         &self.project
+    }
+
+    fn uncommitted_files(&self) -> Job<usize> {
+        if !self.host.project.is_repository() {
+            return channel().1;
+        }
+        self.job(|host| Ok(jar_runtime::git::uncommitted_paths(host)?.len()))
     }
 
     fn sessions(&self, all_projects: bool, limit: usize) -> Fetched<Vec<SessionRow>> {

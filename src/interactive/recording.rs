@@ -56,6 +56,11 @@ impl Bodies for StoredRecording {
 }
 
 impl Recording for StoredRecording {
+    fn plan_file(&self, revision: u32) -> Option<String> {
+        let path = self.store.plan_file(self.session.id(), revision);
+        path.exists().then(|| path.display().to_string())
+    }
+
     fn id(&self) -> Option<String> {
         Some(self.session.id().to_string())
     }

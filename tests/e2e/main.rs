@@ -6,6 +6,7 @@ mod blame;
 mod branch;
 mod bundles;
 mod ci;
+mod coming_from_pi;
 mod config;
 mod consult;
 mod consult_commands;

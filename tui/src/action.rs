@@ -23,6 +23,15 @@ pub enum Action {
         value: Option<String>,
         in_project: bool,
     },
+    /// Save a list setting with these items added, or without them.
+    EditList {
+        key: Key,
+        items: Vec<String>,
+        adds: bool,
+        in_project: bool,
+    },
+    /// Read the project's facts again.
+    Refresh,
     /// In order, until one fails.
     Each(Vec<Action>),
     Name(String),

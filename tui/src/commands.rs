@@ -1,7 +1,9 @@
 //! The slash commands.
 
+mod pi;
+
 use jar_reducers::Utterance;
-use jar_reducers::settings::Key;
+use jar_reducers::settings::{Key, Kind, Spec};
 
 use crate::background::MemberId;
 use crate::cards::plan::PlanView;
@@ -42,13 +44,18 @@ pub(crate) const ALL: &[Command] = &[
         "" => open(setup::Setup::choose_model(scene)),
         spec => act(Action::ChooseModel(spec.into())),
     }),
-    command("roles", "[set ...]", "the model for each purpose", roles::command),
-    command("plan", "[REQUEST]", "plan before changing anything; also show, check, approve, edit, exit, discard", plan),
+    command("roles", "", "the model for each purpose; also set, fallback, clear", roles::command),
+    command(
+        "plan",
+        "[REQUEST]",
+        "plan before changing anything; also start, status, show, check, approve, edit, exit, discard",
+        plan,
+    ),
     command("goal", "[TEXT]", "work until an audit passes; also resume, pause, clear", goal),
     command(
         "pair",
         "[mode MODE]",
-        "pair programming; also status, checkpoint, swap, explain, restart, exclusive",
+        "pair programming; also status, budget, checkpoint, swap, explain, restart, exclusive",
         pairing::command,
     ),
     command("tasks", "", "edit the task list", |_, _| open(tasks::TasksPanel::new())),
@@ -95,7 +102,12 @@ pub(crate) const ALL: &[Command] = &[
     command("status", "", "session, plan, tasks, context, models, workers and skills", |_, _| open(status::panel())),
     command("usage", "", "tokens, cost, time and rate limits", |_, _| open(usage::usage_panel())),
     command("context", "", "what fills the model's window", |_, _| open(usage::context_panel())),
-    command("settings", "[KEY [VALUE]]", "see and change settings", change_settings),
+    command(
+        "settings",
+        "[KEY [VALUE]]",
+        "see and change settings; a VALUE may be default, or for a list +a,b or -a,b",
+        change_settings,
+    ),
     command("setup", "", "connect a provider, and save a default model", |_, scene| open(setup::Setup::new(scene))),
     command("doctor", "", "what works on this machine, and how to fix the rest", |_, scene| {
         open(crate::panels::doctor::DoctorPanel::new(scene))
@@ -113,7 +125,10 @@ pub(crate) fn run(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
     };
     match ALL.iter().find(|command| command.name == name) {
         Some(command) => (command.run)(arguments, scene),
-        None => Err(format!("there is no command /{name}; /help lists them")),
+        None => Err(match pi::counterpart(name, arguments) {
+            Some(ours) => format!("there is no command /{name}; in jar it is {ours}"),
+            None => format!("there is no command /{name}; /help lists them"),
+        }),
     }
 }
 
@@ -156,6 +171,7 @@ fn consult(name: &str, arguments: &str, scene: &Scene<'_>) -> Ran {
 fn plan(arguments: &str, scene: &Scene<'_>) -> Ran {
     match (arguments, scene.state.plan.text) {
         ("" | "show", Some(_)) => open(PlanView::new(scene)),
+        ("status", _) => open(workflow::plan_panel()),
         ("edit", Some(_)) => open(PlanView::editing(scene)),
         ("show" | "edit", None) => Err("there is no plan yet: /plan REQUEST asks for one".into()),
         _ => say("plan", arguments, scene),
@@ -164,8 +180,8 @@ fn plan(arguments: &str, scene: &Scene<'_>) -> Ran {
 
 fn goal(arguments: &str, scene: &Scene<'_>) -> Ran {
     match (arguments, scene.state.goal) {
-        ("" | "show", Some(_)) => open(workflow::goal_panel()),
-        ("" | "show", None) => Err("there is no goal: /goal TEXT sets one".into()),
+        ("" | "show" | "status", Some(_)) => open(workflow::goal_panel()),
+        ("" | "show" | "status", None) => Err("there is no goal: /goal TEXT sets one".into()),
         _ => say("goal", arguments, scene),
     }
 }
@@ -196,12 +212,22 @@ fn branch(seq: &str, scene: &Scene<'_>) -> Ran {
 }
 
 fn change_settings(arguments: &str, scene: &Scene<'_>) -> Ran {
-    match arguments.split_once(char::is_whitespace) {
-        _ if arguments.is_empty() => open(settings::SettingsPanel::new(scene)),
-        None => open(settings::SettingsPanel::at(&Key::parse(arguments), scene)),
-        Some((key, value)) => {
-            let value = Some(value.trim()).filter(|value| *value != "default").map(str::to_owned);
-            act(Action::Set { key: Key::parse(key), value, in_project: false })
+    let for_project = arguments.strip_prefix("--project ").or(arguments.strip_suffix(" --project")).map(str::trim);
+    let arguments = for_project.unwrap_or(arguments);
+    let (key, value) = match arguments.split_once(char::is_whitespace) {
+        _ if arguments.is_empty() => return open(settings::SettingsPanel::new(scene)),
+        None => return open(settings::SettingsPanel::at(&Key::parse(arguments), scene)),
+        Some((key, value)) => (Key::parse(key), value.trim()),
+    };
+    // A global value would have no effect under the project's own.
+    let in_project = for_project.is_some() || scene.desk.origin(&key) == "project";
+    let is_list = Spec::of(&key).is_ok_and(|spec| spec.kind == Kind::List);
+    match value.strip_prefix(['+', '-']).filter(|_| is_list) {
+        Some(items) => {
+            let items = Kind::List.parse(items).map(|list| list.items().to_vec()).filter(|items| !items.is_empty());
+            let items = items.ok_or("name the items, as in +a,b or -a,b")?;
+            act(Action::EditList { key, items, adds: value.starts_with('+'), in_project })
         }
+        None => act(Action::Set { key, value: (value != "default").then(|| value.to_owned()), in_project }),
     }
 }

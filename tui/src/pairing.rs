@@ -102,6 +102,8 @@ pub(crate) fn command(arguments: &str, scene: &Scene<'_>) -> Ran {
     match typed[..] {
         [] | ["status"] => open(TabPanel::new("Pairing", TABS, 0)),
         ["exclusive"] => act(save("pair.exclusive", &(!state.policy.pair.exclusive).to_string())),
+        ["budget", points] => act(save("pair.review_budget", points)),
+        ["budget", ..] => Err("give the points: /pair budget 300".into()),
         ["mode", ref name @ ..] => {
             let named = MODES.into_iter().find(|mode| name == [words(*mode).0]);
             let mode = named.ok_or("give the mode: /pair mode off, agent-driver or human-driver")?;
@@ -112,7 +114,7 @@ pub(crate) fn command(arguments: &str, scene: &Scene<'_>) -> Ran {
         }
         // It is checked once the latest changes to the files are taken in.
         _ => Utterance::of_command("pair", arguments).map_or_else(
-            || Err("/pair takes mode MODE, status, checkpoint, swap, explain, restart or exclusive".into()),
+            || Err("/pair takes mode MODE, budget N, status, checkpoint, swap, explain, restart or exclusive".into()),
             |utterance| act(Action::Say(utterance)),
         ),
     }

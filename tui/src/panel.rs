@@ -1,6 +1,6 @@
 //! What every view is given, and the shape of one that takes the keyboard.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use jar_reducers::State;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -42,6 +42,16 @@ impl Input {
 
     pub(crate) fn alt(&self) -> Option<KeyCode> {
         self.with(KeyModifiers::ALT)
+    }
+
+    pub(crate) fn ctrl_alt(&self) -> Option<KeyCode> {
+        self.with(KeyModifiers::CONTROL | KeyModifiers::ALT)
+    }
+
+    /// Where the left button went down.
+    pub(crate) fn click(&self) -> Option<Position> {
+        let Self::Mouse(mouse) = self else { return None };
+        (mouse.kind == MouseEventKind::Down(MouseButton::Left)).then_some(Position::new(mouse.column, mouse.row))
     }
 
     fn with(&self, modifiers: KeyModifiers) -> Option<KeyCode> {

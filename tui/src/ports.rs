@@ -37,6 +37,10 @@ pub trait Recording: Bodies {
     fn notes(&self) -> Vec<jar_reducers::note::Note> {
         Vec::new()
     }
+    /// The editable copy of that revision of the plan, if there is one.
+    fn plan_file(&self, _revision: u32) -> Option<String> {
+        None
+    }
     /// The session of one of its workers: the one that the worker's `head` names.
     fn worker(&self, worker: &Worker) -> Fetched<Box<dyn Recording>> {
         Err(format!("{} has no recording here", worker.id()))
@@ -96,6 +100,10 @@ pub trait Desk {
     /// Where a setting's value comes from: `default`, `global`, `project` or `--set`.
     fn origin(&self, key: &Key) -> String;
     fn project(&self) -> &ProjectFacts;
+    /// How many files differ from HEAD or are new. Outside a repository the job ends with no answer.
+    fn uncommitted_files(&self) -> Job<usize> {
+        std::sync::mpsc::channel().1
+    }
     /// Newest first.
     fn sessions(&self, all_projects: bool, limit: usize) -> Fetched<Vec<SessionRow>>;
     /// The sessions whose contents hold the words of `text`, each once, newest first.

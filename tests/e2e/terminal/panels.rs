@@ -132,3 +132,43 @@ fn a_status_hook_reaches_the_footer_the_activity_view_and_usage() {
     assert_eq!(jar.fields("status_reported", "seq").len(), 1);
     jar.assert_all_check();
 }
+
+#[test]
+fn the_welcome_counts_uncommitted_files_and_the_footer_follows_the_branch() {
+    let jar = Recording::new();
+    jar.git(&["init"]);
+    jar.write("notes", "one\n");
+    let mut terminal = jar.live(&["--set", "ui.motion=false", "--set", "ui.footer=branch"]);
+    terminal.wait_for("1 file uncommitted").submit("!git checkout -q -b side$((6*7))").wait_for("side42");
+    jar.quit(terminal);
+}
+
+#[test]
+fn a_list_setting_takes_additions_and_removals() {
+    let jar = Recording::new();
+    let mut terminal = jar.live(&[]);
+    terminal.submit("/settings read_only.commands +jq, git blame").submit("/settings read_only.commands -rg");
+    terminal.submit("/settings read_only.commands -absent").wait_for("`absent`");
+    terminal.leave_with(Key::Ctrl('d'));
+    let list = jar.jar(&["config", "get", "read_only.commands"]).success().stdout();
+    assert!(
+        list.contains("git blame") && list.contains("jq") && list.contains("pwd") && !list.contains("rg"),
+        "{list}"
+    );
+}
+
+#[test]
+fn the_plans_file_is_named_and_the_context_lists_skills() {
+    let jar = Recording::new();
+    jar.server.push([crate::workflow::submit(crate::workflow::PLAN)]);
+    let mut terminal = jar.live(&[]);
+    terminal.resize(200, 90).submit("/plan greet").wait_for("Approve and start").wait_for("You can also edit");
+    terminal
+        .press(Key::Esc)
+        .wait_for(IDLE)
+        .submit("/plan status")
+        .wait_for("submitted (read-only)")
+        .wait_for("/plans/");
+    terminal.press(Key::Esc).submit("/context").wait_for("K skills").wait_for("investigation").press(Key::Esc);
+    jar.quit(terminal);
+}

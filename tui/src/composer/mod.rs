@@ -9,10 +9,10 @@ mod search;
 mod tests;
 mod view;
 
-use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEventKind};
+use crossterm::event::{KeyCode, KeyModifiers};
 use jar_reducers::Text;
 use jar_reducers::conversation::Timing;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 
 use self::completion::Completion;
 use self::history::History;
@@ -97,26 +97,25 @@ impl Composer {
     }
 
     pub(crate) fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Composed {
-        if click(input).is_some() || !matches!(input, Input::Mouse(_)) {
+        if input.click().is_some() || !matches!(input, Input::Mouse(_)) {
             self.mascot.stir(scene.now_ms);
             self.problem = None;
         }
         if self.is_for_the_screen(input) {
             return Composed::Ignored;
         }
-        let is_poke = click(input).is_some_and(|at| scene.desk.settings().ui.mascot && self.mascot.poke(at));
+        let is_poke = input.click().is_some_and(|at| scene.desk.settings().ui.mascot && self.mascot.poke(at));
         if is_poke || self.complete(input) || self.accept_suggestion(input, scene) {
             return Composed::Handled;
         }
         let Input::Key(key) = input else { return self.edit(input, scene) };
-        let ctrl_alt = KeyModifiers::CONTROL | KeyModifiers::ALT;
         match (key.modifiers, key.code) {
             (KeyModifiers::NONE, KeyCode::Enter) => self.enter(scene),
             (KeyModifiers::ALT, KeyCode::Enter) if scene.state.turn.is_active() => self.submit(Timing::Queue, scene),
             (KeyModifiers::CONTROL, KeyCode::Char('v')) => Composed::Act(Action::PasteImage),
             (KeyModifiers::CONTROL, KeyCode::Char('g')) => Composed::Act(Action::EditExternally(self.text().into())),
             (KeyModifiers::CONTROL, KeyCode::Char('r')) => self.search(scene),
-            (held, KeyCode::Char('h')) if held == ctrl_alt => self.search(scene),
+            _ if input.ctrl_alt() == Some(KeyCode::Char('h')) => self.search(scene),
             _ => self.edit(input, scene),
         }
     }
@@ -157,7 +156,7 @@ impl Composer {
 
     fn accept_suggestion(&mut self, input: &Input, scene: &Scene<'_>) -> bool {
         let accepts = matches!(input.plain(), Some(KeyCode::Tab | KeyCode::Right))
-            || click(input).is_some_and(|at| self.text_area.contains(at));
+            || input.click().is_some_and(|at| self.text_area.contains(at));
         let Some(text) = accepts.then(|| self.suggestion(scene)).flatten() else { return false };
         self.set_text(&text);
         self.dismissed = offer(scene);
@@ -238,9 +237,4 @@ impl Composer {
 fn offer(scene: &Scene<'_>) -> Option<(Text, u64)> {
     let text = scene.state.suggestion.filter(|_| !scene.state.turn.is_active())?;
     Some((text, scene.state.counts.responses))
-}
-
-fn click(input: &Input) -> Option<Position> {
-    let Input::Mouse(mouse) = input else { return None };
-    (mouse.kind == MouseEventKind::Down(MouseButton::Left)).then_some(Position::new(mouse.column, mouse.row))
 }

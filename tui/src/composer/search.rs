@@ -1,5 +1,6 @@
-//! Fuzzy search over this session's prompts and the titles of recent sessions.
+//! Fuzzy search over this session's prompts and the first prompts of recent sessions.
 
+use jar_reducers::Event;
 use jar_reducers::plain::one_line;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
@@ -15,11 +16,14 @@ use crate::widgets::text::{fit, paragraphs};
 use crate::{Input, Scene};
 
 const RECENT_SESSIONS: usize = 50;
+/// How far into a session its first prompt is sought.
+const OPENING_EVENTS: u64 = 64;
 const OTHER_SESSION: &str = "  (other session)";
 
 struct Found {
     text: String,
-    is_from_other_session: bool,
+    /// The session whose title this is.
+    other_session: Option<String>,
 }
 
 pub(super) struct Search {
@@ -39,16 +43,27 @@ impl Search {
 
 fn gather(found: &mut Vec<Found>, mut prompts: Prompts, scene: &Scene<'_>) -> Fetched<()> {
     while let Some(text) = prompts.next(scene.recording)? {
-        found.push(Found { text, is_from_other_session: false });
+        found.push(Found { text, other_session: None });
     }
     let own_id = scene.recording.id();
     for session in scene.desk.sessions(false, RECENT_SESSIONS)? {
         let is_new = !session.title.is_empty() && found.iter().all(|earlier| earlier.text != session.title);
-        if is_new && own_id != Some(session.id) {
-            found.push(Found { text: session.title, is_from_other_session: true });
+        if is_new && own_id.as_ref() != Some(&session.id) {
+            found.push(Found { text: session.title, other_session: Some(session.id) });
         }
     }
     Ok(())
+}
+
+/// A title is only the beginning of a long prompt.
+fn in_full(found: &Found, scene: &Scene<'_>) -> Option<String> {
+    let recording = scene.desk.recording(found.other_session.as_ref()?).ok()?;
+    let opening = recording.events(1..=recording.head_seq().min(OPENING_EVENTS)).ok()?;
+    let first = opening.iter().find_map(|recorded| match &recorded.event {
+        Event::Prompt(prompt) => recording.text(prompt.text).ok(),
+        _ => None,
+    });
+    first.filter(|text| text.trim_start().starts_with(&found.text))
 }
 
 impl Panel for Search {
@@ -62,16 +77,16 @@ impl Panel for Search {
         let [list_area, problem_area] = Layout::vertical(heights).areas(inside);
         Paragraph::new(problem).render(problem_area, buffer);
         self.picker.draw(list_area, buffer, theme, |found| {
-            let note = if found.is_from_other_session { OTHER_SESSION } else { "" };
+            let note = if found.other_session.is_some() { OTHER_SESSION } else { "" };
             let mut line = fit(one_line(&found.text, columns).into(), columns.saturating_sub(2 + note.len()), theme);
             line.push_span(Span::styled(note, theme.dim));
             line
         })
     }
 
-    fn handle(&mut self, input: &Input, _scene: &Scene<'_>) -> Flow {
+    fn handle(&mut self, input: &Input, scene: &Scene<'_>) -> Flow {
         match (self.picker.handle(input), self.picker.selected()) {
-            (Picked::Chosen, Some(found)) => Flow::Compose(found.text.clone()),
+            (Picked::Chosen, Some(found)) => Flow::Compose(in_full(found, scene).unwrap_or_else(|| found.text.clone())),
             (Picked::Cancelled, _) => Flow::Close,
             _ => Flow::Stay,
         }

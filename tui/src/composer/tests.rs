@@ -109,6 +109,15 @@ fn search_puts_an_earlier_prompt_in_the_composer() {
 }
 
 #[test]
+fn search_gives_the_whole_first_prompt_of_a_session_whose_title_is_cut() {
+    let mut seat = Seat::at(Fixture::empty());
+    seat.fixture.add_earlier_sessions().desk.sessions[0].title = "Add a CSV".into();
+    let Composed::Open(mut panel) = seat.send(&ctrl('r')) else { panic!("no panel") };
+    let chosen = panel.handle(&press(Enter), &seat.fixture.scene());
+    assert!(matches!(chosen, Flow::Compose(text) if text == "Add a CSV export to the report command"));
+}
+
+#[test]
 fn a_command_is_completed_and_a_fully_typed_one_is_sent_at_once() {
     let mut seat = Seat::at(Fixture::empty());
     for command in crate::commands::ALL {

@@ -25,9 +25,9 @@ pub(crate) const KEYS: &[(&str, &str)] = &[
     ("alt+up", "take waiting prompts back"),
     ("esc", "interrupt, or close"),
     ("tab", "complete, or take the suggestion"),
-    ("shift+tab", "plan mode on or off"),
+    ("shift+tab", "plan mode on or off (also ctrl+alt+p)"),
     ("@  /  !", "a file, a command, your own shell command (!! keeps it from the model)"),
-    ("up  ctrl+r", "earlier prompts, and search them"),
+    ("up  ctrl+r", "earlier prompts, and search them (also ctrl+alt+h)"),
     ("ctrl+g", "edit in $EDITOR"),
     ("ctrl+v", "paste an image"),
     ("pgup  pgdn", "scroll"),
@@ -35,9 +35,12 @@ pub(crate) const KEYS: &[(&str, &str)] = &[
     ("ctrl+f", "search the transcript"),
     ("ctrl+b", "browse, select and copy"),
     ("alt+c", "copy the last answer"),
-    ("alt+a", "workers and shells"),
+    ("alt+a", "workers and shells (also ctrl+alt+a)"),
     ("ctrl+t", "carry on with an unfinished turn"),
-    ("ctrl+p", "the next role's model"),
+    ("ctrl+p", "the next role's model (also ctrl+alt+m)"),
+    ("ctrl+alt+s", "settings"),
+    ("ctrl+alt+e", "edit the plan"),
+    ("ctrl+alt+r", "read the branch and the recent sessions again"),
     ("ctrl+l", "redraw"),
     ("ctrl+z", "suspend"),
     ("ctrl+c", "clear the draft, or interrupt; twice quits"),
@@ -75,7 +78,7 @@ impl LiveScreen {
             Input::Mouse(mouse) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
                 self.footer.row_at(Position::new(mouse.column, mouse.row))?.0
             }
-            _ if input.alt() == Some(KeyCode::Char('a')) => None,
+            _ if input.alt().or(input.ctrl_alt()) == Some(KeyCode::Char('a')) => None,
             _ => return None,
         };
         Some(ActivityPanel::new(|id| Some(id) == wanted, scene))
@@ -124,6 +127,14 @@ impl LiveScreen {
         if let Some(action) = self.welcome.as_mut().and_then(|welcome| welcome.handle(input, scene)) {
             return self.actions.push(action);
         }
+        match self.welcome.as_ref().and_then(|welcome| welcome.command_clicked(input)) {
+            // It needs its text.
+            Some("goal") if scene.state.goal.is_none() => {
+                return self.composer.set_text(&format!("/goal {}", self.composer.text().trim_start_matches("/goal ")));
+            }
+            Some(name) => return self.run_command(name, "", scene),
+            None => {}
+        }
         // A drag that began in the transcript may end over the composer.
         if matches!(input, Input::Mouse(_)) && self.offer_to_transcript(input, scene) {
             return;
@@ -151,15 +162,15 @@ impl LiveScreen {
 
     /// Keys that the composer never sees.
     fn handle_shortcut(&mut self, input: &Input, scene: &Scene<'_>) -> bool {
+        if let Some(KeyCode::Char(letter)) = input.ctrl_alt() {
+            return self.handle_ctrl_alt(letter, scene);
+        }
         match (input.ctrl(), input.alt()) {
             (Some(KeyCode::Home | KeyCode::End), _) => return self.offer_to_transcript(input, scene),
             (Some(KeyCode::Char('t')), _) if !scene.state.turn.is_active() && scene.state.has_unfinished_work() => {
                 self.actions.push(Action::input(Proceed {}));
             }
-            (Some(KeyCode::Char('p')), _) => match roles::cycle(scene) {
-                Ok(action) => self.actions.push(action),
-                Err(reason) => self.report_error(reason),
-            },
+            (Some(KeyCode::Char('p')), _) => self.cycle_role(scene),
             (_, Some(KeyCode::Up)) => self.take_back_prompts(scene),
             (_, Some(KeyCode::Char('c'))) => self.actions.extend(self.transcript.last_answer(scene).map(Action::Copy)),
             _ => return false,
@@ -167,13 +178,38 @@ impl LiveScreen {
         true
     }
 
+    /// The keys that users of Pi's extensions know.
+    fn handle_ctrl_alt(&mut self, letter: char, scene: &Scene<'_>) -> bool {
+        match letter {
+            's' => self.run_command("settings", "", scene),
+            'e' => self.run_command("plan", "edit", scene),
+            'p' => self.toggle_planning(scene),
+            'm' => self.cycle_role(scene),
+            'r' => {
+                self.welcome.iter_mut().for_each(|welcome| welcome.refresh(scene));
+                self.actions.push(Action::Refresh);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn cycle_role(&mut self, scene: &Scene<'_>) {
+        match roles::cycle(scene) {
+            Ok(action) => self.actions.push(action),
+            Err(reason) => self.report_error(reason),
+        }
+    }
+
+    fn toggle_planning(&mut self, scene: &Scene<'_>) {
+        self.run_command("plan", if scene.state.plan.is_planning() { "off" } else { "on" }, scene);
+    }
+
     fn handle_ignored(&mut self, input: &Input, scene: &Scene<'_>) {
         match (input, input.plain(), input.ctrl()) {
             (_, Some(KeyCode::Esc), _) => self.interrupt(scene),
             (_, Some(KeyCode::Char('?')), _) => self.run_command("help", "", scene),
-            (_, Some(KeyCode::BackTab), _) => {
-                self.run_command("plan", if scene.state.plan.is_planning() { "off" } else { "on" }, scene);
-            }
+            (_, Some(KeyCode::BackTab), _) => self.toggle_planning(scene),
             (_, _, Some(KeyCode::Char('d'))) => self.actions.push(Action::Quit),
             (Input::Mouse(mouse), ..) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
                 match self.footer.field_at(Position::new(mouse.column, mouse.row)) {

@@ -181,6 +181,7 @@ impl LiveScreen {
                 (self.welcome, self.retired_tasks, self.is_proud) = (None, finished_tasks(scene), false)
             }
             Event::CommandStarted(_) => self.welcome = None,
+            Event::CommandFinished(_) => self.actions.push(Action::Refresh),
             Event::CommitProposed(proposed) => self.panels.push(Box::new(CommitPanel::new(proposed.contents.clone()))),
             Event::GoalChanged(changed) => {
                 self.is_proud = changed.goal.is_some_and(|goal| goal.status == GoalStatus::Complete);
@@ -199,6 +200,7 @@ impl LiveScreen {
                 }
             }
             Event::TurnEnded(ended) => {
+                self.actions.push(Action::Refresh);
                 let was_long = self.turn_began_ms.take().is_some_and(|began| recorded.time_ms - began >= LONG_RUN_MS);
                 if was_long && ended.ending != Ending::Interrupted {
                     self.actions.push(Action::Notify(format!("jar: {}", describe::ending(ended.ending))));

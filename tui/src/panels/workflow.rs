@@ -14,6 +14,10 @@ use crate::{Scene, checklist};
 pub(super) const PLAN: Tab = ("Plan", plan);
 pub(super) const TASKS: Tab = ("Tasks", tasks);
 
+pub(crate) fn plan_panel() -> TabPanel {
+    TabPanel::new("Plan", &[PLAN], 0)
+}
+
 pub(crate) fn goal_panel() -> TabPanel {
     TabPanel::new("Goal", &[TASKS], 0)
 }
@@ -31,6 +35,7 @@ fn plan(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     let mut rows = vec![("status", plan.standing().to_owned())];
     let author = if plan.is_edited { ", edited by you" } else { "" };
     rows.extend(plan.text.map(|_| ("draft", format!("{}{author}", plan.revision))));
+    rows.extend(scene.recording.plan_file(plan.revision).filter(|_| plan.text.is_some()).map(|path| ("file", path)));
     rows.extend(plan.role.clone().map(|role| ("role", role)));
     let text = plan.text.map(|text| markdown::render(&read(text, scene), columns, theme));
     stacked(vec![pairs(&rows, theme.dim, columns), text.unwrap_or_default()])

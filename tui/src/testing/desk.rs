@@ -17,6 +17,7 @@ pub(crate) struct FakeDesk {
     /// By dotted key. Any other setting comes from `default`.
     pub origins: BTreeMap<String, String>,
     pub project: ProjectFacts,
+    pub uncommitted_files: usize,
     /// Newest first. Those with another `cwd` than the project's belong to other projects.
     pub sessions: Vec<SessionRow>,
     /// By session id.
@@ -57,6 +58,10 @@ impl Desk for FakeDesk {
 
     fn project(&self) -> &ProjectFacts {
         &self.project
+    }
+
+    fn uncommitted_files(&self) -> Job<usize> {
+        self.finished(self.uncommitted_files)
     }
 
     fn sessions(&self, all_projects: bool, limit: usize) -> Fetched<Vec<SessionRow>> {

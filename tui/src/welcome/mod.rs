@@ -3,14 +3,18 @@
 mod flame;
 mod recent;
 
-use crossterm::event::{KeyCode, MouseButton, MouseEventKind};
+use std::sync::mpsc::TryRecvError;
+
+use crossterm::event::KeyCode;
+use jar_reducers::describe::count;
+use jar_reducers::routing::DEFAULT_ROLE;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Paragraph, Widget};
 
 use self::recent::Recent;
-use crate::ports::Fetched;
+use crate::ports::{Fetched, Job};
 use crate::widgets::frame::centered;
 use crate::widgets::text::{fit, paragraphs};
 use crate::{Action, Input, Scene, facts};
@@ -25,12 +29,16 @@ const JAR_ROWS: u16 = 3;
 const GAP_COLUMNS: u16 = 4;
 const MOTTO: &str = "Every step is kept, so try things.";
 const KEYS: [(&str, &str); 4] = [("?", " help"), ("/", " commands"), ("@", " files"), ("!", " shell")];
+/// A click runs each.
+const COMMANDS: [&str; 4] = ["settings", "roles", "plan", "goal"];
+const POLL_MS: i64 = 50;
 
 /// What a line of the card is. On a short screen, the earlier kinds go first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Motto,
     Space,
+    Commands,
     Keys,
     Fact,
     Heading,
@@ -39,22 +47,60 @@ enum Kind {
     Title,
 }
 
+/// git is asked only once the welcome is really drawn, and no frame waits for it.
+enum Uncommitted {
+    NotAsked,
+    Asked(Job<usize>),
+    Files(usize),
+}
+
 pub(crate) struct Welcome {
     seed: u64,
     recent: Fetched<Vec<Recent>>,
     /// Where each session, by id, was last drawn.
     places: Vec<(Rect, String)>,
+    command_places: Vec<(Rect, &'static str)>,
+    uncommitted: Uncommitted,
     is_lamp_shown: bool,
 }
 
 impl Welcome {
     pub(crate) fn new(seed: u64, scene: &Scene<'_>) -> Self {
-        Self { seed, recent: recent::load(scene), places: Vec::new(), is_lamp_shown: true }
+        Self {
+            seed,
+            recent: recent::load(scene),
+            places: Vec::new(),
+            command_places: Vec::new(),
+            uncommitted: Uncommitted::NotAsked,
+            is_lamp_shown: true,
+        }
+    }
+
+    pub(crate) fn refresh(&mut self, scene: &Scene<'_>) {
+        *self = Self::new(self.seed, scene);
+    }
+
+    pub(crate) fn command_clicked(&self, input: &Input) -> Option<&'static str> {
+        let at = input.click()?;
+        self.command_places.iter().find(|(place, _)| place.contains(at)).map(|(_, name)| *name)
+    }
+
+    fn poll_git(&mut self, scene: &Scene<'_>) {
+        if matches!(self.uncommitted, Uncommitted::NotAsked) {
+            self.uncommitted = Uncommitted::Asked(scene.desk.uncommitted_files());
+        }
+        let Uncommitted::Asked(job) = &self.uncommitted else { return };
+        match job.try_recv() {
+            Err(TryRecvError::Empty) => {}
+            // `jar doctor` says what is wrong with git.
+            answer => self.uncommitted = Uncommitted::Files(answer.ok().and_then(Result::ok).unwrap_or(0)),
+        }
     }
 
     pub(crate) fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
         let next_ms = (scene.now_ms.div_euclid(flame::FRAME_MS) + 1) * flame::FRAME_MS;
-        (scene.theme.motion && self.is_lamp_shown).then_some(next_ms)
+        let for_git = matches!(self.uncommitted, Uncommitted::Asked(_)).then_some(scene.now_ms + POLL_MS);
+        (scene.theme.motion && self.is_lamp_shown).then_some(next_ms).or(for_git)
     }
 
     pub(crate) fn handle(&self, input: &Input, _scene: &Scene<'_>) -> Option<Action> {
@@ -63,15 +109,16 @@ impl Welcome {
                 let number = u64::from(digit.to_digit(10)?);
                 &self.sessions().iter().find(|session| session.number == number)?.row.id
             }
-            (Input::Mouse(mouse), _) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
-                &self.places.iter().find(|(place, _)| place.contains(Position::new(mouse.column, mouse.row)))?.1
+            _ => {
+                let at = input.click()?;
+                &self.places.iter().find(|(place, _)| place.contains(at))?.1
             }
-            _ => return None,
         };
         Some(Action::Resume(id.clone()))
     }
 
     pub(crate) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) {
+        self.poll_git(scene);
         let area = area.inner(Margin::new(1, 0));
         let is_beside = area.width >= LAMP_COLUMNS + GAP_COLUMNS + MIN_CARD_COLUMNS && area.height >= MIN_LAMP_ROWS;
         let lamp_columns = if is_beside { LAMP_COLUMNS + GAP_COLUMNS } else { 0 };
@@ -84,11 +131,16 @@ impl Welcome {
             self.draw_lamp(lamp, buffer, scene);
         }
         self.places.clear();
+        self.command_places.clear();
         for (place, (kind, line)) in card.rows().zip(lines) {
             fit(line, columns.into(), scene.theme).render(place, buffer);
             if let Kind::Session(from_end) = kind {
                 let id = self.sessions().iter().nth_back(from_end).map(|session| session.row.id.clone());
                 self.places.extend(id.map(|id| (place, id)));
+            } else if kind == Kind::Commands {
+                let widths = COMMANDS.map(|name| Constraint::Length(name.len() as u16 + 1));
+                let places = Layout::horizontal(widths).spacing(2).areas::<{ COMMANDS.len() }>(place);
+                self.command_places = places.into_iter().zip(COMMANDS).collect();
             }
         }
     }
@@ -116,8 +168,7 @@ impl Welcome {
         let title = titled("jar ", env!("CARGO_PKG_VERSION"));
         let mut lines = vec![(Kind::Title, title), (Kind::Motto, MOTTO.into()), space()];
 
-        let facts = facts::all(scene).into_iter().filter(|(label, _)| *label != "session");
-        lines.extend(facts.map(|(label, value)| {
+        lines.extend(self.facts(scene).into_iter().map(|(label, value)| {
             (Kind::Fact, Line::from(vec![Span::styled(format!("{label:9}"), theme.dim), Span::raw(value)]))
         }));
         match &self.recent {
@@ -135,8 +186,23 @@ impl Welcome {
         }
         let keys = KEYS.map(|(key, meaning)| [Span::styled(key, theme.accent), Span::styled(meaning, theme.dim)]);
         let keys = Line::from(keys.map(|pair| pair.to_vec()).join(&Span::raw("  ")));
-        lines.extend([space(), (Kind::Keys, keys)]);
+        let commands = Line::styled(COMMANDS.map(|name| format!("/{name}")).join("  "), theme.accent);
+        lines.extend([space(), (Kind::Commands, commands), (Kind::Keys, keys)]);
         lines
+    }
+
+    fn facts(&self, scene: &Scene<'_>) -> Vec<(&'static str, String)> {
+        let mut facts = facts::all(scene);
+        facts.retain(|(label, _)| *label != "session");
+        if let Uncommitted::Files(files @ 1..) = self.uncommitted {
+            let place = facts.iter().rposition(|(label, _)| matches!(*label, "project" | "branch"));
+            let note = format!("{}{} uncommitted", scene.theme.separator(), count(files as u64, "file"));
+            place.into_iter().for_each(|at| facts[at].1.push_str(&note));
+        }
+        let roles = scene.desk.settings().policy.roles.keys().filter(|role| *role != DEFAULT_ROLE);
+        let roles = roles.map(|role| facts::single_line(role)).collect::<Vec<_>>().join(", ");
+        facts.extend((!roles.is_empty()).then_some(("roles", roles)));
+        facts
     }
 }
 

@@ -53,3 +53,15 @@ fn a_failed_listing_says_why() {
     let shown = screen(80, 20, |area, buffer| welcome.draw(area, buffer, &fixture.scene()));
     assert!(shown.contains("cannot be listed: locked") && !shown.contains("csv-export"), "{shown}");
 }
+
+#[test]
+fn it_names_the_roles_and_counts_what_is_uncommitted_again_on_a_refresh() {
+    let mut fixture = Fixture::empty();
+    fixture.set("roles.plan", "@default").set("roles.smol", "@default").desk.uncommitted_files = 3;
+    let mut welcome = Welcome::new(7, &fixture.scene());
+    let shown = screen(80, 20, |area, buffer| welcome.draw(area, buffer, &fixture.scene()));
+    assert!(shown.contains("main · 3 files uncommitted") && shown.contains("roles    plan, smol"), "{shown}");
+    fixture.desk.uncommitted_files = 0;
+    welcome.refresh(&fixture.scene());
+    assert!(!screen(80, 20, |area, buffer| welcome.draw(area, buffer, &fixture.scene())).contains("uncommitted"));
+}

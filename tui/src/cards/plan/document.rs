@@ -10,7 +10,7 @@ use ratatui::widgets::Widget;
 
 use crate::facts::single_line;
 use crate::widgets::pager::Pager;
-use crate::widgets::text::fit;
+use crate::widgets::text::{fit, paragraphs};
 use crate::widgets::{markdown, scrolled};
 use crate::{Input, Scene, Theme};
 
@@ -53,6 +53,10 @@ impl Document {
                 self.headings.push(Heading { text: single_line(section.heading), level, line });
             }
             self.lines.extend(markdown::render(&text.join("\n"), columns, scene.theme));
+        }
+        if let Some(path) = scene.recording.plan_file(scene.state.plan.revision) {
+            self.lines.push(Line::default());
+            self.lines.extend(paragraphs(&format!("You can also edit {path}"), scene.theme.dim, columns));
         }
         self.go_to(self.current);
     }

@@ -5,6 +5,7 @@ use jar_reducers::conversation::BYTES_PER_TOKEN;
 use jar_reducers::describe::count;
 use jar_reducers::figures::tokens;
 use jar_reducers::message::ToolSpec;
+use jar_reducers::skills::Skill;
 use jar_reducers::{State, Text};
 use ratatui::text::{Line, Span};
 
@@ -37,12 +38,14 @@ pub(super) fn lines(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     upkeep.extend(done.into_iter().filter(|row| row.1 > 0).map(|(label, number, noun)| (label, count(number, noun))));
     let size = |bytes: u64| tokens(scaled(state, bytes.div_ceil(BYTES_PER_TOKEN)));
     let files = state.environment.instructions.iter().map(|file| (file.path.as_str(), size(file.text.bytes.into())));
+    let skills = state.environment.skills.iter().map(|skill| (skill.name.as_str(), size(skill_bytes(skill))));
     let tools: Vec<_> = tool_bytes(scene).into_iter().map(|(name, bytes)| (name, size(bytes))).collect();
     stacked(vec![
         paragraphs(&heading, theme.accent, columns),
         grid::lines(&shares, budget.window_tokens, columns),
         pairs(&upkeep, theme.dim, columns),
         section("Instruction files", &files.collect::<Vec<_>>(), theme, columns),
+        section("Skills, until they are loaded", &skills.collect::<Vec<_>>(), theme, columns),
         section("Tools", &tools, theme, columns),
     ])
 }
@@ -54,10 +57,15 @@ fn used_shares(state: &State, theme: &Theme) -> Vec<Share> {
     let in_system = state.conversation.prefix.iter().flat_map(|prefix| prefix.instructions());
     let in_system = in_system.map(|file| estimate(file.text)).sum::<u64>().min(parts.system);
     let in_notices = files.saturating_sub(in_system).min(parts.notices);
+    let skills = state.environment.skills.iter().map(skill_bytes).sum::<u64>().div_ceil(BYTES_PER_TOKEN);
+    let can_load =
+        state.conversation.prefix.iter().any(|prefix| prefix.set.tool_names.iter().any(|name| name == "load_skill"));
+    let skills = if can_load { skills.min(parts.system - in_system) } else { 0 };
     let rows = [
-        ("system prompt", "S", theme.accent, parts.system - in_system),
+        ("system prompt", "S", theme.accent, parts.system - in_system - skills),
         ("tools", "T", theme.code, parts.tools),
         ("instruction files", "I", theme.good, in_system + in_notices),
+        ("skills", "K", theme.warning, skills),
         ("summary", "Z", theme.bad, parts.summary),
         ("messages", "M", theme.warning, parts.prompts + parts.notices - in_notices + parts.replies),
         ("tool calls", "C", theme.good, parts.calls),
@@ -69,6 +77,11 @@ fn used_shares(state: &State, theme: &Theme) -> Vec<Share> {
         tokens: scaled(state, part),
     };
     rows.map(share).into()
+}
+
+/// Of its line in the catalog.
+fn skill_bytes(skill: &Skill) -> u64 {
+    skill.name.len() as u64 + u64::from(skill.description.bytes)
 }
 
 fn estimate(text: Text) -> u64 {
