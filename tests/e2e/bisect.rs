@@ -67,6 +67,15 @@ fn what_one_run_leaves_behind_does_not_reach_the_next_even_in_a_bundle() {
 }
 
 #[test]
+fn a_bug_that_a_restore_took_back_is_still_found() {
+    let jar = with_steps(&["one", "BUG", "three"]);
+    jar.jar(&["restore", "1@1"]).success();
+    jar.play(&["--resume", "1", "again"], [bash("echo four >> steps"), done()]).success();
+    bisect(&jar, &["1"], HAS_NO_BUG).success().stdout_has("+BUG");
+    bisect(&jar, &["1"], "true").exits(1).stderr_has("the end is good");
+}
+
+#[test]
 fn an_outside_change_is_named_as_such() {
     let jar = with_steps(&["one"]);
     jar.write("steps", "one\nBUG\n");

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use jar_reducers::Bodies;
-use jar_reducers::diff::FileChange;
+use jar_reducers::diff::{Author, FileChange};
 use jar_reducers::tasks::TaskStatus;
 use jar_runtime::files::{Comparison, file_change};
 use jar_runtime::session::codec::stored;
@@ -82,12 +82,22 @@ impl<'a> Bisection<'a> {
     /// `test` judges the scratch directory, which holds the snapshot at the event that it is given.
     pub fn run(&self, scratch: &mut Scratch, mut test: impl FnMut(u64) -> Result<Mark>) -> Result<Culprit> {
         let mut runs = 0;
-        let conclusion = search(self.changes(), |point| {
+        let mut judge = |point: usize| {
             let Shot { seq, snapshot, .. } = &self.points[point];
             scratch.move_to(self.session.history(), stored(snapshot.tree.0)).map_err(explain_missing)?;
             runs += 1;
             test(*seq)
-        })?;
+        };
+        let mut conclusion = search(self.changes(), &mut judge)?;
+        // Whoever rewinds a bug and then looks for it means the changes that were undone.
+        if let Conclusion::EndIsGood(good) = conclusion {
+            for undone in self.before_restores(good) {
+                if let found @ Conclusion::FirstBad(_) = search(undone, &mut judge)? {
+                    conclusion = found;
+                    break;
+                }
+            }
+        }
         let (id, seq_of) = (self.session.id(), |point: usize| self.points[point].seq);
         let (cause, hint) = match conclusion {
             Conclusion::FirstBad(suspects) => {
@@ -108,6 +118,11 @@ impl<'a> Bisection<'a> {
             ),
         };
         Err(Error::failed(cause, hint))
+    }
+
+    /// The changes that a restore up to `point` followed, the latest first.
+    fn before_restores(&self, point: usize) -> impl Iterator<Item = usize> {
+        (1..point).rev().filter(|before| matches!(self.points[before + 1].snapshot.by, Author::Restore(_)))
     }
 
     fn culprit(&self, point: usize, skipped: Vec<u64>, runs: u32) -> Result<Culprit> {
