@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{Command, NewArgs};
+use crate::failure::Outcome;
+use crate::{mistyped, overview};
 
 const GLOBAL_HEADING: &str = "Options for every command";
 const SET: &str = "set";
@@ -17,6 +19,10 @@ Examples:
   jar resume 1                                  continue the newest session
   jar run \"fix the failing test\"                one headless run
   jar replay 1                                  what happened in the newest session
+  jar restore 1@12                              undo its changes after event 12
+
+A session is named by its number in `jar sessions`, where 1 is the newest, or by its id or name.
+SESSION@SEQ is one of its events, as `jar replay` numbers them.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 the store is damaged or cannot be written,\n\
 4 a card is waiting for a person.";
@@ -51,15 +57,21 @@ pub(crate) struct Globals {
 
 impl Cli {
     pub(crate) fn definition() -> clap::Command {
-        with_set_option(Self::command())
+        overview::with_grouped_help(with_set_option(Self::command()))
     }
 
-    pub(crate) fn parse_or_exit(args: Vec<OsString>) -> Self {
-        let matches = Self::definition().get_matches_from(args);
+    /// Help, and clap's own errors, end the process.
+    pub(crate) fn read(args: &[OsString]) -> Outcome<Self> {
+        let parsed = Self::definition().try_get_matches_from(args);
+        if parsed.as_ref().map_or(true, |matches| matches.contains_id("prompt")) {
+            mistyped::command(args).map_or(Ok(()), Err)?;
+        }
+        let matches = parsed.unwrap_or_else(|error| mistyped::with_examples(error, args).exit());
+        mistyped::option_before_command(&matches).map_or(Ok(()), Err)?;
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         cli.globals.overrides = levels.filter_map(|level| level.get_many(SET)).flatten().cloned().collect();
-        cli
+        Ok(cli)
     }
 }
 
@@ -81,7 +93,7 @@ mod tests {
 
     #[test]
     fn set_is_gathered_in_order_from_before_and_after_the_command() {
-        let args = "jar --set a=1 config --set b=2 list --set c=3".split(' ').map(OsString::from).collect();
-        assert_eq!(Cli::parse_or_exit(args).globals.overrides, ["a=1", "b=2", "c=3"]);
+        let args: Vec<_> = "jar --set a=1 config --set b=2 list --set c=3".split(' ').map(OsString::from).collect();
+        assert_eq!(Cli::read(&args).unwrap().globals.overrides, ["a=1", "b=2", "c=3"]);
     }
 }

@@ -20,6 +20,7 @@ use signal_hook::iterator::Signals;
 
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::Output;
+use crate::progress::Progress;
 
 pub(crate) struct Headless {
     pub output: Output,
@@ -53,6 +54,7 @@ impl Headless {
     pub(crate) fn drive(mut self, mut live: Live) -> Outcome {
         let (session, mut last_failure, mut had_turn) = (live.session().clone(), None, false);
         let (mut paused_goal, mut wants_opinion, mut failed_opinion) = (false, false, None);
+        let progress = Progress::unless(self.json, "working");
         // At a card, the workers first finish what they are doing.
         while !live.is_idle()
             || (live.state().card().is_some() && live.state().team.is_running())
@@ -63,8 +65,15 @@ impl Headless {
             }
             match live.next(self.deadline)? {
                 Some(Update::Recorded(recorded, address)) => {
+                    if let (Event::RetryScheduled(_), Some(failed), false) = (&recorded.event, &last_failure, self.json)
+                    {
+                        self.output.note(format!("  {}", request_failure(failed, &session)?.cause));
+                    }
                     self.show(&recorded, address, &session)?;
                     match recorded.event {
+                        Event::ModelRequest(_) => progress.now("waiting for the model"),
+                        Event::ToolCall(call) => progress.now(&format!("running {}", call.name)),
+                        Event::ModelResponse(_) | Event::ToolResult(_) => progress.now("working"),
                         Event::ConsultWanted(_) => (wants_opinion, had_turn) = (true, false),
                         Event::Opinion(opinion) if wants_opinion && opinion.standing == Standing::Failed => {
                             failed_opinion = Some(opinion);
@@ -88,6 +97,7 @@ impl Headless {
                 Some(Update::Streamed(_)) | None => {}
             }
         }
+        drop(progress);
         let (state, plan_file) = (live.state().clone(), live.plan_file());
         report_worktrees(self.output, &live);
         live.close()?;

@@ -38,6 +38,8 @@ pub(crate) fn is_for_archiver(args: &[OsString]) -> bool {
     }
     let words: Vec<&str> = words.iter().map(String::as_str).skip_while(|word| word.starts_with("-J")).collect();
     match words.split_first() {
+        // The archiver refuses this, and other agents continue a session with it.
+        Some((&"-c", [])) => false,
         Some((first, _)) if first.starts_with('-') => {
             (is_mode_option(first) || is_modifier_option(first)) && words.iter().any(|word| is_mode_option(word))
         }
@@ -134,7 +136,7 @@ mod tests {
     #[test]
     fn prompts_and_own_options_are_not() {
         let lines = "|fix|cut|fix a.jar|if it fails|fmt|test|text|ten|next|fun|i need help|uv sync|menu|vet|run cf|\
-                     config --list|-C dir config|-v|--version|--help|@fast hello|@cf|-";
+                     config --list|-C dir config|-v|--version|--help|@fast hello|@cf|-|-c";
         for line in lines.split('|') {
             assert!(!hands_over(line), "{line}");
         }

@@ -9,7 +9,10 @@ mod headless;
 mod interactive;
 mod jdk;
 mod launch;
+mod mistyped;
 mod output;
+mod overview;
+mod progress;
 mod restoring;
 mod stdin;
 
@@ -35,9 +38,14 @@ fn main() -> ExitCode {
     let (output, outcome) = if jdk::is_for_archiver(own_args) {
         (Output::new(clap::ColorChoice::Auto), Err(jdk::hand_over(own_args)))
     } else {
-        let Cli { globals, command, new_session } = Cli::parse_or_exit(args);
-        let output = Output::new(globals.color);
-        (output, Context::new(globals, output).and_then(|context| commands::run(&context, command, new_session)))
+        match Cli::read(&args) {
+            Ok(Cli { globals, command, new_session }) => {
+                let output = Output::new(globals.color);
+                let context = Context::new(globals, output);
+                (output, context.and_then(|context| commands::run(&context, command, new_session)))
+            }
+            Err(failure) => (Output::new(clap::ColorChoice::Auto), Err(failure)),
+        }
     };
     let exit = outcome.unwrap_or_else(|failure| {
         output.failure(&failure);

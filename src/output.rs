@@ -10,6 +10,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use jar_reducers::plain::{printable, width};
 
 use crate::failure::{Exit, Failure, Outcome};
+use crate::progress;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -56,6 +57,7 @@ impl Output {
 
     /// Writes results exactly as given, buffered. A closed pipe ends `write` early, and is not an error.
     pub(crate) fn results(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome<()> {
+        let _pause = progress::pause();
         let mut stdout = BufWriter::new(io::stdout().lock());
         match write(&mut stdout).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -119,6 +121,7 @@ impl Output {
             return notes.push(format!("{label}{text}"));
         }
         let line = format!("{}{}\n", self.stderr.paint(style, label), printable(&text.to_string()));
+        let _pause = progress::pause();
         // There is nowhere left to report that standard error is gone.
         let _ = io::stderr().write_all(line.as_bytes());
     }

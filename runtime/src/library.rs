@@ -83,6 +83,12 @@ impl Library {
 
     /// Files that the bundle left to a git commit come from the repository here, or else the one that it lies in.
     pub fn open_bundle(&self, path: &Path) -> Result<History> {
+        if path.is_dir() {
+            return Err(Error::usage(
+                format!("{} is a directory", path.display()),
+                "name one bundle in it; only `jar replay --check`, `--rerun` and `jar import` take a directory",
+            ));
+        }
         let history = open_bundle(path)?;
         if let Some(base) = history.manifest().and_then(|manifest| manifest.base.as_deref()) {
             let beside = || Commit::open(&Project::discover(path.canonicalize().ok()?.parent()?).ok()?.root, base);

@@ -8,8 +8,16 @@ use crate::context::Context;
 use crate::failure::{Exit, Outcome};
 use crate::launch;
 
+const EXAMPLES: &str = "\
+An editor starts this command; it is not for typing into.
+
+Examples:
+  jar acp                         with your default model
+  jar acp --model claude/opus";
+
 /// Let an editor drive jar, over the Agent Client Protocol on standard input and output
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {}
 
 pub(super) fn run(context: &Context, Args {}: Args) -> Outcome {

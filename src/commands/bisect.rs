@@ -17,13 +17,23 @@ use super::blame::in_project;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{BOLD, DIM, Output, PLAIN};
+use crate::progress;
 
 const SKIP_CODE: i32 = 125;
 /// These would lead git from the scratch directory to the user's repository.
 const GIT_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 
+const EXAMPLES: &str = "\
+The command runs in a scratch copy of each snapshot that it tests. Your files are not touched.
+
+Examples:
+  jar bisect 1 -- sh test.sh                     which call of the newest session broke the test?
+  jar bisect 1 --since 12 -- sh test.sh          it failed at first, and passed at event 12
+  jar bisect 1 --with node_modules -- npm test   bring along what snapshots leave out";
+
 /// Find the first change of a session after which a command fails
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The session, and with @SEQ the event at which the search ends
     #[arg(value_name = "REF")]
@@ -53,20 +63,30 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
         return Err(failure.hint("give --since an earlier event"));
     }
     let bisection = Bisection::new(&located.session, args.since.unwrap_or(0), located.seq)?;
-    let mut scratch = prepare(&library, &bisection, &args)?;
+    let mut scratch = progress::during(args.json, "copying files", || prepare(&library, &bisection, &args))?;
     // Ctrl-C ends the command, and jar stays to delete the scratch directory.
     let interrupted = Arc::new(AtomicBool::new(false));
     let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, interrupted.clone());
     let root = scratch.root().to_owned();
     let below = RelPath::within(&library.project.root, &library.cwd).unwrap_or_default();
-    output.note(format!("bisecting {}", count(bisection.changes() as u64, "change")));
+    // The command writes to the terminal too, so progress comes in whole lines.
+    let (is_watched, mut runs) = (!args.json && progress::is_watched(), 0);
+    let report = |text: String| is_watched.then(|| output.note(text));
+    let expected_runs = bisection.changes().next_power_of_two().ilog2() + 1;
+    report(format!(
+        "bisecting {}, in about {}",
+        count(bisection.changes() as u64, "change"),
+        count(expected_runs.into(), "run")
+    ));
     let culprit = bisection.run(&mut scratch, |seq| {
         let cwd = root.join(below.as_path()).canonicalize().ok().filter(|cwd| cwd.is_dir() && cwd.starts_with(&root));
+        runs += 1;
+        report(format!("run {runs}: testing event {seq}"));
         let mark = judge(&args.command, cwd.as_deref().unwrap_or(&root), seq);
         if interrupted.load(Ordering::Relaxed) {
             return Err(Error::failed("the search was interrupted", "run it again to start over"));
         }
-        mark.inspect(|mark| output.note(format!("event {seq}: {mark:?}").to_lowercase()))
+        mark.inspect(|mark| _ = report(format!("event {seq}: {mark:?}").to_lowercase()))
     })?;
     if args.json { output.json(&culprit) } else { print(output, &culprit) }.map(|()| Exit::Done)
 }

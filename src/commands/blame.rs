@@ -15,11 +15,21 @@ use serde::Serialize;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{BOLD, DIM, Output, PLAIN};
+use crate::progress;
 
 const PROMPT_COLUMNS: usize = 200;
 
+const EXAMPLES: &str = "\
+A line that no recorded call wrote shows `-`.
+
+Examples:
+  jar blame src/stats.py               every line
+  jar blame src/stats.py:12            one line, with its call and prompt
+  jar blame src/stats.py:10-20 --json";
+
 /// Show the session, call and prompt that wrote each line of a file
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// A file, with :LINE or :FIRST-LAST for a part of it
     #[arg(value_name = "PATH[:LINE]")]
@@ -66,7 +76,8 @@ pub(crate) fn run(context: &Context, Args { target, json }: Args) -> Outcome {
     let name = name.unwrap_or(&target);
     let content = read_text(name)?;
     let real = fs::canonicalize(name).unwrap_or_else(|_| name.into());
-    let blamed = blame(&library, &in_project(&library, &real)?, &content)?;
+    let path = in_project(&library, &real)?;
+    let blamed = progress::during(json, "reading the sessions", || blame(&library, &path, &content))?;
     blamed.warnings.iter().for_each(|warning| output.warn(warning));
     let total = blamed.lines.len();
     let (first, last) = range.unwrap_or((1, total));

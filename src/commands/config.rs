@@ -38,12 +38,18 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// List the settings with their origins (the default)
+    #[command(after_help = "Examples:\n  jar config list\n  jar config list --project --json")]
     List,
     /// Describe every setting
+    #[command(after_help = "Examples:\n  jar config keys | grep pair")]
     Keys,
     /// Print a setting's value, or list a table
+    #[command(after_help = "Examples:\n  jar config get pair.review_budget\n  jar config get roles")]
     Get { key: String },
     /// Change a setting; a list is written a,b,c
+    #[command(
+        after_help = "Examples:\n  jar config set roles.default claude/sonnet\n  jar config set --project pair.mode agent-driver"
+    )]
     Set {
         key: String,
         #[arg(allow_negative_numbers = true)]
@@ -51,6 +57,7 @@ enum Action {
     },
     /// Remove a setting or a table from the file, so that it is inherited again
     #[command(visible_alias = "unset")]
+    #[command(after_help = "Examples:\n  jar config reset pair.review_budget\n  jar config reset --project --all")]
     Reset {
         #[arg(required_unless_present = "all")]
         key: Option<String>,
@@ -59,10 +66,13 @@ enum Action {
         all: bool,
     },
     /// Add items to a list
+    #[command(after_help = "Examples:\n  jar config add read_only.commands jq 'git blame'")]
     Add(Items),
     /// Remove items from a list
+    #[command(after_help = "Examples:\n  jar config remove read_only.commands 'git show'")]
     Remove(Items),
     /// Print the path of the settings file
+    #[command(after_help = "Examples:\n  jar config path\n  jar config path --project")]
     Path,
 }
 

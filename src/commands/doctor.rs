@@ -10,6 +10,7 @@ use jar_workspace::Project;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{BOLD, Output};
+use crate::progress;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,9 +38,11 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let host = Host::new(context.home.clone(), project, context.cwd.clone(), config);
     if let Some(language) = args.install {
         install::recipe(&language).into_iter().for_each(|recipe| output.note(format!("running `{}`", recipe.command)));
-        return output.line(install::install(&host, &language, &Cancel::default())?).map(|()| Exit::Done);
+        let installed =
+            progress::during(false, "installing", || install::install(&host, &language, &Cancel::default()))?;
+        return output.line(installed).map(|()| Exit::Done);
     }
-    let mut findings = doctor::examine(&host);
+    let mut findings = progress::during(args.json, "examining", || doctor::examine(&host));
     findings.retain(|finding| unreadable.is_none() || finding.area != "settings");
     if args.json { output.json(&findings) } else { print(output, &findings) }?;
     let has_failed = findings.iter().any(|finding| finding.verdict == Verdict::Failure);

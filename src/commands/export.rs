@@ -1,17 +1,19 @@
 //! `jar export`
 
 mod bundle;
+mod destination;
 mod report;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use destination::Destination;
 use jar_reducers::describe::count;
 use jar_runtime::redact::Removed;
 
 use super::replay::warn_of_torn_tail;
 use crate::context::Context;
 use crate::failure::{Exit, Outcome};
-use crate::output::Output;
+use crate::progress::Progress;
 
 const MAX_NAMES_SHOWN: usize = 20;
 
@@ -20,7 +22,9 @@ An export holds the prompts, the tools' output and the project's files, and only
 Credentials, env files and key files are left out of it. Patterns can miss, so read it before you share it.
 
 Examples:
-  jar export 1 --format replay -o fix.replay         the newest session
+  jar export 1 -o fix.replay                         the newest session, as a bundle
+  jar export 1 -o session.html                       as a page for a reviewer
+  jar export 1 --format markdown -o - | less         to standard output
   jar export 1@40 --snapshots none -o a.replay       its first 40 events, without the files
   jar export 1 --snapshots changed -o a.replay       a fixture to keep in this repository";
 
@@ -31,10 +35,10 @@ pub(crate) struct Args {
     /// The session, up to an event if it ends in @SEQ
     #[arg(value_name = "REF")]
     reference: String,
-    /// What to write
-    #[arg(long, value_enum, default_value_t = Format::Replay)]
-    format: Format,
-    /// The file to write; it is replaced whole or not at all
+    /// What to write [default: by the file's ending (.html, .md, .jsonl for pi, .json for atif), or else replay]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// The file to write, which is replaced whole or not at all; `-` is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Keep credentials, env files and key files
@@ -44,7 +48,7 @@ pub(crate) struct Args {
     bundle: bundle::Options,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     /// A bundle, which `jar replay` and `jar verify` read without a store
     Replay,
@@ -58,38 +62,54 @@ enum Format {
     Atif,
 }
 
+impl Format {
+    fn of(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("html" | "htm") => Self::Html,
+            Some("md" | "markdown") => Self::Markdown,
+            Some("jsonl") => Self::Pi,
+            Some("json") => Self::Atif,
+            _ => Self::Replay,
+        }
+    }
+}
+
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let library = context.library()?;
     let located = library.resolve(&args.reference)?;
     warn_of_torn_tail(context.output, &located);
     let known_keys = if args.no_redact { None } else { Some(context.settings()?.secrets()) };
-    let write_report = |render| report::write(render, &located, known_keys.as_deref(), &args.output);
-    let (session, removed) = match args.format {
-        Format::Replay => bundle::write(context.output, &library, &located, known_keys.as_deref(), &args)?,
+    let format = args.format.unwrap_or_else(|| Format::of(&args.output));
+    let to = Destination::prepare(context.output, &args.output, format == Format::Replay)?;
+    let _progress = Progress::start("exporting");
+    let write_report = |render| report::write(render, &located, known_keys.as_deref(), to.path());
+    let (session, removed) = match format {
+        Format::Replay => bundle::write(&to, &library, &located, known_keys.as_deref(), &args.bundle)?,
         Format::Html => write_report(jar_replay::report::html)?,
         Format::Markdown => write_report(jar_replay::report::markdown)?,
         Format::Pi => write_report(jar_interop::export::pi)?,
         Format::Atif => write_report(jar_interop::export::atif)?,
     };
-    let size = args.output.metadata().map(|file| format!(", {}", count(file.len(), "byte"))).unwrap_or_default();
+    to.deliver()?;
+    let size = to.path().metadata().map(|file| format!(", {}", count(file.len(), "byte"))).unwrap_or_default();
     let events = count(located.seq, "event");
-    context.output.line(format!("wrote {}: {events} of session {session}{size}", args.output.display()))?;
-    say_removed(context.output, &removed)?;
+    to.say(format!("wrote {to}: {events} of session {session}{size}"))?;
+    say_removed(&to, &removed)?;
     Ok(Exit::Done)
 }
 
-fn say_removed(output: Output, removed: &Removed) -> Outcome<()> {
+fn say_removed(to: &Destination, removed: &Removed) -> Outcome<()> {
     if !removed.secrets().is_empty() {
         let files = if removed.files.is_empty() { String::new() } else { format!(" and {}", names(&removed.files)) };
-        output.line(format!("redacted {}, from {}{files}", removed.secrets(), count(removed.texts, "text")))?;
+        to.say(format!("redacted {}, from {}{files}", removed.secrets(), count(removed.texts, "text")))?;
     }
     if !removed.left_out.is_empty() {
-        output.line(format!("left out env and key files: {}", names(&removed.left_out)))?;
+        to.say(format!("left out env and key files: {}", names(&removed.left_out)))?;
     }
     let in_workers = removed.stuck_in_workers.iter().map(|(session, seq)| format!("{session}@{seq}"));
     let seqs = names(removed.stuck_seqs.iter().map(u64::to_string).chain(in_workers));
     if !seqs.is_empty() {
-        output.warn(format!("a secret is part of these events, as a file's name is, and was not removed: {seqs}"));
+        to.output.warn(format!("a secret is part of these events, as a file's name is, and was not removed: {seqs}"));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use jar_reducers::figures::size;
 use super::marking::describe;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::progress::Progress;
 
 const EXAMPLES: &str = "\
 Only what `jar rm` removed is deleted, in every project. It is safe to run beside live sessions.
@@ -26,6 +27,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let store = context.library()?.store;
+    let _progress = Progress::start("collecting garbage");
     let collected = if args.dry_run { store.preview_gc() } else { store.gc() }.map_err(refusal)?;
     let (delete, free) = if args.dry_run { ("would delete", "would free") } else { ("deleted", "freed") };
     for row in &collected.deleted {

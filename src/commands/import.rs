@@ -1,17 +1,17 @@
 //! `jar import`
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use jar_interop::{Error, Importer, Remark, Report, agent_stores, session_files};
+use jar_reducers::describe::count;
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::Output;
+use crate::output::{Output, shell_word};
+use crate::progress::Progress;
 
 /// For each file and kind. `--json` lists them all.
 const MAX_REMARKS_SHOWN: usize = 20;
-const BAR_COLUMNS: usize = 24;
 
 const EXAMPLES: &str = "\
 Importing a file again adds only what is new in it. The files are never changed.
@@ -42,14 +42,14 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         args.paths.iter().flat_map(|path| session_files(path)).collect()
     };
     let (mut exit, mut latest, mut unchanged, total) = (Exit::Done, None, 0, files.len());
-    let mut bar = Bar { done: 0, total, columns: 0 };
-    bar.show();
+    let (mut files_read, mut sessions) = (0, 0);
+    let progress = Progress::unless(args.json, "importing").of(total);
     importer.import_all(files, is_sweep, |imported| {
-        bar.clear();
         match imported {
             Ok((report, was_read)) => {
                 if was_read {
-                    warn_about(output, &report);
+                    warn_about(output, &report, is_sweep);
+                    (files_read, sessions) = (files_read + 1, sessions + report.sessions.len() as u64);
                     latest = report.sessions.first().copied();
                 } else {
                     unchanged += 1;
@@ -68,15 +68,22 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
                 exit = if exit == Exit::Store { exit } else { failure.exit };
             }
         }
-        bar.done += 1;
-        bar.show();
+        progress.advance();
         Ok::<_, Failure>(())
     })?;
+    drop(progress);
     if unchanged > 0 {
         output.note(format!("files unchanged since the last import: {unchanged} of {total}"));
     }
-    if let Some(id) = latest.filter(|_| !args.json) {
-        output.hint(format!("see it with `jar replay {id}`, or continue it with `jar run --resume {id} PROMPT`"));
+    match latest.filter(|_| !args.json) {
+        Some(_) if files_read > 1 => {
+            output.note(format!("{} from {}", count(sessions, "session"), count(files_read, "file")));
+            output.hint(
+                "`jar sessions --all` lists them, `jar search WORDS` finds one, and `jar resume ID` continues it",
+            );
+        }
+        Some(id) => output.hint(format!("see it with `jar replay {id}`, or continue it with `jar resume {id}`")),
+        None => {}
     }
     Ok(exit)
 }
@@ -93,34 +100,16 @@ fn files_in_stores(output: Output) -> Vec<Result<PathBuf, Error>> {
     files
 }
 
-/// Progress on a terminal. It is cleared for whatever is printed next.
-struct Bar {
-    done: usize,
-    total: usize,
-    /// What it now takes up.
-    columns: usize,
-}
-
-impl Bar {
-    fn show(&mut self) {
-        let Self { done, total, .. } = *self;
-        if total > 1 && done < total && io::stderr().is_terminal() {
-            let bar = format!("[{:<BAR_COLUMNS$}] {done}/{total}", "#".repeat(done * BAR_COLUMNS / total));
-            self.columns = bar.len();
-            _ = write!(io::stderr(), "{bar}");
-        }
+fn warn_about(output: Output, report: &Report, is_sweep: bool) {
+    let remarks = (report.skipped.len() + report.warnings.len()) as u64;
+    // Years of history would bury the results.
+    if is_sweep && remarks > 1 {
+        let file = shell_word(&report.source);
+        output.warn(format!("{remarks} lines were skipped or mended, which `jar import {file}` lists"));
+    } else {
+        warn_of(output, &report.source, "was skipped", &report.skipped);
+        warn_of(output, &report.source, "was imported", &report.warnings);
     }
-
-    fn clear(&mut self) {
-        if self.columns > 0 {
-            _ = write!(io::stderr(), "\r{}\r", " ".repeat(std::mem::take(&mut self.columns)));
-        }
-    }
-}
-
-fn warn_about(output: Output, report: &Report) {
-    warn_of(output, &report.source, "was skipped", &report.skipped);
-    warn_of(output, &report.source, "was imported", &report.warnings);
     if report.unknown_records > 0 {
         let (source, count) = (&report.source, report.unknown_records);
         output.warn(format!("{source}: records of unknown type are kept out of the context: {count}"));
@@ -141,8 +130,7 @@ fn summary(report: &Report) -> String {
     let always = [(report.tool_calls, "tool call"), (report.usage.output, "output token")];
     let if_any = [(report.unknown_records, "unknown record"), (report.skipped.len() as u64, "skipped line")];
     let counts = always.into_iter().chain(if_any.into_iter().filter(|(count, _)| *count > 0));
-    let counts: Vec<_> =
-        counts.map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" })).collect();
+    let counts: Vec<_> = counts.map(|(number, noun)| count(number, noun)).collect();
     format!("{}  {}  {} ({})", ids.join(" "), report.agent.name(), report.source, counts.join(", "))
 }
 

@@ -10,6 +10,7 @@ use crate::confirm::confirm;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::Output;
+use crate::progress;
 
 /// Anything shorter is all over every session.
 const MIN_TEXT_BYTES: usize = 4;
@@ -36,7 +37,7 @@ pub(crate) struct Args {
     #[arg(long = "text", value_name = "SECRET", allow_hyphen_values = true)]
     texts: Vec<String>,
     /// Only say what would be erased
-    #[arg(long)]
+    #[arg(long, short = 'n')]
     dry_run: bool,
     /// Do not ask
     #[arg(long, short)]
@@ -51,7 +52,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     } else {
         Wanted::Texts(args.texts.into_iter().map(secret).collect::<Outcome<_>>()?)
     };
-    let survey = survey(&library.store, named.map(|row| row.id), &wanted)?;
+    let survey = progress::during(false, "searching", || survey(&library.store, named.map(|row| row.id), &wanted))?;
     let is_found = !survey.secrets().is_empty();
     output.line(findings(&survey))?;
     if args.dry_run {
@@ -61,7 +62,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         return Ok(Exit::Failed);
     } else if library.store.sessions_dir().exists() {
         // Also with nothing found: this finishes a redaction that was cut short.
-        library.store.erase(&survey.erasure).map_err(|error| match error {
+        progress::during(false, "erasing", || library.store.erase(&survey.erasure)).map_err(|error| match error {
             Error::Leased { .. } => Failure::new(Exit::Store, error).hint("end that jar first; nothing was erased"),
             _ => error.into(),
         })?;

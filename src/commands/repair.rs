@@ -9,6 +9,7 @@ use jar_workspace::Project;
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::progress::Progress;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,6 +34,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         let failure = Failure::new(Exit::Usage, "a bundle cannot be repaired");
         return Err(failure.hint("copy the file again, or export its session again"));
     };
+    let _progress = Progress::unless(args.json, "reading the session");
     let report = Verifier::default().session(&library.store, id);
     let repaired = if report.problems.is_empty() {
         Repaired { id, original: id, saved_events: report.events, missing: Vec::new() }

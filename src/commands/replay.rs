@@ -49,20 +49,20 @@ pub(crate) struct Args {
     /// Print an overview: prompts, plan, files, checks, notes and cost
     #[arg(long, groups = ["view", "has_json"])]
     summary: bool,
-    /// With --summary or --load, print JSON
+    /// With --summary or --load, print JSON, as --events, --state and --request always do
     #[arg(long, requires = "has_json")]
     json: bool,
     /// Print the plain timeline, as when the output is no terminal
     #[arg(long, group = "view")]
     timeline: bool,
     /// Print the events as JSON Lines
-    #[arg(long, group = "view")]
+    #[arg(long, groups = ["view", "has_json"])]
     events: bool,
     /// Print the state as JSON
-    #[arg(long, group = "view")]
+    #[arg(long, groups = ["view", "has_json"])]
     state: bool,
     /// Print the exact body of the last model request
-    #[arg(long, group = "view")]
+    #[arg(long, groups = ["view", "has_json"])]
     request: bool,
     /// Print the changes to the files as a patch for `git apply`
     #[arg(long, group = "view")]
@@ -70,7 +70,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     diff_options: diff::Options,
     /// Derive every decision again, with no model and no tools, and report the first that differs
-    #[arg(long, group = "view")]
+    #[arg(long, groups = ["view", "verdict"])]
     check: bool,
     #[command(flatten)]
     check_options: check::Options,

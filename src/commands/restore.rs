@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR", conflicts_with_all = ["undo", "dry_run", "force", "paths"])]
     into: Option<PathBuf>,
     /// Show what would happen, and change nothing
-    #[arg(long)]
+    #[arg(long, short = 'n')]
     dry_run: bool,
     /// Settle conflicts for the recorded side
     #[arg(long)]

@@ -3,7 +3,7 @@
 use jar_reducers::Utterance;
 
 use crate::context::Context;
-use crate::failure::{Exit, Failure, Outcome};
+use crate::failure::Outcome;
 use crate::interactive::{self, Opening};
 use crate::launch;
 
@@ -41,9 +41,6 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 }
 
 pub(crate) fn run_new(context: &Context, args: NewArgs) -> Outcome {
-    if let [word] = &args.prompt[..] {
-        refuse_mistyped_command(word)?;
-    }
     interactive::require_terminal("without one, use `jar run PROMPT`; `jar --help` lists the commands")?;
     let choices = args.session.choices(context)?;
     let (host, start) = launch::prepare(context, None)?;
@@ -55,15 +52,4 @@ pub(crate) fn run_new(context: &Context, args: NewArgs) -> Outcome {
         choices,
         Opening::Session(args.session.mode(prompt.as_deref()).or(prompt.map(Utterance::Prompt))),
     )
-}
-
-/// A slip of the finger should not start a paid session.
-fn refuse_mistyped_command(word: &str) -> Outcome<()> {
-    let definition = crate::cli::Cli::definition();
-    let mut names = definition.get_subcommands().map(clap::Command::get_name);
-    match names.find(|name| name.len() > 3 && strsim::osa_distance(name, word) == 1) {
-        Some(name) => Err(Failure::new(Exit::Usage, format!("there is no command `{word}`"))
-            .hint(format!("did you mean `jar {name}`? To send it as a prompt, start `jar` and type it"))),
-        None => Ok(()),
-    }
 }

@@ -10,6 +10,7 @@ use super::usage::time_ms;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{BOLD, DIM, PLAIN};
+use crate::progress;
 
 const EXAMPLES: &str = "\
 A hit is one prompt, answer, call or result that has every word. Case and punctuation are ignored.
@@ -62,7 +63,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         args.agent.as_deref().is_none_or(|agent| agent == agent_of(row))
             && project.as_ref().is_none_or(|project| project.owns(&row.project))
     };
-    let found = search(&context.library()?.store, &query, is_wanted, args.limit)?;
+    let (store, what) = (context.library()?.store, "indexing new events, and searching");
+    let found = progress::during(args.json, what, || search(&store, &query, is_wanted, args.limit))?;
     found.problems.iter().for_each(|problem| output.warn(format!("a session was not searched: {problem}")));
     if args.json {
         output.json(&found.hits)?;

@@ -18,6 +18,7 @@ use super::replay::readable_workers;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::{Output, PLAIN};
+use crate::progress::Progress;
 
 const TABLE_SESSIONS: usize = 20;
 
@@ -92,13 +93,14 @@ fn add_sessions(
         rows.extend(((args.all || listed.in_project) && is_recent).then_some(listed.row));
     }
     rows.sort_by_key(|row| (row.created_ms, row.parent.is_some(), row.updated_ms, row.id));
-    let mut exit = Exit::Done;
+    let (mut exit, progress) = (Exit::Done, Progress::unless(args.json, "counting").of(rows.len()));
     for id in rows.iter().map(|row| row.id) {
         let added = Session::open(&library.store, id).and_then(|session| ledger.add(&session, session.head_seq()));
         if let Err(error) = added {
             output.warn(format!("session {id} is not counted in full: {error}; `jar verify {id}` says more"));
             exit = Failure::from(error).exit;
         }
+        progress.advance();
     }
     Ok((rows, exit))
 }

@@ -10,6 +10,7 @@ use super::replay::torn_tail;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::Output;
+use crate::progress::Progress;
 
 const MAX_PROBLEMS_SHOWN: usize = 20;
 
@@ -58,10 +59,13 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         ids.extend(library.store.session_ids()?);
     }
     let (mut verifier, mut problems) = (Verifier::default(), Vec::new());
+    let progress = Progress::start("verifying").of(ids.len());
     for id in ids {
         problems.extend(print_report(output, &Target::Stored(id), verifier.session(&library.store, id))?);
+        progress.advance();
     }
     if args.all {
+        progress.now("verifying the packs");
         let in_packs = library.store.verify_packs();
         output.line(format!("packs: {}", if in_packs.is_empty() { "ok" } else { "failed" }))?;
         problems.extend(in_packs);
@@ -70,6 +74,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 }
 
 fn verify_bundle(output: Output, library: &Library, found: &Found) -> Outcome<()> {
+    let _progress = Progress::start("verifying");
     let Located { session, .. } = library.open(found)?;
     let mut problems = print_report(output, &found.target, jar_journal::verify(session.history()))?;
     let workers = if problems.is_empty() { session.workers(session.head_seq())? } else { Vec::new() };

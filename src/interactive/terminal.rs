@@ -143,7 +143,9 @@ fn enter() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     IS_TAKEN.store(true, Ordering::SeqCst);
     let distinct_keys = event::PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
-    execute!(io::stdout(), terminal::EnterAlternateScreen, event::EnableBracketedPaste, distinct_keys)
+    // After a killed program the alternate screen is still up, and entering it again does not clear it.
+    let clear = terminal::Clear(terminal::ClearType::All);
+    execute!(io::stdout(), terminal::EnterAlternateScreen, clear, event::EnableBracketedPaste, distinct_keys)
 }
 
 /// Safe to call twice, and from a panic.

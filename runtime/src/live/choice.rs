@@ -38,7 +38,7 @@ fn standing_choice(host: &Host, state: &State) -> Result<String> {
     newly_configured.or_else(own).or_else(in_use).or(default).ok_or_else(|| {
         Error::usage(
             "no model is configured",
-            "hosted: set ANTHROPIC_API_KEY or OPENAI_API_KEY, then `jar config set roles.default anthropic/MODEL` (or openai/MODEL)\n\
+            "hosted: set ANTHROPIC_API_KEY or OPENAI_API_KEY, then pick one in `jar`, or `jar config set roles.default anthropic/MODEL`\n\
              local: set OPENAI_BASE_URL and pass `--model openai-chat/MODEL`; with neither, try `jar demo`",
         )
     })

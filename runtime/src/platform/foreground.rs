@@ -1,9 +1,9 @@
 //! Handing the terminal on standard input to another process group, as a shell does.
 
-use std::io::stdin;
+use std::io::{stderr, stdin};
 
 use rustix::process::{Pid, Signal, getpgrp, kill_process_group};
-use rustix::termios::tcsetpgrp;
+use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
 /// Takes the terminal back when dropped.
 #[derive(Default)]
@@ -31,6 +31,11 @@ impl Drop for Foreground {
             libc::signal(libc::SIGTTOU, before);
         }
     }
+}
+
+/// False for a shell's background job, and when standard error is not this process's terminal.
+pub fn is_in_foreground() -> bool {
+    tcgetpgrp(stderr()).is_ok_and(|group| group == getpgrp())
 }
 
 /// Passes a signal on to a child that has not been waited for.

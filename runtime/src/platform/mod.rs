@@ -12,5 +12,5 @@ mod supervisor;
 
 pub(crate) use files::{create_private, is_executable, open_regular, real_path, replace_file};
 pub(crate) use foreground::Foreground;
-pub use foreground::forward_signal;
+pub use foreground::{forward_signal, is_in_foreground};
 pub(crate) use server::ServerProcess;

@@ -21,8 +21,16 @@ use crate::headless::Headless;
 use crate::interactive::{self, Opening};
 use crate::output::{BOLD, Output};
 
+const EXAMPLES: &str = "\
+A scripted model fixes a bug and adds another, and bisect finds it. Your own files and sessions are not touched.
+
+Examples:
+  jar demo          in the terminal interface
+  jar demo | less   as plain text";
+
 /// See jar work on a scratch project, with no key and no network
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {}
 
 struct Demo {
@@ -125,13 +133,16 @@ impl Demo {
 
     fn suggest(&self) -> Outcome<()> {
         let quoted = |path: &PathBuf| crate::output::shell_word(&path.to_string_lossy());
-        let (jar_home, jar, cwd) = (quoted(&self.jar_home), quoted(&self.program), quoted(&self.host.cwd));
+        // As it was typed, since a bare `jar` may be the JDK's.
+        let typed = std::env::args_os().next().map_or_else(|| self.program.clone(), PathBuf::from);
+        let (jar_home, jar, cwd) = (quoted(&self.jar_home), quoted(&typed), quoted(&self.host.cwd));
         self.heading("Try next")?;
         self.output.line("On this session, which stays in its scratch directory:")?;
-        for args in ["sessions", "replay 1 --state", "replay 1 --request"] {
+        for args in ["replay 1", "replay 1 --summary", "restore 1@1"] {
             self.output.line(format!("  JAR_HOME={jar_home} {jar} -C {cwd} {args}"))?;
         }
-        self.output.line("On your own project, with a real model:")?;
-        self.output.line(format!("  {jar} run --model PROVIDER/MODEL \"explain this project\""))
+        self.output.line("In your own project:")?;
+        self.output.line(format!("  {jar}           # a live session; the first run sets a model up"))?;
+        self.output.line(format!("  {jar} import    # bring in your sessions of Claude Code, Codex and Pi"))
     }
 }

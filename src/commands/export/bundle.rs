@@ -7,10 +7,9 @@ use jar_runtime::redact::{Contents, Removed};
 use jar_runtime::{Library, Located};
 use jar_workspace::Commit;
 
-use super::{Args, names};
+use super::{Destination, names};
 use crate::commands::replay::readable_workers;
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::Output;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Options {
@@ -34,16 +33,16 @@ enum Included {
 
 /// Redacts unless `known_keys` is `None`. Returns the session that the bundle ends in.
 pub(super) fn write(
-    output: Output,
+    to: &Destination,
     library: &Library,
     located: &Located,
     known_keys: Option<&[String]>,
-    args: &Args,
+    options: &Options,
 ) -> Outcome<(SessionId, Removed)> {
-    let (root, with_files) = (&library.project.root, args.bundle.snapshots != Included::None);
-    let workers = readable_workers(output, located)?;
+    let (root, with_files) = (&library.project.root, options.snapshots != Included::None);
+    let workers = readable_workers(to.output, located)?;
     let mut contents = Contents::of(&located.session, located.seq, &workers, with_files)?;
-    let commit = base_commit(root, &contents, &args.bundle)?;
+    let commit = base_commit(root, &contents, options)?;
     commit.iter().for_each(|commit| contents.leave_to(commit));
     let (session, removed) = match known_keys {
         Some(keys) => contents.redacted(keys)?,
@@ -56,7 +55,7 @@ pub(super) fn write(
     let redacted: Vec<_> = session.workers(located.seq)?.into_iter().flatten().collect();
     let parts: Vec<_> = redacted.iter().map(|part| (part.session.history(), part.seq)).collect();
     let manifest =
-        write_bundle_over(session.history(), located.seq, snapshots, base, &parts, &args.output).map_err(|error| {
+        write_bundle_over(session.history(), located.seq, snapshots, base, &parts, to.path()).map_err(|error| {
             if matches!(&error, Error::Io { path, .. } if !path.starts_with(library.store.root())) {
                 return Failure::new(Exit::Failed, error)
                     .hint("give `-o` a file in a writable directory with free space");
@@ -64,12 +63,12 @@ pub(super) fn write(
             error.into()
         })?;
     if !parts.is_empty() {
-        output.line(format!("workers included: {}", names(redacted.iter().map(|part| part.worker))))?;
+        to.say(format!("workers included: {}", names(redacted.iter().map(|part| part.worker))))?;
     }
     if let Some(id) = id {
-        output.line(format!("unchanged files come from commit {id}"))?;
+        to.say(format!("unchanged files come from commit {id}"))?;
     }
-    list_untracked(output, root, &contents, &removed)?;
+    list_untracked(to, root, &contents, &removed)?;
     Ok((manifest.session, removed))
 }
 
@@ -89,9 +88,9 @@ fn base_commit(root: &Path, contents: &Contents<'_>, options: &Options) -> Outco
 }
 
 /// These are the files that nobody has decided to share yet.
-fn list_untracked(output: Output, root: &Path, contents: &Contents<'_>, removed: &Removed) -> Outcome<()> {
+fn list_untracked(to: &Destination, root: &Path, contents: &Contents<'_>, removed: &Removed) -> Outcome<()> {
     let commits: Vec<_> = contents.git_heads().iter().filter_map(|head| Commit::open(root, head)).collect();
     let mut untracked = contents.paths();
     untracked.retain(|path| !removed.left_out.contains(*path) && !commits.iter().any(|commit| commit.tracks(path)));
-    if untracked.is_empty() { Ok(()) } else { output.line(format!("untracked files included: {}", names(untracked))) }
+    if untracked.is_empty() { Ok(()) } else { to.say(format!("untracked files included: {}", names(untracked))) }
 }

@@ -7,7 +7,8 @@ use jar_journal::SessionId;
 use jar_runtime::redact::{Removed, redacted_view};
 use jar_runtime::{Located, Session};
 
-use crate::failure::{Exit, Failure, Outcome};
+use super::destination::cannot_write;
+use crate::failure::Outcome;
 
 type Render = fn(&Session, u64) -> jar_runtime::Result<String>;
 
@@ -22,10 +23,7 @@ pub(super) fn write(
         Some(keys) => redacted_view(session, *seq, keys)?,
         None => (session.clone(), Removed::default()),
     };
-    replace(path, &render(&session, *seq)?).map_err(|error| {
-        Failure::new(Exit::Failed, format!("cannot write {}: {error}", path.display()))
-            .hint("give `-o` a file in a writable directory with free space")
-    })?;
+    replace(path, &render(&session, *seq)?).map_err(|error| cannot_write(path, &error))?;
     Ok((session.id(), removed))
 }
 

@@ -13,7 +13,7 @@ use crate::failure::{Exit, Failure, Outcome};
 #[group(id = "rerun_options")]
 pub(super) struct Options {
     /// Run the recorded calls with the real tools in a sandbox, and report the first that ends otherwise
-    #[arg(long, group = "view")]
+    #[arg(long, groups = ["view", "verdict"])]
     pub rerun: bool,
     /// Compare output too, apart from paths, times and durations
     #[arg(long, requires = "rerun", conflicts_with = "onto")]

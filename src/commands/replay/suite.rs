@@ -13,15 +13,16 @@ use rayon::prelude::*;
 use super::warn_of_torn_tail;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 #[group(id = "suite")]
 pub(super) struct Options {
     /// Also write the results as JUnit XML
-    #[arg(long, value_name = "FILE", requires = "view")]
+    #[arg(long, value_name = "FILE", requires = "verdict")]
     junit: Option<PathBuf>,
     /// Take only the Kth of N equal parts, counted from 1
-    #[arg(long, value_name = "K/N", requires = "view", value_parser = shard)]
+    #[arg(long, value_name = "K/N", requires = "verdict", value_parser = shard)]
     shard: Option<(usize, usize)>,
 }
 
@@ -65,13 +66,16 @@ pub(super) fn run_on_targets(
     }
     let (part, of) = options.shard.unwrap_or((1, 1));
     let chosen: Vec<_> = all.into_iter().skip(part - 1).step_by(of).collect();
+    let progress = Progress::start(&format!("running the {name}")).of(chosen.len());
     let judge_one = |found: &Found| {
         let started = Instant::now();
         let located = library.open(found).inspect(|located| warn_of_torn_tail(output, located));
         let outcome = located.map_err(Failure::from).and_then(|located| judge(&located, &found.target));
+        progress.advance();
         Case { label: label(cwd, found), outcome, took: started.elapsed() }
     };
     let cases: Vec<_> = chosen.par_iter().map(judge_one).collect();
+    drop(progress);
     for Case { label, outcome, .. } in &cases {
         output
             .line(format!("{label}: {}", outcome.as_ref().map_or("could not be checked", |judged| &judged.report)))?;

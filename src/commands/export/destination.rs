@@ -1,0 +1,68 @@
+//! Where an export goes, and where jar then says what it holds.
+
+use std::fmt::{self, Display};
+use std::fs::{self, File};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Output;
+
+pub(super) struct Destination {
+    pub output: Output,
+    path: PathBuf,
+    /// For standard output, which gets the file once it is whole.
+    staging: Option<TempDir>,
+}
+
+impl Destination {
+    /// Creates the file's directory if it is missing.
+    pub(super) fn prepare(output: Output, typed: &Path, is_binary: bool) -> Outcome<Self> {
+        if typed != Path::new("-") {
+            typed.parent().map_or(Ok(()), fs::create_dir_all).map_err(|error| cannot_write(typed, &error))?;
+            return Ok(Self { output, path: typed.into(), staging: None });
+        }
+        if is_binary && io::stdout().is_terminal() {
+            return Err(Failure::new(Exit::Usage, "a bundle is binary, and standard output is a terminal")
+                .hint("redirect it, give `-o` a file, or choose text with `--format markdown`"));
+        }
+        let staging = tempfile::tempdir().map_err(|error| {
+            Failure::new(Exit::Failed, format!("cannot make a scratch file: {error}"))
+                .hint("set TMPDIR to a writable directory")
+        })?;
+        Ok(Self { output, path: staging.path().join("export"), staging: Some(staging) })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn deliver(&self) -> Outcome<()> {
+        if self.staging.is_none() {
+            return Ok(());
+        }
+        self.output.results(|out| io::copy(&mut File::open(&self.path)?, out).map(drop))
+    }
+
+    /// On standard error when the export itself has standard output.
+    pub(super) fn say(&self, text: String) -> Outcome<()> {
+        if self.staging.is_none() {
+            return self.output.line(text);
+        }
+        self.output.note(text);
+        Ok(())
+    }
+}
+
+impl Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.staging.is_some() { f.write_str("to standard output") } else { self.path.display().fmt(f) }
+    }
+}
+
+pub(super) fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    Failure::new(Exit::Failed, format!("cannot write {}: {error}", path.display()))
+        .hint("give `-o` a file in a writable directory with free space")
+}
