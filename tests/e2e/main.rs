@@ -28,6 +28,8 @@ mod known_failures;
 mod layering;
 mod limits;
 mod load;
+mod manual;
+mod newcomer;
 mod outside;
 mod pairing;
 mod peers;
