@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::message::CallId;
+use crate::read_only::{ToolVerdict, tool_verdict};
 use crate::settings::PairMode;
 use crate::{State, Text};
 
@@ -79,6 +80,17 @@ impl crate::settings::Policy {
 }
 
 impl State {
+    /// A worker has only those that its task was given.
+    pub fn may_have_external_tools(&self) -> bool {
+        self.duty.as_ref().is_none_or(|duty| duty.assignment.tools.iter().any(|name| name.starts_with(TOOL_PREFIX)))
+    }
+
+    /// The names of those that the user says only read. Any other could write past a worker's limits.
+    pub(crate) fn trusted_external_tools(&self) -> impl Iterator<Item = String> {
+        let names = self.external.all().map(|tool| tool.name.clone());
+        names.filter(|name| tool_verdict(name, &self.policy) == ToolVerdict::Trusted)
+    }
+
     pub(crate) fn external_tool(&self, name: &str) -> Option<&ExternalTool> {
         self.external.all().find(|tool| tool.name == name)
     }

@@ -64,6 +64,8 @@ rules! {
     CapCalls = "cap-calls",
     /// Put advice, a review or a commit's draft to its role's next fallback at once when a model is unavailable.
     SideFallbacks = "side-fallbacks",
+    /// Give workers those of their parent's MCP tools that the user trusts to only read.
+    WorkersGetTrustedTools = "workers-get-trusted-tools",
 }
 
 impl Rule {

@@ -135,6 +135,15 @@ impl Host {
         self.models.catalog(&slots.iter().map(String::as_str).chain(spec).collect::<Vec<_>>())
     }
 
+    /// As seen from the user's own files. MCP servers are theirs: none starts in a worktree, which a worker can change.
+    pub(crate) fn outside_worktree(&self) -> Self {
+        let mut host = self.clone();
+        if let Some(root) = host.parent_root.take() {
+            (host.cwd, host.project.root) = (root.clone(), root);
+        }
+        host
+    }
+
     /// A file name that stands for the root.
     pub(crate) fn root_key(&self) -> String {
         format!("{:.32}", jar_journal::Hash::of(self.root().as_os_str().as_encoded_bytes()).to_string())

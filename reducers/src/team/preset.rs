@@ -57,10 +57,17 @@ impl Context {
 }
 
 /// `named` narrows them to those of the task. None but a worker's own is one that the parent lacks.
-pub(super) fn tools(preset: Option<Preset>, context: Context, parents: &[String], named: &[String]) -> Vec<String> {
-    let uses_web = !named.is_empty() || !matches!(preset, Some(Preset::Explore | Preset::Reviewer));
-    let classes = [(READING_TOOLS, true), (WEB_TOOLS, uses_web), (CHANGING_TOOLS, context == Context::Worktree)];
+pub(super) fn tools(
+    preset: Option<Preset>,
+    context: Context,
+    parents: &[String],
+    trusted: &[String],
+    named: &[String],
+) -> Vec<String> {
+    let looks_outside = !named.is_empty() || !matches!(preset, Some(Preset::Explore | Preset::Reviewer));
+    let classes = [(READING_TOOLS, true), (WEB_TOOLS, looks_outside), (CHANGING_TOOLS, context == Context::Worktree)];
     let allowed = classes.into_iter().filter(|(_, has)| *has).flat_map(|(names, _)| names.split(' ')).map(String::from);
+    let allowed = allowed.chain(trusted.iter().filter(|_| looks_outside).cloned());
     let shared = allowed.filter(|name| parents.contains(name) && (named.is_empty() || named.contains(name)));
     shared.chain(OWN_TOOLS.split(' ').map(String::from)).collect()
 }

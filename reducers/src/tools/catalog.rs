@@ -43,7 +43,7 @@ pub const NAMES: &[&str] = &[
 
 pub(crate) fn offered(state: &State) -> Vec<String> {
     if let Some(duty) = &state.duty {
-        let names = NAMES.iter().map(ToString::to_string);
+        let names = NAMES.iter().map(ToString::to_string).chain(state.trusted_external_tools());
         return names.filter(|name| duty.assignment.tools.contains(name)).collect();
     }
     let enabled = state.chosen_tools.as_deref().unwrap_or(&state.policy.tools.enabled);

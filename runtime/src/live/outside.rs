@@ -24,11 +24,12 @@ fn event(server: &str, listed: &[Listed], inputs: &mut Inputs) -> ToolsListed {
 impl Live {
     /// Adds an input for each server whose tools differ from the record, and asks each again in the background.
     pub(super) fn observe_external_tools(&mut self, inputs: &mut Inputs) {
-        let host = self.host().clone();
-        let is_wanted = self.state.duty.is_none() && !host.config.settings.policy.is_exclusive();
+        let (host, is_worker) = (self.host().outside_worktree(), self.state.duty.is_some());
+        let is_wanted = self.state.may_have_external_tools() && !host.config.settings.policy.is_exclusive();
         let servers = if is_wanted { host.services.mcp.enabled(&host) } else { Vec::new() };
-        let asked: Vec<_> =
-            servers.iter().map(|server| (server, server.last_listed(&host), self.ask_again(server.clone()))).collect();
+        // A worker goes by what its parent was told.
+        let ask = |server: &Arc<Server>| if is_worker { mpsc::channel().1 } else { self.ask_again(server.clone()) };
+        let asked: Vec<_> = servers.iter().map(|server| (server, server.last_listed(&host), ask(server))).collect();
         let (deadline, recorded) = (Instant::now() + FIRST_LISTING_WAIT, self.state.external.clone());
         for (server, known, answered) in asked {
             let listed =

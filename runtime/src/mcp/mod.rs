@@ -60,6 +60,7 @@ impl Servers {
     }
 
     pub(crate) fn call(&self, host: &Host, name: &str, arguments: &str, cancel: &Cancel) -> Outcome {
+        let host = &host.outside_worktree();
         let servers = self.enabled(host);
         let offering = |server: &'_ Arc<Server>| {
             Some((server.clone(), server.last_listed(host)?.into_iter().find(|tool| tool.name == name)?))

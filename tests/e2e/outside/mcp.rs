@@ -3,6 +3,7 @@ use serde_json::json;
 
 use super::script;
 use crate::recording::{Recording, done, question};
+use crate::workers::{Team, delegate, worker};
 
 const FILES: &str = "[mcp.servers.files]\ncommand = [\"mcp-server-filesystem\", \".\"]\n";
 const READ: &str = "mcp__files__read_text_file";
@@ -43,6 +44,24 @@ fn a_tool_with_a_read_only_hint_is_closed_in_plan_mode_until_it_is_trusted() {
         let request = jar.server.last_request();
         assert_eq!((request.results().len(), request.contains("the content")), (1, is_open));
     }
+}
+
+#[test]
+fn workers_get_the_trusted_tools_and_no_others() {
+    let Some(team) = Team::with_files(&[("notes", "the content")]).set_up(Recording::given_servers) else { return };
+    team.configure(&format!("{FILES}[read_only]\ntrusted_tools = [{READ:?}]"));
+    let write = Reply::calling("mcp__files__write_file", json!({"path": team.path("made"), "content": "x"}));
+    for number in [1, 2] {
+        team.script(number, [Reply::calling(READ, json!({"path": team.path("notes")})), write.clone()]);
+    }
+    let tasks = delegate(&[("fresh", "Read the notes."), ("worktree", "Read them too.")]);
+    team.lead(&["Share the work."], [tasks, worker("wait", 1), worker("wait", 2)]);
+    for request in [1, 2].map(|number| team.last_request_of(number)) {
+        assert_eq!(Vec::from_iter(request.tools.iter().filter(|tool| tool.starts_with("mcp__"))), [READ]);
+        assert!(request.contains("the content"), "{:#?}", request.messages);
+    }
+    assert!(!team.exists("made"));
+    team.assert_sound();
 }
 
 #[test]

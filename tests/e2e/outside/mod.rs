@@ -23,12 +23,17 @@ impl Recording {
     /// One with node and the installed servers on its `PATH`. `None` if the test is skipped.
     #[track_caller]
     fn with_servers() -> Option<Self> {
+        Self::new().given_servers()
+    }
+
+    #[track_caller]
+    fn given_servers(self) -> Option<Self> {
         let prefix = env::var_os("JAR_SERVERS").and_then(|prefix| PathBuf::from(prefix).canonicalize().ok());
         let Some((modules, node)) = prefix.map(|prefix| prefix.join("node_modules")).zip(node()) else {
             skip("it needs node, and JAR_SERVERS to name an npm prefix with pyright and the MCP packages");
             return None;
         };
-        let (mut jar, path) = (Self::new(), [modules.join(".bin"), node.with_file_name(""), "/usr/bin".into()]);
+        let (mut jar, path) = (self, [modules.join(".bin"), node.with_file_name(""), "/usr/bin".into()]);
         jar.set_env("PATH", env::join_paths(path).unwrap());
         jar.set_env("NODE_PATH", modules);
         Some(jar)

@@ -140,6 +140,8 @@ fn the_welcome_counts_uncommitted_files_and_the_footer_follows_the_branch() {
     jar.write("notes", "one\n");
     let mut terminal = jar.live(&["--set", "ui.motion=false", "--set", "ui.footer=branch"]);
     terminal.wait_for("1 file uncommitted").submit("!git checkout -q -b side$((6*7))").wait_for("side42");
+    // Ctrl+Alt+S, as a terminal without the extended keyboard protocol sends it.
+    terminal.type_text("\x1b\x13").wait_for("Settings: global").press(Key::Esc);
     jar.quit(terminal);
 }
 

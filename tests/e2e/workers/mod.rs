@@ -72,6 +72,10 @@ impl Team {
         Self { recording, scripts }
     }
 
+    pub(crate) fn set_up(self, change: impl FnOnce(Recording) -> Option<Recording>) -> Option<Self> {
+        Some(Self { recording: change(self.recording)?, scripts: self.scripts })
+    }
+
     pub(crate) fn script(&self, member: u32, replies: impl IntoIterator<Item = Reply>) {
         self.scripts.lock().unwrap().insert(member, replies.into_iter().collect());
     }
@@ -96,7 +100,7 @@ impl Team {
     }
 
     #[track_caller]
-    fn last_request_of(&self, member: u32) -> ParsedRequest {
+    pub(crate) fn last_request_of(&self, member: u32) -> ParsedRequest {
         self.server.requests().into_iter().rfind(|request| sender_of(request) == member).expect("it made no request")
     }
 
@@ -126,7 +130,7 @@ impl Team {
 
     /// After a `gc`, every session of the store is intact, and checks through its last event.
     #[track_caller]
-    fn assert_sound(&self) {
+    pub(crate) fn assert_sound(&self) {
         self.server.assert_no_rejections();
         self.jar(&["gc"]).success();
         self.jar(&["verify", "--all"]).success();
