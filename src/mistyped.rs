@@ -25,7 +25,7 @@ const HABITS: [(&[&str], &str); 15] = [
     (&["login", "auth", "init", "setup"], "doctor"),
     (&["cost", "stats"], "usage"),
     (&["version"], "--version"),
-    (&["hlep", "halp", "commands"], "--help"),
+    (&["commands"], "--help"),
 ];
 
 /// The same for options, when they come first.
@@ -64,7 +64,7 @@ pub(crate) fn command(args: &[OsString]) -> Option<Failure> {
         are_arguments || jar.clone().try_get_matches_from(corrected).is_ok()
     };
     let habit = HABITS.iter().find(|(words, _)| are_arguments && words.contains(&word.as_str()));
-    let near = jar.get_subcommands().map(clap::Command::get_name).filter(is_near).filter(fits);
+    let near = jar.get_subcommands().map(clap::Command::get_name).chain(["help"]).filter(is_near).filter(fits);
     let nearest = near.min_by_key(|name| strsim::osa_distance(name, word));
     let meant = habit.map(|(_, meant)| *meant).or(nearest).filter(|_| !word.contains(' '))?;
     let as_prompt = if rest.is_empty() { "start `jar` and type it" } else { "put all of it in quotes" };
@@ -117,6 +117,7 @@ mod tests {
             ("-C|dir|serach|flaky|timeout", "jar search"),
             ("rnu|fix the test", "jar run"),
             ("bisct|1|--|sh|test.sh", "jar bisect"),
+            ("hepl", "jar help"),
             ("Demo", "jar demo"),
             ("--resume|1", "jar resume"),
             ("ls", "jar sessions"),
@@ -128,7 +129,9 @@ mod tests {
 
     #[test]
     fn prompts_and_real_commands_pass() {
-        for line in ["hello", "fix|the|test", "reply to the issue", "list|the|files", "session|ids|leak", "run|ls"] {
+        for line in
+            ["hello", "hi", "fix|the|test", "reply to the issue", "list|the|files", "session|ids|leak", "run|ls"]
+        {
             assert_eq!(meant(line), None, "{line}");
         }
     }
