@@ -101,19 +101,14 @@ pub(crate) fn project(scene: &Scene<'_>) -> ProjectFacts {
     ProjectFacts { name: name.into(), cwd: recorded.cwd.clone(), git_branch: recorded.git_branch.clone() }
 }
 
-pub(crate) fn window_tokens(state: &State) -> Option<u64> {
-    let of_model = state.route.as_ref().map(|route| route.facts.window_tokens);
-    [Some(state.policy.context.window_tokens), of_model].into_iter().flatten().find(|tokens| *tokens > 0)
-}
-
 /// How full the window is. It passes 100 when the context no longer fits.
 pub(crate) fn context_percent(state: &State) -> Option<u64> {
-    Some(state.conversation.estimated_tokens() * 100 / window_tokens(state)?)
+    Some(state.conversation.estimated_tokens() * 100 / state.window_tokens()?)
 }
 
 fn context(scene: &Scene<'_>) -> Option<String> {
     let used = scene.state.conversation.estimated_tokens();
-    match context_percent(scene.state).zip(window_tokens(scene.state)) {
+    match context_percent(scene.state).zip(scene.state.window_tokens()) {
         Some((percent, window)) => Some(format!("{percent}% of {}", tokens(window))),
         None => (used > 0).then(|| format!("{} tokens", tokens(used))),
     }

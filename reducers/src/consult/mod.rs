@@ -9,6 +9,7 @@ pub(crate) mod question;
 pub(crate) mod review;
 mod reviewer;
 mod state;
+mod story;
 pub(crate) mod stuck;
 pub(crate) mod turn_check;
 
@@ -17,6 +18,7 @@ pub use events::*;
 pub use findings::is_tagged;
 pub use reviewer::is_reviewer_name;
 pub use state::{Consults, OpenConsult};
+pub use story::Story;
 
 use crate::message::CallId;
 use crate::models::ModelId;

@@ -19,12 +19,19 @@ pub struct Budget {
     pub(crate) room_bytes: u64,
 }
 
+impl State {
+    /// As the settings have it, or else the model.
+    pub fn window_tokens(&self) -> Option<u64> {
+        let of_model = self.route.as_ref().map(|route| route.facts.window_tokens);
+        [Some(self.policy.context.window_tokens), of_model].into_iter().flatten().find(|tokens| *tokens > 0)
+    }
+}
+
 impl Budget {
     /// `None` until there is a model.
     pub fn of(state: &State) -> Option<Self> {
         let facts = &state.route.as_ref()?.facts;
-        let window_tokens =
-            Some(state.policy.context.window_tokens).filter(|set| *set > 0).unwrap_or(facts.window_tokens);
+        let window_tokens = state.window_tokens().unwrap_or(0);
         let reserve_tokens = facts.max_output_tokens.min(window_tokens / 5).max(1);
         let mut usable_tokens = window_tokens.saturating_sub(reserve_tokens);
         if let Some((estimated, counted)) = state.context.measured_tokens.filter(|(estimated, _)| *estimated > 0) {

@@ -11,7 +11,7 @@ use crate::diff::{Baseline, Capture, Snapshot};
 use crate::review_load::{self, Tier};
 use crate::settings::PairMode;
 use crate::step::{Effect, Step};
-use crate::{State, Text, context, turn};
+use crate::{Event, State, Text, context, turn};
 
 const MAX_DIFF_BYTES: u64 = 60_000;
 const DIFF_PERCENT: u64 = 30;
@@ -53,6 +53,22 @@ impl State {
     /// Whether the driver should watch the tree.
     pub fn wants_watching(&self) -> bool {
         self.pair_mode() == PairMode::HumanDriver && self.setup.attended && !self.pairing.watch.is_stopped
+    }
+
+    /// The first snapshot need not wait for a turn's end: edits made meanwhile would never be counted.
+    pub fn lets_watcher_look(&self) -> bool {
+        let is_first = self.diff.latest.is_none() && self.turn.calls.is_empty();
+        self.commands.is_empty() && (is_first || !self.turn.is_active())
+    }
+
+    /// Whether what the watcher saw is worth recording. An unchanged tree is, if it ends a run of failures.
+    pub fn is_news_to_watcher(&self, sighting: &Event) -> bool {
+        match sighting {
+            Event::Snapshot(now) if self.pairing.watch.failures == 0 => {
+                self.diff.tree() != Some(now.tree) || self.diff.git_head.as_deref() != now.git_head.as_deref()
+            }
+            _ => true,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which model a request goes to: roles resolve to slots or exact models, and those to providers.
 
 mod catalog;
+mod choice;
 mod problem;
 mod resolve;
 mod rules;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use catalog::{Catalog, Model, Provider};
+pub use choice::standing_choice;
 pub use problem::Problem;
 pub use resolve::{Candidate, Resolution, Resolver};
 pub use rules::preview;

@@ -1,18 +1,19 @@
 //! The model that a session is taken with, checked before anything is written.
 
 use jar_reducers::State;
-use jar_reducers::routing::{DEFAULT_ROLE, ModelsSet, Problem, Resolver};
+use jar_reducers::routing::{self, DEFAULT_ROLE, ModelsSet, Problem, Resolver};
 
 use super::Choices;
 use crate::{Error, Host, Result};
 
 /// The input that sets the session's model. It fails unless the choice leads to a model that can be reached.
 pub fn choose_models(host: &Host, state: &State, choices: &Choices) -> Result<ModelsSet> {
+    let standing_choice = || routing::standing_choice(state, &host.config.settings.policy);
     if choices.as_recorded {
-        let choice = standing_choice(host, state).unwrap_or_else(|_| format!("@{DEFAULT_ROLE}"));
+        let choice = standing_choice().unwrap_or_else(|| format!("@{DEFAULT_ROLE}"));
         return Ok(ModelsSet { catalog: host.models.catalog(&[&choice]), choice, picked: false });
     }
-    let choice = choices.model.clone().map_or_else(|| standing_choice(host, state), Ok)?;
+    let choice = choices.model.clone().or_else(standing_choice).ok_or_else(no_model)?;
     let catalog = host.models.catalog(&[&choice]);
     let resolution = Resolver { policy: &host.config.settings.policy, catalog: &catalog }.resolve(&choice);
     let route = &resolution.first()?.route;
@@ -23,25 +24,12 @@ pub fn choose_models(host: &Host, state: &State, choices: &Choices) -> Result<Mo
     Ok(ModelsSet { catalog, choice, picked: choices.model.is_some() })
 }
 
-/// A session keeps its own choice until `roles.default` changes. When its role is gone, it keeps the model.
-fn standing_choice(host: &Host, state: &State) -> Result<String> {
-    let policy = &host.config.settings.policy;
-    let configured = policy.roles.get(DEFAULT_ROLE);
-    let default = configured.map(|_| format!("@{DEFAULT_ROLE}"));
-    let newly_configured = default.clone().filter(|_| configured != state.policy.roles.get(DEFAULT_ROLE));
-    let is_still_set = |choice: &&str| {
-        let resolution = Resolver { policy, catalog: state.routing.catalog() }.resolve(choice);
-        !matches!(resolution.first(), Err(Problem::Unset(_)))
-    };
-    let own = || state.routing.choice().filter(is_still_set).map(str::to_owned);
-    let in_use = || state.route.as_ref().map(ToString::to_string);
-    newly_configured.or_else(own).or_else(in_use).or(default).ok_or_else(|| {
-        Error::usage(
-            "no model is configured",
-            "hosted: set ANTHROPIC_API_KEY or OPENAI_API_KEY, then pick one in `jar`, or `jar config set roles.default anthropic/MODEL`\n\
-             local: set OPENAI_BASE_URL and pass `--model openai-chat/MODEL`; with neither, try `jar demo`",
-        )
-    })
+fn no_model() -> Error {
+    Error::usage(
+        "no model is configured",
+        "hosted: set ANTHROPIC_API_KEY or OPENAI_API_KEY, then pick one in `jar`, or `jar config set roles.default anthropic/MODEL`\n\
+         local: set OPENAI_BASE_URL and pass `--model openai-chat/MODEL`; with neither, try `jar demo`",
+    )
 }
 
 /// A line for each role that is written wrongly, and so counts as unset.

@@ -37,7 +37,7 @@ impl Live {
         if wanted != self.watch.lookout.as_ref().map(|lookout| lookout.pace) {
             self.watch.lookout = wanted.map(|pace| self.post_lookout(pace));
         }
-        if wanted.is_some() && self.watch.is_due && !self.watch.is_looking && may_look(&self.state) {
+        if wanted.is_some() && self.watch.is_due && !self.watch.is_looking && self.state.lets_watcher_look() {
             (self.watch.is_due, self.watch.is_looking) = (false, true);
             let (performer, before) = (self.performer.clone(), self.state.clone());
             std::thread::spawn(move || {
@@ -57,7 +57,7 @@ impl Live {
             Sighting::Quiet => self.watch.is_due = true,
             Sighting::Looked(before, looked) => {
                 self.watch.is_looking = false;
-                if *before == self.state.diff && may_look(&self.state) && self.state.wants_watching() {
+                if *before == self.state.diff && self.state.lets_watcher_look() && self.state.wants_watching() {
                     self.submit_if_news(looked?)?;
                 } else {
                     // Its changes are counted from a record that has moved on.
@@ -71,28 +71,19 @@ impl Live {
 
     /// Takes in the user's latest changes without waiting for quiet, as when they ask about them.
     pub fn catch_up_with_tree(&mut self) -> Result<()> {
-        if self.state.diff.latest.is_some() && may_look(&self.state) {
+        if self.state.diff.latest.is_some() && self.state.lets_watcher_look() {
             self.submit_if_news(look(&self.performer, &self.state)?)?;
         }
         Ok(())
     }
 
     fn submit_if_news(&mut self, inputs: Inputs) -> Result<()> {
-        let (diff, has_failed) = (&self.state.diff, self.state.pairing.watch.failures > 0);
-        let is_news = |event: &Event| match event {
-            Event::Snapshot(now) if !has_failed => {
-                diff.tree() != Some(now.tree) || diff.git_head.as_deref() != now.git_head.as_deref()
-            }
-            _ => true,
-        };
-        if inputs.events.iter().any(is_news) { self.submit(inputs) } else { Ok(()) }
+        if inputs.events.iter().any(|event| self.state.is_news_to_watcher(event)) {
+            self.submit(inputs)
+        } else {
+            Ok(())
+        }
     }
-}
-
-/// The first snapshot need not wait for a turn's end: edits made meanwhile would never be counted.
-fn may_look(state: &State) -> bool {
-    let is_first = state.diff.latest.is_none() && state.turn.calls.is_empty();
-    state.commands.is_empty() && (is_first || !state.turn.is_active())
 }
 
 fn look(performer: &Performer, before: &State) -> Result<Inputs> {
