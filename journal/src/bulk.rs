@@ -52,7 +52,7 @@ impl Store {
     }
 
     /// Removes what killed imports and repacks left behind. It lists every session, so it is not done on start-up.
-    pub fn reclaim_unfinished_logs(&self) -> Result<()> {
+    pub(crate) fn reclaim_unfinished_logs(&self) -> Result<()> {
         disk::reclaim_temps(&self.sessions_dir())
     }
 }

@@ -22,7 +22,7 @@ pub struct Marks {
     /// Overrides the header's project and directory, after a project has moved.
     pub moved_to: Option<Place>,
     /// The session came in a bundle that lacked the snapshots of the events up to this one.
-    pub snapshots_omitted_through: u64,
+    pub(crate) snapshots_omitted_through: u64,
     /// For a header that names no owner: the session was imported before the one whose subagent it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<SessionId>,
@@ -36,7 +36,7 @@ pub struct Place {
 }
 
 impl Store {
-    pub fn marks_path(&self, id: SessionId) -> PathBuf {
+    pub(crate) fn marks_path(&self, id: SessionId) -> PathBuf {
         self.log_path(id).with_extension("marks")
     }
 

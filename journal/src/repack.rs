@@ -16,7 +16,7 @@ impl Store {
     ///
     /// A log that is leased or damaged is an error, and is left as it is. So is one with a torn tail, without an
     /// error: the next resume has to report it.
-    pub fn repack(&self, id: SessionId) -> Result<u64> {
+    pub(crate) fn repack(&self, id: SessionId) -> Result<u64> {
         let log = LogFile::lease(self, id)?;
         let _store_lock = self.lock_shared()?;
         let own = self.open_log(id)?.through_end()?;

@@ -19,7 +19,7 @@ pub struct SessionId([u8; Self::LEN]);
 pub struct InvalidSessionId(String);
 
 impl SessionId {
-    pub const LEN: usize = 12;
+    pub(crate) const LEN: usize = 12;
 
     pub fn random() -> Self {
         let mut seed = [0; 16];
@@ -39,7 +39,7 @@ impl SessionId {
         }))
     }
 
-    pub fn from_bytes(bytes: [u8; Self::LEN]) -> Option<Self> {
+    pub(crate) fn from_bytes(bytes: [u8; Self::LEN]) -> Option<Self> {
         let valid = bytes[0].is_ascii_lowercase() && bytes.iter().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
         valid.then_some(Self(bytes))
     }

@@ -22,8 +22,8 @@ pub struct Store {
 pub struct Summary {
     pub header: Header,
     /// Counted along the branch, ancestors included.
-    pub events: u64,
-    pub updated_ms: i64,
+    pub(crate) events: u64,
+    pub(crate) updated_ms: i64,
     pub title: Option<String>,
 }
 
@@ -72,7 +72,7 @@ impl Store {
     }
 
     /// The store lock as those who erase hold it. Appends wait meanwhile, in this process too.
-    pub fn lock_exclusive(&self) -> Result<Collector> {
+    pub(crate) fn lock_exclusive(&self) -> Result<Collector> {
         self.packs.collector()
     }
 

@@ -48,13 +48,13 @@ pub enum Outcome {
 pub struct Check {
     pub command: String,
     pub kind: Kind,
-    pub runs: u64,
+    pub(crate) runs: u64,
     pub seq: u64,
     pub outcome: Outcome,
-    pub exit_code: Option<i32>,
+    pub(crate) exit_code: Option<i32>,
     /// The last run that passed.
     pub passed_seq: Option<u64>,
-    pub files_changed_after: bool,
+    pub(crate) files_changed_after: bool,
 }
 
 impl Outcome {

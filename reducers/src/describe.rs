@@ -6,7 +6,7 @@ mod changes;
 mod events;
 
 pub use calls::call;
-pub use cards::{card, checkpoint, permission};
+pub use cards::{card, permission};
 pub use changes::{REBUILT_DIFF, change};
 pub use events::event;
 

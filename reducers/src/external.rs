@@ -67,7 +67,7 @@ impl ExternalTools {
         self.has_changed |= before.unwrap_or_default() != *tools;
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &ExternalTool> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &ExternalTool> {
         self.by_server.values().flatten()
     }
 }

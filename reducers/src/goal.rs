@@ -59,14 +59,14 @@ pub enum GoalAction<T> {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct GoalArgs {
-    pub action: GoalVerb,
+    pub(crate) action: GoalVerb,
     #[serde(default, alias = "reason")]
-    pub evidence: String,
+    pub(crate) evidence: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum GoalVerb {
+pub(crate) enum GoalVerb {
     Complete,
     Block,
 }
@@ -103,7 +103,7 @@ impl Goal {
 }
 
 /// The error says why that cannot be done now.
-pub fn allows<T>(state: &State, action: &GoalAction<T>) -> Result<(), &'static str> {
+pub(crate) fn allows<T>(state: &State, action: &GoalAction<T>) -> Result<(), &'static str> {
     match (action, state.goal) {
         (GoalAction::Set(_) | GoalAction::Resume, _) if state.plan.is_planning() => {
             Err("approve the plan or leave plan mode first")

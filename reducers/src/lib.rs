@@ -41,7 +41,7 @@ pub mod side;
 pub mod skills;
 mod state;
 mod step;
-pub mod suggest;
+mod suggest;
 pub mod tasks;
 pub mod team;
 #[cfg(test)]

@@ -65,7 +65,7 @@ impl<T> Block<T> {
     }
 
     /// The same block with each text converted.
-    pub fn try_map<U, E>(&self, mut convert: impl FnMut(&T) -> Result<U, E>) -> Result<Block<U>, E> {
+    pub(crate) fn try_map<U, E>(&self, mut convert: impl FnMut(&T) -> Result<U, E>) -> Result<Block<U>, E> {
         Ok(match self {
             Self::Text { text, item, phase } => {
                 Block::Text { text: convert(text)?, item: item.clone(), phase: phase.clone() }

@@ -74,7 +74,7 @@ pub struct Permitted {
 }
 
 impl Need {
-    pub fn reason(self) -> String {
+    pub(crate) fn reason(self) -> String {
         match self {
             Self::Change => "It may change files.".into(),
             Self::Outside => "It may write outside the project, where no restore reaches.".into(),

@@ -61,7 +61,7 @@ pub struct Setup {
     pub(crate) rules: RuleSet,
     pub(crate) wording: Option<Text>,
     pub(crate) encoder: u8,
-    pub attended: bool,
+    pub(crate) attended: bool,
     pub(crate) limits: Limits,
     pub bounds: Arc<Bounds>,
     /// Responses and cost when this run began.

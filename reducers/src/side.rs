@@ -53,7 +53,7 @@ pub struct SideResponse {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenSide {
     pub seq: u64,
-    pub purpose: Purpose,
+    pub(crate) purpose: Purpose,
 }
 
 impl SideRequest {

@@ -60,7 +60,7 @@ pub struct State {
     pub diff: DiffState,
     pub review_load: ReviewLoad,
     /// The first is the one that is shown.
-    pub cards: Vec<OpenCard>,
+    pub(crate) cards: Vec<OpenCard>,
     pub plan: Plan,
     pub tasks: Arc<Tasks>,
     /// Changes and prompts since the task list was last touched.

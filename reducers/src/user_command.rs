@@ -26,7 +26,7 @@ pub struct CommandFinished {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunningCommand {
     pub seq: u64,
-    pub started: CommandStarted,
+    pub(crate) started: CommandStarted,
 }
 
 /// What a running command's output is filed under, beside that of tool calls.

@@ -37,7 +37,7 @@ pub struct Side {
     pub steps: u64,
     pub tool_calls: u64,
     pub tokens: Usage,
-    pub cost_usd: Option<f64>,
+    pub(crate) cost_usd: Option<f64>,
     pub tasks_done: usize,
     pub tasks: usize,
     pub first_differing_call: Option<Call>,

@@ -21,22 +21,22 @@ use crate::events::scan_verified;
 pub struct LoadCurve {
     pub session: String,
     /// As it stood at the end.
-    pub review_budget: u64,
+    pub(crate) review_budget: u64,
     /// How many there would have been, had each been held as soon as it was due.
-    pub checkpoints: u64,
-    pub acknowledgements: u64,
-    pub peak_points: u64,
-    pub samples: Vec<Sample>,
+    pub(crate) checkpoints: u64,
+    pub(crate) acknowledgements: u64,
+    pub(crate) peak_points: u64,
+    pub(crate) samples: Vec<Sample>,
 }
 
 /// The load after one event.
 #[derive(Debug, Serialize)]
 pub struct Sample {
     pub seq: u64,
-    pub points: u64,
-    pub tier: Tier,
+    pub(crate) points: u64,
+    pub(crate) tier: Tier,
     /// The tiers that this event was the first to reach, since the load last fell.
-    pub reached: Vec<Tier>,
+    pub(crate) reached: Vec<Tier>,
     pub what: String,
 }
 

@@ -17,7 +17,7 @@ pub struct InstructionFile {
     /// What the model is given, never blank. It ends with a note when there is a `problem`.
     pub text: String,
     /// Why the file was cut or not loaded, for a warning to the user.
-    pub problem: Option<String>,
+    pub(crate) problem: Option<String>,
 }
 
 /// The global file, then that of each directory from `project_root` down to `cwd`.

@@ -64,7 +64,7 @@ impl Library {
     }
 
     /// The sessions that have numbers, in the order of their numbers.
-    pub fn recent(&self) -> Result<impl Iterator<Item = Result<CatalogRow>>> {
+    pub(crate) fn recent(&self) -> Result<impl Iterator<Item = Result<CatalogRow>>> {
         Ok(self.all()?.filter_map(|listed| listed.map(|listed| listed.number.and(Some(listed.row))).transpose()))
     }
 

@@ -95,7 +95,7 @@ fn lossy(bytes: &[u8]) -> String {
 #[must_use = "check how the program ended, for example with `success`"]
 pub struct Output {
     command_line: String,
-    pub status: ExitStatus,
+    pub(crate) status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }

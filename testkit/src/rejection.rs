@@ -9,10 +9,10 @@ use crate::Dialect;
 /// Why a request was refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection {
-    pub status: u16,
+    pub(crate) status: u16,
     /// OpenAI's machine-readable `error.code`. Anthropic has none.
     pub code: Option<&'static str>,
-    pub message: String,
+    pub(crate) message: String,
 }
 
 impl Rejection {

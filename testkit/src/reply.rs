@@ -79,7 +79,7 @@ impl Reply {
         self.with_block(Block::Text(text.into()))
     }
 
-    pub fn and_thinking(self, text: impl Into<String>) -> Self {
+    fn and_thinking(self, text: impl Into<String>) -> Self {
         self.with_block(Block::Thinking(text.into()))
     }
 

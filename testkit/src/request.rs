@@ -25,21 +25,21 @@ pub struct ParsedRequest {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum Role {
     User,
     Assistant,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    pub role: Role,
+    pub(crate) role: Role,
     /// The text parts, joined by newlines.
     pub text: String,
-    pub calls: Vec<Call>,
-    pub results: Vec<ToolResult>,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) results: Vec<ToolResult>,
     /// Those inside tool results too, since Chat has to carry them outside.
-    pub images: Vec<Image>,
-    pub thinking_blocks: usize,
+    pub(crate) images: Vec<Image>,
+    pub(crate) thinking_blocks: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub struct ToolResult {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
-    pub media_type: String,
+    pub(crate) media_type: String,
     pub bytes: Vec<u8>,
 }
 

@@ -29,7 +29,7 @@ impl GitProgram {
         *CHOSEN.write().unwrap_or_else(PoisonError::into_inner) = Some(self);
     }
 
-    pub fn chosen() -> Self {
+    pub(crate) fn chosen() -> Self {
         let chosen = CHOSEN.read().unwrap_or_else(PoisonError::into_inner).clone();
         chosen.unwrap_or_else(|| Self { path: "git".into(), timeout: Duration::from_secs(30) })
     }

@@ -21,7 +21,7 @@ mod tree;
 mod unseen;
 
 pub use commit::Commit;
-pub use diff::{Change, DiffOptions, Renames, diff, diff_with, line_counts};
+pub use diff::{Change, DiffOptions, Renames, diff_trees, line_counts};
 pub use error::{Error, Result};
 pub use git::GitFacts;
 pub use git_program::GitProgram;

@@ -34,11 +34,11 @@ pub enum Snapshots {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
     pub session: SessionId,
-    pub events: u64,
+    pub(crate) events: u64,
     pub head: Option<Hash>,
     pub snapshots: Snapshots,
     /// The snapshots of the events up to this one may be absent. A full bundle has 0, unless its source lacked some.
-    pub snapshots_omitted_through: u64,
+    pub(crate) snapshots_omitted_through: u64,
     /// The git commit that holds the files which the snapshots name and the bundle lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,

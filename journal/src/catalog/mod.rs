@@ -47,7 +47,7 @@ impl Store {
     }
 
     /// Reads every log's ends again, and replaces all that the catalog held.
-    pub fn rebuild_catalog(&self) -> Result<()> {
+    pub(crate) fn rebuild_catalog(&self) -> Result<()> {
         let _lock = self.lock_catalog()?;
         self.save(&self.update(None, Vec::new(), stamp(self)?, false)?)
     }

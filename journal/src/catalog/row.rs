@@ -36,11 +36,6 @@ pub struct CatalogRow {
 pub(super) type SortKey = (Reverse<(i64, i64)>, SessionId);
 
 impl CatalogRow {
-    /// A session too damaged to tell is shown in every project, never in none.
-    pub fn belongs_to(&self, project: &str) -> bool {
-        self.project == project || (self.project.is_empty() && self.damage.is_some())
-    }
-
     pub(super) fn sort_key(&self) -> SortKey {
         (Reverse((self.updated_ms, self.created_ms)), self.id)
     }

@@ -124,8 +124,8 @@ fn logs_added_and_deleted_by_hand_are_noticed_and_damaged_ones_are_shown() {
     let_time_pass(&store);
     let found = rows(&store);
     assert_eq!(found.iter().map(|row| row.id).collect::<Vec<_>>(), [id("junk"), id("s2")]);
-    assert!(found[0].damage.as_ref().unwrap().contains("damaged") && found[0].belongs_to("any"));
-    assert!(found[1].damage.is_none() && !found[1].belongs_to("any"));
+    assert!(found[0].damage.as_ref().unwrap().contains("damaged") && found[0].project.is_empty());
+    assert!(found[1].damage.is_none() && !found[1].project.is_empty());
 }
 
 #[test]

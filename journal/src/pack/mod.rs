@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub(crate) use embedded::EmbeddedPack;
-pub use rewrite::{Collector, Reclaimed};
+pub(crate) use rewrite::Collector;
+pub use rewrite::Reclaimed;
 use view::View;
 pub use writer::PackWriter;
 

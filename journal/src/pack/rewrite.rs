@@ -26,14 +26,14 @@ pub struct Reclaimed {
 }
 
 /// The right to remove objects: while it is held, no `Pin` and no `PackWriter` is at work in any process.
-pub struct Collector {
+pub(crate) struct Collector {
     packs: Packs,
     _lock: File,
 }
 
 impl Packs {
     /// Waits until nothing is pinned, in this process too. Work out what to keep while holding the result.
-    pub fn collector(&self) -> Result<Collector> {
+    pub(crate) fn collector(&self) -> Result<Collector> {
         Ok(Collector { packs: self.clone(), _lock: disk::lock(&self.dir().join(PIN_LOCK), Access::Exclusive)? })
     }
 
@@ -100,7 +100,7 @@ impl Packs {
 
 impl Collector {
     /// Erases every object that `keep` refuses. A damaged pack stops it before anything is removed.
-    pub fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
+    pub(crate) fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
         let packs = &self.packs;
         disk::reclaim_temps(packs.dir())?;
         let view = View::of(packs.dir())?;

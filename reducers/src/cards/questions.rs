@@ -52,7 +52,7 @@ impl Offered {
 }
 
 impl AskArgs {
-    pub fn first_question(&self) -> Option<&str> {
+    pub(crate) fn first_question(&self) -> Option<&str> {
         self.questions.first().or(self.single.as_ref()).map(|asked| &*asked.question)
     }
 }

@@ -16,9 +16,9 @@ const MAX_QUESTION_BYTES: usize = 16_000;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct AdvisorArgs {
-    pub question: Option<String>,
+    pub(crate) question: Option<String>,
     /// The model's own candidate answer.
-    pub draft: Option<String>,
+    pub(crate) draft: Option<String>,
 }
 
 /// The user's latest request, and the last few responses with what lies between them.

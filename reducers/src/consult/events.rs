@@ -285,7 +285,7 @@ impl Standing {
 }
 
 impl Severity {
-    pub const ALL: [Self; 3] = [Self::Blocker, Self::Risk, Self::Nit];
+    pub(crate) const ALL: [Self; 3] = [Self::Blocker, Self::Risk, Self::Nit];
 
     pub fn tag(self) -> &'static str {
         match self {
@@ -297,7 +297,7 @@ impl Severity {
 }
 
 impl Program {
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Agy];
+    const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Agy];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -307,11 +307,11 @@ impl Program {
         }
     }
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|program| program.name() == name)
     }
 
-    pub fn efforts(self) -> &'static [&'static str] {
+    pub(crate) fn efforts(self) -> &'static [&'static str] {
         match self {
             Self::Claude => &["low", "medium", "high", "xhigh", "max"],
             Self::Codex => &["minimal", "low", "medium", "high", "xhigh", "max"],

@@ -16,7 +16,7 @@ pub(crate) mod turn_check;
 pub use advice::AdvisorArgs;
 pub use events::*;
 pub use findings::is_tagged;
-pub use reviewer::is_reviewer_name;
+pub(crate) use reviewer::is_reviewer_name;
 pub use state::{Consults, OpenConsult};
 pub use story::Story;
 
@@ -28,7 +28,7 @@ use crate::tools::{self, OpenCall, Status};
 use crate::{State, Text, routing};
 
 /// The error says why that cannot be done now.
-pub fn allows<T>(state: &State, wish: &Wish<T>) -> Result<(), &'static str> {
+pub(crate) fn allows<T>(state: &State, wish: &Wish<T>) -> Result<(), &'static str> {
     let is_asking = |subject| state.consults.open.iter().any(|open| open.cause.subject() == subject);
     match wish {
         Wish::Review(_) if state.turn.is_active() && state.cards.is_empty() => {

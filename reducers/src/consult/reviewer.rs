@@ -6,7 +6,7 @@ use crate::routing;
 use crate::step::Step;
 
 /// Whether a word of a command names a reviewer, and does not begin the focus.
-pub fn is_reviewer_name(word: &str) -> bool {
+pub(crate) fn is_reviewer_name(word: &str) -> bool {
     Program::named(word).is_some()
         || word.strip_prefix('@').is_some_and(|role| !role.is_empty() && !role.contains(['/', '.']))
 }

@@ -19,7 +19,7 @@ const CALLS_REMEMBERED: usize = 16;
 pub struct Consults {
     pub open: Vec<OpenConsult>,
     pub(super) gathering: Option<(ReviewMark, ReviewBegun)>,
-    pub last_review: Option<Reviewed>,
+    pub(crate) last_review: Option<Reviewed>,
     pub outcomes: BTreeMap<Subject, BTreeMap<Standing, u64>>,
     /// The names and arguments of the calls since the files last changed, newest first.
     pub(super) recent_calls: VecDeque<(String, Text)>,
@@ -63,7 +63,7 @@ impl Consults {
     }
 
     /// Whether any answer is still to come.
-    pub fn is_pending(&self) -> bool {
+    pub(crate) fn is_pending(&self) -> bool {
         self.gathering.is_some() || !self.open.is_empty()
     }
 

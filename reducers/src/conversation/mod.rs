@@ -31,7 +31,7 @@ pub struct Conversation {
     pub(crate) notices: Vector<Notice>,
     /// The first prompt.
     pub title: Option<Text>,
-    pub latest_prompt: Option<Text>,
+    pub(crate) latest_prompt: Option<Text>,
     /// The environment as the model knows it.
     pub(crate) told: Arc<Environment>,
     /// Reasoning is bound to all that preceded it, so a change to any of that retires the reasoning before this point.
@@ -126,7 +126,7 @@ impl Conversation {
     }
 
     /// Whether the model owes a response to what stands last.
-    pub fn awaits_response(&self) -> bool {
+    pub(crate) fn awaits_response(&self) -> bool {
         self.entries.last().is_some_and(|entry| match &entry.item {
             Item::Reply(reply) => !reply.results.is_empty(),
             Item::Summary(_) => self.summary_awaits_response,
@@ -135,7 +135,7 @@ impl Conversation {
     }
 
     /// Whether a notice waits that the model should hear without being prompted.
-    pub fn has_news(&self) -> bool {
+    pub(crate) fn has_news(&self) -> bool {
         self.notices.iter().any(|notice| matches!(notice.topic, Topic::Worker | Topic::Shell))
     }
 

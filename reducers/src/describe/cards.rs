@@ -47,7 +47,7 @@ pub fn permission(asked: &Permission, bodies: &dyn Bodies) -> Result<Vec<String>
         .collect())
 }
 
-pub fn checkpoint(shown: &Checkpoint, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {
+fn checkpoint(shown: &Checkpoint, bodies: &dyn Bodies) -> Result<Vec<String>, MissingBody> {
     let mut lines = Vec::from_iter(shown.summary.map(|text| bodies.text(text)).transpose()?);
     lines.push(format!("changed ({}), {} review points", shown.changed.len(), shown.points));
     lines.extend(shown.changed.iter().map(|file| format!("  {}", super::change(file))));

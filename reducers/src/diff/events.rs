@@ -84,7 +84,7 @@ pub enum Author {
 impl Author {
     pub const UNOBSERVED: Self = Self::Uncertain { call: None, why: Doubt::Unobserved };
 
-    pub fn is_beside_shell(&self) -> bool {
+    pub(crate) fn is_beside_shell(&self) -> bool {
         matches!(self, Self::Uncertain { why: Doubt::Shell, .. })
     }
 

@@ -35,9 +35,9 @@ pub struct DiffState {
     pub revealed: OrdMap<String, Capture>,
     pub skipped: Arc<Vec<Skipped>>,
     /// A call may have changed files that no snapshot has looked at since.
-    pub unobserved: bool,
+    pub(crate) unobserved: bool,
     /// The background shells that may have changed files since the last snapshot, with their calls.
-    pub shell_writers: Vec<(ShellId, CallId)>,
+    pub(crate) shell_writers: Vec<(ShellId, CallId)>,
     pub last_restore: Option<RestoreMark>,
     untold: Option<Untold>,
 }
@@ -52,8 +52,8 @@ pub struct ChangedFile {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Authors {
     pub agent: bool,
-    pub outside: bool,
-    pub uncertain: bool,
+    pub(crate) outside: bool,
+    pub(crate) uncertain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

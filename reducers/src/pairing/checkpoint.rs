@@ -16,7 +16,7 @@ use crate::{State, Text};
 pub struct CheckpointArgs {
     pub summary: String,
     #[serde(default)]
-    pub files: Vec<String>,
+    pub(crate) files: Vec<String>,
     #[serde(default)]
     pub next: String,
 }

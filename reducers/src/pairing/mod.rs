@@ -70,7 +70,7 @@ impl State {
 }
 
 /// The error says why that cannot be done now. A checkpoint always can.
-pub fn allows(state: &State, action: PairAction) -> Result<(), &'static str> {
+pub(crate) fn allows(state: &State, action: PairAction) -> Result<(), &'static str> {
     match (action, state.pair_mode()) {
         (PairAction::Checkpoint, _) => Ok(()),
         (_, PairMode::Off) => Err("pairing is off; set pair.mode to agent-driver or human-driver"),

@@ -57,7 +57,7 @@ pub struct PlanSubmitArgs {
     pub plan: String,
     /// With a summary, the short plan of a pairing session.
     #[serde(default)]
-    pub steps: Vec<String>,
+    pub(crate) steps: Vec<String>,
 }
 
 impl<T> PlanAction<T> {

@@ -14,7 +14,7 @@ pub struct Section<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {
     pub text: &'a str,
-    pub is_code: bool,
+    pub(crate) is_code: bool,
 }
 
 pub fn sections(plan: &str) -> Vec<Section<'_>> {

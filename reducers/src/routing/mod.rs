@@ -111,7 +111,7 @@ impl Routing {
         self.choice.as_deref()
     }
 
-    pub fn catalog(&self) -> &Catalog {
+    pub(crate) fn catalog(&self) -> &Catalog {
         &self.catalog
     }
 

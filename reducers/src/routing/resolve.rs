@@ -29,7 +29,7 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub fn role(&self) -> &str {
+    pub(crate) fn role(&self) -> &str {
         self.roles.first().map_or(DEFAULT_ROLE, String::as_str)
     }
 
@@ -124,7 +124,7 @@ impl Resolver<'_> {
     }
 
     /// The model that `slot` would run on at `provider`.
-    pub fn served(self, slot: Slot, provider: &str) -> Option<String> {
+    fn served(self, slot: Slot, provider: &str) -> Option<String> {
         let served = self.catalog.providers.get(provider)?.models.iter().filter(|(_, model)| model.served);
         slot.pick(served.map(|(name, _)| name.as_str()), &self.policy.models).map(Into::into)
     }

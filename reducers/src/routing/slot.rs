@@ -14,7 +14,7 @@ const MAX_VERSION_DIGITS: usize = 3;
 pub struct Slot {
     family: &'static str,
     tier: &'static str,
-    pub is_pro: bool,
+    pub(crate) is_pro: bool,
 }
 
 impl Slot {

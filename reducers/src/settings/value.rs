@@ -61,7 +61,7 @@ pub enum Kind {
 
 impl Kind {
     /// `value` in this kind's own form, if it is allowed.
-    pub fn admit(&self, value: Value) -> Option<Value> {
+    pub(crate) fn admit(&self, value: Value) -> Option<Value> {
         let allowed = match (self, &value) {
             (Self::Float(_), Value::Integer(whole)) => return self.admit(Value::Float(*whole as f64)),
             (Self::Bool, Value::Bool(_)) => true,

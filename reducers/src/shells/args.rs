@@ -16,8 +16,8 @@ pub struct Background {
     pub name: Option<String>,
     /// A regular expression.
     pub watch: Option<String>,
-    pub notify: bool,
-    pub purpose: Purpose,
+    pub(crate) notify: bool,
+    pub(crate) purpose: Purpose,
 }
 
 /// Any action but `start`.

@@ -33,11 +33,11 @@ pub enum TodoAction {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewTask {
-    pub content: String,
+    pub(crate) content: String,
     #[serde(default)]
-    pub status: TaskStatus,
+    pub(crate) status: TaskStatus,
     #[serde(default)]
-    pub subtasks: Vec<NewTask>,
+    pub(crate) subtasks: Vec<NewTask>,
 }
 
 /// Ids look like numbers, so models also send them as numbers.

@@ -18,7 +18,7 @@ pub struct WorkerArgs {
     #[serde(alias = "text", alias = "prompt", alias = "answer")]
     pub message: Option<String>,
     /// In seconds.
-    pub timeout: Option<serde_json::Number>,
+    pub(crate) timeout: Option<serde_json::Number>,
 }
 
 /// Models write an id as `w2`, as `2`, or as a number.
@@ -121,7 +121,7 @@ fn target<'a>(state: &'a State, args: &WorkerArgs) -> Result<&'a Worker, Refusal
 }
 
 /// The error says why the user cannot do that now.
-pub fn allows(state: &State, args: &WorkerArgs) -> Result<(), &'static str> {
+pub(crate) fn allows(state: &State, args: &WorkerArgs) -> Result<(), &'static str> {
     if matches!(args.action, WorkerVerb::Status | WorkerVerb::Wait) {
         return Err("only the model waits or asks for the status; the activity view shows it");
     }

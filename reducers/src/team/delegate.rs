@@ -40,7 +40,7 @@ impl DelegateArgs {
         self.tasks.iter().chain(&self.single)
     }
 
-    pub fn first_prompt(&self) -> Option<&str> {
+    pub(crate) fn first_prompt(&self) -> Option<&str> {
         self.tasks().next().map(|task| &*task.prompt)
     }
 

@@ -14,9 +14,9 @@ const PARENT: &str = "parent";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct DiscussArgs {
-    pub action: Verb,
+    pub(crate) action: Verb,
     #[serde(default, alias = "message")]
-    pub text: String,
+    pub(crate) text: String,
     /// A worker or `parent`. Without it, every other worker.
     to: Option<Spelled>,
     #[serde(alias = "questionId", alias = "question_id", alias = "thread")]
@@ -26,7 +26,7 @@ pub struct DiscussArgs {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verb {
+pub(crate) enum Verb {
     Ask,
     Answer,
     List,

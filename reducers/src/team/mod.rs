@@ -15,7 +15,8 @@ pub(crate) mod reports;
 mod state;
 pub(crate) mod vote;
 
-pub use control::{WorkerArgs, WorkerVerb, allows};
+pub(crate) use control::allows;
+pub use control::{WorkerArgs, WorkerVerb};
 pub use delegate::DelegateArgs;
 pub use discuss::DiscussArgs;
 pub use duty::{Duty, ReportArgs, is_sign_of_life, next_silence};

@@ -34,7 +34,7 @@ pub struct Worker {
     /// Its `worker_started` event.
     pub started_seq: u64,
     pub standing: Standing,
-    pub since_ms: i64,
+    pub(crate) since_ms: i64,
     pub(super) since_seq: u64,
     /// Its latest event that this history has heard of.
     pub head: Option<SessionPoint>,

@@ -16,7 +16,7 @@ const MAX_RATIONALE_BYTES: usize = 1200;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct VoteArgs {
-    pub question: String,
+    pub(crate) question: String,
     options: Vec<String>,
     #[serde(default)]
     evidence: String,

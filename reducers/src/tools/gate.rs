@@ -21,7 +21,7 @@ const PHASES: &[fn(&State) -> Option<&'static str>] =
 
 impl State {
     /// Whether nothing may be changed just now.
-    pub fn is_read_only(&self) -> bool {
+    pub(crate) fn is_read_only(&self) -> bool {
         phase(self).is_some()
     }
 }

@@ -33,11 +33,11 @@ pub struct Culprit {
     #[serde(flatten)]
     pub cause: Cause,
     pub task: Option<String>,
-    pub files: Vec<FileChange>,
+    pub(crate) files: Vec<FileChange>,
     pub diff: String,
     /// The snapshots just before it that the command skipped. The fault may be as old as any of them.
     pub skipped: Vec<u64>,
-    pub changes: usize,
+    pub(crate) changes: usize,
     pub runs: u32,
 }
 

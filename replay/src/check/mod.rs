@@ -47,14 +47,14 @@ pub enum Verdict {
 /// What a check that passed has covered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Checked {
-    pub inputs: u64,
-    pub decisions: u64,
+    pub(crate) inputs: u64,
+    pub(crate) decisions: u64,
     /// Folded, and never judged.
-    pub imported: u64,
+    pub(crate) imported: u64,
     /// Steps passed over, because they read redacted text.
-    pub redacted: u64,
+    pub(crate) redacted: u64,
     /// The request that was rebuilt and matched the hash of the bytes sent.
-    pub request_seq: Option<u64>,
+    pub(crate) request_seq: Option<u64>,
 }
 
 impl fmt::Display for Checked {

@@ -4,7 +4,7 @@ use jar_journal::Hash;
 use jar_runtime::Result;
 use jar_runtime::files::Comparison;
 use jar_runtime::session::codec::stored;
-use jar_workspace::{Change, DiffOptions, FileState, diff_with};
+use jar_workspace::{Change, DiffOptions, FileState, diff_trees};
 use similar::TextDiff;
 
 use super::grants::SANDBOX_HOME;
@@ -75,7 +75,7 @@ fn file_difference(stage: &Stage<'_>, files: &Transition, played: &Played, tree:
     let paths = Some([&files.paths[..], &played.touched].concat());
     let objects = stage.objects();
     let options = DiffOptions { paths, ..DiffOptions::default() };
-    let mut changes = diff_with(&objects, Some(stored(files.to.tree.0)), tree, &options)?;
+    let mut changes = diff_trees(&objects, Some(stored(files.to.tree.0)), tree, &options)?;
     changes.retain(|change| !is_same(change.old, change.new));
     if changes.is_empty() {
         return Ok(String::new());

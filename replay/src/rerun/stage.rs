@@ -9,7 +9,7 @@ use jar_reducers::tools::Status;
 use jar_runtime::platform::sandbox;
 use jar_runtime::session::codec::stored;
 use jar_runtime::{Error, Result, Session};
-use jar_workspace::{Change, DiffOptions, FileState, RelPath, Snapshotter, Unseen, checkout, diff_with, lookup};
+use jar_workspace::{Change, DiffOptions, FileState, RelPath, Snapshotter, Unseen, checkout, diff_trees, lookup};
 use serde_json::{Value, json};
 
 use super::scratch::Scratch;
@@ -154,7 +154,7 @@ impl<'a> Stage<'a> {
         let is_comparable = |change: &Change| {
             call.touched().contains(&change.path) || !(change.revealed || unrecorded.covers(&change.path))
         };
-        let changes = diff_with(&self.packs, Some(before.tree), after.tree, &options)?;
+        let changes = diff_trees(&self.packs, Some(before.tree), after.tree, &options)?;
         let touched = changes.into_iter().filter(is_comparable).map(|change| change.path).collect();
         Ok(Played { ending, touched, tree: Some(after.tree) })
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Body;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct CardJson {
+pub(crate) struct CardJson {
     /// The event that opened it.
     pub seq: u64,
     pub kind: &'static str,

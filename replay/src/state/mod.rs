@@ -23,24 +23,24 @@ use workers::WorkerJson;
 pub struct StateJson {
     pub session: SessionId,
     pub seq: u64,
-    pub state_hash: String,
-    pub tree: Option<String>,
-    pub counts: Counts,
-    pub usage: Usage,
-    pub plan: Plan,
-    pub tasks: Vec<Task>,
-    pub goal: Option<Goal>,
-    pub review_load: ReviewLoad,
-    pub context: Context,
-    pub diff: Diff,
-    pub card: Option<CardJson>,
+    pub(crate) state_hash: String,
+    pub(crate) tree: Option<String>,
+    pub(crate) counts: Counts,
+    pub(crate) usage: Usage,
+    pub(crate) plan: Plan,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) goal: Option<Goal>,
+    pub(crate) review_load: ReviewLoad,
+    pub(crate) context: Context,
+    pub(crate) diff: Diff,
+    pub(crate) card: Option<CardJson>,
     pub anomalies: Vec<Anomaly>,
-    pub model: Option<String>,
-    pub workers: Vec<WorkerJson>,
+    pub(crate) model: Option<String>,
+    pub(crate) workers: Vec<WorkerJson>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Counts {
+pub(crate) struct Counts {
     pub prompts: u64,
     pub responses: u64,
     pub tool_calls: u64,
@@ -52,10 +52,10 @@ pub struct Counts {
 pub struct Usage {
     pub input: u64,
     pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
+    pub(crate) cache_read: u64,
+    pub(crate) cache_write: u64,
     #[serde(rename = "cost_usd", serialize_with = "as_dollars")]
-    pub cost: Option<NanoUsd>,
+    pub(crate) cost: Option<NanoUsd>,
 }
 
 /// Shown as its text and hashed as its original hash, which a redaction keeps.
@@ -68,13 +68,13 @@ pub struct Body {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Plan {
+pub(crate) struct Plan {
     pub status: PlanStatus,
     pub text: Option<Body>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Task {
+pub(crate) struct Task {
     pub id: String,
     pub content: Body,
     pub status: TaskStatus,
@@ -82,26 +82,26 @@ pub struct Task {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Goal {
+pub(crate) struct Goal {
     pub text: Body,
     pub status: GoalStatus,
     pub round: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct ReviewLoad {
+pub(crate) struct ReviewLoad {
     pub points: u64,
     pub tier: Tier,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Context {
+pub(crate) struct Context {
     pub estimated_tokens: u64,
     pub folded_results: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Diff {
+pub(crate) struct Diff {
     /// Sorted by path.
     pub files: Vec<ChangedFile>,
     pub details: BTreeMap<String, FileDetails>,
@@ -111,7 +111,7 @@ pub struct Diff {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct ChangedFile {
+pub(crate) struct ChangedFile {
     pub path: String,
     pub status: FileStatus,
     pub added: u64,
@@ -119,7 +119,7 @@ pub struct ChangedFile {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct FileDetails {
+pub(crate) struct FileDetails {
     /// Any of `agent`, `outside` and `uncertain`.
     pub by: Vec<&'static str>,
     pub binary: bool,

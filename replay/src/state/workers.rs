@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Usage;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct WorkerJson {
+pub(crate) struct WorkerJson {
     id: String,
     session: Option<String>,
     /// Its last event that the parent names.

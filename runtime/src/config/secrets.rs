@@ -11,7 +11,7 @@ const CREDENTIAL_WORDS: [&str; 8] = ["auth", "key", "token", "secret", "passw", 
 
 impl Loaded {
     /// The environment variables that may hold an API key.
-    pub fn key_variables(&self) -> Vec<String> {
+    pub(crate) fn key_variables(&self) -> Vec<String> {
         let declared = self.settings.providers.values().filter_map(|provider| provider.key_env.as_deref());
         distinct(BUILT_IN_KEY_VARIABLES.into_iter().chain(declared))
     }

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use jar_journal::Objects;
 use jar_reducers::diff::{Baseline, Capture, DiffState, FileChange, FileStatus, Snapshot};
 use jar_reducers::{Event, Hash, State};
-use jar_workspace::{Change, DiffOptions, FileState, RelPath, Renames, Unseen, diff_with, lookup};
+use jar_workspace::{Change, DiffOptions, FileState, RelPath, Renames, Unseen, diff_trees, lookup};
 
 use crate::session::codec::stored;
 use crate::{Error, Result, Session};
@@ -44,7 +44,7 @@ impl<'a> Comparison<'a> {
             unseen_after: unseen(self.objects, self.to)?,
             skip_line_counts: !self.line_counts,
         };
-        Ok(diff_with(self.objects, Some(stored(self.from.tree.0)), stored(self.to.tree.0), &options)?)
+        Ok(diff_trees(self.objects, Some(stored(self.from.tree.0)), stored(self.to.tree.0), &options)?)
     }
 
     /// Paths in ignored directories that only `to` knows to be free, so that a file written there next is new.
@@ -165,7 +165,7 @@ pub fn changes_since(session: &Session, since: Since, state: &State) -> Result<O
 pub fn files_at(session: &Session, seq: u64) -> Result<Vec<(String, Hash)>> {
     let Some(snapshot) = snapshot_at(session, seq)? else { return Ok(Vec::new()) };
     let options = DiffOptions { skip_line_counts: true, ..DiffOptions::default() };
-    let files = diff_with(session.history(), None, stored(snapshot.tree.0), &options)?;
+    let files = diff_trees(session.history(), None, stored(snapshot.tree.0), &options)?;
     Ok(files.iter().filter_map(|file| Some((file.path.to_string(), content_hash(&file.new?)))).collect())
 }
 

@@ -20,7 +20,7 @@ const LIST_HINT: &str = "`jar sessions` lists this project's sessions, and `jar 
 pub struct Found {
     pub target: Target,
     pub seq: Option<u64>,
-    pub by_number: bool,
+    pub(crate) by_number: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

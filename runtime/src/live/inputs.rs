@@ -42,7 +42,7 @@ impl Inputs {
         Ok(())
     }
 
-    pub fn text(&mut self, text: &str) -> Text {
+    pub(crate) fn text(&mut self, text: &str) -> Text {
         self.bodies.add_text(&self.secrets.scrub(text))
     }
 

@@ -48,7 +48,7 @@ fn receipt(host: &Host, language: &str) -> PathBuf {
 }
 
 /// How its download was verified, if jar installed it.
-pub fn verification(host: &Host, language: &str) -> Option<String> {
+pub(crate) fn verification(host: &Host, language: &str) -> Option<String> {
     recipe(language).and_then(|_| std::fs::read_to_string(receipt(host, language)).ok())
 }
 

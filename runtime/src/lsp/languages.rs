@@ -44,7 +44,7 @@ const LANGUAGE_IDS: [(&str, &str); 6] = [
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Language {
+pub(crate) struct Language {
     pub name: String,
     pub command: Vec<String>,
     extensions: Vec<String>,
@@ -57,7 +57,7 @@ pub struct Language {
 }
 
 /// The enabled ones. The user's own come first, so that they can take over an extension.
-pub fn languages(settings: &LspSettings) -> Vec<Language> {
+pub(crate) fn languages(settings: &LspSettings) -> Vec<Language> {
     let words = |text: &str| text.split_whitespace().map(String::from).collect();
     let built_in = BUILT_IN.iter().map(|(name, command, extensions, markers)| Language {
         name: (*name).into(),

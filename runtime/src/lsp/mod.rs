@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use client::Client;
 use jar_journal::locked;
 use jar_reducers::limits::MAX_LSP_FILE_BYTES;
-pub use languages::{Language, languages};
+pub(crate) use languages::{Language, languages};
 pub(crate) use query::run;
 
 use crate::tools::{self, Access};

@@ -24,7 +24,7 @@ use crate::network::{self, root_cause};
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Makes one attempt and blocks until it ends. Cancelling returns at once, with what has arrived.
-pub fn send(
+pub(crate) fn send(
     endpoint: &Endpoint,
     dialect: Dialect,
     body: Vec<u8>,
@@ -44,7 +44,7 @@ pub fn send(
 }
 
 /// The names of the models that a provider serves, in its own order.
-pub fn list_models(endpoint: &Endpoint, dialect: Dialect) -> Result<Vec<String>, RequestError> {
+pub(crate) fn list_models(endpoint: &Endpoint, dialect: Dialect) -> Result<Vec<String>, RequestError> {
     #[derive(Deserialize)]
     struct List {
         data: Vec<Model>,

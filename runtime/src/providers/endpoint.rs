@@ -15,7 +15,7 @@ const MAX_MESSAGE_CHARS: usize = 1000;
 const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     /// Without `/v1` for Messages, and with it for the other dialects.
     pub base_url: String,
     pub key: Option<String>,

@@ -35,11 +35,11 @@ const OUT_OF_CREDIT: &[&str] = &[
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct RequestError {
-    pub failure: Failure,
+    pub(crate) failure: Failure,
     /// The HTTP status, when that was the error.
-    pub status: Option<u16>,
+    pub(crate) status: Option<u16>,
     /// The cause, as one bounded line that holds no credential.
-    pub message: String,
+    pub(crate) message: String,
     pub retry_after_ms: Option<u64>,
 }
 

@@ -18,11 +18,11 @@ use jar_reducers::message::{Block, Stop};
 use jar_reducers::usage::{RateLimit, Usage};
 
 pub(crate) use client::is_this_machine;
-pub use client::{list_models, send};
+pub(crate) use client::{list_models, send};
 pub use decode::decode;
 pub use encode::{ENCODER_VERSION, encode};
 pub(crate) use encode::{is_wire_id, portable_id};
-pub use endpoint::Endpoint;
+pub(crate) use endpoint::Endpoint;
 pub use errors::RequestError;
 pub use known_models::default_facts;
 

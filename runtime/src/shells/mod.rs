@@ -84,12 +84,12 @@ impl Shells {
     }
 
     /// The tail of a shell's output so far.
-    pub fn output(&self, id: ShellId) -> Option<String> {
+    pub(crate) fn output(&self, id: ShellId) -> Option<String> {
         self.get(id).map(|shell| locked(&shell.log).text())
     }
 
     /// Has the next matching line reported.
-    pub fn watch(&self, id: ShellId) {
+    pub(crate) fn watch(&self, id: ShellId) {
         self.get(id).iter().for_each(|shell| locked(&shell.log).watch());
     }
 

@@ -26,7 +26,7 @@ pub(crate) use git_directory::elsewhere as git_directory_of;
 pub use image::sendable_image;
 use jar_reducers::message::Image;
 use jar_reducers::tools::{HostCall, Status};
-pub use output::cut_output;
+pub(crate) use output::cut_output;
 pub(crate) use output::excerpt;
 pub(crate) use walk::walker;
 
@@ -53,8 +53,8 @@ pub struct Outcome {
     /// What the model sees. Never blank.
     pub text: String,
     /// The raw output, when `text` was cut or was not valid UTF-8. At most [`jar_reducers::limits::MAX_OUTPUT_BYTES`].
-    pub whole: Option<Vec<u8>>,
-    pub images: Vec<Image<Vec<u8>>>,
+    pub(crate) whole: Option<Vec<u8>>,
+    pub(crate) images: Vec<Image<Vec<u8>>>,
     pub exit_code: Option<i32>,
 }
 
@@ -118,7 +118,7 @@ pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) 
 }
 
 /// The file that a model means by `path`. A leading `@` marks a mention, unless something really has that name.
-pub fn resolve(context: &Context, path: &str) -> PathBuf {
+pub(crate) fn resolve(context: &Context, path: &str) -> PathBuf {
     let first_name = path.split('/').next().unwrap_or_default();
     let is_literal = || context.cwd.join(first_name).symlink_metadata().is_ok();
     let path = Path::new(path.strip_prefix('@').filter(|_| !is_literal()).unwrap_or(path));

@@ -14,7 +14,7 @@ const NOTE_LINES: usize = 6;
 const FLOOD_HEAD_BYTES: usize = MAX_OUTPUT_BYTES - FLOOD_TAIL_BYTES - NOTE_BYTES;
 
 /// Output as the model sees it: whole if it has at most 2,000 lines and 50 KB, or else its head, a note and its tail.
-pub fn cut_output(output: impl AsRef<[u8]>) -> String {
+pub(crate) fn cut_output(output: impl AsRef<[u8]>) -> String {
     let output = output.as_ref();
     cut(output, output.len() as u64, count_newlines(output))
 }

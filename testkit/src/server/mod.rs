@@ -28,7 +28,7 @@ pub struct ModelServer {
 #[derive(Clone, Debug)]
 pub struct Received {
     pub path: String,
-    pub headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<(String, String)>,
     pub body: Vec<u8>,
     pub arrived: Instant,
     pub verdict: Result<ParsedRequest, Rejection>,

@@ -62,7 +62,7 @@ impl Streaming {
     }
 
     /// Drops what `event` makes final.
-    pub fn settle(&mut self, event: &Event) {
+    pub(crate) fn settle(&mut self, event: &Event) {
         match event {
             Event::ModelResponse(_) | Event::ModelFailed(_) => self.parts.clear(),
             Event::ToolResult(result) => drop(self.outputs.remove(&result.id)),

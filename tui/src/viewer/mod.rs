@@ -69,12 +69,6 @@ impl Viewer {
         self.playhead.state.seq
     }
 
-    /// `speed` is a multiple of the recorded pace.
-    pub fn play_from_start(&mut self, speed: u32) {
-        self.playhead.speed = speed.max(1);
-        self.playhead.play_from_start();
-    }
-
     /// When it next wants `tick` and a frame. `None` unless it plays or follows.
     pub fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
         self.inside.as_ref().map_or_else(|| self.playhead.wake_at_ms(scene.now_ms), |inside| inside.wake_at_ms(scene))

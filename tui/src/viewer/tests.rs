@@ -165,7 +165,8 @@ fn playing_keeps_the_recorded_pace_shortens_idle_gaps_and_stops_at_the_end() {
     fixture.reply("two");
     let played_ms = |speed| {
         let (mut scene, mut viewer) = (Scene { now_ms: 0, ..fixture.scene() }, open(&fixture, 1));
-        viewer.play_from_start(speed);
+        viewer.playhead.speed = speed;
+        viewer.playhead.play_from_start();
         while let Some(now_ms) = viewer.wake_at_ms(&scene) {
             scene.now_ms = now_ms;
             viewer.tick(&scene);

@@ -37,20 +37,8 @@ pub fn write_tree(objects: &dyn Objects, tree: Hash, dir: &Path) -> Result<()> {
 }
 
 /// [`write_tree`], into a detached worktree at `git_head` of the repository at `source_root` where that is possible.
-///
-/// For a snapshot, give [`branch_into_with`] its [`Unseen`] list: here a tracked file that it skipped looks deleted.
+/// A worktree's tracked files that `unseen` covers come from the commit.
 pub fn branch_into(
-    objects: &dyn Objects,
-    tree: Hash,
-    source_root: &Path,
-    git_head: Option<&str>,
-    dir: &Path,
-) -> Result<Kind> {
-    branch_into_with(objects, tree, &Unseen::default(), source_root, git_head, dir)
-}
-
-/// [`branch_into`], where a worktree's tracked files that `unseen` covers come from the commit.
-pub fn branch_into_with(
     objects: &dyn Objects,
     tree: Hash,
     unseen: &Unseen,

@@ -56,12 +56,8 @@ pub struct DiffOptions {
 
 /// Compares two trees as they are, in path order. With `from` as `None`, every file is added.
 ///
-/// To compare snapshots, give [`diff_with`] their [`Unseen`] lists: here a file that became skipped looks deleted.
-pub fn diff(objects: &dyn Objects, from: Option<Hash>, to: Hash) -> Result<Vec<Change>> {
-    diff_with(objects, from, to, &DiffOptions::default())
-}
-
-pub fn diff_with(objects: &dyn Objects, from: Option<Hash>, to: Hash, options: &DiffOptions) -> Result<Vec<Change>> {
+/// To compare snapshots, put their [`Unseen`] lists in `options`, or a file that became skipped looks deleted.
+pub fn diff_trees(objects: &dyn Objects, from: Option<Hash>, to: Hash, options: &DiffOptions) -> Result<Vec<Change>> {
     let mut comparison =
         Comparison { objects, options, changes: Vec::new(), guard: Guard::of(from.into_iter().chain([to])) };
     comparison.directories(&RelPath::default(), from, Some(to))?;

@@ -9,13 +9,13 @@ use jar_journal::Objects;
 use super::disk::{Disk, dirs_above};
 use super::marker::{Intent, Marker, Swap};
 use super::{Action, Interrupted, Plan};
-use crate::{Error, RelPath, Result};
+use crate::{Error, Result};
 
 /// A restore that is on disk and can still be taken back. Dropping it takes it back.
 #[must_use = "dropping it takes the restore back"]
 pub struct Applied<'a> {
     objects: &'a dyn Objects,
-    /// `None` once committed or rolled back.
+    /// `None` once committed.
     pending: Option<Interrupted>,
 }
 
@@ -23,11 +23,6 @@ impl Applied<'_> {
     /// Keeps the restore. Even on an error the files stay restored, but the marker may remain.
     pub fn commit(mut self) -> Result<()> {
         self.pending.take().map_or(Ok(()), Interrupted::forget)
-    }
-
-    /// See [`Interrupted::roll_back`].
-    pub fn roll_back(mut self) -> Result<Vec<RelPath>> {
-        self.pending.take().map_or(Ok(Vec::new()), |pending| pending.roll_back(self.objects))
     }
 }
 

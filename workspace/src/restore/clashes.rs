@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jar_journal::{Hash, Objects};
 
 use super::{Action, Conflict, Plan, Reason};
-use crate::{DiffOptions, RelPath, Result, Unseen, diff_with};
+use crate::{DiffOptions, RelPath, Result, Unseen, diff_trees};
 
 /// What is in the way is never removed, so under `force` such a file is left as it is.
 pub(super) fn set_aside(objects: &dyn Objects, plan: &mut Plan, now: Hash, unseen: &Unseen, force: bool) -> Result<()> {
@@ -37,7 +37,7 @@ fn occupied_afterwards<'a>(
     now: Hash,
     unseen: &'a Unseen,
 ) -> Result<Occupied<'a>> {
-    let listing = diff_with(objects, None, now, &DiffOptions { skip_line_counts: true, ..DiffOptions::default() })?;
+    let listing = diff_trees(objects, None, now, &DiffOptions { skip_line_counts: true, ..DiffOptions::default() })?;
     let mut files: BTreeSet<_> = listing.into_iter().map(|file| file.path).collect();
     for action in actions {
         match action.after {

@@ -66,12 +66,12 @@ pub struct Action {
     /// `after` keeps someone else's edit.
     pub merged: bool,
     /// The content of `after` where a merge made it, so that the store may not hold it.
-    pub merged_content: Option<Arc<[u8]>>,
+    pub(crate) merged_content: Option<Arc<[u8]>>,
 }
 
 impl Action {
     /// What the file will hold. `None` if it is deleted.
-    pub fn content(&self, objects: &dyn Objects) -> Result<Option<Arc<[u8]>>> {
+    pub(crate) fn content(&self, objects: &dyn Objects) -> Result<Option<Arc<[u8]>>> {
         self.after.map(|file| content(objects, file, self.merged_content.as_ref())).transpose()
     }
 }

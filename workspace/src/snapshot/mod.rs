@@ -83,7 +83,7 @@ impl Snapshotter {
     }
 
     /// The file that a write to `path` (absolute, or relative to the root) changes, if it is inside the root.
-    pub fn resolve(&self, path: &Path) -> Option<RelPath> {
+    fn resolve(&self, path: &Path) -> Option<RelPath> {
         RelPath::within(&self.root, &follow_links(&self.root.join(path)))
     }
 

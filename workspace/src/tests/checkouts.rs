@@ -4,7 +4,7 @@ use jar_journal::{EntryKind, Hash, Tree, TreeEntry};
 
 use super::applying::listing;
 use super::*;
-use crate::checkout::{Kind, branch_into, branch_into_with, write_tree};
+use crate::checkout::{Kind, branch_into, write_tree};
 
 fn store_tree(sandbox: &Sandbox, entries: &[(&str, EntryKind, Hash)]) -> Hash {
     let entry = |&(name, kind, hash): &(&str, _, _)| TreeEntry { name: name.into(), kind, mode: 0o6755, size: 0, hash };
@@ -54,7 +54,7 @@ fn a_branch_is_a_worktree_at_the_recorded_head_in_every_format() {
         sandbox.sh("chmod +x .git/hooks/*");
 
         let (unseen, dir) = (Unseen::load(&sandbox.packs, at.unseen).unwrap(), sandbox.temp.path().join("a b"));
-        let kind = branch_into_with(&sandbox.packs, at.tree, &unseen, &sandbox.root, at.git.head.as_deref(), &dir);
+        let kind = branch_into(&sandbox.packs, at.tree, &unseen, &sandbox.root, at.git.head.as_deref(), &dir);
         assert_eq!(kind.unwrap(), Kind::Worktree, "{flags}");
         assert!(!sandbox.root.join("ran").exists());
         assert_eq!(GitFacts::read(&dir), GitFacts { head: at.git.head, branch: None });
@@ -69,7 +69,8 @@ fn without_the_commit_a_branch_is_a_plain_copy() {
         let Some(sandbox) = Sandbox::repository(flags, &[("a", "a")]) else { continue };
         for head in [None, Some("--force"), Some(&*"1".repeat(40))] {
             let dir = TempDir::new().unwrap();
-            let kind = branch_into(&sandbox.packs, sandbox.scan().tree, &sandbox.root, head, dir.path()).unwrap();
+            let (tree, unseen) = (sandbox.scan().tree, Unseen::default());
+            let kind = branch_into(&sandbox.packs, tree, &unseen, &sandbox.root, head, dir.path()).unwrap();
             assert!(matches!(kind, Kind::Copy { .. }));
             assert_eq!(listing(dir.path()).len(), 1);
             assert!(!sandbox.root.join(".git/worktrees").exists());

@@ -70,5 +70,5 @@ fn equal_subtrees_are_not_read() {
     }
     writer.commit().unwrap();
     let options = DiffOptions { skip_line_counts: true, ..Default::default() };
-    assert_eq!(diff_with(&roots_only, Some(before), after, &options).unwrap().len(), 1);
+    assert_eq!(diff_trees(&roots_only, Some(before), after, &options).unwrap().len(), 1);
 }

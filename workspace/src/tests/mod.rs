@@ -90,7 +90,8 @@ impl Sandbox {
     }
 
     fn files(&self, snapshot: &Snapshot) -> Vec<String> {
-        diff(&self.packs, None, snapshot.tree).unwrap().iter().map(|change| change.path.to_string()).collect()
+        let files = diff_trees(&self.packs, None, snapshot.tree, &DiffOptions::default()).unwrap();
+        files.iter().map(|change| change.path.to_string()).collect()
     }
 
     fn state(&self, snapshot: &Snapshot, path: &str) -> FileState {
@@ -108,7 +109,7 @@ impl Sandbox {
     fn changes_with(&self, from: &Snapshot, to: &Snapshot, mut options: DiffOptions) -> Vec<String> {
         options.unseen_before = Unseen::load(&self.packs, from.unseen).unwrap();
         options.unseen_after = Unseen::load(&self.packs, to.unseen).unwrap();
-        diff_with(&self.packs, Some(from.tree), to.tree, &options).unwrap().iter().map(describe).collect()
+        diff_trees(&self.packs, Some(from.tree), to.tree, &options).unwrap().iter().map(describe).collect()
     }
 }
 

@@ -72,7 +72,7 @@ fn git_apply_reproduces_any_tree() {
         let outcome = TestRunner::new(config).run(&(files(), files(), renames), |(old, new, renames)| {
             let (new, old) = (lay_out(&sandbox, &new), lay_out(&sandbox, &old));
             let options = DiffOptions { renames, ..DiffOptions::default() };
-            let changes = diff_with(&sandbox.packs, Some(old.tree), new.tree, &options).unwrap();
+            let changes = diff_trees(&sandbox.packs, Some(old.tree), new.tree, &options).unwrap();
             let patch = patch_with(&sandbox.packs, &changes, ObjectFormat::of(&sandbox.root)).unwrap();
             sandbox.write("../patch", &patch);
             let applied = sandbox.try_sh("umask 022; test ! -s ../patch || git apply ../patch");
@@ -91,6 +91,7 @@ fn a_plain_change_reads_as_git_prints_it() {
     let before = sandbox.scan();
     sandbox.write("a b", text.replace("\n3\n", "\nthree\n").trim_end());
     sandbox.sh("rm gone; : > empty; chmod 600 private; git add .");
-    let patch = patch(&sandbox.packs, &diff(&sandbox.packs, Some(before.tree), sandbox.scan().tree).unwrap()).unwrap();
+    let changes = diff_trees(&sandbox.packs, Some(before.tree), sandbox.scan().tree, &DiffOptions::default()).unwrap();
+    let patch = patch(&sandbox.packs, &changes).unwrap();
     assert_eq!(String::from_utf8(patch).unwrap().trim_end(), sandbox.sh("git diff --cached --full-index"));
 }

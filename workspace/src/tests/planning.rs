@@ -20,7 +20,7 @@ impl Story {
             let [unseen_before, unseen_after] =
                 [&before, &now].map(|at| Unseen::load(&sandbox.packs, at.unseen).unwrap());
             let options = DiffOptions { unseen_before, unseen_after, ..DiffOptions::default() };
-            let changes = diff_with(&sandbox.packs, Some(before.tree), now.tree, &options).unwrap();
+            let changes = diff_trees(&sandbox.packs, Some(before.tree), now.tree, &options).unwrap();
             steps.extend(changes.into_iter().map(|change| Step { change, owner }));
         }
         Self { sandbox, steps, now }

@@ -16,7 +16,7 @@ pub struct ReportArgs {
     #[serde(alias = "action")]
     kind: Kind,
     #[serde(alias = "summary", alias = "message")]
-    pub text: String,
+    pub(crate) text: String,
     status: Option<WorkStatus>,
     #[serde(default)]
     findings: Vec<Found>,

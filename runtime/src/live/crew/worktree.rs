@@ -45,7 +45,7 @@ pub(super) fn enter(
         let _pin = host.store.lock_shared()?;
         crate::platform::create_private(&mark).map_err(cannot)?;
         let (objects, head) = (parent.history(), task.git_head.as_deref());
-        checkout::branch_into_with(objects, stored(files.tree.0), &unseen(objects, files)?, host.root(), head, &root)?;
+        checkout::branch_into(objects, stored(files.tree.0), &unseen(objects, files)?, host.root(), head, &root)?;
         std::fs::remove_file(&mark).map_err(cannot)?;
     }
     let project = Project::exactly_at(&root)?;
