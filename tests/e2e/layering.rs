@@ -160,6 +160,21 @@ fn platform_words(source: &str) -> Vec<&str> {
     found
 }
 
+#[test]
+fn the_architecture_page_names_real_paths_and_tests() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let prose: String = page.split("```").step_by(2).collect();
+    let names: Vec<_> = prose.split('`').skip(1).step_by(2).collect();
+    // The store's own paths have placeholders in capitals.
+    let paths: Vec<_> = names.iter().filter(|name| name.contains('/') && !name.contains(char::is_uppercase)).collect();
+    let tests: Vec<_> = names.iter().filter(|name| name.matches('_').count() > 3).collect();
+    assert!(!paths.is_empty() && !tests.is_empty());
+    paths.iter().for_each(|path| assert!(root().join(path).exists(), "there is no {path}"));
+    let files = ["tests", "reducers/src"].into_iter().flat_map(|directory| rust_files(&root().join(directory)));
+    let sources: String = files.map(|path| fs::read_to_string(path).unwrap()).collect();
+    tests.iter().for_each(|test| assert!(sources.contains(&format!("fn {test}(")), "there is no test {test}"));
+}
+
 fn rust_files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| rust_files(&entry.unwrap().path())).collect(),
