@@ -3,16 +3,19 @@
 mod append;
 mod check;
 mod context;
+mod fold;
 mod harness;
 mod hook;
 mod import;
 mod interface;
 mod listing;
+mod peers;
 mod resume;
 mod scaling;
 mod search;
 mod snapshots;
-mod start;
+mod tls;
+mod verify;
 mod watcher;
 mod workers;
 
@@ -24,7 +27,12 @@ type Topic = (&'static str, fn() -> Vec<Row>);
 
 const TOPICS: &[Topic] = &[
     ("append", append::run),
-    ("start", start::run),
+    ("peers-start", peers::start),
+    ("peers-compacted", peers::compacted),
+    ("peers-never-compacted", peers::never_compacted),
+    ("https", tls::run),
+    ("fold", fold::run),
+    ("verify", verify::run),
     ("resume", resume::run),
     ("context-prefix", context::prefix),
     ("context-cost", context::cost),

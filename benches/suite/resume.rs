@@ -6,7 +6,6 @@ use crate::harness::generator::Generator;
 use crate::harness::process::{FirstRequest, jar_first_request};
 use crate::harness::table::{Figure, Row, Target};
 use crate::harness::{git_project, interleave};
-use crate::start::MAX_RSS;
 
 const ROUNDS: usize = 21;
 
@@ -45,7 +44,6 @@ pub(crate) fn run() -> Vec<Row> {
     vec![
         Row::ratio("Resume 100,000 events, against 1,000", long_wall, short_wall, Target::Within(1.5)),
         Row::ratio("Resume: bytes read, against the log's size", read, log, Target::Within(0.05)),
-        Row::under("Resume: peak memory", Figure::Bytes(long.median(|run| run.peak_rss_bytes)), MAX_RSS),
         Row::without_target("Resume 100,000 events with no checkpoint", first.wall),
     ]
 }

@@ -5,6 +5,7 @@
 
 mod dialect;
 mod http;
+mod peers;
 mod process;
 mod rejection;
 mod reply;
@@ -17,6 +18,7 @@ mod support;
 mod validate;
 
 pub use dialect::Dialect;
+pub use peers::{Installed, Peer, node};
 pub use process::{Output, Running};
 pub use rejection::Rejection;
 pub use reply::{Reply, Usage};

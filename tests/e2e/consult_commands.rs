@@ -3,12 +3,11 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use jar_testkit::{Reply, Usage, wait_until};
+use jar_testkit::{Peer, Reply, Usage, wait_until};
 use serde_json::{Value, json};
 
 use crate::consult::BLOCKER;
 use crate::import_edits::three_edits;
-use crate::peers::Peer;
 use crate::recording::Recording;
 
 impl Recording {

@@ -34,7 +34,6 @@ mod manual;
 mod newcomer;
 mod outside;
 mod pairing;
-mod peers;
 mod permissions;
 mod policy;
 mod recall;

@@ -1,9 +1,8 @@
 //! The real agents under `jar record`. Their model is scripted.
 
-use jar_testkit::{Dialect, ModelServer, Output, Reply, Usage};
+use jar_testkit::{Dialect, ModelServer, Output, Peer, Reply, Usage};
 use serde_json::{Value, json};
 
-use crate::peers::Peer;
 use crate::recording::{Recording, done};
 
 const PROMPT: &str = "extend the notes";

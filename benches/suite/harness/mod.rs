@@ -1,6 +1,5 @@
 //! What the topics share. Like the test kit, it panics when a measurement cannot be trusted.
 
-pub(crate) mod codex;
 pub(crate) mod foreign;
 pub(crate) mod generator;
 pub(crate) mod process;

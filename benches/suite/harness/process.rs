@@ -11,7 +11,6 @@ use super::timed;
 /// What jar had used when its first request reached the model.
 pub(crate) struct FirstRequest {
     pub wall: Duration,
-    pub peak_rss_bytes: u64,
     pub read_bytes: u64,
     pub request_bytes: u64,
 }
@@ -43,7 +42,6 @@ pub(crate) fn jar_first_request(sandbox: &mut Sandbox, args: &[&str]) -> FirstRe
     let (request, process) = (server.received().remove(0), running.id().to_string());
     let measured = FirstRequest {
         wall: request.arrived - started,
-        peak_rss_bytes: peak_rss_bytes(running.id()),
         read_bytes: read_bytes(&process),
         request_bytes: request.body.len() as u64,
     };

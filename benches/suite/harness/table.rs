@@ -11,6 +11,8 @@ pub(crate) enum Figure {
     Bytes(u64),
     /// Bytes a second.
     Rate(f64),
+    /// Events a second.
+    EventRate(f64),
 }
 
 /// What the measured figure should be, in relation to its baseline.
@@ -20,6 +22,8 @@ pub(crate) enum Target {
     Within(f64),
     /// Smaller by at least this factor.
     Better(f64),
+    /// At least this share of it.
+    Reaches(f64),
 }
 
 pub(crate) struct Row([String; 6]);
@@ -33,6 +37,7 @@ impl Row {
             Target::Within(most) if most < 1.0 => (format!("{ratio:.3}x"), ratio <= most),
             Target::Within(most) => (format!("{ratio:.2}x"), ratio <= most),
             Target::Better(least) => (format!("{:.1}x better", ratio.recip()), ratio.recip() >= least),
+            Target::Reaches(least) => (format!("{:.0}%", ratio * 100.0), ratio >= least),
         };
         Self([name.into(), measured.to_string(), baseline.to_string(), shown, target.to_string(), verdict(met)])
     }
@@ -86,7 +91,7 @@ impl Figure {
         match self {
             Self::Time(time) => time.as_secs_f64(),
             Self::Bytes(bytes) => bytes as f64,
-            Self::Rate(rate) => rate,
+            Self::Rate(rate) | Self::EventRate(rate) => rate,
         }
     }
 }
@@ -103,6 +108,7 @@ impl fmt::Display for Figure {
             Self::Time(_) => [(1e-6, "us"), (1e-3, "ms"), (1.0, "s")],
             Self::Bytes(_) => [(1e3, "KB"), (1e6, "MB"), (1e9, "GB")],
             Self::Rate(_) => [(1e3, "KB/s"), (1e6, "MB/s"), (1e9, "GB/s")],
+            Self::EventRate(_) => [(1.0, "/s"), (1e3, "thousand/s"), (1e6, "million/s")],
         };
         let (scale, unit) = larger.into_iter().rfind(|(scale, _)| self.amount() >= *scale).unwrap_or(smallest);
         write!(f, "{:.1} {unit}", self.amount() / scale)
@@ -114,6 +120,7 @@ impl fmt::Display for Target {
         match self {
             Self::Within(most) => write!(f, "within {most}x"),
             Self::Better(least) => write!(f, "{least}x better"),
+            Self::Reaches(least) => write!(f, "at least {:.0}%", least * 100.0),
         }
     }
 }

@@ -1,9 +1,8 @@
 //! `jar acp`, driven by the protocol's TypeScript client library.
 
-use jar_testkit::{Reply, skip};
+use jar_testkit::{Reply, node, skip};
 use serde_json::{Value, json};
 
-use crate::peers::node;
 use crate::recording::{Recording, bash, done};
 
 const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/acp/client.mjs");

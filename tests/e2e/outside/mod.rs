@@ -9,9 +9,8 @@ mod web;
 use std::env;
 use std::path::PathBuf;
 
-use jar_testkit::skip;
+use jar_testkit::{node, skip};
 
-use crate::peers::node;
 use crate::recording::Recording;
 
 /// A script beside this file, as a string of TOML.

@@ -5,8 +5,9 @@
 use std::env;
 use std::path::PathBuf;
 
-use jar_testkit::{API_KEY, ClosedPort, ModelServer, Reply, Sandbox, skip};
 use serde_json::json;
+
+use crate::{API_KEY, ClosedPort, ModelServer, Reply, Sandbox, skip};
 
 /// A model for which Codex offers its tools directly, and not through scripts.
 const CODEX_MODEL: &str = "gpt-5.5";
@@ -21,14 +22,14 @@ const QUIET: [(&str, &str); 7] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Peer {
+pub enum Peer {
     Pi,
     Claude,
     Codex,
 }
 
 /// Keep it while the agent runs: it holds the port at which requests for any other host are refused.
-pub(crate) struct Installed {
+pub struct Installed {
     _proxy: ClosedPort,
 }
 
@@ -37,7 +38,7 @@ fn prefix() -> Option<PathBuf> {
 }
 
 /// The one in `node/bin` beside the prefix, or else on `PATH`.
-pub(crate) fn node() -> Option<PathBuf> {
+pub fn node() -> Option<PathBuf> {
     let (beside, paths) = (prefix().map(|prefix| prefix.with_file_name("node").join("bin")), env::var_os("PATH")?);
     beside
         .into_iter()
@@ -47,7 +48,25 @@ pub(crate) fn node() -> Option<PathBuf> {
 }
 
 impl Peer {
-    pub(crate) fn name(self) -> &'static str {
+    pub const ALL: [Self; 3] = [Self::Codex, Self::Claude, Self::Pi];
+
+    pub fn are_installed() -> bool {
+        node().is_some() && Self::ALL.iter().all(|peer| peer.programs().is_some())
+    }
+
+    fn programs(self) -> Option<PathBuf> {
+        Some(prefix()?.join("node_modules/.bin")).filter(|programs| programs.join(self.name()).is_file())
+    }
+
+    /// The fastest way to start it: Codex's native binary, without the launcher that npm puts before it.
+    pub fn fastest_program(self) -> PathBuf {
+        let children = |directory: PathBuf| directory.read_dir().into_iter().flatten().flatten().map(|to| to.path());
+        let packages = prefix().into_iter().flat_map(|prefix| children(prefix.join("node_modules/@openai")));
+        let mut native = packages.flat_map(|package| children(package.join("vendor"))).map(|dir| dir.join("bin/codex"));
+        native.find(|path| self == Self::Codex && path.is_file()).unwrap_or_else(|| self.name().into())
+    }
+
+    pub fn name(self) -> &'static str {
         match self {
             Self::Pi => "pi",
             Self::Claude => "claude",
@@ -57,10 +76,8 @@ impl Peer {
 
     /// Puts the agent on the sandbox's `PATH`, with `server` as its model. `None` if the test is skipped.
     #[track_caller]
-    pub(crate) fn install(self, sandbox: &mut Sandbox, server: &ModelServer) -> Option<Installed> {
-        let programs = prefix().map(|prefix| prefix.join("node_modules/.bin"));
-        let Some((programs, node)) = programs.filter(|programs| programs.join(self.name()).is_file()).zip(node())
-        else {
+    pub fn install(self, sandbox: &mut Sandbox, server: &ModelServer) -> Option<Installed> {
+        let Some((programs, node)) = self.programs().zip(node()) else {
             skip(&format!("it needs node, and JAR_PEERS to name an npm prefix where {} is installed", self.name()));
             return None;
         };
@@ -94,7 +111,7 @@ impl Peer {
     }
 
     /// The program and arguments of one headless run in which it may use its shell, and jar's hooks run.
-    pub(crate) fn headless(self, prompt: &str) -> Vec<&str> {
+    pub fn headless(self, prompt: &str) -> Vec<&str> {
         match self {
             Self::Pi => vec!["pi", "--model", "loopback/scripted", "-p", prompt],
             Self::Claude => {
@@ -105,7 +122,7 @@ impl Peer {
     }
 
     /// A call of its shell tool.
-    pub(crate) fn shell(self, command: &str) -> Reply {
+    pub fn shell(self, command: &str) -> Reply {
         match self {
             Self::Pi => Reply::calling("bash", json!({"command": command})),
             Self::Claude => Reply::calling("Bash", json!({"command": command})),
