@@ -36,7 +36,7 @@ struct Decoded {
 pub(crate) struct BodyIndex {
     /// Frame offsets, learned from body tables.
     offsets: HashMap<BodyKey, u64>,
-    hints: HashMap<BodyKey, Hint>,
+    pub(crate) hints: HashMap<BodyKey, Hint>,
     /// The frames in this byte range have all had their tables read.
     walked: Option<(u64, u64)>,
     last_indexed: Option<u64>,

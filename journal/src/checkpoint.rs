@@ -77,6 +77,20 @@ impl History {
         })
     }
 
+    /// Takes what `earlier` learned from its checkpoint, if both have the same events through `seq`.
+    pub fn take_over(&self, earlier: &Self, seq: u64) -> bool {
+        if self.address(seq).ok().is_none_or(|address| Some(address) != earlier.address(seq).ok()) {
+            return false;
+        }
+        for (own, other) in self.segments().iter().zip(earlier.segments().iter()) {
+            let hints = std::mem::take(&mut locked(&other.bodies).hints);
+            locked(&own.bodies).hints = hints;
+        }
+        let weight = *locked(&earlier.0.last_checkpoint);
+        *locked(&self.0.last_checkpoint) = weight;
+        true
+    }
+
     fn load(&self, segment: &Segment, path: &Path, build: &str, seq: u64) -> Option<Checkpoint> {
         let bytes = disk::read(path).ok()??;
         let (covered, checksum) = bytes.split_last_chunk()?;

@@ -65,13 +65,13 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let prompt = args.prompt.clone().map(|prompt| read_prompt(context, prompt)).transpose()?;
     let (host, start) = launch::prepare(context, args.resume.as_deref())?;
     let host = unpaired_unless_asked(context, host)?;
-    let state = start.look(&host.store)?.1;
+    let (seen, state) = start.look(&host.store)?;
     let first = match opening(&args, prompt, &state)? {
         Some(utterance) => Inputs::new(&host.secrets).say(&utterance),
         None => Inputs::new(&host.secrets).with(Proceed {}),
     };
     restoring::offer(context.output, &host, &start, args.restore)?;
-    let live = Live::open(host, start, &choices, first)?;
+    let live = Live::open_after(host, start, (seen, state), &choices, first)?;
     interrupt_on_signals(live.handle());
     Headless { output: context.output, json: args.json, deadline }.drive(live)
 }

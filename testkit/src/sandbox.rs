@@ -181,3 +181,15 @@ impl Sandbox {
         self.start(&mut git).wait().success().stdout().trim_end().to_owned()
     }
 }
+
+/// Copies the store into the directory that `JAR_KEEP_STORES` names, under the test's name.
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let Some(kept) = std::env::var_os("JAR_KEEP_STORES").filter(|_| self.jar_home().is_dir()) else { return };
+        let (thread, unique) = (std::thread::current(), self.root.file_name().unwrap_or_default());
+        let copy = Path::new(&kept).join(format!("{}.{}", thread.name().unwrap_or("unnamed"), unique.display()));
+        if let Err(error) = Command::new("cp").arg("-R").args([self.jar_home(), copy]).status() {
+            eprintln!("cannot keep the store: {error}");
+        }
+    }
+}

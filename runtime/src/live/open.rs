@@ -65,8 +65,23 @@ pub struct Choices {
 impl Live {
     /// Takes the lease and journals how the session now stands, together with `first`.
     pub fn open(host: Host, start: Start, choices: &Choices, first: Inputs) -> Result<Self> {
+        Self::open_after(host, start, (None, State::default()), choices, first)
+    }
+
+    /// Like [`Self::open`], without loading again what [`Start::look`] has given.
+    pub fn open_after(
+        host: Host,
+        start: Start,
+        (seen, state): (Option<Session>, State),
+        choices: &Choices,
+        first: Inputs,
+    ) -> Result<Self> {
         let writer = take_lease(&host, start)?;
-        let state = Session::from(writer.history().clone()).state_at(writer.head().0)?;
+        let (session, head_seq) = (Session::from(writer.history().clone()), writer.head().0);
+        let state = match seen {
+            Some(seen) if writer.history().take_over(seen.history(), state.seq) => session.fold(state, head_seq)?,
+            _ => session.state_at(head_seq)?,
+        };
         let mut live = Self::new(host, writer, state);
         if let Some(torn) = live.writer.recovered() {
             let (bytes, path) = (torn.bytes, torn.saved_to.display());

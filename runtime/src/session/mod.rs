@@ -129,9 +129,9 @@ impl Session {
 
     /// Caches `state`, with the places of the bodies that it refers to.
     pub fn save_checkpoint(&self, state: &State) {
-        if let Ok(bytes) = rmp_serde::to_vec(state) {
-            self.history.save_checkpoint(BUILD, state.seq, &bytes, &codec::body_hashes(&codec::refs_in(&bytes)));
-        }
+        let Ok(bytes) = rmp_serde::to_vec(state) else { return };
+        let wanted = codec::refs_in(within_reach(state).as_ref().unwrap_or(&bytes));
+        self.history.save_checkpoint(BUILD, state.seq, &bytes, &codec::body_hashes(&wanted));
     }
 
     /// The last conversation request at or before `seq`.
@@ -150,6 +150,16 @@ impl Session {
             RebuiltRequest { seq, bytes, is_as_sent, is_redacted: !is_as_sent && context_is_redacted(self, &state) }
         }))
     }
+}
+
+/// The encoded state without the middle of a context that no window could hold, as a long import has.
+fn within_reach(state: &State) -> Option<Vec<u8>> {
+    const NEWEST_ENTRIES: usize = 8192;
+    let entries = &state.conversation.entries;
+    let left_out = entries.len().checked_sub(NEWEST_ENTRIES)?;
+    let mut near = state.clone();
+    near.conversation.entries = entries.take(1) + entries.skip(left_out);
+    rmp_serde::to_vec(&near).ok()
 }
 
 /// The bytes of the request whose `model_request` event `state` has just folded.
