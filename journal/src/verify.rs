@@ -1,6 +1,5 @@
 //! Are the bytes intact? Every checksum, address and reachable object is checked, on all cores.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -12,6 +11,9 @@ use crate::reach::{self, Reached};
 use crate::segment::Segment;
 use crate::source::Window;
 use crate::{Error, Hash, History, Objects, Point, Ref, Result, SessionId, Store};
+
+/// These sets hold every body of a session, and are filled on one core.
+type HashSet<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -87,19 +89,19 @@ impl Verifier {
     pub fn history(&mut self, history: &History) -> Report {
         let (segments, in_store) = (history.segments(), history.0.store.is_some());
         let report = Report { torn_bytes: history.torn_bytes(), ..Report::default() };
-        let mut check = Check { history, report, in_logs: HashSet::new(), references: Vec::new() };
+        let mut check = Check { history, report, in_logs: HashSet::default(), references: Vec::new() };
         segments.iter().for_each(|segment| check.log(segment));
         check.bodies();
         check.sessions();
         // A bundle must hold its own objects.
-        let nothing = HashSet::new();
+        let nothing = HashSet::default();
         let seen = check.snapshots(if in_store { &self.intact } else { &nothing });
         let mut report = check.report;
         // Damage is found again for each session that it affects.
         if in_store && report.problems.is_empty() && report.omitted_snapshots == 0 {
             self.intact.extend(seen);
         }
-        let mut places = HashSet::new();
+        let mut places = HashSet::default();
         report.problems.sort_by_key(|problem| problem.seq);
         report.problems.retain(|problem| places.insert(problem.error.to_string()));
         report
@@ -156,6 +158,9 @@ impl<'a> Check<'a> {
         });
         self.report.problems.extend(walked.err().map(|error| next.problem(error)));
         let checked: Vec<_> = frames.par_iter().map(|(site, frame)| (site, check_frame(*site, frame))).collect();
+        let intact = || checked.iter().filter_map(|(_, contents)| contents.as_ref().ok());
+        self.in_logs.reserve(intact().map(|contents| contents.bodies.len()).sum());
+        self.references.reserve(intact().map(|contents| contents.references.len()).sum());
         for (site, contents) in checked {
             match contents {
                 Ok(contents) => {
@@ -169,7 +174,8 @@ impl<'a> Check<'a> {
     }
 
     fn bodies(&mut self) {
-        let (mut named, mut elsewhere) = (HashSet::new(), Vec::new());
+        let (mut named, mut elsewhere) =
+            (HashSet::with_capacity_and_hasher(self.in_logs.len(), self.in_logs.hasher().clone()), Vec::new());
         for &(site, reference) in &self.references {
             if let Ref::Body(hash) = reference
                 && named.insert(hash)
@@ -199,7 +205,7 @@ impl<'a> Check<'a> {
     fn snapshots(&mut self, intact: &HashSet<Reached>) -> HashSet<Reached> {
         // Damaged marks have been reported with their log.
         let omitted_through = self.history.snapshots_omitted_through().unwrap_or(0);
-        let (mut seen, mut files) = (HashSet::new(), Vec::new());
+        let (mut seen, mut files) = (HashSet::default(), Vec::new());
         for &(site, reference) in &self.references {
             let Ref::Tree(root) = reference else { continue };
             if self.history.omits(&root, site.seq, omitted_through) {

@@ -173,9 +173,9 @@ impl Server<'_> {
             (self.prepare)(cwd, is_loading.then_some(&params.session_id)).map_err(RpcError::internal)?;
         let (wakes, first) = (self.wakes.clone(), Inputs::new(&host.secrets));
         host.waker = Some(Arc::new(move || drop(wakes.send(Wake::Session))));
-        let served = Served::new(Live::open(host, start, &self.choices, first)?, &mut self.peer)?;
+        let mut served = Served::new(Live::open(host, start, &self.choices, first)?, &mut self.peer)?;
         self.peer.respond(id, Ok(served.description()));
-        served.announce_commands(&mut self.peer);
+        served.greet(&mut self.peer);
         self.sessions.insert(served.live.session().id().to_string(), served);
         Ok(())
     }

@@ -54,12 +54,19 @@ pub(super) struct Served {
     asked: Option<Asked>,
     ending: Option<Ending>,
     failure: String,
+    /// Held back until the client has been told of the session.
+    opening_warnings: Vec<String>,
 }
 
 impl Served {
     /// Sends the history so far, as `session/load` demands.
     pub(super) fn new(mut live: Live, peer: &mut Peer) -> Result<Self, RpcError> {
-        while live.next(Some(Instant::now()))?.is_some() {}
+        let mut opening_warnings = Vec::new();
+        while let Some(update) = live.next(Some(Instant::now()))? {
+            if let Update::Warning(warning) = update {
+                opening_warnings.push(warning);
+            }
+        }
         let (session, mut translator, mut outcome) = (live.session().clone(), Translator::default(), Ok(()));
         session.scan(.., |recorded| {
             outcome = translator
@@ -68,7 +75,7 @@ impl Served {
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         outcome?;
-        Ok(Self { live, translator, prompt: None, asked: None, ending: None, failure: String::new() })
+        Ok(Self { live, translator, prompt: None, asked: None, ending: None, failure: String::new(), opening_warnings })
     }
 
     pub(super) fn description(&self) -> Value {
@@ -80,8 +87,10 @@ impl Served {
         json!({"sessionId": self.live.session().id(), "modes": {"currentModeId": current, "availableModes": modes}})
     }
 
-    pub(super) fn announce_commands(&self, peer: &mut Peer) {
-        peer.update(self.live.session().id(), &SessionUpdate::AvailableCommandsUpdate { available_commands: COMMANDS });
+    pub(super) fn greet(&mut self, peer: &mut Peer) {
+        let id = self.live.session().id();
+        peer.update(id, &SessionUpdate::AvailableCommandsUpdate { available_commands: COMMANDS });
+        self.opening_warnings.drain(..).for_each(|warning| peer.update(id, &shown_warning(&warning)));
     }
 
     fn say(&mut self, utterance: &Utterance) -> Result<(), RpcError> {
@@ -217,7 +226,8 @@ impl Served {
             Update::Streamed(Streamed::Thinking(text)) => {
                 return Ok(vec![SessionUpdate::AgentThoughtChunk { content: Content::Text { text } }]);
             }
-            Update::Streamed(_) | Update::Warning(_) => return Ok(Vec::new()),
+            Update::Streamed(_) => return Ok(Vec::new()),
+            Update::Warning(warning) => return Ok(vec![shown_warning(&warning)]),
         };
         let mut updates = self.translator.updates(&recorded, session, false)?;
         match &recorded.event {
@@ -267,4 +277,9 @@ fn read_prompt(blocks: Vec<PromptBlock>) -> Result<(String, Images), RpcError> {
     } else {
         Ok((text, images))
     }
+}
+
+/// The protocol has no warnings, and editors hide standard error.
+fn shown_warning(warning: &str) -> SessionUpdate {
+    SessionUpdate::AgentMessageChunk { content: Content::Text { text: format!("\n\nWarning from jar: {warning}\n\n") } }
 }

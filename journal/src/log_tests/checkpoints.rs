@@ -65,6 +65,25 @@ fn a_resume_from_a_checkpoint_reads_only_the_tail_and_the_bodies_it_names() {
 }
 
 #[test]
+fn a_writer_takes_over_a_readers_checkpoint_only_on_the_same_chain() {
+    let (_dir, store) = new_store();
+    let early = event(60).1;
+    session(&store, "a", 60, 50).history().save_checkpoint("v1", 2_990, b"state", &[early.0]);
+    wreck_middle(&store, "a");
+    let reader = store.history(id("a")).unwrap();
+    assert!(reader.checkpoint_at_or_before("v1", 3_000).is_some());
+
+    let mut other = store.create(header("b")).unwrap();
+    append(&mut other, 5..=7);
+    assert!(!other.history().take_over(&reader, 3) && !other.history().take_over(&reader, 3_000));
+
+    let writer = store.resume(id("a")).unwrap();
+    assert!(writer.checkpoint_due() && writer.history().take_over(&reader, 3_000));
+    assert!(!writer.checkpoint_due());
+    assert_eq!(writer.history().object(&early.0).unwrap(), early.1);
+}
+
+#[test]
 fn a_checkpoint_is_due_when_the_tail_is_long_and_outweighs_the_last() {
     let (_dir, store) = new_store();
     let mut writer = session(&store, "a", 1, 255);

@@ -1,19 +1,24 @@
 //! A recorded session, read: its events, its bodies, and its state at any point.
 
 pub mod codec;
+mod read_ahead;
 mod workers;
 
 use std::collections::HashMap;
-use std::ops::{ControlFlow, RangeBounds};
+use std::ops::{Bound, ControlFlow, RangeBounds};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jar_journal::{History, Objects, Point, SessionId, Store};
 use jar_reducers::conversation::outgoing;
 use jar_reducers::{BUILD, Bodies, Event, Hash, MissingBody, Recorded, State, apply};
+use read_ahead::{Sink, read_ahead};
 pub use workers::WorkerPart;
 
 use crate::redact::context_is_redacted;
 use crate::{Error, Result, providers};
+
+/// From this many events on, decoding them on a second thread repays starting it.
+const LONG_SCAN_EVENTS: u64 = 8192;
 
 /// Reading takes no lock and changes nothing. Clones share their caches.
 #[derive(Clone)]
@@ -78,6 +83,16 @@ impl Session {
 
     /// Visits the events in `seqs` in order.
     pub fn scan(&self, seqs: impl RangeBounds<u64>, mut visit: impl FnMut(Recorded) -> ControlFlow<()>) -> Result<()> {
+        let seqs = (seqs.start_bound().cloned(), seqs.end_bound().cloned());
+        let seq_of = |bound| if let Bound::Included(seq) | Bound::Excluded(seq) = bound { Some(seq) } else { None };
+        let (first, last) = (seq_of(seqs.0).unwrap_or(0), seq_of(seqs.1).unwrap_or(u64::MAX).min(self.head_seq()));
+        if last.saturating_sub(first) < LONG_SCAN_EVENTS {
+            return self.decode(seqs, &mut visit);
+        }
+        read_ahead(|sink| self.decode(seqs, sink), visit)
+    }
+
+    fn decode(&self, seqs: (Bound<u64>, Bound<u64>), visit: Sink<'_, Recorded>) -> Result<()> {
         let mut outcome = Ok(());
         self.history.scan(seqs, |seq, record| match codec::from_record(seq, &record) {
             Ok(recorded) => visit(recorded),

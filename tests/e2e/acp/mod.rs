@@ -82,6 +82,16 @@ fn a_card_that_waits_in_a_loaded_session_is_asked_at_once() {
 }
 
 #[test]
+fn a_warning_on_loading_reaches_the_editor() {
+    let jar = Recording::new();
+    jar.play(&["--set", "permissions.mode=ask", "make a file"], [bash("echo hi > made"), done()]).exits(4);
+    let (id, log) = (jar.id(), jar.log());
+    std::fs::write(&log, [std::fs::read(&log).unwrap(), b"torn".to_vec()].concat()).unwrap();
+    let Some(seen) = drive(&jar, &["waiting", &id]) else { return };
+    assert!(said(&seen, "agent_message_chunk").contains("Warning from jar: the log ended in a torn write of 4 bytes"));
+}
+
+#[test]
 fn a_review_is_shown_and_its_prompt_is_answered() {
     let jar = Recording::new();
     jar.server.push([bash("touch made"), done(), Reply::text("RISK: mine.txt:1 is untested")]);
