@@ -44,7 +44,9 @@ impl From<jar_journal::Error> for Failure {
         use jar_journal::Error;
         let exit = match error {
             Error::NotFound { .. } => Exit::Usage,
-            Error::BadBundle { .. } | Error::NeedsCommit { .. } | Error::TooLarge { .. } => Exit::Failed,
+            Error::BadBundle { .. } | Error::NeedsCommit { .. } | Error::SnapshotOmitted | Error::TooLarge { .. } => {
+                Exit::Failed
+            }
             _ => Exit::Store,
         };
         Self::new(exit, &error).hint(error.hint())

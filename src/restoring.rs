@@ -62,7 +62,10 @@ pub(crate) fn carry_out(output: Output, host: &Host, session: &Session, request:
 pub(crate) fn offer(output: Output, host: &Host, start: &Start, accepted: bool) -> Outcome<()> {
     let Some((session, seq)) = start.fork(&host.store)? else { return Ok(()) };
     let request = Request::to(seq);
-    let plan = restore::preview(host, &session, &request)?;
+    let plan = match restore::preview(host, &session, &request) {
+        Err(error) if error.is_omitted_snapshot() && !accepted => return Ok(()),
+        plan => plan?,
+    };
     if plan.actions.is_empty() && plan.conflicts.is_empty() {
         return Ok(());
     }

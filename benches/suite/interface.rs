@@ -148,19 +148,7 @@ fn snapshot_of_version(store: &jar_journal::Store, version: usize) -> Snapshot {
         TreeEntry { name: b"large.rs".into(), kind: EntryKind::File, mode: 0o644, size: text.len() as u64, hash };
     let tree = writer.put(&Tree { entries: vec![file] }.encode()).expect("store the tree");
     writer.commit().expect("sync the pack");
-    Snapshot {
-        tree: tree_id(tree),
-        unseen: None,
-        root: String::new(),
-        git_head: None,
-        git_branch: None,
-        by: Author::Outside,
-        changes: Vec::new(),
-        since_start: Vec::new(),
-        since_baselines: Vec::new(),
-        revealed: Vec::new(),
-        skipped: None,
-    }
+    Snapshot::unchanged(tree_id(tree), "", Author::Outside)
 }
 
 /// Default settings, and nothing else on the machine.

@@ -29,6 +29,8 @@ pub enum Error {
     NotFound { what: String },
     #[error("object {hash} is missing")]
     MissingObject { hash: Hash },
+    #[error("the files of this point are not here: the session came in a bundle that left its snapshots out")]
+    SnapshotOmitted,
     #[error("this bundle takes its unchanged files from git commit {commit}, which is not in a repository here")]
     NeedsCommit { commit: String },
     #[error("object {hash} is not a directory listing: {what}")]
@@ -56,6 +58,7 @@ impl Error {
             Self::NotFound { .. } => "run `jar sessions --all` to see what the store holds",
             Self::BadBundle { .. } => "copy the file again, or write it again with `jar export --format replay`",
             Self::NeedsCommit { .. } => "run jar in a clone that has the commit; `git fetch` may bring it",
+            Self::SnapshotOmitted => "ask for a bundle exported with `--snapshots full`; importing it adds the files",
             Self::TooLarge { .. } => "split it, or leave it out",
         }
     }

@@ -1,5 +1,6 @@
 //! Reading a session with its ancestors. Readers take no file lock and can follow a live log.
 
+use std::collections::HashSet;
 use std::ops::{Bound, ControlFlow, RangeBounds, RangeInclusive};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -23,6 +24,7 @@ pub(crate) struct Shared {
     /// Those of a bundle, or of the bundles that these logs came in. The store's own apply after them.
     pub(crate) redactions: Redactions,
     pub(crate) base: OnceLock<Arc<dyn Objects>>,
+    pub(crate) omitted_roots: OnceLock<HashSet<Hash>>,
     /// Oldest first. A new session's own is absent until its log exists.
     segments: Mutex<Arc<Vec<Segment>>>,
     pub(crate) last_checkpoint: Mutex<Weight>,
@@ -95,6 +97,7 @@ impl History {
             packed,
             redactions,
             base: OnceLock::new(),
+            omitted_roots: OnceLock::new(),
             segments,
             last_checkpoint: Mutex::default(),
         }))
@@ -134,6 +137,7 @@ impl History {
             packed: Arc::new(overlay),
             redactions,
             base: self.0.base.clone(),
+            omitted_roots: OnceLock::new(),
             segments: Mutex::new(self.segments()),
             last_checkpoint: Mutex::default(),
         }))

@@ -1,9 +1,11 @@
 //! Finding a history's objects: in its logs, in packs, behind a redaction, or in the commit under a bundle.
 
+use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crate::history::{locate_known, search};
-use crate::{Error, Hash, History, Objects, Result, Tree};
+use crate::{Error, Hash, History, Objects, Ref, Result, Tree};
 
 impl History {
     /// Whether reading this object gives a replacement, and not the bytes that have this hash.
@@ -48,6 +50,36 @@ impl History {
             (found, _) => found,
         }
     }
+
+    /// Whether a bundle left this snapshot out, and nothing has brought it since.
+    pub fn lacks_snapshot(&self, root: &Hash) -> bool {
+        self.omitted_roots().contains(root) && matches!(self.held(root), Err(Error::MissingObject { .. }))
+    }
+
+    /// Tells a snapshot that a bundle left out from one that is lost.
+    fn explain(&self, error: Error) -> Error {
+        match error {
+            Error::MissingObject { hash } if self.omitted_roots().contains(&hash) => Error::SnapshotOmitted,
+            other => other,
+        }
+    }
+
+    /// What cannot be read here stays unexplained, and so is reported as damage.
+    fn omitted_roots(&self) -> &HashSet<Hash> {
+        self.0.omitted_roots.get_or_init(|| self.find_omitted_roots())
+    }
+
+    fn find_omitted_roots(&self) -> HashSet<Hash> {
+        let mut roots = HashSet::new();
+        if let Ok(through @ 1..) = self.snapshots_omitted_through() {
+            let scanned = self.scan(..=through, |_, record| {
+                roots.extend(record.refs().filter_map(|to| if let Ref::Tree(root) = to { Some(root) } else { None }));
+                ControlFlow::Continue(())
+            });
+            scanned.ok();
+        }
+        roots
+    }
 }
 
 /// Bodies and trees, wherever they lie, each checked against its hash or its replacement's.
@@ -57,13 +89,13 @@ impl Objects for History {
         // A miss brings the store's map up to date.
         self.exact(&stored).or_else(|error| match self.stored_as(hash) {
             newer if newer != stored => self.exact(&newer),
-            _ => Err(error),
+            _ => Err(self.explain(error)),
         })
     }
 
     /// A tree is never replaced, so that no map can change a snapshot's shape.
     fn tree(&self, hash: &Hash) -> Result<Tree> {
-        Tree::decode(&self.held(hash)?)
+        Tree::decode(&self.held(hash).map_err(|error| self.explain(error))?)
     }
 
     fn is_redacted(&self, hash: &Hash) -> bool {

@@ -41,6 +41,12 @@ impl Error {
         Self::Failed { cause: cause.into(), hint: hint.into() }
     }
 
+    /// Whether the files that were asked for are absent by design, and not through damage.
+    pub fn is_omitted_snapshot(&self) -> bool {
+        use jar_journal::Error::SnapshotOmitted;
+        matches!(self, Self::Journal(SnapshotOmitted) | Self::Workspace(jar_workspace::Error::Store(SnapshotOmitted)))
+    }
+
     /// What the user can do about it.
     pub fn hint(&self) -> &str {
         match self {

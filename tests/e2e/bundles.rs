@@ -92,6 +92,38 @@ fn changed_snapshots_lean_on_a_commit() {
 }
 
 #[test]
+fn a_bundle_without_snapshots_resumes_and_counts_changes_from_there() {
+    let sender = Recording::new();
+    sender.write("theirs.txt", "only the sender has this\n");
+    sender.play(&["add a file"], [bash("echo one > first.txt"), done()]).success();
+    let first_turn = sender.events().len();
+    sender.play(&["--resume", "1", "and another"], [bash("echo two > second.txt"), done()]).success();
+    let (bundle, _) = export(&sender, "a.replay", &["--snapshots", "none"]);
+
+    for point in [None, Some(first_turn), Some(3)] {
+        let jar = Recording::new();
+        jar.write("mine.txt", "mine\n");
+        jar.jar(&["import", &bundle]).success();
+        let imported = jar.id();
+        let id = match point {
+            Some(seq) => jar.jar(&["branch", &format!("1@{seq}")]).success().stdout().trim().to_owned(),
+            None => imported.clone(),
+        };
+        jar.play(&["--resume", &id, "go on"], [bash("echo three > third.txt"), done()]).success();
+        let diff = jar.jar(&["replay", &id, "--diff"]).success().stdout();
+        assert!(diff.contains("+three") && !diff.contains("first.txt") && !diff.contains("mine.txt"), "{diff}");
+        jar.jar(&["replay", &format!("{imported}@{first_turn}"), "--diff"]).exits(1).stderr_has("--snapshots full");
+
+        let resumed_at = point.unwrap_or(sender.events().len());
+        jar.jar(&["restore", &format!("{id}@{resumed_at}"), "--yes"]).success();
+        assert_eq!((jar.exists("third.txt"), jar.read("mine.txt")), (false, "mine\n".into()));
+        jar.jar(&["replay", &id, "--check"]).success();
+        jar.jar(&["gc"]).success();
+        jar.jar(&["verify", "--all"]).success();
+    }
+}
+
+#[test]
 fn a_truncated_altered_or_oversized_bundle_is_refused_by_name() {
     let recording = Recording::with_a_session();
     let good = fs::read(export(&recording, "a.replay", &[]).0).unwrap();

@@ -127,7 +127,11 @@ impl Translator {
         let text = |file: FileState| {
             session.history().object(&file.hash).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         };
-        let changes = Comparison::new(session.history(), from, snapshot.capture()).changes(&DiffState::default())?;
+        let changes = match Comparison::new(session.history(), from, snapshot.capture()).changes(&DiffState::default())
+        {
+            Err(error) if error.is_omitted_snapshot() => return Ok(()),
+            changes => changes?,
+        };
         let is_small = |file: &Option<FileState>| file.is_none_or(|file| file.size <= MAX_DIFF_FILE_BYTES);
         for change in changes
             .iter()

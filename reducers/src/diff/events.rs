@@ -35,6 +35,9 @@ pub struct Snapshot {
     pub revealed: Vec<String>,
     /// What was left out, when that differs from the snapshot before.
     pub skipped: Option<Vec<Skipped>>,
+    /// It counts as the session's first, because a bundle left out the earlier ones and nothing can be compared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_afresh: bool,
 }
 
 /// The files at one moment.
@@ -59,6 +62,7 @@ impl Snapshot {
             since_baselines: Vec::new(),
             revealed: Vec::new(),
             skipped: None,
+            starts_afresh: false,
         }
     }
 

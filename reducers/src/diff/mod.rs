@@ -130,6 +130,11 @@ impl DiffState {
             .filter(|(baseline, _)| *baseline != Baseline::Start)
     }
 
+    /// Every earlier moment that the next snapshot may be compared with.
+    pub fn captures(&self) -> impl Iterator<Item = &Capture> {
+        self.latest.iter().chain(self.baselines.values()).chain(self.revealed.values())
+    }
+
     /// Whether `files` comes from edit calls, and not from snapshots.
     pub fn is_rebuilt(&self) -> bool {
         self.rebuilt_edits > 0
@@ -141,6 +146,9 @@ impl DiffState {
     }
 
     pub fn record(&mut self, seq: u64, time_ms: i64, snapshot: &Snapshot) {
+        if snapshot.starts_afresh {
+            *self = Self { shell_writers: std::mem::take(&mut self.shell_writers), ..Self::default() };
+        }
         if std::mem::take(&mut self.rebuilt_edits) > 0 {
             self.files.clear();
         }

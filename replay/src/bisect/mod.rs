@@ -84,7 +84,7 @@ impl<'a> Bisection<'a> {
         let mut runs = 0;
         let mut judge = |point: usize| {
             let Shot { seq, snapshot, .. } = &self.points[point];
-            scratch.move_to(self.session.history(), stored(snapshot.tree.0)).map_err(explain_missing)?;
+            scratch.move_to(self.session.history(), stored(snapshot.tree.0))?;
             runs += 1;
             test(*seq)
         };
@@ -140,17 +140,5 @@ impl<'a> Bisection<'a> {
         let patch = patch_with(session.history(), &changes, ObjectFormat::of(snapshot.root.as_ref()))?;
         let (files, diff) = (changes.iter().map(file_change).collect(), String::from_utf8_lossy(&patch).into_owned());
         Ok(Culprit { cause, task, files, diff, skipped, changes: self.changes(), runs })
-    }
-}
-
-fn explain_missing(error: Error) -> Error {
-    match error {
-        Error::Workspace(jar_workspace::Error::Store(missing @ jar_journal::Error::MissingObject { .. })) => {
-            Error::failed(
-                format!("the session lacks the files of its snapshots: {missing}"),
-                "export a bundle with `--snapshots full`; for a stored session, run `jar verify`",
-            )
-        }
-        other => other,
     }
 }

@@ -67,6 +67,9 @@ impl Camera {
 
     /// The caller holds the store's shared lock for as long as it needs the snapshot's objects.
     pub(crate) fn take(&self, before: &DiffState, scope: Scope<'_>, by: Author) -> Result<Snapshot> {
+        let (starts_afresh, nothing) =
+            (before.captures().any(|capture| self.is_omitted(capture)), DiffState::default());
+        let before = if starts_afresh { &nothing } else { before };
         let (taken, previous_began) = self.capture(before.latest, scope)?;
         let by = match by {
             Author::Call(call) if scope.scan && self.activity.others_changed_since(previous_began) => {
@@ -103,7 +106,12 @@ impl Camera {
             since_baselines: since_baselines.collect::<Result<_>>()?,
             revealed: revealed.map(String::from).collect(),
             skipped: (skipped != *before.skipped).then_some(skipped),
+            starts_afresh,
         })
+    }
+
+    fn is_omitted(&self, capture: &Capture) -> bool {
+        self.session.history().lacks_snapshot(&stored(capture.tree.0))
     }
 
     /// Reads no file and stores nothing.
@@ -146,7 +154,7 @@ impl Camera {
         };
         let mut snapshotter =
             Snapshotter::new(self.host.root(), store.packs().clone(), &store.stat_cache_dir(), options);
-        if let Some(latest) = latest {
+        if let Some(latest) = latest.filter(|latest| !self.is_omitted(latest)) {
             snapshotter.seed(
                 self.session.history(),
                 stored(latest.tree.0),

@@ -76,7 +76,7 @@ pub(crate) fn plan(
     };
     timed.sort_by_key(|(time_ms, _)| *time_ms);
     let mut steps: Vec<_> = timed.into_iter().map(|(_, step)| step).collect();
-    if let (Some(latest), Restore::To(_)) = (before.latest, request.restore) {
+    if let (Some(latest), Restore::To(_)) = (before.latest.filter(|_| !now.starts_afresh), request.restore) {
         steps.extend(steps_of(Comparison::new(objects, latest, now.capture()), &now.by)?);
     }
     let hidden = unseen(objects, now.capture())?;
@@ -113,6 +113,7 @@ fn steps_in(
     session.scan(seqs, |recorded| {
         if let Event::Snapshot(snapshot) = recorded.event
             && let Some(from) = previous.replace(snapshot.capture())
+            && !snapshot.starts_afresh
             && counts(recorded.time_ms, &snapshot)
         {
             moves.push((recorded.time_ms, from, snapshot.capture(), snapshot.by));

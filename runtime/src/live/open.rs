@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jar_journal::{Header, SessionId, Store, Writer};
+use jar_reducers::diff::Snapshot;
 use jar_reducers::routing::{self, ModelsSet};
 use jar_reducers::setup::{Configured, Limits, Opened};
 use jar_reducers::{Rule, State, WORDING};
@@ -11,6 +12,7 @@ use super::choice::{choose_models, role_warnings};
 use super::{Inputs, Live, Update, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
 use crate::redact::reasoning_is_stale;
+use crate::session::codec::stored;
 use crate::{Host, Result, Session, now_ms, providers, status_hook};
 
 #[derive(Clone)]
@@ -184,8 +186,10 @@ impl Live {
         let fork = self.session.fresh_fork()?.filter(|_| self.state.duty.is_none());
         if before.latest.is_none() {
             // A branch from before the first snapshot saw the files that this snapshot shows.
-            let first = fork.map(|fork| snapshot_at(&Session::open(store, fork.session)?, fork.seq));
-            let Some(first) = first.transpose()?.flatten() else { return Ok(()) };
+            let Some(fork) = fork else { return Ok(()) };
+            let parent = Session::open(store, fork.session)?;
+            let is_here = |first: &Snapshot| !parent.history().lacks_snapshot(&stored(first.tree.0));
+            let Some(first) = snapshot_at(&parent, fork.seq)?.filter(is_here) else { return Ok(()) };
             before.record(0, 0, &first);
             inputs.push(first);
         }
