@@ -188,6 +188,21 @@ fn a_judge_checks_a_plan_and_never_blocks_it() {
 }
 
 #[test]
+fn a_judge_who_is_sure_answers_a_question_of_fact() {
+    let jar = Recording::new();
+    jar.jar(&["config", "set", "roles.judge", "openai/scripted"]).success();
+    let question = json!({"question": "Which file holds it?", "options": ["util.py", "main.py"], "recommended": 2});
+    let reading = json!({"answers": [{"question": 1, "option": 2, "confidence": 0.95}]});
+    let replies = [Reply::calling("ask", json!({"questions": [question]})), Reply::text(reading.to_string())];
+    jar.server.push(replies);
+    jar.play(&["--plan", "Add a greeting."], [submit(PLAN), Reply::text("No verdict.")]).exits(4);
+    assert_eq!(jar.fields("answer_inferred", "label"), ["main.py"]);
+    jar.answer(&["approve"], vec![done(); 4]).success();
+    jar.assert_last_request(&["Inferred, and not chosen by the user: main.py"], &[]);
+    jar.assert_checks_without_asking();
+}
+
+#[test]
 fn numbers_out_of_range_in_a_file_are_clamped_with_a_warning() {
     let jar = Recording::new();
     jar.write(".jar/config.toml", "[consult]\nthreshold = -1\ntimeout_seconds = 9999999999\n");

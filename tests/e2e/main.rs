@@ -17,6 +17,7 @@ mod disks;
 mod doctor;
 mod faults;
 mod fixtures;
+mod frozen_format;
 mod fuzzing;
 mod housekeeping;
 mod import;

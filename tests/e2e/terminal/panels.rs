@@ -39,6 +39,21 @@ fn the_first_run_offers_a_local_server_and_takes_a_key_command() {
 }
 
 #[test]
+fn a_task_that_the_user_adds_reaches_the_model_after_a_resume() {
+    let jar = Recording::new();
+    jar.server.push([done()]);
+    let mut terminal = jar.live(&[]);
+    terminal.converse("hello", "Done.").submit("/tasks").wait_for("No tasks yet").type_text("a").wait_for("save");
+    terminal.submit("Water the plants").wait_for("subtask").press(Key::Esc).wait_for_no("subtask");
+    jar.quit(terminal);
+    assert_eq!(jar.fields("tasks_edited", "origin"), ["input"]);
+    jar.server.push(vec![done(); 5]);
+    jar.resume(&["go on"]);
+    assert!(jar.server.last_request().contains("Water the plants"));
+    jar.assert_all_check();
+}
+
+#[test]
 fn a_rewind_holds_when_the_user_quits_at_once() {
     let jar = Recording::new();
     jar.server.push([bash("echo one > notes"), Reply::text("Wrote one.")]);
