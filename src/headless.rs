@@ -14,7 +14,7 @@ use jar_reducers::tools::Status;
 use jar_reducers::turn::{Ending, Halt, Interrupt, ModelFailed};
 use jar_reducers::{Bodies, Event, MissingBody, Recorded, State, describe};
 use jar_runtime::Session;
-use jar_runtime::live::{Handle, Live, Update};
+use jar_runtime::live::{Handle, Live, Update, mode_options};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -99,6 +99,7 @@ impl Headless {
         }
         drop(progress);
         let (state, plan_file) = (live.state().clone(), live.plan_file());
+        let resume = [vec![format!("jar run --resume {}", session.id())], mode_options(live.host())].concat().join(" ");
         report_worktrees(self.output, &live);
         live.close()?;
         if let Some(Opinion { subject, text, .. }) = failed_opinion {
@@ -111,13 +112,20 @@ impl Headless {
         }
         match state.card() {
             Some(_) if wants_opinion => Ok(Exit::Done),
-            Some(card) => self.show_card(card, &state, plan_file, &session),
-            None if had_turn => self.conclude(&state, last_failure, paused_goal, &session),
+            Some(card) => self.show_card(card, &state, plan_file, &resume, &session),
+            None if had_turn => self.conclude(&state, last_failure, paused_goal, &resume, &session),
             None => Ok(Exit::Done),
         }
     }
 
-    fn show_card(&self, card: &OpenCard, state: &State, plan_file: Option<PathBuf>, session: &Session) -> Outcome {
+    fn show_card(
+        &self,
+        card: &OpenCard,
+        state: &State,
+        plan_file: Option<PathBuf>,
+        resume: &str,
+        session: &Session,
+    ) -> Outcome {
         let shown = describe::card(card, state, session)?;
         if self.json {
             self.output.note(shown)
@@ -127,7 +135,10 @@ impl Headless {
         if let Some(path) = plan_file.filter(|_| card.card == Card::Plan {}) {
             self.output.hint(format!("edits to {} are taken up when you answer", path.display()));
         }
-        self.output.hint(format!("a card is waiting: jar run --resume {} --answer OPTION [TEXT]", session.id()));
+        if state.context.is_compaction_wanted() {
+            self.output.hint("the context will be compacted once the card is answered");
+        }
+        self.output.hint(format!("a card is waiting: {resume} --answer OPTION [TEXT]"));
         Ok(Exit::Card)
     }
 
@@ -197,15 +208,16 @@ impl Headless {
         state: &State,
         last_failure: Option<ModelFailed>,
         paused_goal: bool,
+        resume: &str,
         session: &Session,
     ) -> Outcome {
-        let resume = format!("all of it is recorded: continue with `jar run --resume {}`", session.id());
-        let stopped = |cause: &str| Err(Failure::new(Exit::Failed, cause).hint(&resume));
+        let go_on = format!("all of it is recorded: continue with `{resume}`");
+        let stopped = |cause: &str| Err(Failure::new(Exit::Failed, cause).hint(&go_on));
         let ending = state.turn.last_ending.unwrap_or(Ending::Done);
         match (ending, last_failure) {
             (Ending::Done, _) if let Some(goal) = state.goal.filter(|_| paused_goal) => {
                 let failure = Failure::new(Exit::Failed, format!("the goal is not met: it is {}", goal.standing()));
-                Err(failure.hint(format!("go on with `jar run --resume {} --goal`", session.id())))
+                Err(failure.hint(format!("go on with `{resume} --goal`")))
             }
             (Ending::Done | Ending::HandedOver, _) => {
                 if state.plan.is_planning() {
@@ -213,7 +225,7 @@ impl Headless {
                 }
                 Ok(Exit::Done)
             }
-            (Ending::Failed, Some(failed)) => Err(request_failure(&failed, session)?.hint(resume)),
+            (Ending::Failed, Some(failed)) => Err(request_failure(&failed, session)?.hint(go_on)),
             (Ending::Truncated, _) => stopped("the model's output limit cut its answer short"),
             (Ending::TooLarge, _) => Err(Failure::new(Exit::Failed, describe::ending(ending))
                 .hint("shorten the prompt, choose a model with a larger window, or correct context.window_tokens")),

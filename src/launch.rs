@@ -66,7 +66,8 @@ pub(crate) fn locate_to_change(context: &Context, reference: &str) -> Outcome<Lo
     }
     if located.by_number {
         let title = located.session.history().title()?.unwrap_or_default();
-        context.output.note(format!("session {}: {}", located.session.id(), one_line(&title, TITLE_COLUMNS)));
+        let title = if title.is_empty() { "(no prompt)".into() } else { one_line(&title, TITLE_COLUMNS) };
+        context.output.note(format!("session {}: {title}", located.session.id()));
     }
     Ok(located)
 }
@@ -103,10 +104,7 @@ fn chosen_tools(names: Option<Vec<String>>) -> Outcome<Option<Vec<String>>> {
     if names == ["all"] {
         return Ok(Some(Vec::new()));
     }
-    match names
-        .iter()
-        .find(|name| !tools::NAMES.contains(&name.as_str()) && !name.starts_with(jar_reducers::external::TOOL_PREFIX))
-    {
+    match names.iter().find(|name| !tools::names_a_tool(name)) {
         Some(name) => Err(Failure::new(Exit::Usage, format!("there is no tool named `{name}`"))
             .hint(format!("choose from {}, or give `all`", tools::NAMES.join(", ")))),
         None => Ok(Some(names)),

@@ -63,7 +63,11 @@ pub(crate) fn offer(output: Output, host: &Host, start: &Start, accepted: bool) 
     let Some((session, seq)) = start.fork(&host.store)? else { return Ok(()) };
     let request = Request::to(seq);
     let plan = match restore::preview(host, &session, &request) {
-        Err(error) if error.is_omitted_snapshot() && !accepted => return Ok(()),
+        Err(error) if !accepted => {
+            output
+                .warn(format!("the files on disk stay as they are, and cannot be compared with event {seq}: {error}"));
+            return Ok(());
+        }
         plan => plan?,
     };
     if plan.actions.is_empty() && plan.conflicts.is_empty() {

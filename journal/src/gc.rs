@@ -127,7 +127,7 @@ impl Store {
         let _no_removal_is_undone = self.lock_marks()?;
         marking.catch_up()?;
         // Finds a damaged pack before any log is gone.
-        self.packs().unwanted(|_| true)?;
+        self.packs().unwanted(|_| true).or_else(|damage| collector.set_aside_active().and(Err(damage)))?;
         let (mut collected, belongings) = (Collected::default(), self.belongings()?);
         for path in self.leftovers(&belongings)? {
             collected.leftover_bytes += disk::remove_all(&path)?;

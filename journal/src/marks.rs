@@ -23,6 +23,9 @@ pub struct Marks {
     pub moved_to: Option<Place>,
     /// The session came in a bundle that lacked the snapshots of the events up to this one.
     pub(crate) snapshots_omitted_through: u64,
+    /// The session came in a bundle whose steps may stop short after these events.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cuts: Vec<u64>,
     /// For a header that names no owner: the session was imported before the one whose subagent it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<SessionId>,

@@ -25,11 +25,16 @@ pub fn may_hold_secrets(path: &str) -> bool {
     const NAMES: &str = ".envrc .netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.json \
         id_rsa id_dsa id_ecdsa id_ed25519";
     const EXTENSIONS: &str = "env pem key p12 pfx ppk jks keystore tfvars";
-    const TEMPLATES: &str = "example sample template dist";
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
-    is_in(NAMES, &name) || is_in(EXTENSIONS, extension) || (name.starts_with(".env.") && !is_in(TEMPLATES, extension))
+    is_in(NAMES, &name) || is_in(EXTENSIONS, extension) || (name.starts_with(".env.") && !is_env_template(path))
+}
+
+/// Whether a file is one that people copy to make their `.env`.
+pub fn is_env_template(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    name.starts_with(".env.") && [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Spend across sessions, with the history that they share counted once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use jar_journal::{Header, SessionId};
@@ -8,6 +8,8 @@ use jar_reducers::usage::{Expense, Totals, Usage, UsageState};
 use jar_reducers::{Hash, Origin, Recorded, apply};
 use jar_runtime::live::Onlooker;
 use jar_runtime::{Result, Session};
+
+use crate::events::scan_verified;
 
 /// Shared history goes to the first session added that has it.
 #[derive(Default)]
@@ -18,6 +20,8 @@ pub struct Ledger {
     since_ms: Option<i64>,
     /// How far each log has been read. Branches and bundles share their ancestors' logs.
     read_through: HashMap<SessionId, u64>,
+    /// The address of each call. An imported bundle or a repair holds its own copy of shared events.
+    met: HashSet<jar_journal::Hash>,
     /// The session in which each imported call was first met. Another agent's fork holds its own copy of them.
     imported: BTreeMap<Hash, SessionId>,
     /// The other agent's session behind each log. A subagent's is that of its owner.
@@ -45,8 +49,9 @@ impl Ledger {
         let mut state = session.state_at(shared.max().unwrap_or(0).min(last_seq))?;
         let account = logs.first().and_then(|(root, _)| self.account_of(root, id));
         let mut own = Totals::default();
-        let scanned = session.scan(state.seq + 1..=last_seq, |recorded| {
+        let scanned = scan_verified(session, state.seq + 1..=last_seq, |recorded, address, _| {
             if let Some(expense) = Expense::of(&recorded.event, &state)
+                && self.met.insert(address)
                 && self.admit(id, &recorded)
                 && (account.as_ref().filter(|_| recorded.origin == Origin::Imported))
                     .is_none_or(|account| self.is_first_to_report(account, expense.spend.usage))
@@ -55,7 +60,7 @@ impl Ledger {
                 self.spent.add(&expense);
             }
             apply(&mut state, recorded.time_ms, &recorded.event);
-            ControlFlow::Continue(())
+            Ok(ControlFlow::Continue(()))
         });
         for (log, seqs) in logs.iter().filter(|(_, seqs)| *seqs.start() <= state.seq) {
             let through = self.read_through.entry(log.id).or_default();

@@ -46,12 +46,17 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 
 fn refusal(error: Error) -> Failure {
     let is_unreadable = !matches!(error, Error::Io { .. });
+    let hint = match &error {
+        Error::Damaged { path, .. } if path.ends_with("packs/active") => {
+            "gc has deleted nothing; once no kept session needs what is damaged, it sets this file aside, and its next run works"
+        }
+        Error::Damaged { path, .. } if path.extension().is_some_and(|extension| extension == "pack") => {
+            "gc deletes nothing while a pack cannot be read; remove only the sessions that `jar verify --all` fails"
+        }
+        _ => "gc deletes nothing while it cannot tell what a kept session needs; `jar rm ID` gives that session up",
+    };
     let failure = Failure::from(error);
-    if !is_unreadable {
-        return failure;
-    }
-    Failure { exit: Exit::Store, ..failure }
-        .hint("gc deletes nothing while it cannot tell what a kept session needs; `jar rm ID` gives that session up")
+    if is_unreadable { Failure { exit: Exit::Store, ..failure }.hint(hint) } else { failure }
 }
 
 /// The total and its parts, unless there are none.

@@ -133,13 +133,16 @@ fn conclude(exit: Exit, problems: &[Problem]) -> Outcome<()> {
     if problems.len() > MAX_PROBLEMS_SHOWN {
         lines.push(format!("and {} more; `jar verify REF` shows one session's", problems.len() - MAX_PROBLEMS_SHOWN));
     }
-    let next_steps: BTreeSet<_> = problems.iter().map(next_step).collect();
+    let next_steps: BTreeSet<_> = problems.iter().map(|problem| next_step(problem, exit)).collect();
     Err(next_steps.into_iter().fold(Failure::new(exit, lines.join("\n  ")), Failure::hint))
 }
 
-fn next_step(problem: &Problem) -> &'static str {
+/// Only a store's damage exits with [`Exit::Store`], and only that can be repaired.
+fn next_step(problem: &Problem, exit: Exit) -> &'static str {
+    use jar_journal::Error;
     match problem.error {
-        jar_journal::Error::Io { .. } | jar_journal::Error::Newer { .. } => problem.error.hint(),
+        Error::Io { .. } | Error::Newer { .. } | Error::NeedsCommit { .. } => problem.error.hint(),
+        _ if exit != Exit::Store => "copy the bundle again, or have it exported again",
         _ => "restore the file from a backup if you have one; else `jar repair REF` saves what is readable",
     }
 }

@@ -89,6 +89,7 @@ fn changed_snapshots_lean_on_a_commit() {
     stranger.jar(&["replay", &bundle, "--check"]).success();
     stranger.jar(&["restore", &bundle, "--into", "out"]).exits(1).stderr_has(&commit);
     stranger.jar(&["import", &bundle]).exits(1).stderr_has(&commit);
+    stranger.jar(&["verify", &bundle]).exits(1).stderr_has("a clone that has the commit");
 }
 
 #[test]
@@ -120,6 +121,35 @@ fn a_bundle_without_snapshots_resumes_and_counts_changes_from_there() {
         jar.jar(&["replay", &id, "--check"]).success();
         jar.jar(&["gc"]).success();
         jar.jar(&["verify", "--all"]).success();
+    }
+}
+
+#[test]
+fn an_env_file_that_is_a_copy_of_its_template_does_not_take_the_template_out() {
+    let jar = Recording::new();
+    for (name, text) in
+        [(".env.example", "PORT=1\n"), (".env", "PORT=1\n"), (".env.local", "PORT=2\n"), ("copy", "PORT=2\n")]
+    {
+        jar.write(name, text);
+    }
+    jar.play(&["go"], [bash("touch made"), done()]).success();
+    let (bundle, _) = export(&jar, "a.replay", &[]);
+    jar.jar(&["restore", &bundle, "--into", "out"]).success();
+    assert_eq!(jar.read("out/.env.example"), "PORT=1\n");
+    assert!(!jar.exists("out/.env.local") && !jar.exists("out/copy"));
+}
+
+#[test]
+fn overlapping_bundles_count_their_shared_calls_once() {
+    let jar = Recording::with_a_session();
+    let (early, _) = export(&jar, "early.replay", &[]);
+    jar.resume(&["again"]);
+    let (late, _) = export(&jar, "late.replay", &[]);
+    let other = Recording::new();
+    for store in [&jar, &other] {
+        store.jar(&["import", &early, &late]).success();
+        assert_eq!(store.sessions().len(), 2);
+        assert_eq!(store.jar(&["usage", "--json"]).success().json()["total"]["calls"], 2);
     }
 }
 

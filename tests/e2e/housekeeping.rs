@@ -126,6 +126,46 @@ fn gc_deletes_nothing_while_a_kept_log_is_damaged() {
 }
 
 #[test]
+fn damage_to_a_parent_past_the_fork_stops_neither_its_branch_nor_gc() {
+    for from_the_end in [20, 1500] {
+        let jar = Recording::new();
+        jar.play(&["one"], [bash("echo one > notes"), done()]).success();
+        let (parent, log, fork) = (jar.id(), jar.log(), jar.events().len());
+        jar.play(&["--resume", "1", "two"], [bash("echo two > notes"), done()]).success();
+        let branch = jar.jar(&["branch", &format!("1@{fork}")]).success().stdout().trim().to_owned();
+        let mut bytes = fs::read(&log).unwrap();
+        *bytes.iter_mut().nth_back(from_the_end).unwrap() ^= 1;
+        fs::write(&log, bytes).unwrap();
+        jar.jar(&["verify", &parent]).exits(3);
+
+        jar.play(&["--resume", &branch, "three"], [done()]).success();
+        jar.jar(&["gc"]).exits(3).stderr_has("jar rm");
+        jar.jar(&["rm", &parent]).success();
+        jar.jar(&["gc"]).success().stdout_has("needed by another session");
+        jar.jar(&["verify", &branch]).success();
+        jar.jar(&["restore", &format!("{branch}@{fork}"), "--into", "out"]).success();
+        assert_eq!(jar.read("out/notes"), "one\n");
+    }
+}
+
+#[test]
+fn gc_sets_a_damaged_active_pack_aside_and_then_works() {
+    let jar = Recording::new();
+    jar.play(&["one"], [bash("echo one > notes"), done()]).success();
+    jar.jar(&["rm", "1"]).success();
+    let active = jar.jar_home().join("packs/active");
+    let mut bytes = fs::read(&active).unwrap();
+    bytes[12] ^= 1;
+    fs::write(&active, &bytes).unwrap();
+    let is_kept = || paths_under(&jar.jar_home()).iter().any(|path| fs::read(path).is_ok_and(|held| held == bytes));
+    jar.jar(&["gc"]).exits(3).stderr_has("its next run works");
+    assert!(is_kept());
+    jar.jar(&["gc"]).success().stdout_has("1 session");
+    assert!(!is_kept());
+    jar.jar(&["verify", "--all"]).success();
+}
+
+#[test]
 fn a_session_aged_by_a_year_replays_without_its_source_until_it_is_removed() {
     let recording = Recording::with_a_session();
     let time = "2020-01-01T00:00:00.000Z";

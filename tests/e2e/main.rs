@@ -12,6 +12,7 @@ mod config;
 mod consult;
 mod consult_commands;
 mod context;
+mod cut_steps;
 mod damage;
 mod disks;
 mod doctor;

@@ -160,3 +160,23 @@ fn a_session_resumed_by_id_from_elsewhere_works_in_its_own_directory() {
         .success();
     assert!(recording.exists("here"));
 }
+
+#[test]
+fn a_mode_from_the_command_line_is_repeated_in_the_hint_and_missed_with_a_warning() {
+    let (jar, ask) = (Recording::new(), "permissions.mode=ask");
+    let waiting = jar.play(&["--set", ask, "go"], [bash("touch a"), bash("touch b"), done()]);
+    waiting.exits(4).stderr_has(&format!("jar run --resume {} --set {ask} --answer", jar.id()));
+    let kept = jar.jar(&["run", "--resume", "1", "--set", ask, "--answer", "allow"]);
+    assert!(!kept.exits(4).stderr().contains("warning"), "{kept}");
+    jar.jar(&["run", "--resume", "1", "/compact"])
+        .exits(4)
+        .stderr_has("permissions.mode was ask")
+        .stderr_has("compacted once");
+}
+
+#[test]
+fn an_enabled_tool_that_does_not_exist_is_named() {
+    let jar = Recording::new();
+    let ran = jar.play(&["--set", r#"tools.enabled=["reed", "gr*"]"#, "go"], [done()]);
+    assert!(!ran.success().stderr_has("no tool named `reed`").stderr().contains("gr*"), "{ran}");
+}

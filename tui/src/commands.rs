@@ -144,8 +144,10 @@ fn recorded(scene: &Scene<'_>) -> Result<(), String> {
     scene.recording.id().map(drop).ok_or_else(|| "nothing is recorded yet: send a prompt first".into())
 }
 
+pub(crate) const TURN_IS_RUNNING: &str = "a turn is running: wait, or press Esc first";
+
 fn at_rest(scene: &Scene<'_>) -> Result<(), String> {
-    if scene.state.turn.is_active() { Err("a turn is running: wait, or press Esc first".into()) } else { Ok(()) }
+    if scene.state.turn.is_active() { Err(TURN_IS_RUNNING.into()) } else { Ok(()) }
 }
 
 fn between_turns(scene: &Scene<'_>) -> Result<(), String> {

@@ -126,8 +126,8 @@ impl Store {
         })?;
         outcome?;
         // Before the log, so that a crash cannot leave it looking damaged.
-        let snapshots_omitted_through = bundle.snapshots_omitted_through()?;
-        self.write_marks(header.id, |marks| *marks = Marks { snapshots_omitted_through, ..Marks::default() })?;
+        let (snapshots_omitted_through, cuts) = (bundle.snapshots_omitted_through()?, bundle.cuts()?);
+        self.write_marks(header.id, |marks| *marks = Marks { snapshots_omitted_through, cuts, ..Marks::default() })?;
         bundle.0.redactions.save(&self.imported_redactions_path(header.id))?;
         writer.finish().map(drop)
     }

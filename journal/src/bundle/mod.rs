@@ -39,6 +39,8 @@ pub struct Manifest {
     pub snapshots: Snapshots,
     /// The snapshots of the events up to this one may be absent. A full bundle has 0, unless its source lacked some.
     pub(crate) snapshots_omitted_through: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cuts: Vec<u64>,
     /// The git commit that holds the files which the snapshots name and the bundle lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
@@ -57,13 +59,15 @@ struct Chain {
     events: u64,
     head: Option<Hash>,
     snapshots_omitted_through: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    cuts: Vec<u64>,
     logs: Vec<Range<u64>>,
 }
 
 impl Manifest {
     /// As if the bundle were of `chain` alone.
     fn of(&self, chain: &Chain) -> Self {
-        let Chain { session, events, head, snapshots_omitted_through, logs } = chain.clone();
+        let Chain { session, events, head, snapshots_omitted_through, cuts, logs } = chain.clone();
         let (snapshots, base, redactions) = (self.snapshots, self.base.clone(), self.redactions.clone());
         Self {
             session,
@@ -71,6 +75,7 @@ impl Manifest {
             head,
             snapshots,
             snapshots_omitted_through,
+            cuts,
             base,
             redactions,
             logs,

@@ -75,14 +75,14 @@ pub fn write_bundle_over(
     })?;
 
     let mut layout = Layout { file: temp.file(), snapshots, base, logs: Vec::new(), packed: Packed::default() };
-    let Chain { session, events, head, snapshots_omitted_through, logs } = layout.add(history, upto_seq)?;
+    let Chain { session, events, head, snapshots_omitted_through, cuts, logs } = layout.add(history, upto_seq)?;
     let holders = Holders(history, workers);
     let workers = workers.iter().map(|(worker, seq)| layout.add(worker, *seq)).collect::<Result<_>>()?;
     let (logs_end, Packed { hashes, redactions }) = (layout.end(), layout.packed);
     let (temp, manifest_offset) = EmbeddedPack::write(temp, logs_end, &holders, hashes)?;
     let base = base.map(|base| base.commit.to_owned());
     let manifest =
-        Manifest { session, events, head, snapshots, snapshots_omitted_through, base, redactions, logs, workers };
+        Manifest { session, events, head, snapshots, snapshots_omitted_through, cuts, base, redactions, logs, workers };
     seal(temp.file(), &manifest, manifest_offset)?;
     temp.publish(&out).map(|()| manifest)
 }
@@ -132,7 +132,8 @@ impl Layout<'_> {
                 history.snapshots_omitted_through()?.min(upto_seq)
             }
         };
-        Ok(Chain { session: segments[own].header.id, events: upto_seq, head, snapshots_omitted_through, logs })
+        let (session, cuts) = (segments[own].header.id, history.cuts_through(upto_seq)?);
+        Ok(Chain { session, events: upto_seq, head, snapshots_omitted_through, cuts, logs })
     }
 
     /// Bodies that are replaced, or too large for a log, are left to the pack. `placed` are those of this chain.

@@ -1,7 +1,7 @@
 //! Finding the sessions and objects to keep. A second marking reads only the events that the first did not see.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use crate::reach::{self, Reached};
 use crate::redaction::Redactions;
@@ -12,6 +12,8 @@ pub(super) struct Marking<'a> {
     sessions: BTreeMap<SessionId, Standing>,
     workers: HashMap<SessionId, Vec<SessionId>>,
     kept: BTreeSet<SessionId>,
+    /// Removed and damaged. They stay only for what their branches inherit.
+    given_up: BTreeSet<SessionId>,
     read: HashMap<SessionId, Progress>,
     objects: HashSet<Reached>,
 }
@@ -34,13 +36,13 @@ struct Progress {
 
 impl<'a> Marking<'a> {
     pub(super) fn new(store: &'a Store) -> Self {
-        let (sessions, workers, kept, read, objects) = Default::default();
-        Self { store, sessions, workers, kept, read, objects }
+        let (sessions, workers, kept, given_up, read, objects) = Default::default();
+        Self { store, sessions, workers, kept, given_up, read, objects }
     }
 
     /// Marks from the store as it is now. A worker stays or goes with its owner.
     pub(super) fn catch_up(&mut self) -> Result<()> {
-        (self.sessions, self.workers, self.kept) = Default::default();
+        (self.sessions, self.workers, self.kept, self.given_up) = Default::default();
         self.keep_replacements(&*self.store.packs().redactions().refresh()?);
         for id in self.store.session_ids()? {
             // An unreadable header matters only if the session is kept, and is reported then.
@@ -65,12 +67,36 @@ impl<'a> Marking<'a> {
             if !self.kept.insert(id) {
                 continue;
             }
-            let progress = self.read_on(id)?;
-            pending.extend(parent.iter().chain(&progress.named_sessions));
-            pending.extend(self.workers.get(&id).into_iter().flatten());
-            self.read.insert(id, progress);
+            pending.extend(parent.iter().chain(self.workers.get(&id).into_iter().flatten()));
+            match self.read_on(id) {
+                Ok(progress) => {
+                    pending.extend(&progress.named_sessions);
+                    self.read.insert(id, progress);
+                }
+                Err(error) if self.may_give_up(id, &error) => _ = self.given_up.insert(id),
+                Err(error) => return Err(error),
+            }
         }
-        Ok(())
+        self.keep_inheritances()
+    }
+
+    fn may_give_up(&self, id: SessionId, error: &Error) -> bool {
+        let is_damage = matches!(error, Error::Damaged { .. } | Error::MissingObject { .. } | Error::BadTree { .. });
+        is_damage && self.sessions[&id].removed && !matches!(self.store.check_idle(id), Err(Error::Leased { .. }))
+    }
+
+    /// Marks what the branches of sessions that were given up inherit, which must be readable.
+    fn keep_inheritances(&mut self) -> Result<()> {
+        let is_heir = |id: &SessionId| self.sessions[id].parent.is_some_and(|parent| self.given_up.contains(&parent));
+        let mut named = BTreeSet::new();
+        for id in self.kept().filter(is_heir).collect::<Vec<_>>() {
+            let (history, mut progress) = (self.store.history(id)?, Progress::default());
+            self.note_references(&history, 1..=history.header().base().0, &mut progress)?;
+            self.walk(&history, progress.roots)?;
+            named.extend(progress.named_sessions);
+        }
+        named.retain(|id| self.sessions.contains_key(id) && !self.kept.contains(id));
+        if named.is_empty() { Ok(()) } else { self.keep(named.into_iter().collect()) }
     }
 
     fn keep_replacements(&mut self, redactions: &Redactions) {
@@ -87,7 +113,13 @@ impl<'a> Marking<'a> {
             None => history.own().map_or(Ok(()), |own| own.verify()).map(|()| Progress::default())?,
         };
         let read_through = progress.head.0.max(history.header().base().0);
-        history.scan(read_through.saturating_add(1).., |_, record| {
+        self.note_references(&history, read_through.saturating_add(1)..=u64::MAX, &mut progress)?;
+        let roots = self.walk(&history, progress.roots)?;
+        Ok(Progress { head: history.head(), roots, ..progress })
+    }
+
+    fn note_references(&mut self, history: &History, seqs: RangeInclusive<u64>, progress: &mut Progress) -> Result<()> {
+        history.scan(seqs, |_, record| {
             for reference in record.refs() {
                 match reference {
                     Ref::Body(hash) => self.objects.insert(Reached::Blob(hash)),
@@ -96,9 +128,7 @@ impl<'a> Marking<'a> {
                 };
             }
             ControlFlow::Continue(())
-        })?;
-        let roots = self.walk(&history, progress.roots)?;
-        Ok(Progress { head: history.head(), roots, ..progress })
+        })
     }
 
     /// Returns the snapshots that a bundle left out.
@@ -124,13 +154,14 @@ impl<'a> Marking<'a> {
         self.objects.contains(&Reached::Blob(*hash)) || self.objects.contains(&Reached::Tree(*hash))
     }
 
+    /// Those that could be read in full.
     pub(super) fn kept(&self) -> impl Iterator<Item = SessionId> {
-        self.kept.iter().copied()
+        self.kept.difference(&self.given_up).copied()
     }
 
     /// Removed, and kept all the same.
     pub(super) fn spared(&self) -> impl Iterator<Item = SessionId> {
-        self.kept().filter(|id| self.sessions[id].removed)
+        self.kept.iter().copied().filter(|id| self.sessions[id].removed)
     }
 
     /// The sessions that are not kept, each before its parent and its owner.

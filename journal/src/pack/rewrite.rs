@@ -99,6 +99,17 @@ impl Packs {
 }
 
 impl Collector {
+    /// Does for a damaged active pack what the next commit would, so that the next collection can run.
+    pub(crate) fn set_aside_active(&self) -> Result<()> {
+        self.packs.refresh()?;
+        if self.packs.view().active.as_ref().is_none_or(|active| active.damage_offset.is_none()) {
+            return Ok(());
+        }
+        self.packs.seal_active()?;
+        disk::sync_dir(self.packs.dir())?;
+        self.packs.refresh().map(drop)
+    }
+
     /// Erases every object that `keep` refuses. A damaged pack stops it before anything is removed.
     pub(crate) fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
         let packs = &self.packs;

@@ -123,7 +123,7 @@ impl Packs {
         Ok(state.is_some())
     }
 
-    fn seal_active(&self) -> Result<()> {
+    pub(super) fn seal_active(&self) -> Result<()> {
         let view = self.view();
         let Some(active) = &view.active else { return Ok(()) };
         let mut builder = Builder::new(self.dir());

@@ -46,6 +46,12 @@ pub struct ContextState {
     pub(crate) refused_tokens: Option<u64>,
 }
 
+impl ContextState {
+    pub fn is_compaction_wanted(&self) -> bool {
+        self.wanted.is_some()
+    }
+}
+
 /// Folds and compacts as needed. False if the request must wait for a summary, or cannot be sent at all.
 pub(crate) fn make_room(step: &mut Step) -> bool {
     let Some(budget) = Budget::of(&step.state).filter(|_| step.follows(Rule::FoldContext)) else { return true };

@@ -41,6 +41,12 @@ pub const NAMES: &[&str] = &[
     "report",
 ];
 
+/// Whether an entry of a list of tools can match one. An MCP server's are not known before it runs.
+pub fn names_a_tool(entry: &str) -> bool {
+    let entries = [entry.to_owned()];
+    entry.starts_with(TOOL_PREFIX) || NAMES.iter().chain(&[TOOL_PREFIX]).any(|name| lists_tool(&entries, name))
+}
+
 pub(crate) fn offered(state: &State) -> Vec<String> {
     if let Some(duty) = &state.duty {
         let names = NAMES.iter().map(ToString::to_string).chain(state.trusted_external_tools());

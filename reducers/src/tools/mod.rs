@@ -6,7 +6,7 @@ mod dispatch;
 mod gate;
 
 pub use args::*;
-pub use catalog::{NAMES, parse};
+pub use catalog::{NAMES, names_a_tool, parse};
 pub(crate) use catalog::{offered, specs_json};
 pub(crate) use dispatch::{dispatch, finish, refuse, skip, skip_waiting_calls};
 use serde::{Deserialize, Serialize};

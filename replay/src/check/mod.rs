@@ -90,9 +90,7 @@ fn check_after(after_seq: u64, point: &Located, options: &CheckOptions, decide: 
         divergence = checker.take(recorded, payload)?;
         Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
-    // An export can end at any event, so a bundle that ends with work under way may end inside a step.
-    let may_be_cut = !point.at_head || (point.is_bundle && checker.has_work_under_way());
-    if divergence.is_none() && !may_be_cut {
+    if divergence.is_none() && point.at_head {
         divergence = checker.close_step()?;
     }
     divergence.map_or_else(|| checker.finish(), Ok)
@@ -102,7 +100,7 @@ struct Checker<'a> {
     bodies: Watched<'a>,
     options: &'a CheckOptions,
     decide: Decide<'a>,
-    /// The events after which a branch begins. It may cut a step short.
+    /// The events after which a branch began or an export ended. Either may cut a step short.
     cuts: Vec<u64>,
     /// Folded from the recorded events, never from the derived ones.
     state: State,
@@ -125,8 +123,7 @@ struct OpenStep {
 
 impl<'a> Checker<'a> {
     fn new(session: &'a Session, after_seq: u64, options: &'a CheckOptions, decide: Decide<'a>) -> Result<Self> {
-        let ancestors = session.history().lineage().into_iter().filter(|(header, _)| header.id != session.id());
-        let cuts = ancestors.map(|(_, seqs)| *seqs.end()).collect();
+        let cuts = session.history().cuts()?;
         // A checkpoint is a cache, which a check must not trust.
         let mut state = session.fold(State::default(), after_seq)?;
         overrule(&mut state.policy, &options.overrides)?;
@@ -185,11 +182,6 @@ impl<'a> Checker<'a> {
         let verdict = unrecorded.map(|derived| self.diverge(None, Some(&derived))).transpose()?.flatten();
         self.checked.redacted += u64::from(std::mem::take(&mut self.step).is_excused);
         Ok(verdict)
-    }
-
-    fn has_work_under_way(&self) -> bool {
-        let asked_to_go_on = matches!(self.step.input, Some(Recorded { event: Event::Proceed(_), .. }));
-        self.state.turn.is_active() || !self.state.conversation.inbox.is_empty() || asked_to_go_on
     }
 
     fn diverge(&mut self, recorded: Option<(&Event, &[u8])>, derived: Option<&Event>) -> Result<Option<Verdict>> {

@@ -76,6 +76,20 @@ fn an_altered_rule_fails_at_its_first_event() {
 }
 
 #[test]
+fn a_bundle_that_ends_with_a_whole_step_is_held_to_all_of_it() {
+    let recorder = Recorder::one_turn(untouched);
+    let (seq, path) = (recorder.seq_of("tool_call"), recorder.home.path().join("whole.replay"));
+    write_bundle(recorder.session().history(), seq, Snapshots::None, &path).unwrap();
+    let calls_twice = |state: &State, time_ms, input: &Event, bodies: &dyn Bodies| {
+        let mut decision = decide(state, time_ms, input, bodies)?;
+        decision.events.extend(decision.events.last().filter(|event| event.kind() == "tool_call").cloned());
+        Ok(decision)
+    };
+    let bundle = point(open_bundle(&path).unwrap().into(), None, true);
+    assert!(matches!(check(&bundle, &Default::default(), &calls_twice), Ok(Verdict::Diverged(_))));
+}
+
+#[test]
 fn a_missing_or_an_extra_event_is_a_divergence() {
     let recorder = Recorder::one_turn(untouched);
     let fewer = diverges(&recorder, &[], |decision| decision.events.retain(|event| event.kind() != "turn_ended"));

@@ -1,15 +1,16 @@
 //! Taking a session: new, resumed or branched. Each begins with the same inputs.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jar_journal::{Header, SessionId, Store, Writer};
 use jar_reducers::diff::Snapshot;
 use jar_reducers::routing::{self, ModelsSet};
 use jar_reducers::setup::{Configured, Limits, Opened};
-use jar_reducers::{Rule, State, WORDING};
+use jar_reducers::{Event, Origin, Rule, State, WORDING};
 
 use super::choice::{choose_models, role_warnings};
-use super::{Inputs, Live, Update, spool, surroundings};
+use super::{Inputs, Live, Update, modes, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
 use crate::redact::reasoning_is_stale;
 use crate::session::codec::stored;
@@ -96,7 +97,10 @@ impl Live {
     pub(super) fn begin(&mut self, choices: &Choices, first: Inputs) -> Result<()> {
         let models = (!choices.files_only).then(|| choose_models(self.host(), &self.state, choices)).transpose()?;
         let mut inputs = self.opening_inputs(choices, models)?;
+        self.carry_notices_past_the_fork(&mut inputs);
         if !choices.as_recorded && !choices.files_only {
+            let warnings = [modes::changed_modes(self.host(), &self.state), modes::unknown_tools(self.host())];
+            self.updates.extend(warnings.into_iter().flatten().map(Update::Warning));
             self.observe_external_tools(&mut inputs);
         }
         if choices.attended {
@@ -140,6 +144,22 @@ impl Live {
             self.configure(choices, models, &mut inputs);
         }
         Ok(inputs)
+    }
+
+    /// A branch can begin between a change, such as plan mode, and the notices that tell the model of it.
+    fn carry_notices_past_the_fork(&self, inputs: &mut Inputs) {
+        let fork = self.session.fresh_fork().ok().flatten().filter(|_| self.session.history().header().owner.is_none());
+        let Some(fork) = fork else { return };
+        let carried = Session::open(&self.host().store, fork.session).and_then(|parent| {
+            parent.scan(fork.seq + 1.., |recorded| match (recorded.origin, recorded.event) {
+                (Origin::Decided, Event::NoticeQueued(notice)) if inputs.carry(notice.clone(), &parent).is_ok() => {
+                    ControlFlow::Continue(())
+                }
+                _ => ControlFlow::Break(()),
+            })
+        });
+        // Damage to the parent past the fork is none of the branch's.
+        carried.ok();
     }
 
     /// Like [`Self::submit`], after a look at what may have changed while the session was idle.
@@ -187,9 +207,9 @@ impl Live {
         if before.latest.is_none() {
             // A branch from before the first snapshot saw the files that this snapshot shows.
             let Some(fork) = fork else { return Ok(()) };
-            let parent = Session::open(store, fork.session)?;
+            let Ok(parent) = Session::open(store, fork.session) else { return Ok(()) };
             let is_here = |first: &Snapshot| !parent.history().lacks_snapshot(&stored(first.tree.0));
-            let Some(first) = snapshot_at(&parent, fork.seq)?.filter(is_here) else { return Ok(()) };
+            let Some(first) = snapshot_at(&parent, fork.seq).ok().flatten().filter(is_here) else { return Ok(()) };
             before.record(0, 0, &first);
             inputs.push(first);
         }

@@ -109,9 +109,12 @@ impl<'a> Contents<'a> {
     }
 
     fn is_left_out(&self, hash: &Hash) -> bool {
-        let is_secret = |path: &RelPath| jar_reducers::paths::may_hold_secrets(&path.as_path().to_string_lossy());
+        let is_in = |kind: fn(&str) -> bool| {
+            self.inventory.files[hash].iter().any(|path| kind(&path.as_path().to_string_lossy()))
+        };
         self.inventory.filled.contains(hash)
             && self.inventory.bodies.get(hash) != Some(&Role::Opaque)
-            && self.inventory.files[hash].iter().any(is_secret)
+            && is_in(jar_reducers::paths::may_hold_secrets)
+            && !is_in(jar_reducers::paths::is_env_template)
     }
 }

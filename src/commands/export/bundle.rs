@@ -1,5 +1,6 @@
 //! `jar export --format replay`
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use jar_journal::{Base, Error, Hash, SessionId, Snapshots, write_bundle_over};
@@ -63,7 +64,7 @@ pub(super) fn write(
             error.into()
         })?;
     if !parts.is_empty() {
-        to.say(format!("workers included: {}", names(redacted.iter().map(|part| part.worker))))?;
+        to.say(format!("workers included: {}", names(BTreeSet::from_iter(redacted.iter().map(|part| part.worker)))))?;
     }
     if let Some(id) = id {
         to.say(format!("unchanged files come from commit {id}"))?;

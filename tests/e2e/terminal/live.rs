@@ -77,6 +77,17 @@ fn steering_joins_the_turn_and_a_queued_prompt_waits_for_its_end() {
 }
 
 #[test]
+fn a_refusal_because_a_turn_runs_goes_when_it_ends() {
+    let jar = Recording::new();
+    jar.server.push([Reply::text("Once upon").then_hang()]);
+    let mut terminal = jar.live(&[]);
+    terminal.submit("tell a story").wait_for("Once upon").submit("/rewind").wait_for("a turn is running");
+    jar.server.release();
+    terminal.wait_for_no("a turn is running").press(Key::Ctrl('u'));
+    jar.quit(terminal);
+}
+
+#[test]
 fn an_interrupt_gives_a_queued_prompt_back() {
     let jar = Recording::new();
     jar.server.push([Reply::text("Slowly").then_hang()]);

@@ -206,6 +206,7 @@ impl LiveScreen {
                     self.actions.push(Action::Notify(format!("jar: {}", describe::ending(ended.ending))));
                 }
                 if !scene.state.turn.is_active() {
+                    self.messages.retain(|shown| shown.text != crate::commands::TURN_IS_RUNNING);
                     self.take_back_prompts(scene);
                 }
             }

@@ -1,0 +1,33 @@
+//! The settings that decide what runs unasked, and warnings about settings that a run may not have meant.
+
+use jar_reducers::settings::{Key, Settings};
+use jar_reducers::{State, tools};
+
+use crate::Host;
+use crate::config::Origin;
+
+const MODES: [&str; 2] = ["pair.mode", "permissions.mode"];
+
+/// The `--set` options that the next run needs, to keep this run's modes.
+pub fn mode_options(host: &Host) -> Vec<String> {
+    let given = MODES.map(Key::parse).into_iter().filter(|key| host.config.origin(key) == Origin::CommandLine);
+    given.filter_map(|key| Some(format!("--set {key}={}", host.config.settings.get(&key)?))).collect()
+}
+
+/// `--set` lasts for one run, which is easy to forget after a crash.
+pub(super) fn changed_modes(host: &Host, state: &State) -> Vec<String> {
+    let recorded = Settings { policy: (*state.policy).clone(), ..Settings::default() };
+    let warning = |key: Key| {
+        let (was, is) = (recorded.get(&key)?, host.config.settings.get(&key)?);
+        let is_news = state.route.is_some() && was != is && host.config.origin(&key) != Origin::CommandLine;
+        is_news.then(|| format!("{key} was {was} in this session, and is now {is}; `--set {key}={was}` keeps it"))
+    };
+    MODES.map(Key::parse).into_iter().filter_map(warning).collect()
+}
+
+pub(super) fn unknown_tools(host: &Host) -> Vec<String> {
+    let unknown = host.config.settings.policy.tools.enabled.iter().filter(|entry| !tools::names_a_tool(entry));
+    let warning =
+        |entry| format!("tools.enabled: there is no tool named `{entry}`; choose from {}", tools::NAMES.join(", "));
+    unknown.map(warning).collect()
+}
