@@ -41,6 +41,7 @@ pub(crate) fn run() -> Vec<Row> {
 fn server_config(sandbox: &Sandbox) -> Arc<ServerConfig> {
     let certificate = CertificateDer::from_pem_file(sandbox.root().join("server.pem")).expect("read the certificate");
     let key = PrivateKeyDer::from_pem_file(sandbox.root().join("key.pem")).expect("read the key");
+    #[allow(deprecated, reason = "it is the provider that jar itself uses")]
     let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().expect("ring has the default versions");
     let config = builder.with_no_client_auth().with_single_cert(vec![certificate], key);

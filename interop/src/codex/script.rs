@@ -164,8 +164,9 @@ impl<'a> Scanner<'a> {
         };
         self.expect("(")?;
         let arguments = match self.attempt(|scanner| scanner.list(")", 0))?.pop() {
-            Some(Value::String(input)) => json!({ "input": input }),
-            argument => argument.unwrap_or_else(|| json!({})),
+            Some(fields @ Value::Object(_)) => fields,
+            Some(input) => json!({ "input": input }),
+            None => json!({}),
         };
         Some(NestedCall { name, arguments: arguments.to_string() })
     }
@@ -279,6 +280,12 @@ mod tests {
             /* tools.b("x") */ text("tools.c('x')", `${f()} tools.d("x")`); /'/.test(y);
             let patch = "old"; patch = patch.replace("o", "n"); tools.e(patch); tools.f(`${g()}`); tools.h("ok")"#;
         assert_eq!(calls(script), json!([["h", {"input": "ok"}]]));
+    }
+
+    #[test]
+    fn an_argument_that_is_no_object_becomes_the_input() {
+        let expected = json!([["a", {"input": 1}], ["b", {"input": [true]}], ["c", {"input": null}]]);
+        assert_eq!(calls("tools.a(1); tools.b([true]); tools.c(null)"), expected);
     }
 
     #[test]

@@ -149,6 +149,21 @@ fn damage_in_the_active_pack_hides_no_later_object_and_is_set_aside() {
 }
 
 #[test]
+fn storing_an_object_again_mends_a_damaged_copy_in_a_sealed_pack() {
+    let root = tempdir().unwrap();
+    let packs = Packs::open(&root);
+    let hash = commit(&packs, &[b"harmed", b"garbage"])[0];
+    packs.retain(|kept| *kept == hash).unwrap();
+    let (path, mut bytes) = files(&packs).remove(0);
+    let at = bytes.windows(6).position(|window| window == b"harmed").unwrap();
+    bytes[at] ^= 1;
+    fs::write(path, bytes).unwrap();
+    assert!(Packs::open(&root).get(&hash).is_err());
+    commit(&Packs::open(&root), &[b"harmed"]);
+    assert_eq!(Packs::open(&root).get(&hash).unwrap().unwrap(), b"harmed");
+}
+
+#[test]
 fn a_collected_object_is_erased_and_a_stale_handle_stores_it_again() {
     let root = tempdir().unwrap();
     let stale = Packs::open(&root);

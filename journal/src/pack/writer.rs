@@ -34,13 +34,14 @@ impl PackWriter {
         Self { packs, pending: Mutex::new(pending) }
     }
 
-    /// An object that the store has redacted is not stored again.
+    /// An object that the store has redacted is not stored again. One whose stored copy is damaged is.
     pub fn put(&self, object: &[u8]) -> Result<Hash> {
         if object.len() > MAX_OBJECT_BYTES {
             return Err(Error::too_large("an object", object.len(), MAX_OBJECT_BYTES));
         }
         let hash = Hash::of(object);
-        if self.claim(hash)? && !self.packs.redactions().current().covers(&hash) && !self.packs.view().contains(&hash) {
+        let is_held_intact = || matches!(self.packs.view().get(&hash), Ok(Some(_)));
+        if self.claim(hash)? && !self.packs.redactions().current().covers(&hash) && !is_held_intact() {
             let record = record::encode(&hash, object);
             self.pending().builder.add(hash, &record)?;
         }

@@ -148,7 +148,8 @@ impl Client {
         self.heard().responses.remove(&id);
         response.unwrap_or_else(|| {
             self.notify("$/cancelRequest", json!({"id": id}));
-            Err(match self.heard().has_ended {
+            let has_ended = self.heard().has_ended;
+            Err(match has_ended {
                 true => self.process.explain("it has ended"),
                 false if cancel.is_cancelled() => "it was interrupted".into(),
                 false => format!("it did not answer within {} s", timeout.as_secs()),

@@ -3,17 +3,23 @@
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jar_journal::locked;
 
 use super::supervisor;
 
 const MAX_COMPLAINT_BYTES: usize = 1000;
+/// Spent only on a server that lives on, or leaves a child on its standard error.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub(crate) struct ServerProcess {
     _control: UnixStream,
     complaints: Arc<Mutex<Vec<u8>>>,
+    /// Disconnects when standard error has been read to its end.
+    silence: Mutex<Receiver<()>>,
 }
 
 impl ServerProcess {
@@ -26,7 +32,7 @@ impl ServerProcess {
             return Err(io::Error::other("its streams were not opened"));
         };
         let complaints = Arc::<Mutex<Vec<u8>>>::default();
-        let kept = complaints.clone();
+        let (kept, (listening, silence)) = (complaints.clone(), mpsc::channel());
         std::thread::Builder::new().name("server-errors".into()).spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(count @ 1..) = errors.read(&mut chunk) {
@@ -35,13 +41,15 @@ impl ServerProcess {
                 let excess = kept.len().saturating_sub(MAX_COMPLAINT_BYTES);
                 kept.drain(..excess);
             }
+            drop(listening);
             let _ = child.wait();
         })?;
-        Ok((Self { _control: control, complaints }, input, output))
+        Ok((Self { _control: control, complaints, silence: silence.into() }, input, output))
     }
 
-    /// `why`, with the end of what it wrote to standard error.
+    /// `why`, with the end of what it wrote to standard error. For a broken connection, which can outrun those words.
     pub(crate) fn explain(&self, why: &str) -> String {
+        locked(&self.silence).recv_timeout(LAST_WORDS).ok();
         let complaints = locked(&self.complaints);
         let complaints = jar_reducers::plain::without_escapes(&String::from_utf8_lossy(&complaints));
         complaints
