@@ -104,7 +104,8 @@ pub(super) fn log(input: &[u8]) -> bool {
     assert!(salvage.unwrap().records.values().take(scanned.len()).eq(&scanned), "a repair would change intact events");
     if store.resume(session).and_then(|writer| append(writer, "more", None)).is_ok() {
         let longer = store.history(session).unwrap();
-        assert!(is_intact(&longer) && records(&longer).unwrap().starts_with(&scanned));
+        assert_eq!(verify(&longer).problems.first().map(ToString::to_string), None);
+        assert!(records(&longer).unwrap().starts_with(&scanned));
     }
     true
 }

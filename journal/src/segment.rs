@@ -152,7 +152,10 @@ impl Segment {
         let mut window = Window::new(&self.source, if frame.holds(to) { 0 } else { SCAN_AHEAD_BYTES });
         let mut before = (frame.offset == self.start).then(|| self.header.base());
         loop {
-            if before.is_some_and(|before| before != (frame.first_seq - 1, frame.parent)) {
+            // A frame that repeats the first or the last event's number would hide the frames between.
+            let is_misplaced = (frame.holds(self.first_seq()) && frame.offset != self.start)
+                || (frame.holds(self.last_seq) && self.last.is_some_and(|last| last.offset != frame.offset));
+            if is_misplaced || before.is_some_and(|before| before != (frame.first_seq - 1, frame.parent)) {
                 return Err(frame.damaged(&window, "they do not continue the events before them"));
             }
             *locked(&self.recent) = Some(frame);

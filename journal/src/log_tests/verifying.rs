@@ -104,3 +104,28 @@ fn a_named_session_may_be_absent_but_may_not_disagree() {
     writer.append(&points.map(|point| Record { refs: vec![Ref::Session(point)], ..event(0).0 }), &[]).unwrap();
     assert_eq!(verify(writer.history()).problems.iter().map(|problem| problem.seq).collect::<Vec<_>>(), [Some(3)]);
 }
+
+#[test]
+fn a_frame_that_repeats_earlier_numbers_hides_no_other() {
+    for repeated in 1..=2 {
+        let (_dir, store) = new_store();
+        let history = session(&store, "a", 3, 1).history().clone();
+        let before = (repeated > 1).then(|| history.address(repeated - 1).unwrap());
+        let mut draft = crate::frame::Draft::after(crate::frame::Tip {
+            seq: repeated - 1,
+            address: before,
+            time_ms: 0,
+            title_seq: None,
+        });
+        let scanned = history.scan(repeated..=repeated, |_, record| {
+            draft.push_record(record.encoded);
+            std::ops::ControlFlow::Continue(())
+        });
+        scanned.unwrap();
+        let log = log_bytes(&store, "a");
+        let (_, copy) = draft.compress().unwrap().place(log.len() as u64);
+        overwrite_log(&store, "a", &[log, copy].concat());
+        let problems = crate::verify(&store.history(id("a")).unwrap()).problems;
+        assert!(problems.iter().any(|problem| problem.to_string().contains("do not continue")), "{problems:?}");
+    }
+}
