@@ -12,7 +12,7 @@ use crate::segment::Segment;
 use crate::source::Window;
 use crate::{Error, Hash, History, Objects, Point, Ref, Result, SessionId, Store};
 
-/// These sets hold every body of a session, so their hasher's speed shows.
+/// These sets hold every body of a session, and are filled on one core.
 type HashSet<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
 
 #[derive(Debug, Default)]
@@ -89,7 +89,7 @@ impl Verifier {
     pub fn history(&mut self, history: &History) -> Report {
         let (segments, in_store) = (history.segments(), history.0.store.is_some());
         let report = Report { torn_bytes: history.torn_bytes(), ..Report::default() };
-        let mut check = Check { history, report, bodies_in_logs: Vec::new(), references: Vec::new() };
+        let mut check = Check { history, report, in_logs: HashSet::default(), references: Vec::new() };
         segments.iter().for_each(|segment| check.log(segment));
         check.bodies();
         check.sessions();
@@ -130,21 +130,18 @@ impl Site<'_> {
     }
 }
 
-/// What the intact ones of some frames hold, and what is wrong with the others.
-#[derive(Default)]
+/// What an intact frame holds.
 struct Contents<'a> {
     events: u64,
     bodies: Vec<Hash>,
     references: Vec<(Site<'a>, Ref)>,
-    problems: Vec<Problem>,
 }
 
 struct Check<'a> {
     history: &'a History,
     report: Report,
-    /// These two stay in the pieces that the cores made, in order.
-    bodies_in_logs: Vec<Vec<Hash>>,
-    references: Vec<Vec<(Site<'a>, Ref)>>,
+    in_logs: HashSet<Hash>,
+    references: Vec<(Site<'a>, Ref)>,
 }
 
 impl<'a> Check<'a> {
@@ -160,45 +157,41 @@ impl<'a> Check<'a> {
             Ok(ControlFlow::Continue(()))
         });
         self.report.problems.extend(walked.err().map(|error| next.problem(error)));
-        // Merged as they come: lists kept for each frame scatter the heap between the frames' large buffers.
-        let check = |contents: Contents<'a>, (site, frame): &(Site<'a>, Frame)| contents.with_frame(*site, frame);
-        for contents in frames.par_iter().fold(Contents::default, check).collect::<Vec<_>>() {
-            self.report.events += contents.events;
-            self.report.problems.extend(contents.problems);
-            self.bodies_in_logs.push(contents.bodies);
-            self.references.push(contents.references);
+        let checked: Vec<_> = frames.par_iter().map(|(site, frame)| (site, check_frame(*site, frame))).collect();
+        let intact = || checked.iter().filter_map(|(_, contents)| contents.as_ref().ok());
+        self.in_logs.reserve(intact().map(|contents| contents.bodies.len()).sum());
+        self.references.reserve(intact().map(|contents| contents.references.len()).sum());
+        for (site, contents) in checked {
+            match contents {
+                Ok(contents) => {
+                    self.report.events += contents.events;
+                    self.in_logs.extend(contents.bodies);
+                    self.references.extend(contents.references);
+                }
+                Err(error) => self.report.problems.push(site.problem(error)),
+            }
         }
     }
 
     fn bodies(&mut self) {
-        let count = self.bodies_in_logs.iter().map(Vec::len).sum();
-        let (mut in_logs, mut named) = (HashSet::<&Hash>::default(), HashSet::<Hash>::default());
-        rayon::join(
-            || {
-                in_logs.reserve(count);
-                in_logs.extend(self.bodies_in_logs.iter().flatten());
-            },
-            || {
-                named.reserve(count);
-                named.extend(self.references.iter().flatten().copied().filter_map(|(_, reference)| reference.body()));
-            },
-        );
+        let (mut named, mut elsewhere) =
+            (HashSet::with_capacity_and_hasher(self.in_logs.len(), self.in_logs.hasher().clone()), Vec::new());
+        for &(site, reference) in &self.references {
+            if let Ref::Body(hash) = reference
+                && named.insert(hash)
+                && !self.in_logs.contains(&hash)
+            {
+                elsewhere.push((site, hash));
+            }
+        }
         self.report.bodies = named.len() as u64;
-        let mut unread: HashSet<Hash> = named.par_iter().filter(|hash| !in_logs.contains(hash)).copied().collect();
-        let first_sites = self
-            .references
-            .iter()
-            .flatten()
-            .copied()
-            .filter_map(|(site, reference)| Some((site, unread.take(&reference.body()?)?)));
-        let elsewhere: Vec<_> = first_sites.collect();
         self.read_all(&elsewhere);
     }
 
     /// Another session may be absent or shorter, as after an import, but it may not disagree.
     fn sessions(&mut self) {
         let Some(store) = &self.history.0.store else { return };
-        for &(site, reference) in self.references.iter().flatten() {
+        for &(site, reference) in &self.references {
             if let Ref::Session(Point { session, seq, hash }) = reference
                 && store.history(session).and_then(|other| other.address(seq)).is_ok_and(|address| address != hash)
             {
@@ -213,7 +206,7 @@ impl<'a> Check<'a> {
         // Damaged marks have been reported with their log.
         let omitted_through = self.history.snapshots_omitted_through().unwrap_or(0);
         let (mut seen, mut files) = (HashSet::default(), Vec::new());
-        for &(site, reference) in self.references.iter().flatten() {
+        for &(site, reference) in &self.references {
             let Ref::Tree(root) = reference else { continue };
             if self.history.omits(&root, site.seq, omitted_through) {
                 self.report.omitted_snapshots += u64::from(seen.insert(Reached::Tree(root)));
@@ -241,27 +234,17 @@ impl<'a> Check<'a> {
     }
 }
 
-impl<'a> Contents<'a> {
-    fn with_frame(mut self, site: Site<'a>, frame: &Frame) -> Self {
-        let bodies_before = self.bodies.len();
-        if let Err(error) = self.check(site, frame) {
-            self.bodies.truncate(bodies_before);
-            self.problems.push(site.problem(error));
-        }
-        self
+fn check_frame<'a>(site: Site<'a>, frame: &Frame) -> Result<Contents<'a>> {
+    let mut window = Window::new(&site.segment.source, (frame.end() - frame.offset) as usize);
+    let section = frame.read_records(&mut window)?;
+    let records = frame.records(&window, &section)?;
+    frame.addresses(&window, &records)?;
+    let mut contents = Contents { events: 0, bodies: Vec::new(), references: Vec::new() };
+    frame.each_body(&mut window, |hash, _| contents.bodies.push(hash))?;
+    frame.check_trailer(&mut window)?;
+    for (seq, record) in (frame.first_seq..=site.segment.last_seq).zip(records) {
+        contents.events += 1;
+        contents.references.extend(record.refs().map(|reference| (Site { seq, ..site }, reference)));
     }
-
-    fn check(&mut self, site: Site<'a>, frame: &Frame) -> Result<()> {
-        let mut window = Window::new(&site.segment.source, (frame.end() - frame.offset) as usize);
-        let section = frame.read_records(&mut window)?;
-        let records = frame.records(&window, &section)?;
-        frame.addresses(&window, &records)?;
-        frame.each_body(&mut window, |hash, _| self.bodies.push(hash))?;
-        frame.check_trailer(&mut window)?;
-        for (seq, record) in (frame.first_seq..=site.segment.last_seq).zip(records) {
-            self.events += 1;
-            self.references.extend(record.refs().map(|reference| (Site { seq, ..site }, reference)));
-        }
-        Ok(())
-    }
+    Ok(contents)
 }
