@@ -47,9 +47,10 @@ fn after_a_kill_at_any_moment_the_session_resumes_and_no_command_ran_twice_or_un
             let dice = jar_journal::Hash::of(format!("{session} {round}").as_bytes()).0;
             // This waits for nothing: it chooses the moment.
             thread::sleep(whole_run.mul_f64(f64::from(dice[0]) / 255.0) + Duration::from_micros(dice[1].into()));
-            match running.kill().code() {
+            let ended = running.kill();
+            match ended.code() {
                 None => killed += 1,
-                Some(code) => assert_eq!(code, 0, "session {session}, round {round}"),
+                Some(code) => assert_eq!(code, 0, "session {session}, round {round}: {ended}"),
             }
         }
         jar.play(&["--resume", "1", "work"], []).success();

@@ -7,6 +7,7 @@ mod crew;
 mod effects;
 mod handle;
 mod inputs;
+mod lease;
 mod modes;
 mod note;
 mod onlooker;

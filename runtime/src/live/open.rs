@@ -10,7 +10,7 @@ use jar_reducers::setup::{Configured, Limits, Opened};
 use jar_reducers::{Event, Origin, Rule, State, WORDING};
 
 use super::choice::{choose_models, role_warnings};
-use super::{Inputs, Live, Update, modes, spool, surroundings};
+use super::{Inputs, Live, Update, lease, modes, spool, surroundings};
 use crate::files::{Scope, restore, snapshot_at};
 use crate::redact::reasoning_is_stale;
 use crate::session::codec::stored;
@@ -232,7 +232,7 @@ fn take_lease(host: &Host, start: Start) -> Result<Writer> {
     let header = Header::new(SessionId::random(), now_ms(), host.project.key(), &host.cwd);
     Ok(match start {
         Start::New => host.store.create(header)?,
-        Start::Resume(id) => host.store.resume(id)?,
+        Start::Resume(id) => lease::resume(&host.store, id)?,
         Start::Branch { from, seq } => {
             host.store.create(Header { parent: Some(from.history().point(seq)?), ..header })?
         }

@@ -64,7 +64,9 @@ impl Job {
         let header =
             Header { owner: Some(parent.id()), ..Header::new(id, now_ms(), self.parent.host.project.key(), &host.cwd) };
         let (writer, state) = match self.past()? {
-            Some((own, _)) if own.id() == id => (host.store.resume(id)?, own.state_at(own.head_seq())?),
+            Some((own, _)) if own.id() == id => {
+                (crate::live::lease::resume(&host.store, id)?, own.state_at(own.head_seq())?)
+            }
             Some((other, seq)) => (
                 host.store.branch(Header { parent: Some(other.history().point(seq)?), ..header })?,
                 other.state_at(seq)?,
