@@ -167,7 +167,7 @@ impl Headless {
         match &recorded.event {
             Event::ModelResponse(response) => {
                 let said = describe::spoken(&response.blocks, session)?;
-                let is_answer = !response.blocks.iter().any(|block| matches!(block, Block::ToolCall { .. }));
+                let is_answer = !response.blocks.iter().any(Block::is_call);
                 match said.trim_end() {
                     "" => {}
                     said if is_answer => self.output.line(said)?,

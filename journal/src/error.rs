@@ -63,6 +63,11 @@ impl Error {
         }
     }
 
+    /// Whether something stored is harmed or gone, as opposed to out of reach for now.
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged { .. } | Self::MissingObject { .. } | Self::BadTree { .. })
+    }
+
     pub(crate) fn is_full_disk(&self) -> bool {
         matches!(self, Self::Io { cause, .. } if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
     }

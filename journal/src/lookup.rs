@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crate::history::{locate_known, search};
-use crate::{Error, Hash, History, Objects, Ref, Result, Tree};
+use crate::{Error, Hash, History, Objects, Result, Tree};
 
 impl History {
     /// Whether reading this object gives a replacement, and not the bytes that have this hash.
@@ -73,7 +73,7 @@ impl History {
         let mut roots = HashSet::new();
         if let Ok(through @ 1..) = self.snapshots_omitted_through() {
             let scanned = self.scan(..=through, |_, record| {
-                roots.extend(record.refs().filter_map(|to| if let Ref::Tree(root) = to { Some(root) } else { None }));
+                roots.extend(record.trees());
                 ControlFlow::Continue(())
             });
             scanned.ok();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use crate::{EntryKind, Error, Hash, History, Objects, Ref, Result};
+use crate::{EntryKind, Error, Hash, History, Objects, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reached {
@@ -56,8 +56,7 @@ impl History {
     pub(crate) fn snapshot_objects(&self, last_seq: u64) -> Result<Vec<Reached>> {
         let mut roots = Vec::new();
         self.scan(..=last_seq, |seq, record| {
-            roots
-                .extend(record.refs().filter_map(|to| if let Ref::Tree(root) = to { Some((seq, root)) } else { None }));
+            roots.extend(record.trees().map(|root| (seq, root)));
             ControlFlow::Continue(())
         })?;
         let omitted_through = self.snapshots_omitted_through()?;

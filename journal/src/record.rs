@@ -173,6 +173,11 @@ impl<'a> RecordRef<'a> {
         self.refs().filter_map(Ref::body)
     }
 
+    /// The roots of the snapshots that it names, in order.
+    pub fn trees(&self) -> impl Iterator<Item = Hash> + use<'a> {
+        self.refs().filter_map(|to| if let Ref::Tree(root) = to { Some(root) } else { None })
+    }
+
     pub(crate) fn title(&self) -> Option<Hash> {
         self.flags.contains(Flags::TITLE).then(|| self.bodies().next()).flatten()
     }

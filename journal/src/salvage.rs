@@ -9,7 +9,7 @@ use crate::recovery::{self, SEARCH_BYTES};
 use crate::redaction::Redactions;
 use crate::source::{Source, Window};
 use crate::store::no_such_session;
-use crate::{EntryKind, Error, Hash, Header, Objects, Pin, Point, Record, Ref, Result, SessionId, Store};
+use crate::{EntryKind, Hash, Header, Objects, Pin, Point, Record, Ref, Result, SessionId, Store};
 
 const LOST_FILE: &[u8] = b"[this file was lost to damage]\n";
 
@@ -46,7 +46,7 @@ pub struct LostFile {
 /// Damage is expected here. Any other failure says nothing about what is readable, so it ends the attempt.
 fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
     match read {
-        Err(Error::Damaged { .. } | Error::MissingObject { .. } | Error::BadTree { .. }) => Ok(None),
+        Err(error) if error.is_damage() => Ok(None),
         other => other.map(Some),
     }
 }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::recording::{done, paths_under};
+use crate::repository::root;
 use crate::sandbox::sandbox_with;
 
 /// Each folder, and the digest of its files. A line may be added, and never changed.
@@ -57,7 +58,7 @@ struct Thawed {
 }
 
 fn folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen").join(name)
+    root().join("tests/frozen").join(name)
 }
 
 fn files_under(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use crate::repository::root;
+
 /// Each crate, and the crates of this workspace that it may depend on.
 const LAYERS: &[(&str, &[&str])] = &[
     ("journal", &[]),
@@ -36,10 +38,6 @@ const PLATFORM_DIRECTORIES: [&str; 3] = ["/proc", "/sys", "/dev/shm"];
 
 /// What the crates below `runtime` take from rustix. Add a name once `scripts/check-macos` passes with it.
 const PORTABLE_RUSTIX: &str = "fs CWD Mode OFlags RenameFlags open renameat_with process Pid Signal kill_process_group";
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
 
 fn manifest(directory: &str) -> Table {
     fs::read_to_string(root().join(directory).join("Cargo.toml")).unwrap().parse().unwrap()

@@ -45,6 +45,7 @@ mod recording;
 mod redact;
 mod repair;
 mod replay;
+mod repository;
 mod rerun;
 mod restore;
 mod restore_property;

@@ -49,7 +49,7 @@ struct Draft {
 
 impl Draft {
     fn call_count(&self) -> usize {
-        self.blocks.iter().filter(|block| matches!(block, Block::ToolCall { .. })).count()
+        self.blocks.iter().filter(|block| block.is_call()).count()
     }
 }
 

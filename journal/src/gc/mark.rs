@@ -81,8 +81,9 @@ impl<'a> Marking<'a> {
     }
 
     fn may_give_up(&self, id: SessionId, error: &Error) -> bool {
-        let is_damage = matches!(error, Error::Damaged { .. } | Error::MissingObject { .. } | Error::BadTree { .. });
-        is_damage && self.sessions[&id].removed && !matches!(self.store.check_idle(id), Err(Error::Leased { .. }))
+        error.is_damage()
+            && self.sessions[&id].removed
+            && !matches!(self.store.check_idle(id), Err(Error::Leased { .. }))
     }
 
     /// Marks what the branches of sessions that were given up inherit, which must be readable.

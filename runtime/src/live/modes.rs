@@ -16,10 +16,14 @@ pub fn mode_options(host: &Host) -> Vec<String> {
 
 /// `--set` lasts for one run, which is easy to forget after a crash.
 pub(super) fn changed_modes(host: &Host, state: &State) -> Vec<String> {
+    // Reading a setting by its key lists them all, which most starts need not pay for.
+    if state.route.is_none() || *state.policy == host.config.settings.policy {
+        return Vec::new();
+    }
     let recorded = Settings { policy: (*state.policy).clone(), ..Settings::default() };
     let warning = |key: Key| {
         let (was, is) = (recorded.get(&key)?, host.config.settings.get(&key)?);
-        let is_news = state.route.is_some() && was != is && host.config.origin(&key) != Origin::CommandLine;
+        let is_news = was != is && host.config.origin(&key) != Origin::CommandLine;
         is_news.then(|| format!("{key} was {was} in this session, and is now {is}; `--set {key}={was}` keeps it"))
     };
     MODES.map(Key::parse).into_iter().filter_map(warning).collect()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, RangeBounds};
 
-use jar_journal::{EntryKind, Hash, History, Objects, Ref};
+use jar_journal::{EntryKind, Hash, History, Objects};
 use jar_reducers::Event;
 use jar_reducers::message::{Block, Seal};
 use jar_workspace::RelPath;
@@ -56,7 +56,7 @@ impl Inventory {
         let mut roots = BTreeSet::new();
         history.scan(seqs, |seq, record| {
             record.bodies().for_each(|hash| self.assign(hash, Role::Plain));
-            roots.extend(record.refs().filter_map(|to| if let Ref::Tree(root) = to { Some(root) } else { None }));
+            roots.extend(record.trees());
             if let Ok(recorded) = from_record(seq, &record) {
                 self.note(&recorded.event);
             }

@@ -54,7 +54,7 @@ pub fn referenced_bodies(records: &[Record], bodies: &NewBodies) -> Vec<(Hash, A
 }
 
 pub fn body_hashes<'a>(refs: impl IntoIterator<Item = &'a Ref>) -> Vec<Hash> {
-    refs.into_iter().filter_map(|found| if let Ref::Body(hash) = found { Some(*hash) } else { None }).collect()
+    refs.into_iter().filter_map(|found| found.body()).collect()
 }
 
 pub(crate) fn refs_in(payload: &[u8]) -> Vec<Ref> {

@@ -6,9 +6,9 @@ mod workers;
 
 use std::collections::HashMap;
 use std::ops::{Bound, ControlFlow, RangeBounds};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use jar_journal::{History, Objects, Point, SessionId, Store};
+use jar_journal::{History, Objects, Point, SessionId, Store, locked};
 use jar_reducers::conversation::outgoing;
 use jar_reducers::{BUILD, Bodies, Event, Hash, MissingBody, Recorded, State, apply};
 use read_ahead::{Sink, read_ahead};
@@ -60,7 +60,7 @@ impl Session {
     /// Makes `content` readable by its hash, for as long as this session is open.
     pub(crate) fn remember(&self, content: &[u8]) -> jar_journal::Hash {
         let hash = jar_journal::Hash::of(content);
-        self.derived.lock().unwrap_or_else(PoisonError::into_inner).insert(hash, content.into());
+        locked(&self.derived).insert(hash, content.into());
         hash
     }
 
@@ -190,7 +190,7 @@ impl Bodies for Session {
 
 impl Objects for Session {
     fn object(&self, hash: &jar_journal::Hash) -> jar_journal::Result<Arc<[u8]>> {
-        let derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner).get(hash).cloned();
+        let derived = locked(&self.derived).get(hash).cloned();
         derived.map_or_else(|| self.history.object(hash), Ok)
     }
 

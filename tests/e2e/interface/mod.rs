@@ -11,13 +11,10 @@ use jar_testkit::Reply;
 use serde_json::Value;
 
 use crate::recording::{Recording, done, question};
+use crate::repository::root;
 use crate::sandbox::sandbox;
 
 type Facts = BTreeSet<String>;
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
 
 fn frozen_path(name: &str) -> PathBuf {
     root().join("tests/frozen/interface").join(name)

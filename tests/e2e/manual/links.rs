@@ -1,6 +1,7 @@
 //! Links between pages, and the README's table of them.
 
-use super::pages::{Page, root};
+use super::pages::Page;
+use crate::repository::root;
 
 fn targets(page: &Page) -> Vec<String> {
     let outside_code = |paragraph: &str| paragraph.split('`').step_by(2).collect::<String>();

@@ -1,7 +1,8 @@
 //! The README and the pages under docs/, cut into prose and fenced blocks.
 
 use std::fs;
-use std::path::Path;
+
+use crate::repository::root;
 
 pub(super) struct Page {
     /// From the repository's top.
@@ -14,10 +15,6 @@ pub(super) struct Page {
 pub(super) struct Block {
     pub language: String,
     pub text: String,
-}
-
-pub(super) fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
 impl Page {

@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
             Block::Text { text, .. } | Block::Thinking { text, seal: Seal::None } => !text.is_empty(),
             _ => true,
         });
-        let has_calls = blocks.iter().any(|block| matches!(block, Block::ToolCall { .. }));
+        let has_calls = blocks.iter().any(Block::is_call);
         // Compatible servers mix these two up, in both directions.
         let end = end.map(|stop| match stop {
             Stop::Done | Stop::ToolUse if has_calls => Stop::ToolUse,
