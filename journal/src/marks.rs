@@ -23,7 +23,7 @@ pub struct Marks {
     pub moved_to: Option<Place>,
     /// The session came in a bundle that lacked the snapshots of the events up to this one.
     pub(crate) snapshots_omitted_through: u64,
-    /// The session came in a bundle whose steps may stop short after these events.
+    /// The session is a copy, by an import or a repair, whose steps may stop short after these events.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) cuts: Vec<u64>,
     /// For a header that names no owner: the session was imported before the one whose subagent it is.

@@ -1,6 +1,6 @@
 //! Reading what is left of a damaged session. Only what passes its checks is taken, and no damaged file is changed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::frame::Frame;
@@ -30,6 +30,8 @@ pub struct Salvage {
     bodies: HashMap<Hash, Vec<u8>>,
     redactions: Redactions,
     snapshots_omitted_through: u64,
+    /// As [`crate::History::cuts`] gives them. One log can no longer show where a branch began.
+    cuts: BTreeSet<u64>,
     /// Whether each object that has been looked at can be read.
     readable: HashMap<Hash, bool>,
     whole_trees: HashSet<Hash>,
@@ -81,6 +83,7 @@ impl Store {
             bodies: HashMap::new(),
             redactions: Redactions::default(),
             snapshots_omitted_through: 0,
+            cuts: BTreeSet::new(),
             readable: HashMap::new(),
             whole_trees: HashSet::new(),
         };
@@ -91,6 +94,7 @@ impl Store {
         while let Some(cut) = next.filter(|cut| seen.insert(cut.session)) {
             let Some(source) = Source::open(&self.log_path(cut.session))? else { break };
             through = through.min(cut.seq);
+            salvage.cuts.insert(through);
             next = salvage.read_log(cut.session, &source, through)?.parent;
         }
         if salvage.last_seq.saturating_sub(salvage.records.len() as u64) > MAX_LOST_EVENTS {
@@ -133,6 +137,7 @@ impl Salvage {
         let marks = unless_damaged(self.store.marks(id))?.unwrap_or_default();
         self.snapshots_omitted_through =
             marks.snapshots_omitted_through.min(through).max(self.snapshots_omitted_through);
+        self.cuts.extend(marks.cuts.iter().filter(|seq| **seq <= through));
         let parent = match (&header, frames.first()) {
             (Some(header), _) => header.parent,
             (None, Some(first)) => self.store.holder_of(first, id)?,
@@ -216,9 +221,11 @@ impl Salvage {
         }
         self.redactions.save(&self.store.imported_redactions_path(header.id))?;
         writer.finish()?;
-        if self.snapshots_omitted_through > 0 {
-            self.store
-                .update_marks(header.id, |marks| marks.snapshots_omitted_through = self.snapshots_omitted_through)?;
+        if self.snapshots_omitted_through > 0 || !self.cuts.is_empty() {
+            self.store.update_marks(header.id, |marks| {
+                marks.snapshots_omitted_through = self.snapshots_omitted_through;
+                marks.cuts = self.cuts.iter().copied().collect();
+            })?;
         }
         Ok(())
     }

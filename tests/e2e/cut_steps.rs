@@ -44,3 +44,19 @@ fn a_branch_that_cuts_a_change_from_its_notice_still_tells_the_model() {
     jar.assert_all_check();
     assert_travels(&export(&jar, "1"));
 }
+
+#[test]
+fn a_repair_remembers_where_a_branch_or_a_bundle_was_cut() {
+    let (branched, seq) = planning();
+    let (point, imported) = (format!("1@{seq}"), Recording::new());
+    imported.jar(&["import", &export(&branched, &point)]).success();
+    for (jar, reference) in [(&branched, point.as_str()), (&imported, "1")] {
+        jar.play(&["--resume", reference, "hello"], [question()]).exits(4);
+        let (id, log) = (jar.id(), jar.log());
+        let mut bytes = std::fs::read(&log).unwrap();
+        *bytes.iter_mut().nth_back(20).unwrap() ^= 1;
+        std::fs::write(&log, bytes).unwrap();
+        let repaired = jar.jar(&["repair", &id, "--json"]).success().json();
+        jar.jar(&["replay", repaired["id"].as_str().unwrap(), "--check"]).success();
+    }
+}
