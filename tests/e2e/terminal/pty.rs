@@ -127,13 +127,14 @@ impl Terminal {
     }
 
     /// Blanks the screen too, so that what is seen next was drawn at the new size.
+    /// Waits for that frame: a key that arrives together with the resize may not be read until the next one.
     pub(crate) fn resize(&mut self, columns: u16, rows: u16) -> &mut Self {
         let mut display = self.display();
         display.parser.set_size(cells(rows), cells(columns));
         display.parser.process(b"\x1b[2J");
         self.master.resize(PtySize { rows, cols: columns, ..PtySize::default() }).unwrap();
         drop(display);
-        self
+        self.wait_until("a frame at the new size", |screen| !text_of(screen).trim().is_empty())
     }
 
     /// Waits for a whole frame that meets `condition`. A failure prints the screen.
