@@ -26,7 +26,7 @@ pub(crate) fn line((task, parent): Entry<'_>, scene: &Scene<'_>) -> Line<'static
         TaskStatus::Completed => (theme.check(), theme.good, theme.dim),
     };
     let indent = if parent.is_some() { "  " } else { "" };
-    let content = single_line(&read(task.content, scene));
+    let content = single_line(&read(task.label(), scene));
     Line::from_iter([Span::styled(format!("{indent}{mark} "), mark_style), Span::styled(content, style)])
 }
 

@@ -34,6 +34,8 @@ pub enum TodoAction {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewTask {
     pub(crate) content: String,
+    #[serde(default, rename = "activeForm", skip_serializing_if = "Option::is_none")]
+    pub(crate) active_form: Option<String>,
     #[serde(default)]
     pub(crate) status: TaskStatus,
     #[serde(default)]
@@ -62,7 +64,7 @@ impl TodoArgs {
 
 impl NewTask {
     pub fn pending(content: &str) -> Self {
-        Self { content: content.into(), status: TaskStatus::Pending, subtasks: Vec::new() }
+        Self { content: content.into(), active_form: None, status: TaskStatus::Pending, subtasks: Vec::new() }
     }
 }
 
@@ -101,7 +103,11 @@ pub(super) fn apply(before: &Tasks, args: &TodoArgs, store: Store<'_>) -> Result
         }
         TodoAction::Update => {
             if let Some(content) = &args.content {
-                list.find(id()?)?.content = stored(content, store)?;
+                let content = stored(content, store)?;
+                let task = list.find(id()?)?;
+                // It described the old text.
+                task.active_form.take_if(|_| task.content != content);
+                task.content = content;
             }
             args.status.map(|status| list.set_status(id()?, status)).transpose()?;
         }
@@ -184,6 +190,7 @@ impl Tasks {
         self.last_id = self.last_id.saturating_add(1);
         let (id, content) = (self.last_id.to_string(), stored(&new.content, store)?);
         let subtasks = new.subtasks.iter().map(|subtask| self.make(subtask, true, store)).collect::<Result<_, _>>()?;
-        Ok(Task { id, content, status: new.status, subtasks })
+        let active_form = new.active_form.as_deref().and_then(|text| stored(text, store).ok());
+        Ok(Task { id, content, active_form, status: new.status, subtasks })
     }
 }

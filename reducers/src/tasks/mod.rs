@@ -29,6 +29,10 @@ pub struct Task {
     /// A parent's follows from its subtasks.
     pub status: TaskStatus,
     pub subtasks: Vec<Task>,
+    /// What to show in place of `content` while it is in progress, such as "Running the tests".
+    /// It stands last, because a checkpoint knows fields by their position.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_form: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +48,12 @@ pub enum TaskStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TasksEdited {
     pub arguments: Text,
+}
+
+impl Task {
+    pub fn label(&self) -> Text {
+        self.active_form.filter(|_| self.status == TaskStatus::InProgress).unwrap_or(self.content)
+    }
 }
 
 impl Tasks {
@@ -67,7 +77,7 @@ impl Tasks {
             };
             let must_wait = status == TaskStatus::InProgress && tasks.iter().any(|task| task.status == status);
             let status = if must_wait { TaskStatus::Pending } else { status };
-            tasks.push(Task { id, content, status, subtasks: Vec::new() });
+            tasks.push(Task { id, content, active_form: None, status, subtasks: Vec::new() });
         }
         (tasks != self.tasks).then_some(Self { tasks, last_id })
     }

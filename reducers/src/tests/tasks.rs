@@ -20,6 +20,22 @@ fn after(driver: &mut Driver, arguments: Value) -> String {
 }
 
 #[test]
+fn the_active_form_is_shown_while_in_progress_and_goes_with_a_rename() {
+    let todos = json!([{"content": "Test", "activeForm": "Testing"}, {"content": "Ship", "activeForm": " "}]);
+    let mut driver = Driver::answered(reply().call("todo", json!({"action": "write", "todos": todos})));
+    for (arguments, expected) in [
+        (json!({"action": "list"}), ["Test", "Ship"]),
+        (json!({"action": "start", "id": 1}), ["Testing", "Ship"]),
+        (json!({"action": "start", "id": 2}), ["Test", "Ship"]),
+        (json!({"action": "update", "id": 1, "content": "Test", "status": "in_progress"}), ["Testing", "Ship"]),
+        (json!({"action": "update", "id": 1, "content": "Lint"}), ["Lint", "Ship"]),
+    ] {
+        after(&mut driver, arguments);
+        assert_eq!(Vec::from_iter(driver.state.tasks.leaves().map(|task| driver.text(task.label()))), expected);
+    }
+}
+
+#[test]
 fn one_leaf_is_in_progress_and_its_parent_follows() {
     let mut driver = listed();
     for (action, id, expected) in [

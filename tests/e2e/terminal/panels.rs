@@ -54,6 +54,18 @@ fn a_task_that_the_user_adds_reaches_the_model_after_a_resume() {
 }
 
 #[test]
+fn a_task_in_progress_shows_its_active_form_also_after_a_resume() {
+    let jar = Recording::new();
+    let task = serde_json::json!({"content": "Water the plants", "activeForm": "Watering", "status": "in_progress"});
+    let write = Reply::calling("todo", serde_json::json!({"action": "write", "todos": [task]}));
+    jar.play(&["go"], [write, done()]).success();
+    let mut terminal = jar.on_terminal(&["resume", "1"]);
+    terminal.wait_for("Watering");
+    jar.quit(terminal);
+    jar.assert_all_check();
+}
+
+#[test]
 fn a_rewind_holds_when_the_user_quits_at_once() {
     let jar = Recording::new();
     jar.server.push([bash("echo one > notes"), Reply::text("Wrote one.")]);
