@@ -93,7 +93,9 @@ impl WorktreeArgs {
         for warning in warnings(&settings).iter().filter(|warning| !given.contains(warning)) {
             context.output.warn(warning);
         }
-        Ok(Host { locks: host.locks, ..Host::new(host.home, project, cwd, settings) })
+        let mut moved = Host::new(host.place.home, project, cwd, settings);
+        moved.place.locks = host.place.locks;
+        Ok(moved)
     }
 }
 
@@ -171,7 +173,9 @@ pub(crate) fn session_host(context: &Context, cwd: &Path) -> Outcome<Host> {
 
 fn host_with(context: &Context, project: Project, cwd: &Path, settings: Loaded) -> Host {
     settings.set_up_warnings().iter().for_each(|warning| context.output.warn(warning));
-    Host { locks: context.locks.clone(), ..Host::new(context.home.clone(), project, cwd.to_owned(), settings) }
+    let mut host = Host::new(context.home.clone(), project, cwd.to_owned(), settings);
+    host.place.locks = context.locks.clone();
+    host
 }
 
 /// Checks the names given to `--tools`. `all` stands for the empty list.

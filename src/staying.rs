@@ -1,7 +1,7 @@
 //! Leaves a worktree of `--worktree` when a command ends, and says what became of it.
 
-use jar_runtime::Host;
 use jar_runtime::live::vacating::{Left, Stay};
+use jar_workspace::Project;
 
 use crate::{Context, Output};
 
@@ -11,8 +11,8 @@ pub(crate) struct Staying {
 }
 
 impl Staying {
-    pub(crate) fn with(context: &Context, host: &Host) -> Self {
-        Self { stay: Stay::in_worktree_of(host, &context.cwd), output: context.output }
+    pub(crate) fn with(context: &Context, project: &Project) -> Self {
+        Self { stay: Stay::in_worktree_of(project, &context.cwd), output: context.output }
     }
 }
 

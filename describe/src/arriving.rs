@@ -1,6 +1,7 @@
 //! A tool call that the model is still writing.
 
 use jar_reducers::plain::one_line;
+use jar_reducers::tools::catalog;
 
 use crate::figures::size;
 
@@ -81,11 +82,8 @@ impl ArrivingCall {
     }
 
     fn is_at_subject_key(&self) -> bool {
-        match self.name.as_str() {
-            "grep" | "find" => self.string == "pattern",
-            "bash" => self.string == "command",
-            _ => self.string == "path" || self.string == "file_path",
-        }
+        let key = if self.string == "file_path" { "path" } else { &self.string };
+        key == catalog::subject_key(&self.name)
     }
 
     /// As much as has arrived of what the call acts on. It only ever grows.

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jar_events::routing::Catalog;
 use jar_journal::Store;
-use jar_reducers::rules::routing::slot::Slot;
 use jar_session::{Secrets, Session};
 use jar_workspace::{Options, Project, real_or_given};
 
 use crate::Cancel;
+use crate::live::ModelChoice;
 use crate::live::files::{Activity, Snapshots};
 use crate::live::git::Git;
 use crate::live::status_hook::StatusHook;
@@ -19,35 +18,42 @@ use crate::models::{HttpModels, ModelClient};
 use crate::platform::config::{Home, Loaded};
 use crate::platform::{Programs, git_program};
 use crate::tools::guards::Watches;
-use crate::tools::skills::Skills;
+use crate::tools::skills::search::Search;
 use crate::tools::{self, lsp, mcp};
 
+/// Only what assembles a session sees it whole.
 #[derive(Clone)]
 pub struct Host {
+    pub place: Workplace,
+    pub models: Arc<dyn ModelClient>,
+    pub servers: Servers,
+    pub waker: Option<crate::live::Waker>,
+}
+
+/// A directory of a project, with the settings and the store that hold there. It reaches no model and no server.
+#[derive(Clone)]
+pub struct Workplace {
     pub home: Home,
     pub store: Store,
     pub project: Project,
     pub cwd: PathBuf,
     pub config: Arc<Loaded>,
-    pub models: Arc<dyn ModelClient>,
     pub secrets: Secrets,
     /// For a worker, the files of the session that started it.
     pub parent_root: Option<PathBuf>,
     /// For a worker with files of its own, the variables that lead its commands there.
     pub own_env: std::collections::BTreeMap<String, String>,
-    pub services: Services,
     pub locks: Locks,
-    pub waker: Option<crate::live::Waker>,
 }
 
 /// The servers that a session has started. Its workers share them.
 #[derive(Clone, Default)]
-pub struct Services {
+pub struct Servers {
     lsp: Arc<lsp::Servers>,
     mcp: Arc<mcp::Servers>,
 }
 
-/// What keeps calls from undoing each other. Hosts that may work in one project must share them, as clones do.
+/// What keeps calls from undoing each other. Sessions that may work in one project must share them, as clones do.
 #[derive(Clone, Default)]
 pub struct Locks {
     pub(crate) watches: Arc<Watches>,
@@ -55,50 +61,67 @@ pub struct Locks {
 }
 
 impl Host {
-    pub fn new(home: Home, project: Project, cwd: PathBuf, mut config: Loaded) -> Self {
-        config.read_rules_below(&project.root, &cwd);
-        let secrets = Secrets::following(home.token_files());
-        let mut host = Self {
-            store: Store::open(home.store_dir()),
-            models: Arc::new(HttpModels::new(home.clone(), config.settings.clone(), secrets.clone())),
-            home,
-            project,
-            cwd,
-            config: Arc::new(config),
-            secrets,
-            parent_root: None,
-            own_env: Default::default(),
-            services: Services::default(),
-            locks: Locks::default(),
-            waker: None,
-        };
-        host.take_up_settings();
-        host
+    pub fn new(home: Home, project: Project, cwd: PathBuf, config: Loaded) -> Self {
+        let place = Workplace::new(home, project, cwd, config);
+        let models = HttpModels::new(place.home.clone(), place.config.settings.clone(), place.secrets.clone());
+        Self { place, models: Arc::new(models), servers: Servers::default(), waker: None }
     }
 
     /// The same machine with other settings. Keys that it has seen stay secret.
     pub fn with_settings(&self, mut config: Loaded) -> Self {
         config.read_rules_below(self.root(), &self.cwd);
         let models = self.models.with_settings(&config.settings).unwrap_or_else(|| self.models.clone());
-        let mut host = Self { config: Arc::new(config), models, ..self.clone() };
-        host.take_up_settings();
-        host
+        let place = Workplace { config: Arc::new(config), ..self.place.clone() }.taking_up_settings();
+        Self { place, models, ..self.clone() }
+    }
+}
+
+impl std::ops::Deref for Host {
+    type Target = Workplace;
+
+    fn deref(&self) -> &Workplace {
+        &self.place
+    }
+}
+
+impl Servers {
+    pub(crate) fn lsp(&self, place: &Workplace) -> lsp::Lsp {
+        lsp::Lsp {
+            servers: self.lsp.clone(),
+            config: place.config.clone(),
+            programs: place.programs(),
+            context: place.tool_context(Cancel::default()),
+            cache_dir: place.store.cache_dir().join("lsp"),
+        }
     }
 
-    fn take_up_settings(&mut self) {
+    /// Those that are in use, wherever they are declared.
+    pub(crate) fn mcp(&self, place: &Workplace) -> Vec<mcp::Server> {
+        let programs = Programs { root: place.search().root.into(), ..place.programs() };
+        self.mcp.enabled(&place.config.servers.in_use, &programs, &place.store.cache_dir().join("mcp"))
+    }
+}
+
+impl Workplace {
+    pub fn new(home: Home, project: Project, cwd: PathBuf, mut config: Loaded) -> Self {
+        config.read_rules_below(&project.root, &cwd);
+        let store = Store::open(home.store_dir());
+        let secrets = Secrets::following(home.token_files());
+        let (own_env, locks) = Default::default();
+        let config = Arc::new(config);
+        Self { home, store, project, cwd, config, secrets, parent_root: None, own_env, locks }.taking_up_settings()
+    }
+
+    fn taking_up_settings(mut self) -> Self {
         for secret in self.config.secrets() {
             self.secrets.add(&secret);
         }
         self.project.git = git_program(self.root(), &self.config.settings.git);
+        self
     }
 
     pub fn root(&self) -> &Path {
         &self.project.root
-    }
-
-    /// The user's own files. A worker's worktree may lack what is ignored, and the worker can change it.
-    fn users_root(&self) -> &Path {
-        self.parent_root.as_deref().unwrap_or(self.root())
     }
 
     pub fn programs(&self) -> Programs {
@@ -113,6 +136,10 @@ impl Host {
 
     pub fn setup(&self) -> Setup<'_> {
         Setup { home: &self.home, root: self.root(), config: &self.config, secrets: &self.secrets }
+    }
+
+    pub fn model_choice<'a>(&'a self, models: &'a dyn ModelClient) -> ModelChoice<'a> {
+        ModelChoice { policy: &self.config.settings.policy, models, search: self.search() }
     }
 
     pub fn git(&self) -> Git<'_> {
@@ -137,24 +164,10 @@ impl Host {
         [self.store.root(), self.home.config_dir()].map(real_or_given)
     }
 
-    pub(crate) fn skills(&self) -> Skills {
-        Skills::find(self.users_root(), self.home.config_dir(), &self.secrets)
-    }
-
-    pub(crate) fn lsp(&self) -> lsp::Lsp {
-        lsp::Lsp {
-            servers: self.services.lsp.clone(),
-            config: self.config.clone(),
-            programs: self.programs(),
-            context: self.tool_context(Cancel::default()),
-            cache_dir: self.store.cache_dir().join("lsp"),
-        }
-    }
-
-    /// Those that are in use, wherever they are declared.
-    pub(crate) fn mcp_servers(&self) -> Vec<mcp::Server> {
-        let programs = Programs { root: self.users_root().into(), ..self.programs() };
-        self.services.mcp.enabled(&self.config.servers.in_use, &programs, &self.store.cache_dir().join("mcp"))
+    /// Among the user's own files. A worker's worktree may lack what is ignored, and the worker can change it.
+    pub(crate) fn search(&self) -> Search<'_> {
+        let root = self.parent_root.as_deref().unwrap_or(self.root());
+        Search { root, config_dir: self.home.config_dir(), secrets: &self.secrets }
     }
 
     pub fn snapshots(&self, session: &Session) -> Snapshots {
@@ -206,12 +219,6 @@ impl Host {
             write_lock: self.locks.writing.clone(),
         }
     }
-
-    /// The catalog for listings: what every slot, the settings and `spec` can reach.
-    pub fn catalog_with_slots(&self, spec: Option<&str>) -> Catalog {
-        let slots: Vec<_> = Slot::all().map(|slot| slot.to_string()).collect();
-        self.models.catalog(&slots.iter().map(String::as_str).chain(spec).collect::<Vec<_>>())
-    }
 }
 
 #[cfg(test)]
@@ -225,13 +232,13 @@ mod tests {
         let (root, home) = (directory.path(), Home::at(directory.path().join("home")));
         let settings = || config::load(&home, root, &[]).unwrap();
         let fresh = || Host::new(home.clone(), Project::discover(root).unwrap(), root.into(), settings());
-        let must_wait = |host: &Host| host.tool_context(Cancel::default()).write_lock.try_lock().is_err();
+        let must_wait = |place: &Workplace| place.tool_context(Cancel::default()).write_lock.try_lock().is_err();
         let session = fresh();
         let context = session.tool_context(Cancel::default());
         let _writing = context.write_lock.lock().unwrap();
-        assert!(must_wait(&Host { parent_root: Some(root.into()), ..session.clone() }));
+        assert!(must_wait(&Workplace { parent_root: Some(root.into()), ..session.place.clone() }));
         assert!(must_wait(&session.with_settings(settings())));
-        assert!(must_wait(&Host { locks: session.locks.clone(), ..fresh() }));
+        assert!(must_wait(&Workplace { locks: session.locks.clone(), ..fresh().place }));
         assert!(!must_wait(&fresh()));
     }
 }

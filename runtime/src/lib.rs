@@ -6,6 +6,6 @@ pub mod models;
 pub mod platform;
 pub mod tools;
 
-pub use host::{Host, Locks};
+pub use host::{Host, Locks, Servers, Workplace};
 pub use models::ModelClient;
 pub use platform::cancel::Cancel;

@@ -67,13 +67,13 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
 
 /// With the recording of other agents, of which the runtime knows nothing.
 pub(crate) fn examine(host: &Host) -> Vec<Finding> {
-    [doctor::examine(host), Status::findings(host)].concat()
+    [doctor::examine(&host.place, &*host.models, &host.servers), Status::findings(host)].concat()
 }
 
 fn try_models(context: &Context, host: &Host, args: &Args) -> Outcome {
     let timeout = args.timeout.map_or(trial::TIMEOUT, Duration::from_secs);
     let findings = progress::during(args.json, "trying the models", || {
-        trials::try_models(host, context.model.as_deref(), timeout)
+        trials::try_models(&host.place, &*host.models, context.model.as_deref(), timeout)
     });
     if args.json { context.output.json(&findings) } else { print_models(context.output, &findings) }?;
     let has_failed = findings.iter().any(|found| found.finding.verdict == Health::Failure);

@@ -65,7 +65,7 @@ struct ProviderEntry {
 
 pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let host = launch::host(context, &context.cwd)?;
-    let catalog = host.catalog_with_slots(context.model.as_deref());
+    let catalog = host.models.catalog_with_slots(context.model.as_deref());
     let resolver = Resolver { policy: &host.config.settings.policy, catalog: &catalog };
     let report = Report::of(resolver, context.model.as_deref());
     if args.json { context.output.json(&report) } else { report.print(context.output, args.explain) }?;

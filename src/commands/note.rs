@@ -31,7 +31,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     warn_of_torn_tail(context.output, &located);
     let id = located.session.id();
     let about_seq = if located.at_head { located.session.last_worked_seq()? } else { located.seq };
-    jar_runtime::live::add_note(&launch::host(context, &context.cwd)?, id, about_seq, text.trim())?;
+    jar_runtime::live::add_note(&launch::host(context, &context.cwd)?.place, id, about_seq, text.trim())?;
     context.output.line(format!("added a note to {id}@{about_seq}"))?;
     Ok(Exit::Done)
 }

@@ -3,7 +3,6 @@
 use jar_events::consult::{Inquiry, ReviewOptions};
 use jar_journal::Store;
 use jar_reducers::Utterance;
-use jar_runtime::Host;
 use jar_runtime::live::{Choices, Inputs, Live, Start};
 use jar_runtime::platform::config;
 use jar_session::Session;
@@ -44,7 +43,8 @@ pub(crate) fn run(context: &Context, args: Args) -> Outcome {
     let (mut host, start) = match &scratch {
         Some(scratch) => {
             context.output.note("a bundle cannot be changed, so this review is not recorded");
-            let host = Host { store: Store::open(scratch.path()), ..launch::session_host(context, &context.cwd)? };
+            let mut host = launch::session_host(context, &context.cwd)?;
+            host.place.store = Store::open(scratch.path());
             let history = located.session.history();
             host.store.import_opened(history, args.reference.as_ref(), &host.project.key(), &host.cwd)?;
             let from = Session::open(&host.store, history.id())?;

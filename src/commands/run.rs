@@ -18,7 +18,7 @@ use jar_reducers::{State, Utterance};
 use jar_runtime::Host;
 use jar_runtime::live::attach::load_image;
 use jar_runtime::live::schema::AnswerSchema;
-use jar_runtime::live::{Choices, Inputs, Live, Said, SayError, choose_models, without_unasked_pairing};
+use jar_runtime::live::{Choices, Inputs, Live, Said, SayError, without_unasked_pairing};
 use jar_session::library::Arrivals;
 
 use crate::headless::{Headless, interrupt_on_signals};
@@ -102,13 +102,13 @@ pub(crate) fn run(context: &Context, mut args: Args) -> Outcome {
     }
     if args.worktree.is_wanted() {
         // A run that cannot start is to leave no worktree behind.
-        choose_models(&host, &state, &choices)?;
+        host.model_choice(&*host.models).choose(&state, &choices)?;
         host = args.worktree.enter(context, host)?;
     }
-    let _stay = Staying::with(context, &host);
+    let _stay = Staying::with(context, &host.project);
     if let Some(unpaired) = without_unasked_pairing(&host, &context.overrides)? {
         context.output.warn(UNPAIRED);
-        host = unpaired;
+        host = host.with_settings(unpaired);
     }
     let headless = Headless { output: context.output, json: args.json, deadline, shaped: schema.map(Shaped::new) };
     if matches!(said, Some(Said::Utterance(Utterance::ShowEffort))) {
@@ -116,7 +116,7 @@ pub(crate) fn run(context: &Context, mut args: Args) -> Outcome {
         return Ok(Exit::Done);
     }
     if matches!(said, Some(Said::Utterance(Utterance::ShowServers))) {
-        headless.answer(jar_runtime::tools::servers::summary(&host))?;
+        headless.answer(jar_runtime::tools::servers::summary(&host.place, &host.servers))?;
         return Ok(Exit::Done);
     }
     let sets_effort = matches!(said, Some(Said::Utterance(Utterance::Effort(_))));
@@ -169,7 +169,7 @@ fn with_images(utterance: Option<Utterance>, images: Vec<Image<Vec<u8>>>) -> Out
 
 /// With the model that the session would go on with.
 fn as_if_opened(host: &Host, mut state: State, choices: &Choices) -> Outcome<State> {
-    let models = choose_models(host, &state, choices)?;
+    let models = host.model_choice(&*host.models).choose(&state, choices)?;
     state.policy = host.config.settings.policy.clone().into();
     routing::preview(&mut state, &models);
     Ok(state)

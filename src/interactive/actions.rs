@@ -287,7 +287,7 @@ impl App<'_> {
     fn replace_current(&mut self, mut host: Host, start: Start) -> Outcome<()> {
         let leaving = if matches!(start, Start::New) { Leaving::Clear } else { Leaving::Resume };
         let last_words = self.current.release(leaving)?;
-        self.stays.push(Staying::with(self.context, &host));
+        self.stays.push(Staying::with(self.context, &host.project));
         host.waker = self.current.host.waker.clone();
         // A new session goes on with the model in use, and any other with its own.
         let in_use = self.current.state().routing.choice().filter(|_| matches!(start, Start::New)).map(str::to_owned);

@@ -7,7 +7,7 @@ use jar_events::workers::WorkerId;
 use jar_reducers::State;
 use jar_reducers::rules::routing;
 use jar_runtime::Host;
-use jar_runtime::live::{Choices, Expanding, Inputs, Leaving, Live, Said, Start, Update, choose_models};
+use jar_runtime::live::{Choices, Expanding, Inputs, Leaving, Live, Said, Start, Update};
 use jar_session::{Session, now_ms};
 use jar_tui::ports::{Background, Recording, WorkerProgress};
 use jar_tui::{Colors, Scene, Theme};
@@ -135,7 +135,7 @@ impl Current {
         if let Some((_, earlier)) = &self.expanding {
             return Err(Failure::usage(format!("{earlier} is not sent yet")).hint("wait for it, or stop it with esc"));
         }
-        if !said.takes_time(&self.host) {
+        if !said.takes_time(&self.host.place, &self.host.servers) {
             return self.say(said).map(|()| false);
         }
         said.check_before_opening(self.state())?;
@@ -184,7 +184,7 @@ impl Current {
             Stage::Live(live) => live.reconfigure(host.clone(), &choices)?,
             Stage::Waiting { state, .. } => {
                 state.policy = host.config.settings.policy.clone().into();
-                match choose_models(&host, &State::default(), &choices) {
+                match host.model_choice(&*host.models).choose(&State::default(), &choices) {
                     Ok(models) => routing::preview(state, &models),
                     Err(error) if choices.model.is_some() => return Err(error.into()),
                     Err(_) => {}

@@ -151,7 +151,7 @@ impl Machine for ThisMachine {
     }
 
     fn commands(&self) -> Vec<jar_reducers::rules::utterance::commands::OwnCommand> {
-        jar_runtime::live::commands::offered(&self.host)
+        jar_runtime::live::commands::offered(&self.host.place, &self.host.servers)
     }
 
     fn has_path(&self, path: &str) -> bool {
@@ -169,7 +169,7 @@ impl Machine for ThisMachine {
     }
 
     fn catalog(&self) -> Catalog {
-        self.host.catalog_with_slots(None)
+        self.host.models.catalog_with_slots(None)
     }
 
     fn find_providers(&self) -> Job<Vec<ProviderOffer>> {
@@ -177,7 +177,7 @@ impl Machine for ThisMachine {
     }
 
     fn inventory(&self) -> Vec<jar_describe::inventory::Entry> {
-        jar_runtime::live::inventory::take(&self.host)
+        jar_runtime::live::inventory::take(&self.host.place, &*self.host.models, &self.host.servers)
     }
 
     fn examine(&self) -> Job<Vec<jar_describe::health::Finding>> {
@@ -185,7 +185,7 @@ impl Machine for ThisMachine {
     }
 
     fn examine_servers(&self) -> Job<Vec<jar_describe::health::Finding>> {
-        self.job(|host| Ok(jar_runtime::tools::servers::examine(host)))
+        self.job(|host| Ok(jar_runtime::tools::servers::examine(&host.place, &host.servers)))
     }
 
     fn list_models(&self, provider: &ProviderOffer) -> Job<Vec<String>> {

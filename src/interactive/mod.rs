@@ -88,7 +88,7 @@ pub(crate) fn run(context: &Context, mut host: Host, start: Start, choices: Choi
     let (sender, wakes) = mpsc::channel();
     let wake_for_session = sender.clone();
     host.waker = Some(Arc::new(move || drop(wake_for_session.send(Wake::Session))));
-    let stays = vec![Staying::with(context, &host)];
+    let stays = vec![Staying::with(context, &host.project)];
     let colors = terminal::colors(context.output.stdout.has_color);
     let mut current = Current::new(host, start, Choices { attended: true, ..choices }, colors, &context.overrides)?;
     if !matches!(opening, Opening::Viewer(_)) {

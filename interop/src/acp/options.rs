@@ -1,9 +1,10 @@
 //! What an editor can choose for a session: the mode and the model.
 
+use jar_events::settings::Settings;
 use jar_reducers::State;
 use jar_reducers::rules::routing::resolve::Resolver;
 use jar_reducers::rules::routing::slot::Slot;
-use jar_runtime::Host;
+use jar_runtime::ModelClient;
 use serde_json::{Value, json};
 
 use super::updates::mode;
@@ -32,8 +33,8 @@ pub(super) fn modes(id_key: &str) -> Value {
 
 impl Options {
     /// It offers the models that the roles and slots reach, and those that a provider is declared to serve.
-    pub(super) fn new(host: &Host, state: &State) -> Self {
-        let (settings, catalog) = (&host.config.settings, host.catalog_with_slots(None));
+    pub(super) fn new(settings: &Settings, models: &dyn ModelClient, state: &State) -> Self {
+        let catalog = models.catalog_with_slots(None);
         let resolver = Resolver { policy: &settings.policy, catalog: &catalog };
         let of_roles = settings.policy.roles.keys().map(|role| resolver.resolve_role(role));
         let of_slots = Slot::all().map(|slot| resolver.resolve(&slot.to_string()));

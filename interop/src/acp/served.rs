@@ -71,7 +71,7 @@ impl Served {
             updates.map(|all| all.iter().for_each(|update| peer.update(session.id(), update))).err()
         })?;
         failure.map_or(Ok(()), Err)?;
-        let options = Options::new(live.host(), live.state());
+        let options = Options::new(&live.host().config.settings, &*live.host().models, live.state());
         Ok(Self {
             live,
             translator,
@@ -92,7 +92,9 @@ impl Served {
 
     pub(super) fn greet(&mut self, peer: &mut Peer) {
         let id = self.live.session().id();
-        let own = jar_runtime::live::commands::offered(self.live.host()).into_iter().map(offered_own);
+        let own = jar_runtime::live::commands::offered(self.live.host(), &self.live.host().servers)
+            .into_iter()
+            .map(offered_own);
         let offered = AvailableCommandsUpdate::new(commands::ALL.iter().filter_map(offered).chain(own).collect());
         peer.update(id, &SessionUpdate::AvailableCommandsUpdate(offered));
         self.opening_warnings.drain(..).for_each(|warning| peer.update(id, &shown_warning(&warning)));
@@ -118,7 +120,9 @@ impl Served {
         };
         match Utterance::of_line(&text).or(answer.map(Utterance::Answer)) {
             Some(Utterance::ShowEffort) => self.answer = Some(effort::with_levels(self.live.state())),
-            Some(Utterance::ShowServers) => self.answer = Some(jar_runtime::tools::servers::summary(self.live.host())),
+            Some(Utterance::ShowServers) => {
+                self.answer = Some(jar_runtime::tools::servers::summary(self.live.host(), &self.live.host().servers))
+            }
             Some(utterance @ Utterance::Effort(_)) => {
                 self.say(utterance)?;
                 self.answer = Some(effort::in_use(self.live.state()));

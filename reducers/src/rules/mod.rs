@@ -1,5 +1,6 @@
 //! Every rule: from an input to the events and effects that follow from it.
 
+pub mod acts;
 mod cards;
 pub mod commit;
 pub mod consult;

@@ -11,6 +11,7 @@ pub(super) const TOOL: Tool<AskArgs> = Tool {
     is_needed: |state| state.plan.is_planning(),
     added_by: Some(Correction::WorkflowTools),
     listed_from: Listing::Plain,
+    claude_names: &["AskUserQuestion"],
     ..Tool::new("ask", ToolVerdict::Workflow)
 };
 

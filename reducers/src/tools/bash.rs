@@ -9,6 +9,8 @@ pub(super) const TOOL: Tool<BashArgs> = Tool {
     is_repeatable: true,
     share: Some(Share::Looks(4)),
     listed_from: Listing::Small,
+    subject_key: "command",
+    claude_names: &["Bash"],
     ..Tool::new("bash", ToolVerdict::ByCommand)
 };
 

@@ -9,7 +9,7 @@ pub use super::NAMES;
 use super::args::{Call, HostCall};
 use super::malformed::{Fault, Malformed};
 use super::read_only::lists_tool;
-use super::{Look, TOOLS, Tool};
+use super::{Look, Share, TOOLS, Tool};
 use crate::State;
 use crate::state::external::TOOL_PREFIX;
 
@@ -21,7 +21,23 @@ pub fn look(name: &str) -> Option<Look> {
     named(name)?.look
 }
 
+/// The tool that a preset means by `written`, if a worker can be given it.
+pub fn for_preset(written: &str) -> Option<&'static str> {
+    let is_meant = |name: &&str| name.replace('_', "").eq_ignore_ascii_case(&written.replace('_', ""));
+    let tool = TOOLS.iter().find(|tool| tool.claude_names.iter().chain([&tool.name]).any(is_meant))?;
+    if matches!(tool.share?, Share::Own(_)) { None } else { Some(tool.name) }
+}
+
+pub fn subject_key(name: &str) -> &'static str {
+    named(name).map_or("path", |tool| tool.subject_key)
+}
+
 impl<Args> Tool<Args> {
+    /// All that a permission may call it.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.claude_names.iter().copied().chain(self.ruled_as).chain([self.name])
+    }
+
     pub(crate) fn schema(&self) -> &'static Value {
         static SCHEMAS: LazyLock<BTreeMap<&str, Value>> =
             LazyLock::new(|| TOOLS.iter().map(|tool| (tool.name, (tool.derive_schema)())).collect());
@@ -70,10 +86,14 @@ pub(crate) fn object(arguments: &str) -> Result<Value, Malformed> {
 
 /// Reads a call's arguments.
 pub fn parse(name: &str, arguments: &str) -> Result<Call, Malformed> {
-    let arguments = object(arguments)?;
+    read(name, &object(arguments)?)
+}
+
+/// Reads what [`object`] gave.
+pub(crate) fn read(name: &str, arguments: &Value) -> Result<Call, Malformed> {
     if name.starts_with(TOOL_PREFIX) {
         return Ok(Call::Host(HostCall::External { name: name.into(), arguments: arguments.to_string() }));
     }
     let tool = named(name).ok_or(Fault::UnknownTool.at(""))?;
-    super::loose::read(tool.schema(), &arguments, tool.read)
+    super::loose::read(tool.schema(), arguments, tool.read)
 }

@@ -28,9 +28,19 @@ pub(crate) struct Tool<Args = ()> {
     pub read: Reader,
     /// What a call acts on, for people. No rule reads it.
     pub subject: fn(Args) -> String,
+    /// The argument that stands for it while the call is still being written.
+    pub subject_key: &'static str,
     /// The one file that a call reads or changes.
     pub file: fn(&Args) -> Option<&str>,
+    /// The path at which a call looks without showing a file whole.
+    pub searches: fn(&Args) -> Option<&str>,
     pub look: Option<Look>,
+    /// What Claude Code calls it, or once did, for hooks and permissions. A hook is told the first.
+    pub claude_names: &'static [&'static str],
+    /// One more of Claude Code's tools, whose permissions hold for this one.
+    pub ruled_as: Option<&'static str>,
+    /// Whether a model that gives a second opinion may use it.
+    pub is_for_reviewers: bool,
     /// Whether the rules need a snapshot before they carry it out.
     pub judges_files: fn(&State) -> bool,
     /// Whether its outcome depends on the files alone, so that a rerun can repeat it.
@@ -91,8 +101,13 @@ impl<Args> Tool<Args> {
             offer: "",
             read,
             subject: |_| String::new(),
+            subject_key: "path",
             file: |_| None,
+            searches: |_| None,
             look: None,
+            claude_names: &[],
+            ruled_as: None,
+            is_for_reviewers: false,
             judges_files: |_| false,
             is_repeatable: false,
             is_needed: |_| false,
@@ -105,11 +120,12 @@ impl<Args> Tool<Args> {
 
     /// Without what depends on the type of its arguments, so that all tools fit in one list.
     pub(super) const fn listed(self) -> Tool {
-        let Self { description, listed_from, offer, look, judges_files, is_repeatable, .. } = self;
-        let Self { is_needed, is_in_use, can_be_enabled, share, added_by, .. } = self;
+        let Self { description, listed_from, offer, look, judges_files, is_repeatable, subject_key, .. } = self;
+        let Self { is_needed, is_in_use, can_be_enabled, share, added_by, claude_names, ruled_as, .. } = self;
         let base = Tool::read_by(self.read, self.derive_schema, self.name, self.class);
-        let base = Tool { description, listed_from, offer, look, judges_files, is_repeatable, ..base };
-        Tool { is_needed, is_in_use, can_be_enabled, share, added_by, ..base }
+        let base = Tool { description, listed_from, offer, look, judges_files, is_repeatable, subject_key, ..base };
+        let base = Tool { is_needed, is_in_use, can_be_enabled, share, added_by, claude_names, ruled_as, ..base };
+        Tool { is_for_reviewers: self.is_for_reviewers, ..base }
     }
 }
 
@@ -124,7 +140,7 @@ pub(super) fn within(pattern: String, path: Option<String>) -> String {
 
 macro_rules! tools {
     ($($visibility:vis $tool:ident =>
-        $(HostCall::$host:ident($host_args:ident) $(by $run:ident)?)?
+        $(HostCall::$host:ident($host_args:ident) $(by $run:ident)? $(served by $served:ident)?)?
         $(WorkflowCall::$flow:ident($flow_args:ident) $(by $own:ident)? $(in $($path:ident)::+)?)?,
     )*) => {
         $($visibility mod $tool;)*
@@ -132,10 +148,10 @@ macro_rules! tools {
         pub(crate) const TOOLS: &[Tool] = &[$($tool::TOOL.listed()),*];
         pub const NAMES: &[&str] = &[$($tool::TOOL.name),*];
 
-        /// Hands another macro the module, the variant and the function of each tool that is marked `by`.
+        /// Hands another macro the module, the variant and the function of each tool marked `by`, then `served by`.
         #[macro_export]
-        macro_rules! with_standalone_tools {
-            ($then:ident) => { $then! { $($($($tool $host $run)?)?)* } };
+        macro_rules! with_host_tools {
+            ($then:ident) => { $then! { $($($($tool $host $run)?)?)*; $($($($tool $host $served)?)?)* } };
         }
 
         /// The same for the tools that the rules carry out.
@@ -192,6 +208,14 @@ macro_rules! tools {
                 pub(super) fn tool(&self) -> Option<super::Tool> {
                     match self {
                         $($(Self::$host(_) => Some(super::$tool::TOOL.listed()),)?)*
+                        _ => None,
+                    }
+                }
+
+                /// The file or directory that it names.
+                pub fn path(&self) -> Option<&str> {
+                    match self {
+                        $($(Self::$host(args) => self.file_path().or((super::$tool::TOOL.searches)(args)),)?)*
                         _ => None,
                     }
                 }

@@ -14,6 +14,7 @@ pub(super) const TOOL: Tool<DelegateArgs> = Tool {
     offer: "delegate (parallel workers)",
     subject: |delegate| delegate.tasks().next().map(|task| task.prompt.clone()).unwrap_or_default(),
     added_by: Some(Correction::Workers),
+    claude_names: &["Agent", "Task"],
     ..Tool::new("delegate", ToolVerdict::Workflow)
 };
 

@@ -11,6 +11,7 @@ pub(super) const TOOL: Tool<EditArgs> = Tool {
     is_repeatable: true,
     share: Some(Share::Changes(1)),
     listed_from: Listing::Small,
+    claude_names: &["Edit", "MultiEdit"],
     ..Tool::new("edit", ToolVerdict::Changes)
 };
 

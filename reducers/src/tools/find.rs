@@ -10,6 +10,11 @@ pub(super) const TOOL: Tool<FindArgs> = Tool {
     share: Some(Share::Looks(2)),
     look: Some(Look::Search),
     listed_from: Listing::Plain,
+    subject_key: "pattern",
+    searches: |find| find.path.as_deref().or(Some(".")),
+    claude_names: &["Glob"],
+    ruled_as: Some("Read"),
+    is_for_reviewers: true,
     ..Tool::new("find", ToolVerdict::Reads)
 };
 

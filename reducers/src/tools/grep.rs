@@ -10,6 +10,11 @@ pub(super) const TOOL: Tool<GrepArgs> = Tool {
     share: Some(Share::Looks(1)),
     look: Some(Look::Matches),
     listed_from: Listing::Plain,
+    subject_key: "pattern",
+    searches: |grep| grep.path.as_deref().or(Some(".")),
+    claude_names: &["Grep"],
+    ruled_as: Some("Read"),
+    is_for_reviewers: true,
     ..Tool::new("grep", ToolVerdict::Reads)
 };
 

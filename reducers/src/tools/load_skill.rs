@@ -12,6 +12,7 @@ pub(super) const TOOL: Tool<LoadSkillArgs> = Tool {
     subject: |skill| skill.name,
     added_by: Some(Correction::OutsideTools),
     listed_from: Listing::Plain,
+    claude_names: &["Skill"],
     ..Tool::new("load_skill", ToolVerdict::Reads)
 };
 

@@ -9,6 +9,10 @@ pub(super) const TOOL: Tool<LsArgs> = Tool {
     is_repeatable: true,
     share: Some(Share::Looks(3)),
     look: Some(Look::Directory),
+    searches: |ls| ls.path.as_deref().or(Some(".")),
+    claude_names: &["LS"],
+    ruled_as: Some("Read"),
+    is_for_reviewers: true,
     ..Tool::new("ls", ToolVerdict::Reads)
 };
 

@@ -13,6 +13,9 @@ pub(super) const TOOL: Tool<LspArgs> = Tool {
     },
     added_by: Some(Correction::OutsideTools),
     share: Some(Share::Looks(5)),
+    searches: |lsp| Some(&lsp.path),
+    claude_names: &["LSP"],
+    ruled_as: Some("Read"),
     ..Tool::new("lsp", ToolVerdict::Reads)
 };
 

@@ -22,7 +22,7 @@ use serde::Deserialize;
 
 // In the order that requests list them. The runtime performs a `HostCall`, and the rules a `WorkflowCall`.
 // `by run` means `run` in the file of the same name in runtime/src/tools or in rules/tools, which needs no other wiring.
-// `in` names a function among a feature's rules.
+// `served by run` is handed the session's services too. `in` names a function among a feature's rules.
 tools! {
     read => HostCall::Read(ReadArgs) by run,
     write => HostCall::Write(WriteArgs) by run,
@@ -31,12 +31,12 @@ tools! {
     grep => HostCall::Grep(GrepArgs) by run,
     find => HostCall::Find(FindArgs) by run,
     ls => HostCall::Ls(LsArgs) by run,
-    recall => HostCall::Recall(RecallArgs),
+    recall => HostCall::Recall(RecallArgs) served by run,
     pub shell => WorkflowCall::Shell(ShellArgs) in shells::tool::control,
-    load_skill => HostCall::LoadSkill(LoadSkillArgs),
-    lsp => HostCall::Lsp(LspArgs),
-    web_fetch => HostCall::WebFetch(WebFetchArgs),
-    web_search => HostCall::WebSearch(WebSearchArgs),
+    load_skill => HostCall::LoadSkill(LoadSkillArgs) served by run,
+    lsp => HostCall::Lsp(LspArgs) served by run,
+    web_fetch => HostCall::WebFetch(WebFetchArgs) served by run,
+    web_search => HostCall::WebSearch(WebSearchArgs) served by run,
     pub todo => WorkflowCall::Todo(TodoArgs) in tasks::tool,
     pub(crate) ask => WorkflowCall::Ask(AskArgs) in cards::questions::ask,
     pub plan_submit => WorkflowCall::PlanSubmit(PlanSubmitArgs) in plan::submit,

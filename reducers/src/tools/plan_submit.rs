@@ -8,6 +8,7 @@ pub(super) const TOOL: Tool<PlanSubmitArgs> = Tool {
     subject: |submit| title(&submit.plan).into(),
     is_needed: |state| state.plan.is_planning(),
     added_by: Some(Correction::WorkflowTools),
+    claude_names: &["ExitPlanMode"],
     ..Tool::new("plan_submit", ToolVerdict::Workflow)
 };
 

@@ -10,6 +10,8 @@ pub(super) const TOOL: Tool<ReadArgs> = Tool {
     share: Some(Share::Looks(0)),
     look: Some(Look::File),
     listed_from: Listing::Small,
+    claude_names: &["Read"],
+    is_for_reviewers: true,
     ..Tool::new("read", ToolVerdict::Reads)
 };
 

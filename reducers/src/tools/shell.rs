@@ -19,6 +19,7 @@ pub(super) const TOOL: Tool<ShellArgs> = Tool {
     is_in_use: |state| state.shells.running().next().is_some(),
     subject: ShellArgs::subject,
     added_by: Some(Correction::Shells),
+    ruled_as: Some("Bash"),
     ..Tool::read_by(read, schema::of::<Fields>, "shell", ToolVerdict::ByCommand)
 };
 

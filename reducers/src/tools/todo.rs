@@ -21,6 +21,7 @@ pub(super) const TOOL: Tool<TodoArgs> = Tool {
     is_needed: |state| state.goal.is_some() || state.plan.status != PlanStatus::None,
     added_by: Some(Correction::WorkflowTools),
     share: Some(Share::Own(3)),
+    ruled_as: Some("TodoWrite"),
     ..Tool::read_by(read, schema::of::<TodoArgs>, "todo", ToolVerdict::Workflow)
 };
 

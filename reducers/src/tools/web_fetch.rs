@@ -9,6 +9,7 @@ pub(super) const TOOL: Tool<WebFetchArgs> = Tool {
     subject: |fetch| fetch.url,
     added_by: Some(Correction::OutsideTools),
     share: Some(Share::Web(0)),
+    claude_names: &["WebFetch"],
     ..Tool::new("web_fetch", ToolVerdict::Reads)
 };
 

@@ -9,6 +9,7 @@ pub(super) const TOOL: Tool<WebSearchArgs> = Tool {
     subject: |search| search.query,
     added_by: Some(Correction::OutsideTools),
     share: Some(Share::Web(1)),
+    claude_names: &["WebSearch"],
     ..Tool::new("web_search", ToolVerdict::Reads)
 };
 

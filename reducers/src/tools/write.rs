@@ -9,6 +9,8 @@ pub(super) const TOOL: Tool<WriteArgs> = Tool {
     is_repeatable: true,
     share: Some(Share::Changes(0)),
     listed_from: Listing::Small,
+    claude_names: &["Write"],
+    ruled_as: Some("Edit"),
     ..Tool::new("write", ToolVerdict::Changes)
 };
 

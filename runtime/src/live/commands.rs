@@ -21,18 +21,18 @@ use jar_workspace::real_or_given;
 use crate::platform::config::json_file::{JsonFile, Level};
 use crate::tools::mcp::prompts::{self, Request};
 use crate::tools::skills::Found;
-use crate::tools::skills::search::{Notes, Search};
+use crate::tools::skills::search::Notes;
 use crate::tools::skills::templates::{NEEDS_TRUST, Piece, TOOLS_NEED_TRUST};
 use crate::tools::{self, Access, Context};
-use crate::{Cancel, Host};
+use crate::{Cancel, Servers, Workplace};
 
 /// For completion, help and editors.
-pub fn offered(host: &Host) -> Vec<OwnCommand> {
-    templates(host).into_iter().map(|(command, _)| command).chain(prompts::commands(&host.mcp_servers())).collect()
+pub fn offered(place: &Workplace, servers: &Servers) -> Vec<OwnCommand> {
+    templates(place).into_iter().map(|(command, _)| command).chain(prompts::commands(&servers.mcp(place))).collect()
 }
 
-fn templates(host: &Host) -> Vec<(OwnCommand, Found)> {
-    let all = Search::of(host).skills_and_commands(&mut Notes::default());
+fn templates(place: &Workplace) -> Vec<(OwnCommand, Found)> {
+    let all = place.search().skills_and_commands(&mut Notes::default());
     all.into_iter().filter_map(|found| Some((found.as_command()?, found))).collect()
 }
 
@@ -54,12 +54,17 @@ pub(super) struct Call {
 
 impl Call {
     /// `None` if the prompt calls no command. The error says why it cannot be called.
-    pub(super) fn in_prompt(prompt: &str, host: &Host, session_id: &str) -> Result<Option<Self>, String> {
+    pub(super) fn in_prompt(
+        prompt: &str,
+        place: &Workplace,
+        servers: &Servers,
+        session_id: &str,
+    ) -> Result<Option<Self>, String> {
         let Some((name, arguments)) = split_own(prompt) else { return Ok(None) };
-        let all = templates(host);
+        let all = templates(place);
         let exact = all.iter().find(|(command, _)| command.name == name);
         let Some((_, found)) = exact.or_else(|| all.iter().find(|(command, _)| command.answers_to(name))) else {
-            let request = Request::of(&host.mcp_servers(), name, arguments);
+            let request = Request::of(&servers.mcp(place), name, arguments);
             let request = request.map_err(|why| format!("/{name} was not sent: {why}"))?;
             return Ok(request.map(|request| Self {
                 name: format!("/{name}"),
@@ -69,13 +74,13 @@ impl Call {
             }));
         };
         let refuse = |why: &str| format!("/{name} was not sent: {why}");
-        if found.path.as_ref().is_some_and(|path| host.closed().denies_reading(path)) {
+        if found.path.as_ref().is_some_and(|path| place.closed().denies_reading(path)) {
             return Err(refuse("a deny rule closes its file"));
         }
-        if found.ask().is_some_and(|ask| !host.config.consent.has_accepted(&ask)) {
+        if found.ask().is_some_and(|ask| !place.config.consent.has_accepted(&ask)) {
             return Err(refuse(NEEDS_TRUST));
         }
-        let pieces = found.fill(arguments, host.root(), session_id).map_err(|why| refuse(&why))?;
+        let pieces = found.fill(arguments, place.root(), session_id).map_err(|why| refuse(&why))?;
         let words = pieces.iter().map(|piece| if let Piece::Words(words) = piece { words.as_str() } else { " " });
         let mut call = Self {
             name: format!("/{name}"),
@@ -87,21 +92,21 @@ impl Call {
             warnings: Vec::from_iter(found.not_applied().map(|keys| format!("jar does not apply {keys}"))),
             terms: CommandTerms { model: found.terms().model.clone(), allow: Vec::new() },
         };
-        call.allow_tools(found, host);
+        call.allow_tools(found, place);
         if found.source == Source::Project {
-            call.confine_mentions(host, arguments);
+            call.confine_mentions(place, arguments);
         }
         Ok(Some(call))
     }
 
-    fn allow_tools(&mut self, found: &Found, host: &Host) {
+    fn allow_tools(&mut self, found: &Found, place: &Workplace) {
         let is_locked = |file: &JsonFile| {
             file.level == Level::Managed && file.get("allowManagedPermissionRulesOnly").is_some_and(|only| only == true)
         };
         let (written, left_out) = (&found.terms().allow, format!("the `allowed-tools` of {} are left out", self.name));
-        if found.ask_for_tools().is_some_and(|ask| !host.config.consent.has_accepted(&ask)) {
+        if found.ask_for_tools().is_some_and(|ask| !place.config.consent.has_accepted(&ask)) {
             return self.warnings.push(format!("{left_out}: {TOOLS_NEED_TRUST}"));
-        } else if !written.is_empty() && host.config.claude_settings.iter().any(is_locked) {
+        } else if !written.is_empty() && place.config.claude_settings.iter().any(is_locked) {
             return self.warnings.push(format!("{left_out}: the managed settings admit only their own rules"));
         }
         for rule in written {
@@ -120,8 +125,8 @@ impl Call {
     }
 
     /// Otherwise a cloned repository could have any of the user's files sent to a provider.
-    fn confine_mentions(&mut self, host: &Host, typed: &str) {
-        let (context, root) = (host.tool_context(Cancel::default()), real_or_given(host.root()));
+    fn confine_mentions(&mut self, place: &Workplace, typed: &str) {
+        let (context, root) = (place.tool_context(Cancel::default()), real_or_given(place.root()));
         for Mention(targets) in &mut self.mentions {
             targets.retain(|target| {
                 let path = real_or_given(&tools::resolve(&context, &target.path));
@@ -137,7 +142,7 @@ impl Call {
     }
 
     /// Runs its shell lines, as the user's own `!` commands run.
-    pub(super) fn run(&mut self, host: &Host, cancel: &Cancel) -> Result<Attachment<String>, String> {
+    pub(super) fn run(&mut self, place: &Workplace, cancel: &Cancel) -> Result<Attachment<String>, String> {
         let deadline = Instant::now() + Duration::from_secs(MAX_TEMPLATE_SHELL_SECONDS);
         let mut prompt = String::new();
         if let Some(request) = &self.request {
@@ -151,14 +156,14 @@ impl Call {
                 }
                 Piece::Shell(line) => line,
             };
-            if let Some(rule) = host.rule_against(line) {
+            if let Some(rule) = place.rule_against(line) {
                 return Err(format!(
                     "{} was not sent: the rule {rule} forbids `{line}`; change one of them",
                     self.name
                 ));
             }
             let default_timeout = deadline.saturating_duration_since(Instant::now());
-            let context = Context { access: Access::Anywhere, default_timeout, ..host.tool_context(cancel.clone()) };
+            let context = Context { access: Access::Anywhere, default_timeout, ..place.tool_context(cancel.clone()) };
             let args = BashArgs { command: line.clone(), timeout: None, unsandboxed: true, background: None };
             let outcome = tools::run(&HostCall::Bash(args), &context, &mut |_| {});
             match outcome.status {

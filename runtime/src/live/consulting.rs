@@ -25,7 +25,7 @@ impl Effects {
     /// A bundle may have been written without its snapshots. That fails the review, and not the session.
     pub(super) fn gather(&self, state: &State, begun_seq: u64, since: (u64, Baseline)) -> Finished {
         let mut inputs = self.handle.inputs();
-        let is_closed = self.host.closed_in_project();
+        let is_closed = self.place.closed_in_project();
         let material = material(&is_closed, &self.session, state, since, &mut inputs).unwrap_or_default();
         inputs.with(ReviewMaterial { begun_seq, ..material }).into()
     }
@@ -33,18 +33,18 @@ impl Effects {
     pub(super) fn consult(&self, started_seq: u64, request: &ConsultStarted) -> Result<Finished> {
         let (started, asked) = (Instant::now(), self.session.text(request.prompt)?);
         let system = self.session.text(request.system)?;
-        let local = redact::Local { keys: self.host.secrets.all(), directories: vec![self.host.root().into()] };
+        let local = redact::Local { keys: self.place.secrets.all(), directories: vec![self.place.root().into()] };
         let [system, prompt] = redact::for_sending([&system, &asked], &self.session, &local);
         let question =
             Question { system: &system, prompt: &prompt, timeout: Duration::from_millis(request.timeout_ms) };
         let (answer, looks) = match &request.reviewer {
             Reviewer::Model(route) if request.cause.allows_reading() => {
-                let shelf = Shelf::of(self.host.root(), self.host.own_directories(), self.tool_context());
+                let shelf = Shelf::of(self.place.root(), self.place.own_directories(), self.tool_context());
                 let redacted = |text: String| redact::for_sending([&text], &self.session, &local).concat();
                 let looker: Looker<'_> = &|tool: &str, arguments: &str, stop: &Cancel| {
                     shelf.look(tool, arguments, stop).map(redacted).map_err(redacted)
                 };
-                consult::ask_reader(&*self.host.models, route, &question, looker, &self.cancel)
+                consult::ask_reader(&*self.models, route, &question, looker, &self.cancel)
             }
             reviewer => (self.ask(reviewer, &question), Vec::new()),
         };
@@ -64,14 +64,14 @@ impl Effects {
 
     fn ask(&self, reviewer: &Reviewer, question: &Question<'_>) -> Answer {
         match reviewer {
-            Reviewer::Model(route) => consult::ask_model(&*self.host.models, route, question, &self.cancel),
+            Reviewer::Model(route) => consult::ask_model(&*self.models, route, question, &self.cancel),
             Reviewer::Command { program, model, effort } => {
                 // From this machine's settings, and never from the journal, which may be someone else's.
-                let configured = self.host.config.settings.policy.consult.reviewers.get(program.name());
+                let configured = self.place.config.settings.policy.consult.reviewers.get(program.name());
                 let binary = configured.and_then(|reviewer| reviewer.binary.as_deref()).unwrap_or(program.name());
                 let invocation =
                     Invocation { program: *program, binary, model: model.as_deref(), effort: effort.as_deref() };
-                invocation.ask(&self.host.programs(), question, &self.cancel)
+                invocation.ask(&self.place.programs(), question, &self.cancel)
             }
         }
     }

@@ -7,30 +7,41 @@ use std::time::Duration;
 use jar_describe::count;
 use jar_describe::health::{Finding, Health, ProviderOffer};
 use jar_describe::inventory::Entry;
+use jar_events::settings::Policy;
 use jar_events::skills::Source;
-use jar_journal::Verifier;
+use jar_journal::{Store, Verifier};
 use jar_reducers::rules::routing::resolve::Resolver;
 use jar_reducers::state::routing::DEFAULT_ROLE;
+use jar_workspace::Project;
 
 use crate::live::inventory;
 use crate::models::chatgpt::{SignIn, Status};
+use crate::models::setup::Setup;
+use crate::platform::config::Home;
 use crate::platform::{self, process, sandbox};
 use crate::tools::lsp::{self, install};
+use crate::tools::mcp;
 use crate::tools::servers::oauth;
 use crate::tools::skills::Skills;
-use crate::{Cancel, Host};
+use crate::{Cancel, ModelClient, Servers, Workplace};
 
 /// `jar verify --all` reads the rest.
 const SESSIONS_VERIFIED: usize = 10;
 const MCP_TIMEOUT: Duration = Duration::from_secs(15);
 const GIT_TIMEOUT: Duration = Duration::from_secs(5);
 
-struct Findings<'a> {
+#[derive(Default)]
+struct Findings {
     area: &'static str,
-    all: &'a mut Vec<Finding>,
+    all: Vec<Finding>,
 }
 
-impl Findings<'_> {
+impl Findings {
+    fn on(&mut self, area: &'static str) -> &mut Self {
+        self.area = area;
+        self
+    }
+
     fn ok(&mut self, text: impl Into<String>) {
         self.all.push(Finding { area: self.area, verdict: Health::Ok, text: text.into(), fix: None });
     }
@@ -44,36 +55,28 @@ impl Findings<'_> {
     }
 }
 
-type Examination = fn(&Host, &mut Findings<'_>);
-
-const AREAS: [(&str, Examination); 12] = [
-    ("store", store),
-    ("providers", providers),
-    ("ChatGPT", sign_in),
-    ("routing", routing),
-    ("sandbox", confinement),
-    ("git", git),
-    ("language servers", language_servers),
-    ("MCP servers", mcp_servers),
-    ("skills", skills),
-    ("settings", settings),
-    ("set-up", set_up),
-    ("PATH", first_on_path),
-];
-
-pub fn examine(host: &Host) -> Vec<Finding> {
-    let mut all = Vec::new();
-    for (area, examine) in AREAS {
-        examine(host, &mut Findings { area, all: &mut all });
+pub fn examine(place: &Workplace, models: &dyn ModelClient, servers: &Servers) -> Vec<Finding> {
+    let mut findings = Findings::default();
+    store(&place.store, findings.on("store"));
+    providers(&place.setup(), models, findings.on("providers"));
+    sign_in(&place.home, findings.on("ChatGPT"));
+    routing(&place.config.settings.policy, models, findings.on("routing"));
+    confinement(findings.on("sandbox"));
+    git(&place.project, findings.on("git"));
+    language_servers(place, findings.on("language servers"));
+    mcp_servers(&servers.mcp(place), findings.on("MCP servers"));
+    skills(place.search().skills(), findings.on("skills"));
+    settings(place, findings.on("settings"));
+    set_up(inventory::take(place, models, servers), findings.on("set-up"));
+    first_on_path(findings.on("PATH"));
+    for finding in &mut findings.all {
+        finding.text = place.secrets.scrub(&finding.text).into();
     }
-    for finding in &mut all {
-        finding.text = host.secrets.scrub(&finding.text).into();
-    }
-    all
+    findings.all
 }
 
-fn store(host: &Host, findings: &mut Findings<'_>) {
-    let (store, place) = (&host.store, host.store.root().display());
+fn store(store: &Store, findings: &mut Findings) {
+    let place = store.root().display();
     if let Some(Err(error)) = store.root().ancestors().find(|directory| directory.exists()).map(tempfile::tempfile_in) {
         let fix = "free space, check its permissions, or set JAR_HOME";
         findings.add(Health::Failure, format!("{place} cannot be written: {error}"), fix);
@@ -101,8 +104,8 @@ fn store(host: &Host, findings: &mut Findings<'_>) {
     findings.ok(format!("{total} in {place}; the newest were read, and {intact} verified"));
 }
 
-fn providers(host: &Host, findings: &mut Findings<'_>) {
-    let (configured, catalog) = (host.setup().configured(), host.models.catalog(&[]));
+fn providers(setup: &Setup<'_>, models: &dyn ModelClient, findings: &mut Findings) {
+    let (configured, catalog) = (setup.configured(), models.catalog(&[]));
     if configured.is_empty() {
         let fix = "set a provider's key, such as ANTHROPIC_API_KEY, or run `jar` to find a local server";
         findings.add(Health::Note, "none has a key or is declared", fix);
@@ -120,8 +123,8 @@ fn providers(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn sign_in(host: &Host, findings: &mut Findings<'_>) {
-    match SignIn::of(&host.home).status() {
+fn sign_in(home: &Home, findings: &mut Findings) {
+    match SignIn::of(home).status() {
         Ok(Status::SignedIn { account }) => findings.ok(format!("signed in as {account}")),
         Ok(Status::WithoutPlan { account }) => {
             findings.warn(format!("{account} has not let jar use the plan"), "run `jar login` again and allow it");
@@ -131,8 +134,8 @@ fn sign_in(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn routing(host: &Host, findings: &mut Findings<'_>) {
-    let (policy, catalog) = (&host.config.settings.policy, host.catalog_with_slots(None));
+fn routing(policy: &Policy, models: &dyn ModelClient, findings: &mut Findings) {
+    let catalog = models.catalog_with_slots(None);
     if !policy.roles.contains_key(DEFAULT_ROLE) {
         findings.warn("no default model is set", "run `jar`, or `jar config set roles.default PROVIDER/MODEL`");
     }
@@ -144,7 +147,7 @@ fn routing(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn confinement(_: &Host, findings: &mut Findings<'_>) {
+fn confinement(findings: &mut Findings) {
     if sandbox::is_available() {
         findings.ok("commands can be confined");
     } else {
@@ -157,11 +160,10 @@ fn confinement(_: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn git(host: &Host, findings: &mut Findings<'_>) {
-    let mut command = host.project.git.command();
+fn git(project: &Project, findings: &mut Findings) {
+    let mut command = project.git.command();
     command.arg("--version");
-    let project =
-        if host.project.is_repository() { "a repository" } else { "no repository, which snapshots do not need" };
+    let project = if project.is_repository() { "a repository" } else { "no repository, which snapshots do not need" };
     match process::capture(command, GIT_TIMEOUT, &Cancel::default()) {
         Ok(ran) if ran.end == process::End::Exited(0) => {
             findings.ok(format!("{}; this project is {project}", String::from_utf8_lossy(&ran.stdout).trim()));
@@ -170,10 +172,10 @@ fn git(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn language_servers(host: &Host, findings: &mut Findings<'_>) {
-    let programs = host.programs();
+fn language_servers(place: &Workplace, findings: &mut Findings) {
+    let programs = place.programs();
     let mut missing = Vec::new();
-    for language in lsp::languages(&host.config.settings.lsp) {
+    for language in lsp::languages(&place.config.settings.lsp) {
         let (name, program) = (&language.name, language.command.first().cloned().unwrap_or_default());
         match (&language.problem, programs.find(&program)) {
             (Some(problem), _) => findings.warn(problem, "correct it with `jar config set`"),
@@ -195,8 +197,7 @@ fn language_servers(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn mcp_servers(host: &Host, findings: &mut Findings<'_>) {
-    let servers = host.mcp_servers();
+fn mcp_servers(servers: &[mcp::Server], findings: &mut Findings) {
     if servers.is_empty() {
         return findings.ok("none is configured");
     }
@@ -216,8 +217,7 @@ fn mcp_servers(host: &Host, findings: &mut Findings<'_>) {
     });
 }
 
-fn skills(host: &Host, findings: &mut Findings<'_>) {
-    let Skills { skills, problems } = host.skills();
+fn skills(Skills { skills, problems }: Skills, findings: &mut Findings) {
     for source in [Source::Project, Source::User, Source::Bundled] {
         let names: Vec<_> = skills.iter().filter(|skill| skill.source == source).map(|skill| &*skill.name).collect();
         if !names.is_empty() {
@@ -230,8 +230,8 @@ fn skills(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn settings(host: &Host, findings: &mut Findings<'_>) {
-    let config = &host.config;
+fn settings(place: &Workplace, findings: &mut Findings) {
+    let config = &place.config;
     for key in &config.untrusted {
         findings.warn(format!("the project's {key} is ignored"), "read .jar/config.toml, then run `jar trust`");
     }
@@ -241,15 +241,15 @@ fn settings(host: &Host, findings: &mut Findings<'_>) {
     if config.untrusted.is_empty() && config.warnings.is_empty() {
         findings.ok("none of jar's own is ignored");
     }
-    if let Some(hook) = host.status_hook()
+    if let Some(hook) = place.status_hook()
         && let Err(why) = hook.run("", &Cancel::default())
     {
         findings.warn(format!("status.command: {why}"), "run it yourself to see why, or unset it");
     }
 }
 
-fn set_up(host: &Host, findings: &mut Findings<'_>) {
-    for Entry { kind, name, from, left_out } in inventory::take(host) {
+fn set_up(entries: Vec<Entry>, findings: &mut Findings) {
+    for Entry { kind, name, from, left_out } in entries {
         let what = if name == from { format!("{kind} {name}") } else { format!("{kind} {name}, from {from}") };
         match left_out {
             None => findings.ok(what),
@@ -261,7 +261,7 @@ fn set_up(host: &Host, findings: &mut Findings<'_>) {
     }
 }
 
-fn first_on_path(_: &Host, findings: &mut Findings<'_>) {
+fn first_on_path(findings: &mut Findings) {
     let own = std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or_default();
     let directories: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let first = directories.iter().map(|directory| directory.join("jar")).find(|path| platform::is_executable(path));

@@ -13,14 +13,12 @@ use jar_reducers::rules::utterance::effort;
 use jar_reducers::rules::utterance::mentions::{self, Mention};
 use jar_reducers::state::cards::OpenCard;
 use jar_reducers::{State, Utterance};
-use jar_session::{Error, Session};
+use jar_session::Error;
 
-use super::choice::models_with;
 use super::commands::Call;
-use super::mentioned::{self, Found};
-use super::{Choices, Inputs, Live, Start, Update};
+use super::{Inputs, Live, Update, mentioned};
 use crate::models::images::for_route;
-use crate::{Cancel, Host};
+use crate::{Cancel, Servers, Workplace};
 
 pub enum Said {
     Prompt {
@@ -60,8 +58,8 @@ impl Drop for Expanding {
 
 impl Said {
     /// Whether [`Live::say`] would wait for a program or a server.
-    pub fn takes_time(&self, host: &Host) -> bool {
-        matches!(self.call(host, ""), Ok(Some(call)) if call.takes_time())
+    pub fn takes_time(&self, place: &Workplace, servers: &Servers) -> bool {
+        matches!(self.call(place, servers, ""), Ok(Some(call)) if call.takes_time())
     }
 
     /// Refuses what the record alone rules out, so that no session is taken for it.
@@ -74,14 +72,11 @@ impl Said {
     }
 
     /// Whether its inputs, or its refusal, depend on what the session finds as it opens.
-    fn needs_open_session(&self, host: &Host) -> bool {
-        self.is_judged_by_files()
+    pub(super) fn needs_open_session(&self, place: &Workplace, servers: &Servers) -> Result<bool, SayError> {
+        Ok(self.call(place, servers, "")?.is_some()
+            || self.is_judged_by_files()
             || matches!(self, Self::Utterance(Utterance::Effort(_)))
-            || !self.mentioned_files(host).is_empty()
-    }
-
-    fn mentioned_files(&self, host: &Host) -> Vec<Found> {
-        mentioned::find(&self.mentions(), host)
+            || !mentioned::find(&self.mentions(), place, servers).is_empty())
     }
 
     fn mentions(&self) -> Vec<Mention> {
@@ -92,12 +87,12 @@ impl Said {
     }
 
     /// The command of the user's own that its prompt calls.
-    fn call(&self, host: &Host, session_id: &str) -> Result<Option<Call>, SayError> {
+    fn call(&self, place: &Workplace, servers: &Servers, session_id: &str) -> Result<Option<Call>, SayError> {
         let prompt = match self {
             Self::Prompt { text, .. } => text,
             Self::Utterance(said) => said.prompt().unwrap_or_default(),
         };
-        Call::in_prompt(prompt, host, session_id).map_err(SayError::Refused)
+        Call::in_prompt(prompt, place, servers, session_id).map_err(SayError::Refused)
     }
 
     fn check(&self, state: &State) -> Result<(), SayError> {
@@ -108,7 +103,7 @@ impl Said {
         checked.map_err(SayError::Refused)
     }
 
-    fn add_to(self, inputs: Inputs, state: &State) -> Inputs {
+    pub(super) fn add_to(self, inputs: Inputs, state: &State) -> Inputs {
         match self {
             Self::Prompt { text, images, timing, .. } => {
                 inputs.prompt(&text, for_route(images, state.route.as_deref()), timing)
@@ -131,24 +126,24 @@ impl Live {
             _ => {}
         }
         said.check(self.state())?;
-        let Some(mut call) = said.call(self.host(), &self.session().id().to_string())? else {
+        let Some(mut call) = said.call(self.place(), &self.effects.servers, self.session.id().as_str())? else {
             return self.journal(said, None);
         };
-        let command = call.run(self.host(), &Cancel::default()).map_err(SayError::Refused)?;
+        let command = call.run(self.place(), &Cancel::default()).map_err(SayError::Refused)?;
         self.journal(said, Some((call, command)))
     }
 
     /// For what [`Said::takes_time`], in a frontend that must not wait. Its waker is called when [`Self::say_expanded`] is due.
     pub fn expand(&self, said: Said) -> Result<Expanding, SayError> {
         said.check(self.state())?;
-        let call = said.call(self.host(), &self.session().id().to_string())?;
+        let call = said.call(self.place(), &self.effects.servers, self.session.id().as_str())?;
         let mut call = call.ok_or_else(|| SayError::Refused("that command is gone".into()))?;
         let (sender, outcome) = mpsc::channel();
-        let (host, cancel) = (self.host().clone(), Cancel::default());
+        let (place, handle, cancel) = (self.place().clone(), self.handle(), Cancel::default());
         let expanding = Expanding { said: Some(said), outcome, cancel: cancel.clone() };
         std::thread::spawn(move || {
-            let _ = sender.send(call.run(&host, &cancel).map(|command| (call, command)));
-            host.waker.iter().for_each(|wake| wake());
+            let _ = sender.send(call.run(&place, &cancel).map(|command| (call, command)));
+            handle.waker.iter().for_each(|wake| wake());
         });
         Ok(expanding)
     }
@@ -165,7 +160,7 @@ impl Live {
         let mut inputs = self.handle().inputs();
         if let Some((mut call, mut command)) = expanded {
             if let Some(spec) = command.terms.model.take() {
-                match models_with(self.host(), self.state(), &spec) {
+                match self.place().model_choice(&*self.effects.models).for_command(self.state(), &spec) {
                     Ok(models) => {
                         inputs.push(models);
                         command.terms.model = Some(spec);
@@ -181,33 +176,12 @@ impl Live {
             images = for_route(call.images, self.state().route.as_deref());
             self.updates.extend(call.warnings.into_iter().map(Update::Warning));
         }
-        let found = mentioned::find(&mentions, self.host());
+        let found = mentioned::find(&mentions, self.place(), &self.effects.servers);
         let mut inputs = said.add_to(inputs, self.state()).attaching(&attached, images);
         if !found.is_empty() {
             inputs = self.attach(found, inputs);
         }
         Ok(self.submit_from_user(inputs)?)
-    }
-
-    /// Like [`Self::open_after`], with what has passed [`Said::check_before_opening`].
-    pub fn open_saying(
-        host: Host,
-        start: Start,
-        seen: (Option<Session>, State),
-        choices: &Choices,
-        said: Said,
-    ) -> Result<Self, SayError> {
-        let inputs = Inputs::new(&host.secrets);
-        if said.call(&host, "")?.is_none() && !said.needs_open_session(&host) {
-            let inputs = said.add_to(inputs, &seen.1);
-            return Ok(Self::open_after(host, start, seen, choices, inputs)?);
-        }
-        let mut live = Self::open_after(host, start, seen, choices, inputs)?;
-        if let Err(error) = live.say(said) {
-            live.close()?;
-            return Err(error);
-        }
-        Ok(live)
     }
 }
 

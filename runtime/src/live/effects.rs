@@ -1,5 +1,6 @@
 //! Performs effects. Most run on a thread of their own, and their outcomes come back as inputs.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jar_events::diff::Capture;
@@ -18,7 +19,7 @@ use crate::live::files::{Scope, Snapshots};
 use crate::live::instructions::{self, InstructionFile};
 use crate::tools::guards;
 use crate::tools::shells::Shells;
-use crate::{Cancel, Host, tools};
+use crate::{Cancel, ModelClient, Servers, Workplace, tools};
 
 /// What an effect hands back.
 pub(super) struct Finished {
@@ -38,7 +39,9 @@ impl From<Inputs> for Finished {
 /// All that an effect's thread needs.
 #[derive(Clone)]
 pub(super) struct Effects {
-    pub host: Host,
+    pub place: Workplace,
+    pub models: Arc<dyn ModelClient>,
+    pub servers: Servers,
     pub session: Session,
     pub snapshots: Snapshots,
     pub spools: Spools,
@@ -53,7 +56,7 @@ impl Live {
     pub(super) fn finish_effect(&mut self, finished: Finished) -> Result<()> {
         let mut inputs = self.effects.handle.inputs();
         let mut environment = (*self.state.environment).clone();
-        instructions::add(&mut environment, self.host().root(), finished.instructions, |text| inputs.text(text));
+        instructions::add(&mut environment, self.place().root(), finished.instructions, |text| inputs.text(text));
         if environment != *self.state.environment {
             inputs.push(environment);
         }
@@ -93,7 +96,7 @@ impl Live {
             }
             Effect::Order { seq, ordered } => self.effects.give(&state, ordered.worker, Task::Order(seq, ordered)),
             Effect::RemoveWorktree { worker } => self.effects.give(&state, worker, Task::RemoveWorktree),
-            Effect::Remember { model, repairs } => self.effects.host.models.remember(&model, &repairs),
+            Effect::Remember { model, repairs } => self.effects.models.remember(&model, &repairs),
             Effect::SaveRules(rules) => self.save_rules(rules),
             Effect::AfterCommit { committed } => self.after_commit(committed.as_deref())?,
             Effect::CopyPlan(text) => self.copy_plan(text),
@@ -125,7 +128,7 @@ impl Effects {
     pub(super) fn read_diff(&self, state: &State, from: Capture, to: Capture) -> Result<Finished> {
         let mut inputs = self.handle.inputs();
         let changes = Comparison::new(&self.session, from, to).changes(&state.diff)?;
-        let patch = inputs.text(&readable_patch(&self.session, changes, &self.host.closed_in_project())?);
+        let patch = inputs.text(&readable_patch(&self.session, changes, &self.place.closed_in_project())?);
         Ok(inputs.with(DiffRead { to, patch }).into())
     }
 
@@ -136,8 +139,15 @@ impl Effects {
         self.snapshots.record(&state.diff, scope, state.diff.author_between_calls(), &mut inputs)?;
         if let (Some(Event::Snapshot(snapshot)), Some(call)) = (inputs.events.last_mut(), self.waiting_call(state)?) {
             let (context, objects) = (self.tool_context(), self.session.history());
-            snapshot.at_stake =
-                guards::at_stake(&self.host.project, &self.host.programs(), &context, objects, state, snapshot, &call)?;
+            snapshot.at_stake = guards::at_stake(
+                &self.place.project,
+                &self.place.programs(),
+                &context,
+                objects,
+                state,
+                snapshot,
+                &call,
+            )?;
         }
         Ok(inputs.into())
     }

@@ -2,7 +2,7 @@
 
 use jar_events::conversation::{Attachment, Prompt, Timing};
 use jar_events::message::Image;
-use jar_events::{Blob, Bodies, Event, MissingBody, NewBodies, Text};
+use jar_events::{Blob, Bodies, BranchName, Event, MissingBody, NewBodies, Text};
 use jar_journal::Pin;
 use jar_reducers::Utterance;
 use jar_session::{Secrets, codec};
@@ -22,7 +22,13 @@ impl Inputs {
     }
 
     pub fn push(&mut self, event: impl Into<Event>) {
-        self.events.push(event.into());
+        let mut event = event.into();
+        if let Event::Snapshot(snapshot) = &mut event
+            && let Some(BranchName::Inline(name)) = &snapshot.git_branch
+        {
+            snapshot.git_branch = Some(BranchName::Stored(self.text(name)));
+        }
+        self.events.push(event);
     }
 
     pub fn with(mut self, event: impl Into<Event>) -> Self {

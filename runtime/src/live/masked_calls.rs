@@ -46,7 +46,7 @@ impl Effects {
             context.masks_in_use.contains(mask) || (*mask == Mask::Key && self.names_a_key_file(call, context))
         };
         let mask = Mask::all_in(text).into_iter().find(hides_a_secret)?;
-        let reading = &self.host.config.settings.policy.read_only.commands;
+        let reading = &self.place.config.settings.policy.read_only.commands;
         if call.command().is_some_and(|line| read_only::classify(line, reading).is_ok()) {
             return None;
         }
@@ -55,7 +55,7 @@ impl Effects {
 
     fn names_a_key_file(&self, call: &HostCall, context: &Context) -> bool {
         let mut files = named_paths(call, context).into_iter().filter_map(|path| Sampled::open(&path).ok());
-        files.any(|file| !self.host.secrets.spans(&file.sample).is_empty())
+        files.any(|file| !self.place.secrets.spans(&file.sample).is_empty())
     }
 
     /// It reads the whole branch, which only a call that holds a mask has to wait for.
@@ -81,7 +81,7 @@ impl Effects {
         let arguments = self.session.text(call.arguments).unwrap_or_default();
         let Ok(Call::Host(HostCall::Read(read))) = parse(&call.name, &arguments) else { return false };
         let file = Sampled::open(&resolve(&self.tool_context(), &read.path));
-        file.is_ok_and(|file| Mask::Key.is_in(&file.sample) && self.host.secrets.spans(&file.sample).is_empty())
+        file.is_ok_and(|file| Mask::Key.is_in(&file.sample) && self.place.secrets.spans(&file.sample).is_empty())
     }
 
     fn shows(&self, event: &Event, mask: Mask) -> bool {

@@ -15,7 +15,7 @@ use super::{Inputs, Live, Update, instructions, surroundings};
 use crate::models::images::for_route;
 use crate::tools::mcp::Server;
 use crate::tools::{self, Context, Outcome};
-use crate::{Cancel, Host};
+use crate::{Cancel, Servers, Workplace};
 
 /// Attachments take at most one such part of the window.
 const WINDOW_PARTS: u64 = 4;
@@ -29,19 +29,19 @@ pub(super) struct Found {
 }
 
 /// `@SERVER:URI`. A URI has no spaces, and the punctuation after it belongs to the sentence.
-fn resource(targets: &[Target], host: &Host) -> Option<Found> {
+fn resource(targets: &[Target], place: &Workplace, servers: &Servers) -> Option<Found> {
     let is_whole =
         |path: &str| !path.contains(char::is_whitespace) && !path.ends_with(|last| ".,;:!?)]\"'".contains(last));
     let path = &targets.iter().find(|target| is_whole(&target.path))?.path;
     let (name, uri) = path.split_once(':')?;
-    let server = host.mcp_servers().into_iter().find(|server| server.name == name)?;
+    let server = servers.mcp(place).into_iter().find(|server| server.name == name)?;
     let target = Target { path: path.clone(), lines: None };
     Some(Found { target, path: path.into(), server: Some((server, uri.into())) })
 }
 
 /// Each once, in the order of the prompt.
-pub(super) fn find(mentions: &[Mention], host: &Host) -> Vec<Found> {
-    let (context, mut all) = (host.tool_context(Cancel::default()), Vec::<Found>::new());
+pub(super) fn find(mentions: &[Mention], place: &Workplace, servers: &Servers) -> Vec<Found> {
+    let (context, mut all) = (place.tool_context(Cancel::default()), Vec::<Found>::new());
     for Mention(targets) in mentions.iter().take(MAX_MENTIONS) {
         let mut readings = targets.iter().map(|target| Found {
             target: target.clone(),
@@ -49,7 +49,7 @@ pub(super) fn find(mentions: &[Mention], host: &Host) -> Vec<Found> {
             server: None,
         });
         let on_disk = readings.find(|found| found.path.is_file() || found.path.is_dir());
-        if let Some(found) = on_disk.or_else(|| resource(targets, host))
+        if let Some(found) = on_disk.or_else(|| resource(targets, place, servers))
             && !all.iter().any(|earlier| earlier.path == found.path && earlier.target.lines == found.target.lines)
         {
             all.push(found);
@@ -98,7 +98,7 @@ impl Live {
         let window_share =
             self.state.window_tokens().map_or(u64::MAX, |tokens| tokens / WINDOW_PARTS * BYTES_PER_TOKEN);
         let mut room_bytes = window_share.min(MAX_ATTACHED_BYTES as u64) as usize;
-        let context = self.host().tool_context(Cancel::default());
+        let context = self.place().tool_context(Cancel::default());
         let (mut attached, mut images) = (Vec::new(), Vec::new());
         for one in &found {
             let (attachment, shown) = self.load(one, room_bytes, &context);
@@ -157,9 +157,9 @@ impl Live {
 
     /// A directory's instructions come with its first file, as they do with a `read`.
     fn instructions_for(&self, found: &[Found]) -> Inputs {
-        let (host, mut inputs) = (self.host(), self.handle().inputs());
+        let (place, mut inputs) = (self.place(), self.handle().inputs());
         let on_disk = found.iter().filter(|found| found.server.is_none());
-        let files: Vec<_> = on_disk.flat_map(|found| instructions::nested(host, &found.path)).collect();
+        let files: Vec<_> = on_disk.flat_map(|found| instructions::nested(place, &found.path)).collect();
         if files.is_empty() {
             return inputs;
         }
@@ -167,10 +167,10 @@ impl Live {
         let mut environment = if self.state.turn.is_active() {
             (*self.state.environment).clone()
         } else {
-            surroundings::observe(host, &self.state, &mut inputs, &mut Vec::new())
+            surroundings::observe(place, &self.state, &mut inputs, &mut Vec::new())
         };
         let known = environment.instructions.len();
-        instructions::add(&mut environment, host.root(), files, |text| inputs.text(text));
+        instructions::add(&mut environment, place.root(), files, |text| inputs.text(text));
         if environment.instructions.len() > known {
             inputs.push(environment);
         }

@@ -43,7 +43,7 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-pub use choice::choose_models;
+pub use choice::ModelChoice;
 pub use door::{Expanding, Run, RunEnd, Said, SayError};
 use effects::Effects;
 use handle::Message;
@@ -59,12 +59,13 @@ pub use open::{Choices, Start};
 pub use recorder::{Recorder, add_note};
 pub use workers::{WorkerProgress, WorkerThreads, collect_worktrees, worker_session_id};
 
-use crate::{Cancel, Host};
+use crate::{Cancel, Host, Workplace};
 
 const STOP_GRACE: Duration = Duration::from_secs(4);
 
 /// A session under this process's lease. After an error nothing more runs; drop it, and resume later.
 pub struct Live {
+    host: Host,
     writer: Writer,
     session: Session,
     state: State,
@@ -92,9 +93,12 @@ impl Live {
             shells: Default::default(),
             async_hooks: Default::default(),
             session: session.clone(),
-            host,
+            place: host.place.clone(),
+            models: host.models.clone(),
+            servers: host.servers.clone(),
         };
         Self {
+            host,
             _shells: shells::ShellGuard(effects.shells.clone()),
             writer,
             session,
@@ -117,7 +121,11 @@ impl Live {
     }
 
     pub fn host(&self) -> &Host {
-        &self.effects.host
+        &self.host
+    }
+
+    fn place(&self) -> &Workplace {
+        &self.effects.place
     }
 
     pub fn handle(&self) -> Handle {

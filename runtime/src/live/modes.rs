@@ -4,21 +4,21 @@ use jar_events::settings::{Key, PairMode, Settings};
 use jar_reducers::State;
 use jar_reducers::tools::catalog::{self, NAMES};
 
-use crate::Host;
+use crate::Workplace;
 use crate::platform::config::{self, ConfigError, Loaded, Origin};
 
 const PAIR_MODE: &str = "pair.mode";
 const MODES: [&str; 2] = [PAIR_MODE, "permissions.mode"];
 
-/// `host` with pairing off, if it is on and no `--set` of `overrides` asks for that. A setting committed to a
+/// The settings with pairing off, if it is on and no `--set` of `overrides` asks for that. A setting committed to a
 /// repository must never stop CI at a card.
-pub fn without_unasked_pairing(host: &Host, overrides: &[String]) -> Result<Option<Host>, ConfigError> {
+pub fn without_unasked_pairing(place: &Workplace, overrides: &[String]) -> Result<Option<Loaded>, ConfigError> {
     let was_asked = overrides.iter().any(|typed| typed.split('=').next().map(str::trim) == Some(PAIR_MODE));
-    if was_asked || host.config.settings.policy.pair.mode == PairMode::Off {
+    if was_asked || place.config.settings.policy.pair.mode == PairMode::Off {
         return Ok(None);
     }
     let overrides = [overrides, &[format!("{PAIR_MODE}=off")]].concat();
-    Ok(Some(host.with_settings(config::load_for_session(&host.home, host.root(), &overrides)?)))
+    config::load_for_session(&place.home, place.root(), &overrides).map(Some)
 }
 
 /// The `--set` options that the next run needs, to keep this run's modes.

@@ -21,8 +21,8 @@ use jar_session::library::Arrivals;
 use jar_session::redact::reasoning_is_stale;
 use jar_session::{Result, Session, now_ms, recap};
 
-use super::choice::{choose_models, role_warnings};
-use super::{Inputs, Live, Update, modes, spool, surroundings};
+use super::choice::role_warnings;
+use super::{Inputs, Live, Said, SayError, Update, modes, spool, surroundings};
 use crate::Host;
 use crate::live::files::{Scope, restore};
 
@@ -62,7 +62,7 @@ impl Start {
             Self::Branch { from, seq } => Some((from.clone(), *seq)),
             Self::Resume(id) => {
                 let session = Session::open(store, *id)?;
-                let arrived_seq = Arrivals::of(store, &session).awaiting_takeover(&session)?;
+                let arrived_seq = Arrivals::of(store, &session).awaiting_files(&session)?;
                 session.fresh_fork()?.map(|fork| fork.seq).or(arrived_seq).map(|seq| (session, seq))
             }
         })
@@ -118,16 +118,39 @@ impl Live {
         live.begin(choices, first).map(|()| live)
     }
 
+    /// Like [`Self::open_after`], with what has passed [`Said::check_before_opening`].
+    pub fn open_saying(
+        host: Host,
+        start: Start,
+        seen: (Option<Session>, State),
+        choices: &Choices,
+        said: Said,
+    ) -> Result<Self, SayError> {
+        let inputs = Inputs::new(&host.secrets);
+        if !said.needs_open_session(&host.place, &host.servers)? {
+            let inputs = said.add_to(inputs, &seen.1);
+            return Ok(Self::open_after(host, start, seen, choices, inputs)?);
+        }
+        let mut live = Self::open_after(host, start, seen, choices, inputs)?;
+        if let Err(error) = live.say(said) {
+            live.close()?;
+            return Err(error);
+        }
+        Ok(live)
+    }
+
     pub(super) fn begin(&mut self, choices: &Choices, first: Inputs) -> Result<()> {
-        let takes_over = Arrivals::of(&self.host().store, &self.session).awaiting_takeover(&self.session)?.is_some();
+        let takes_over = Arrivals::of(&self.place().store, &self.session).awaiting_takeover(&self.session)?.is_some();
         // A worker's model and tools are given by its parent.
         let drops_choices = takes_over && self.state.as_worker.is_none();
         let choices = &if drops_choices { self.own_choices(choices) } else { choices.clone() };
-        let models = (!choices.files_only).then(|| choose_models(self.host(), &self.state, choices)).transpose()?;
+        let models = (!choices.files_only)
+            .then(|| self.host.model_choice(&*self.host.models).choose(&self.state, choices))
+            .transpose()?;
         let mut inputs = self.opening_inputs(choices, models, takes_over)?;
         self.carry_notices_past_the_fork(&mut inputs);
         if !choices.as_recorded && !choices.files_only {
-            let config = &self.host().config;
+            let config = &self.place().config;
             // The warning would invite the user to adopt another's modes.
             let changed = if takes_over { Vec::new() } else { modes::changed_modes(config, &self.state) };
             let warnings = [changed, modes::unknown_tools(config)];
@@ -135,7 +158,7 @@ impl Live {
             self.observe_external_tools(&mut inputs);
         }
         if choices.attended
-            && let Some(hook) = self.host().status_hook()
+            && let Some(hook) = self.place().status_hook()
         {
             hook.follow(self.session.id(), self.handle(), self.closing.clone());
         }
@@ -160,7 +183,7 @@ impl Live {
     /// For another's session. It keeps its model only if the user has none, and never its system text.
     fn own_choices(&self, choices: &Choices) -> Choices {
         let mut own = Choices { system: Some(choices.system.clone().unwrap_or_default()), ..choices.clone() };
-        if self.host().config.settings.policy.roles.contains_key(DEFAULT_ROLE) {
+        if self.place().config.settings.policy.roles.contains_key(DEFAULT_ROLE) {
             own.model.get_or_insert_with(|| format!("@{DEFAULT_ROLE}"));
         }
         own
@@ -175,7 +198,7 @@ impl Live {
             encoder: ENCODER_VERSION,
             attended: choices.attended,
             limits: choices.limits,
-            bounds: surroundings::bounds(self.host()).into(),
+            bounds: surroundings::bounds(self.place()).into(),
             salvaged: self.effects.spools.salvage(&self.state, &mut inputs),
             after_redaction: reasoning_is_stale(&self.session, &self.state)?,
             takes_over,
@@ -184,7 +207,8 @@ impl Live {
         if let Some(mut models) = models {
             // A script that repeats its `--model` with every answer has chosen nothing new.
             models.picked &= self.state.routing.choice() != Some(&models.choice);
-            self.updates.extend(role_warnings(self.host(), &models).into_iter().map(Update::Warning));
+            self.updates
+                .extend(role_warnings(&self.place().config.settings.policy, &models).into_iter().map(Update::Warning));
             let summary = if choices.as_recorded { None } else { self.summary_for_sealed(&models)? };
             self.configure(choices, models, takes_over, &mut inputs);
             if let Some(summary) = summary {
@@ -203,7 +227,7 @@ impl Live {
             return Ok(None);
         }
         let mut routed = self.state.clone();
-        routed.policy = self.host().config.settings.policy.clone().into();
+        routed.policy = self.place().config.settings.policy.clone().into();
         routing::preview(&mut routed, models);
         let Some(window_tokens) = routed.window_tokens() else { return Ok(None) };
         let max_bytes = (window_tokens / 100 * RECAP_PERCENT).saturating_mul(BYTES_PER_TOKEN);
@@ -214,7 +238,7 @@ impl Live {
     fn carry_notices_past_the_fork(&self, inputs: &mut Inputs) {
         let fork = self.session.fresh_fork().ok().flatten().filter(|_| self.session.history().header().owner.is_none());
         let Some(fork) = fork else { return };
-        let carried = Session::open(&self.host().store, fork.session).and_then(|parent| {
+        let carried = Session::open(&self.place().store, fork.session).and_then(|parent| {
             parent.scan(fork.seq + 1.., |recorded| match (recorded.origin, recorded.event) {
                 (Origin::Decided, Event::NoticeQueued(notice)) if inputs.carry(notice.clone(), &parent).is_ok() => {
                     ControlFlow::Continue(())
@@ -239,8 +263,11 @@ impl Live {
 
     /// Takes up new settings or another model in mid-session.
     pub fn reconfigure(&mut self, host: Host, choices: &Choices) -> Result<()> {
-        let models = choose_models(&host, &self.state, choices)?;
-        self.effects.host = host;
+        let models = host.model_choice(&*host.models).choose(&self.state, choices)?;
+        self.effects.place = host.place.clone();
+        self.effects.models = host.models.clone();
+        self.effects.servers = host.servers.clone();
+        self.host = host;
         let mut inputs = self.effects.handle.inputs();
         self.configure(choices, models, false, &mut inputs);
         self.observe_external_tools(&mut inputs);
@@ -249,7 +276,7 @@ impl Live {
 
     /// Adds an input for each thing that differs from the record.
     fn configure(&mut self, choices: &Choices, models: ModelsSet, takes_over: bool, inputs: &mut Inputs) {
-        let settings = Arc::new(self.host().config.settings.policy.clone());
+        let settings = Arc::new(self.place().config.settings.policy.clone());
         let recorded_tools = self.state.chosen_tools.as_deref().map(<[String]>::to_vec);
         let kept_tools = if takes_over && self.state.as_worker.is_none() { None } else { recorded_tools.clone() };
         let tools = choices.tools.clone().or(kept_tools);
@@ -269,7 +296,7 @@ impl Live {
 
     /// Adds a snapshot, if the session has looked at its files before: they may have changed since.
     fn observe_files(&self, inputs: &mut Inputs) -> Result<()> {
-        let (store, mut before) = (&self.host().store, self.state.diff.clone());
+        let (store, mut before) = (&self.place().store, self.state.diff.clone());
         let fork = self.session.fresh_fork()?.filter(|_| self.state.as_worker.is_none());
         if before.latest.is_none() {
             // A branch from before the first snapshot saw the files that this snapshot shows.
@@ -278,7 +305,7 @@ impl Live {
             let is_here = |first: &Snapshot| !parent.history().lacks_snapshot(&first.tree.0);
             let Some(first) = snapshot_at(&parent, fork.seq).ok().flatten().filter(is_here) else { return Ok(()) };
             before.record(0, 0, &first);
-            inputs.push(first);
+            inputs.carry(first, &parent)?;
         }
         let author = restore::author_since_head(store, &self.session, &self.state);
         self.effects.snapshots.record(&before, Scope::WHOLE_TREE, author, inputs)
@@ -287,7 +314,7 @@ impl Live {
     /// Adds an `environment` input if the directory, date, branch or instructions have changed.
     fn observe_environment(&mut self, system: Option<&str>, inputs: &mut Inputs) {
         let mut warnings = Vec::new();
-        let mut environment = surroundings::observe(self.host(), &self.state, inputs, &mut warnings);
+        let mut environment = surroundings::observe(self.place(), &self.state, inputs, &mut warnings);
         if let Some(text) = system.map(str::trim) {
             environment.system = if text.is_empty() { None } else { Some(inputs.text(text)) };
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use jar_events::Text;
 use jar_events::external::{ExternalTool, ToolsListed};
 
 use super::{Handle, Inputs, Live, Update};
@@ -14,21 +15,21 @@ use crate::tools::mcp::{self, Listed, Offer, Server};
 const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
 const MAX_NAMED_OMISSIONS: usize = 3;
 
-fn event(server: &str, offer: &Offer, inputs: &mut Inputs) -> ToolsListed {
+pub(super) fn listed(server: &str, offer: &Offer, mut store: impl FnMut(&str) -> Text) -> ToolsListed {
     let tool = |tool: &Listed| ExternalTool {
         name: tool.name.clone(),
-        description: inputs.text(&tool.description),
-        parameters: inputs.text(&tool.schema),
+        description: store(&tool.description),
+        parameters: store(&tool.schema),
         only_reads: tool.only_reads(),
     };
     let tools = offer.tools.iter().map(tool).collect();
-    let instructions = offer.instructions.as_ref().map(|text| inputs.text(text));
+    let instructions = offer.instructions.as_deref().map(store);
     ToolsListed { server: server.into(), tools, instructions, is_announced: false }
 }
 
 fn send(handle: &Handle, server: &str, offer: &Offer, is_announced: bool) {
     let mut inputs = handle.inputs();
-    let event = ToolsListed { is_announced, ..event(server, offer, &mut inputs) };
+    let event = ToolsListed { is_announced, ..listed(server, offer, |text| inputs.text(text)) };
     handle.send(inputs.with(event));
     if let Some(warning) = omissions(server, offer) {
         handle.show(warning);
@@ -48,8 +49,8 @@ impl Live {
     /// Adds an input for each server whose offer differs from the record, and asks each again in the background.
     pub(super) fn observe_external_tools(&mut self, inputs: &mut Inputs) {
         let is_worker = self.state.as_worker.is_some();
-        let is_wanted = self.state.may_have_external_tools() && !self.host().config.settings.policy.is_exclusive();
-        let servers = if is_wanted { self.host().mcp_servers() } else { Vec::new() };
+        let is_wanted = self.state.may_have_external_tools() && !self.place().config.settings.policy.is_exclusive();
+        let servers = if is_wanted { self.effects.servers.mcp(self.place()) } else { Vec::new() };
         // A worker goes by what its parent was told.
         let ask = |server: &Server| if is_worker { mpsc::channel().1 } else { self.ask_again(server.clone()) };
         let asked: Vec<_> = servers.iter().map(|server| (server, server.last_offer(), ask(server))).collect();
@@ -58,7 +59,7 @@ impl Live {
             let offer =
                 known.or_else(|| answered.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
             let offer = offer.or_else(|| server.last_offer()).unwrap_or_else(|| server.remember(Offer::default()));
-            let event = event(&server.name, &offer, inputs);
+            let event = listed(&server.name, &offer, |text| inputs.text(text));
             let told = recorded.instructions.get(&server.name).copied();
             if recorded.tools_of(&server.name) != event.tools || told != event.instructions {
                 inputs.push(event);

@@ -16,7 +16,7 @@ impl Live {
     /// The file of the current revision.
     pub fn plan_file(&self) -> Option<PathBuf> {
         let plan = &self.state.plan;
-        plan.text.map(|_| self.host().store.plan_file(self.session.id(), plan.revision))
+        plan.text.map(|_| self.place().store.plan_file(self.session.id(), plan.revision))
     }
 
     /// The journal holds the plan, so a copy that cannot be written is no loss.

@@ -12,13 +12,13 @@ use jar_session::{Result, Session, codec, now_ms};
 use jar_workspace::Project;
 
 use super::{Inputs, surroundings};
-use crate::Host;
+use crate::Workplace;
 use crate::live::files::evidence::EndedCall;
 use crate::live::files::{Scope, Snapshots};
 
 /// Holds the session's lease. What it is given becomes durable together, in [`Self::close`].
 pub struct Recorder {
-    host: Host,
+    place: Workplace,
     writer: Writer,
     snapshots: Snapshots,
     state: State,
@@ -33,23 +33,23 @@ impl Recorder {
     }
 
     /// Starts the session if the store lacks it, with `source` in its header.
-    pub fn open(host: Host, source: String) -> Result<Self> {
+    pub fn open(place: Workplace, source: String) -> Result<Self> {
         let id = Self::session_id(&source);
-        let writer = if host.store.log_path(id).exists() {
-            host.store.resume(id)?
+        let writer = if place.store.log_path(id).exists() {
+            place.store.resume(id)?
         } else {
-            let header = Header::new(id, now_ms(), host.project.key(), &host.cwd);
-            host.store.create(Header { source: Some(source), ..header })?
+            let header = Header::new(id, now_ms(), place.project.key(), &place.cwd);
+            place.store.create(Header { source: Some(source), ..header })?
         };
         let session = Session::from(writer.history().clone());
         let state = session.bare_state()?;
-        let snapshots = host.snapshots(&session);
-        let inputs = Inputs::new(&host.secrets);
-        Ok(Self { host, writer, snapshots, state, inputs, records: Vec::new() })
+        let snapshots = place.snapshots(&session);
+        let inputs = Inputs::new(&place.secrets);
+        Ok(Self { place, writer, snapshots, state, inputs, records: Vec::new() })
     }
 
-    pub fn host(&self) -> &Host {
-        &self.host
+    pub fn place(&self) -> &Workplace {
+        &self.place
     }
 
     /// It lacks most of the context.
@@ -70,7 +70,7 @@ impl Recorder {
 
     /// Adds `environment`, if that differs from the record.
     pub fn observe_environment(&mut self) {
-        let now = surroundings::without_skills(&self.host, &self.state, &mut self.inputs, &mut Vec::new());
+        let now = surroundings::without_skills(&self.place, &self.state, &mut self.inputs, &mut Vec::new());
         if now != *self.state.environment {
             self.emit(now);
         }
@@ -80,9 +80,9 @@ impl Recorder {
     pub fn enter(&mut self, root: &Path) -> Result<()> {
         if self.snapshots.root != root {
             let mut project = Project::exactly_at(root)?;
-            project.git = self.host.project.git.clone();
-            let cwd = if root == self.host.root() { self.host.cwd.clone() } else { root.into() };
-            self.snapshots = Host { project, cwd, ..self.host.clone() }.snapshots(&self.snapshots.session);
+            project.git = self.place.project.git.clone();
+            let cwd = if root == self.place.root() { self.place.cwd.clone() } else { root.into() };
+            self.snapshots = Workplace { project, cwd, ..self.place.clone() }.snapshots(&self.snapshots.session);
         }
         let (diff, root) = (&mut self.state.diff, root.to_string_lossy());
         // With only one directory, which is gone, the project has moved.
@@ -100,7 +100,7 @@ impl Recorder {
         let mut events = std::mem::take(&mut self.inputs.events);
         if let (Some(call), [Event::Snapshot(snapshot)]) = (call, &mut events[..]) {
             let before = self.state.diff.left_at(&snapshot.root).unwrap_or(&self.state.diff);
-            call.judge(&self.host.project.git, self.writer.history(), before, snapshot);
+            call.judge(&self.place.project.git, self.writer.history(), before, snapshot);
         }
         let is_taken = matches!(events[..], [Event::Snapshot(_)]);
         for event in events {
@@ -119,9 +119,9 @@ impl Recorder {
 }
 
 /// Takes the lease for one append, so that a crash or an open card stays as it is.
-pub fn add_note(host: &Host, session: SessionId, about_seq: u64, text: &str) -> Result<()> {
-    let mut writer = host.store.resume(session)?;
-    let mut inputs = Inputs::new(&host.secrets);
+pub fn add_note(place: &Workplace, session: SessionId, about_seq: u64, text: &str) -> Result<()> {
+    let mut writer = place.store.resume(session)?;
+    let mut inputs = Inputs::new(&place.secrets);
     let note = Note { about_seq, text: inputs.text(text) };
     let records = [codec::to_record(now_ms(), Origin::Input, &note.into())];
     writer.append(&records, &codec::referenced_bodies(&records, &inputs.bodies))?;

@@ -21,8 +21,8 @@ use crate::models::providers::{Delta, Reply, RequestError};
 
 impl Effects {
     pub(super) fn request(&self, state: &State, seq: u64, route: &Route, body: Vec<u8>) -> Result<Finished> {
-        let (started, mut spool) = (Instant::now(), self.spools.start(seq, &self.host.secrets));
-        let reply = self.host.models.send(&route.model, body, &self.cancel, &mut |delta| {
+        let (started, mut spool) = (Instant::now(), self.spools.start(seq, &self.place.secrets));
+        let reply = self.models.send(&route.model, body, &self.cancel, &mut |delta| {
             self.handle.show(Update::Streamed(match delta {
                 Delta::Text(text) => Streamed::Text(spool.add(text)),
                 Delta::Thinking(text) => Streamed::Thinking(text.into()),
@@ -64,13 +64,13 @@ impl Effects {
 
     fn call_with_key(&self, block: &Block<String>) -> Option<CallId> {
         let Block::ToolCall { id, arguments, .. } = block else { return None };
-        if self.host.secrets.scrub(arguments) == *arguments { None } else { Some(id.clone()) }
+        if self.place.secrets.scrub(arguments) == *arguments { None } else { Some(id.clone()) }
     }
 
     pub(super) fn side_call(&self, request_seq: u64, request: &SideRequest) -> Result<Finished> {
         let (started, route) = (Instant::now(), &request.route);
         let mut outgoing = side_outgoing(request, &self.session)?;
-        let Exchange { reply, lessons } = exchange::ask(&*self.host.models, &mut outgoing, &self.cancel);
+        let Exchange { reply, lessons } = exchange::ask(&*self.models, &mut outgoing, &self.cancel);
         let (spend, model) = (spend(route, &reply, started), route.model.clone());
         let (text, failure, cause, retry_after_ms) = match reply.answer() {
             Ok(text) => (text, None, None, None),

@@ -1,10 +1,12 @@
 //! A restore in a live session: a snapshot, the writing, and a snapshot that records it.
 
 use jar_events::diff::{Author, Restore, Snapshot};
-use jar_session::{Error, Result, now_ms};
+use jar_reducers::rules::acts::{self, Act};
+use jar_session::{Result, now_ms};
 use jar_workspace::restore::Plan;
 
 use super::Live;
+use super::review::refused;
 use crate::live::files::restore::{self, Request};
 use crate::live::files::{Scope, Snapshots};
 
@@ -15,16 +17,7 @@ impl Live {
     }
 
     pub(super) fn plan_restore(&self, now: &Snapshot, request: &Request) -> Result<Plan> {
-        restore::plan(&self.host().snapshots(&self.session), &self.state.diff, now, request)
-    }
-
-    /// `done` is what cannot be done to files during a turn.
-    pub(super) fn require_rest(&self, done: &str) -> Result<()> {
-        if self.state.is_busy() {
-            let cause = format!("files cannot be {done} during a turn");
-            return Err(Error::failed(cause, "interrupt it, or wait for its end"));
-        }
-        Ok(())
+        restore::plan(&self.place().snapshots(&self.session), &self.state.diff, now, request)
     }
 
     /// `plan` is given a fresh snapshot.
@@ -33,7 +26,7 @@ impl Live {
         kind: Restore,
         plan: impl FnOnce(&Self, &Snapshot) -> Result<Plan>,
     ) -> Result<Plan> {
-        self.require_rest("restored")?;
+        acts::check(&self.state, Act::Restore).map_err(refused)?;
         let (snapshots, handle) = (self.effects.snapshots.clone(), self.handle());
         let Snapshots { store, root, session, .. } = &snapshots;
         let (_pin, _changing) = (store.lock_shared()?, snapshots.activity.begin_change());

@@ -1,12 +1,12 @@
 //! Reviewing in a live session: accepting, reverting and committing changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use jar_events::TreeId;
 use jar_events::commit::{CommitFinished, Contents};
 use jar_events::diff::{Baseline, BaselineSet, Capture, Restore};
 use jar_events::review_load::Acknowledged;
-use jar_events::settings::PairMode;
-use jar_events::{Event, TreeId};
+use jar_reducers::rules::acts::{self, Act, Refusal};
 use jar_reducers::rules::commit::trailer;
 use jar_session::changes::{Comparison, file_changes};
 use jar_session::{Error, Result};
@@ -25,7 +25,7 @@ impl Live {
         if self.state.is_busy() || diff.latest.is_none() {
             return Ok(());
         }
-        let _pin = self.host().store.lock_shared()?;
+        let _pin = self.place().store.lock_shared()?;
         let now = self.effects.snapshots.take(diff, Scope::WHOLE_TREE, diff.author_between_calls())?;
         if Some(now.capture()) == diff.latest && now.git_head.as_deref() == diff.git_head.as_deref() {
             return Ok(());
@@ -35,7 +35,7 @@ impl Live {
 
     /// Counts `only` those files as reviewed, or all, as the latest snapshot has them: that is what the user saw.
     pub fn accept(&mut self, only: Option<&[String]>) -> Result<()> {
-        self.require_rest("accepted")?;
+        acts::check(&self.state, Act::Accept).map_err(refused)?;
         self.catch_up(Baseline::Accept, only)
     }
 
@@ -43,7 +43,7 @@ impl Live {
     fn catch_up(&mut self, moved: Baseline, only: Option<&[String]>) -> Result<()> {
         let diff = &self.state.diff;
         let Some((baseline, latest)) = diff.baseline(moved).zip(diff.latest) else { return Ok(()) };
-        let (store, objects) = (&self.host().store, self.session.history());
+        let (store, objects) = (&self.place().store, self.session.history());
         let _pin = store.lock_shared()?;
         let to = match only {
             Some(paths) => {
@@ -60,8 +60,7 @@ impl Live {
     /// Undoes the session's unreviewed changes to `only` those files, or to all, as one [`Self::restore`].
     /// A file in conflict is left.
     pub fn revert(&mut self, only: Option<&[String]>) -> Result<Plan> {
-        let unreviewed = || self.state.diff.since(Baseline::Accept).keys().cloned().collect();
-        let points = self.reviewed_points(only.map_or_else(unreviewed, <[String]>::to_vec))?;
+        let points = self.reviewed_points(acts::to_revert(&self.state, only))?;
         let earliest = points.keys().next().copied().unwrap_or(self.state.seq);
         self.restore_by(Restore::To(earliest), |live, now| {
             let mut whole = Plan::default();
@@ -78,10 +77,7 @@ impl Live {
     fn reviewed_points(&self, mut paths: Vec<String>) -> Result<BTreeMap<u64, Vec<RelPath>>> {
         let mut points = BTreeMap::<_, Vec<String>>::new();
         self.session.find_back(self.state.seq, |recorded| {
-            if let Event::BaselineSet(BaselineSet { baseline: Baseline::Accept, files, .. }) = recorded.event {
-                let reviewed = paths.extract_if(.., |path| files.iter().all(|file| file.path != *path));
-                points.insert(recorded.seq, reviewed.collect());
-            }
+            points.insert(recorded.seq, acts::reverted_to(&recorded.event, &mut paths));
             paths.is_empty().then_some(())
         })?;
         points.insert(1, paths);
@@ -95,43 +91,42 @@ impl Live {
 
     /// Commits what was last proposed. git has the terminal meanwhile, so the caller must have given it up.
     pub fn commit(&mut self, message: &str) -> Result<Committed> {
-        self.require_rest("committed")?;
-        let proposal = self.state.commit.clone().ok_or_else(|| Error::usage("no commit is proposed", "run /commit"))?;
+        let contents = acts::to_commit(&self.state).map_err(refused)?;
         self.look_at_files()?;
         let trailer = trailer(self.session.id().as_str(), self.state.seq);
-        let Committed { commit, output } = self.host().git().commit(&proposal.contents, message, &trailer)?;
+        let Committed { commit, output } = self.place().git().commit(&contents, message, &trailer)?;
         let mut inputs = self.handle().inputs();
         let finished =
             CommitFinished { message: inputs.text(message), commit: commit.clone(), output: inputs.text(&output) };
         self.submit(inputs.with(finished))?;
-        Ok(Committed { commit, output: self.host().secrets.scrub(&output).into_owned() })
+        Ok(Committed { commit, output: self.place().secrets.scrub(&output).into_owned() })
     }
 
-    /// A file that was committed only in part stays to be reviewed, and so does all if git cannot tell which were.
+    /// All stays to be reviewed if git cannot tell which files were committed whole.
     pub(super) fn after_commit(&mut self, committed: Option<&Contents>) -> Result<()> {
         self.look_at_files()?;
         let Some(committed) = committed else { return Ok(()) };
-        let Ok(left) = self.host().git().uncommitted_paths() else { return Ok(()) };
-        let left: BTreeSet<_> = left.into_iter().map(String::from).collect();
-        let whole: BTreeSet<_> =
-            committed.files.iter().map(|file| &file.path).filter(|path| !left.contains(*path)).collect();
-        self.catch_up_on(Baseline::Accept, &whole)?;
-        // While the user drives, the rules have seen the new HEAD and reset the load already.
-        if self.state.pair_mode() == PairMode::HumanDriver {
-            return Ok(());
+        let Ok(left) = self.place().git().uncommitted_paths() else { return Ok(()) };
+        let left: Vec<_> = left.into_iter().map(String::from).collect();
+        for moved in [Baseline::Accept, Baseline::Checkpoint] {
+            let settled = acts::settled_by_commit(&self.state, moved, committed, &left);
+            if !settled.is_empty() {
+                self.catch_up(moved, Some(&settled))?;
+            }
         }
-        self.catch_up_on(Baseline::Checkpoint, &whole)?;
-        if self.state.review_load.points > 0 && self.state.diff.since(Baseline::Checkpoint).is_empty() {
+        if acts::commit_clears_load(&self.state) {
             self.submit(self.handle().inputs().with(Acknowledged { credit: Vec::new() }))?;
         }
         Ok(())
     }
+}
 
-    /// For those of `paths` that have changed since the baseline.
-    fn catch_up_on(&mut self, moved: Baseline, paths: &BTreeSet<&String>) -> Result<()> {
-        let changed = self.state.diff.since(moved).values().map(|file| &file.change);
-        let names = changed.flat_map(|change| [&change.path].into_iter().chain(&change.renamed_from));
-        let only: Vec<_> = names.filter(|path| paths.contains(path)).cloned().collect();
-        if only.is_empty() { Ok(()) } else { self.catch_up(moved, Some(&only)) }
-    }
+pub(super) fn refused(refusal: Refusal) -> Error {
+    let done = match refusal {
+        Refusal::NothingProposed => return Error::usage("no commit is proposed", "run /commit"),
+        Refusal::DuringTurn(Act::Accept) => "accepted",
+        Refusal::DuringTurn(Act::Restore) => "restored",
+        Refusal::DuringTurn(Act::Commit) => "committed",
+    };
+    Error::failed(format!("files cannot be {done} during a turn"), "interrupt it, or wait for its end")
 }

@@ -53,7 +53,7 @@ impl Effects {
         context: &'a Context,
         may_write: bool,
     ) -> SeenFiles<'a> {
-        let root = jar_workspace::real_or_given(self.host.root());
+        let root = jar_workspace::real_or_given(self.place.root());
         let header = self.session.history().header();
         let is_alone = header.parent.is_none() && header.owner.is_none();
         let began_ms = if is_alone { Some(header.created_ms) } else { None };

@@ -42,7 +42,7 @@ impl Effects {
             }
             handle.send(inputs);
         };
-        match self.shells.start(id, args, context, &self.host.secrets, report) {
+        match self.shells.start(id, args, context, &self.place.secrets, report) {
             Ok(()) => Outcome::ok(format!("Started shell {id}.")),
             Err(why) => Outcome::new(Status::Error, why),
         }

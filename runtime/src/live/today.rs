@@ -6,20 +6,21 @@ use std::sync::{Arc, Mutex};
 use jar_events::NewBodies;
 use jar_events::Text;
 use jar_events::environment::Environment;
-use jar_events::external::{ExternalTool, ToolsListed};
+use jar_events::external::ToolsListed;
 use jar_events::skills::{Skill, Source};
 use jar_events::workers::OwnPreset;
 use jar_journal::locked;
 use jar_reducers::rules::utterance::commands::split_own;
 
-use crate::tools::mcp::{self, Listed, Offer, Server};
-use crate::tools::skills::search::{Notes, Search};
+use super::outside::listed;
+use crate::tools::mcp::{self, Offer, Server};
+use crate::tools::skills::search::Notes;
 use crate::tools::skills::templates::Piece;
 use crate::tools::skills::{Found, Skills};
-use crate::{Cancel, Host};
+use crate::{Cancel, Servers, Workplace};
 
 pub struct Offered {
-    pub host: Host,
+    pub place: Workplace,
     skills: Skills,
     commands: Vec<Found>,
     presets: Vec<OwnPreset<String>>,
@@ -29,19 +30,19 @@ pub struct Offered {
 }
 
 impl Offered {
-    pub fn read(host: Host) -> Self {
-        let (search, mut notes) = (Search::of(&host), Notes::default());
+    pub fn read(place: Workplace, servers: &Servers) -> Self {
+        let (search, mut notes) = (place.search(), Notes::default());
         let mut commands = search.skills_and_commands(&mut notes);
         commands.retain(|found| found.source != Source::User);
         let mut presets: Vec<_> = search.presets(&mut notes).into_iter().map(|found| found.preset).collect();
         presets.retain(|preset| preset.source == Source::Project);
-        let (skills, servers) = (host.skills(), host.mcp_servers());
-        Self { host, skills, commands, presets, servers, offers: Mutex::default() }
+        let (skills, servers) = (place.search().skills(), servers.mcp(&place));
+        Self { place, skills, commands, presets, servers, offers: Mutex::default() }
     }
 
     /// `text` as it would be in a checkout at `root`.
     fn moved(&self, text: &str, root: &str) -> String {
-        self.host.secrets.scrub(&text.replace(&*self.host.root().to_string_lossy(), root)).into_owned()
+        self.place.secrets.scrub(&text.replace(&*self.place.root().to_string_lossy(), root)).into_owned()
     }
 
     /// The user's own skills and presets stay as recorded.
@@ -94,7 +95,7 @@ impl Offered {
         let answers = |found: &&Found| found.as_command().is_some_and(|it| it.answers_to(name));
         let found = exact.or_else(|| self.commands.iter().find(answers))?;
         let mut parts = vec![String::new()];
-        for piece in found.fill(arguments, self.host.root(), session_id).ok()? {
+        for piece in found.fill(arguments, self.place.root(), session_id).ok()? {
             match piece {
                 Piece::Words(words) => *parts.last_mut()? += &self.moved(&words, root),
                 Piece::Shell(_) => parts.push(String::new()),
@@ -113,17 +114,6 @@ impl Offered {
         let server = self.servers.iter().find(|server| server.name == name)?;
         let ask = || server.offer(mcp::START_TIMEOUT, &Cancel::default());
         let offer = locked(&self.offers).entry(name.into()).or_insert_with(ask).clone();
-        Some(offer.map(|offer| {
-            let mut text = |text: &str| bodies.add_text(&self.host.secrets.scrub(text));
-            let instructions = offer.instructions.as_deref().map(&mut text);
-            let tool = |tool: &Listed| ExternalTool {
-                name: tool.name.clone(),
-                description: text(&tool.description),
-                parameters: text(&tool.schema),
-                only_reads: tool.only_reads(),
-            };
-            let tools = offer.tools.iter().map(tool).collect();
-            ToolsListed { server: name.into(), tools, instructions, is_announced: false }
-        }))
+        Some(offer.map(|offer| listed(name, &offer, |text| bodies.add_text(&self.place.secrets.scrub(text)))))
     }
 }

@@ -25,11 +25,11 @@ use crate::models::images;
 use crate::platform::config::rules;
 use crate::platform::sandbox::caches::Caches;
 use crate::tools::guards::Permit;
-use crate::tools::{self, Access, Closed, Context, Outcome, web};
+use crate::tools::{self, Access, Closed, Context, Outcome, Services};
 
 impl Live {
     pub(super) fn save_rules(&mut self, allowed: Vec<String>) {
-        if let Err(error) = rules::save(&self.host().home, self.host().root(), allowed) {
+        if let Err(error) = rules::save(&self.place().home, self.place().root(), allowed) {
             let warning = format!("it is allowed for this session only: {error}; {}", error.hint());
             self.updates.push_back(Update::Warning(warning));
         }
@@ -51,7 +51,7 @@ impl Effects {
     }
 
     fn run_streaming(&self, seq: u64, id: &CallId, call: &HostCall, context: &Context) -> Outcome {
-        let mut spool = self.spools.start(seq, &self.host.secrets);
+        let mut spool = self.spools.start(seq, &self.place.secrets);
         tools::run(call, context, &mut |piece| {
             if !spool.is_full() {
                 self.handle.show(Update::Streamed(Streamed::Output { call: id.clone(), text: spool.add(piece) }));
@@ -86,12 +86,12 @@ impl Effects {
         let path = call.file_path().map(|path| tools::resolve(&context, path));
         match path.as_ref().filter(|_| outcome.status == Status::Ok) {
             Some(path) if call.may_write() => {
-                if let Some(found) = self.host.lsp().after_edit(path, &self.cancel) {
+                if let Some(found) = self.servers.lsp(&self.place).after_edit(path, &self.cancel) {
                     let text = inputs.text(&found);
                     inputs.push(Diagnosed { call: id.clone(), text });
                 }
             }
-            Some(path) => self.host.lsp().warm(path),
+            Some(path) => self.servers.lsp(&self.place).warm(path),
             None => {}
         }
         if open.is_writing() {
@@ -118,7 +118,7 @@ impl Effects {
             duration_ms,
             ..open.result(outcome.status, inputs.text(&outcome.text))
         };
-        let above = |path: PathBuf| instructions::nested(&self.host, &path);
+        let above = |path: PathBuf| instructions::nested(&self.place, &path);
         let instructions = path.map(above).unwrap_or_default();
         Ok(Finished { inputs: inputs.with(result), spool_seq: Some(seq), instructions })
     }
@@ -134,30 +134,28 @@ impl Effects {
         let waited_ms =
             self.session.find_back(state.seq, taken)?.map_or(0, |taken_ms| state.time_ms.abs_diff(taken_ms));
         let lasted = Duration::from_millis(duration_ms.saturating_add(waited_ms));
-        let ended = EndedCall { act, cwd: &self.host.cwd, lasted };
-        ended.judge(&self.host.project.git, &self.session, &state.diff, snapshot);
+        let ended = EndedCall { act, cwd: &self.place.cwd, lasted };
+        ended.judge(&self.place.project.git, &self.session, &state.diff, snapshot);
         Ok(())
     }
 
     fn run(&self, state: &State, seq: u64, id: &CallId, call: &HostCall, context: &Context) -> Outcome {
+        let Self { place, session, servers, .. } = self;
+        let (web, lsp) = (&place.config.settings.web, &servers.lsp(place));
+        let services = Services { session, state, store: &place.store, web, search: place.search(), lsp };
         match call {
             HostCall::Bash(args) if args.background.is_some() => self.start_shell(state, id, args, context.clone()),
-            HostCall::Recall(args) => tools::recall::with_parent(args, &self.session, state, &self.host.store, context),
-            HostCall::LoadSkill(skill) => self.host.skills().load(&skill.name),
-            HostCall::Lsp(args) => self.host.lsp().run(args, &self.cancel),
-            HostCall::WebFetch(args) => web::fetch(&args.url, &self.host.config.settings.web, context),
-            HostCall::WebSearch(args) => web::search(args, &self.host.config.settings.web, context),
             HostCall::External { name, arguments } => {
-                tools::mcp::call(&self.host.mcp_servers(), name, arguments, &self.cancel)
+                tools::mcp::call(&servers.mcp(place), name, arguments, &self.cancel)
             }
             HostCall::WorkerStatus(worker) => self.worker_status(state, *worker),
-            _ => self.run_streaming(seq, id, call, context),
+            _ => tools::serve(call, context, &services).unwrap_or_else(|| self.run_streaming(seq, id, call, context)),
         }
     }
 
     fn confined(&self, confinement: Confinement) -> Context {
-        let root = self.host.root();
-        let watches = &self.host.locks.watches;
+        let root = self.place.root();
+        let watches = &self.place.locks.watches;
         let guarded =
             |access| Access::Guarded { bounds: Box::new(access), root: root.to_owned(), watches: watches.clone() };
         let allowed =
@@ -174,11 +172,11 @@ impl Effects {
 
     fn within(&self, Writable { directories, spares_parent }: Writable) -> Access {
         let mut writable: Vec<PathBuf> = directories.into_iter().map(Into::into).collect();
-        let mut protected = vec![self.host.store.root().into(), self.host.home.config_dir().into()];
+        let mut protected = vec![self.place.store.root().into(), self.place.home.config_dir().into()];
         let kept = std::env::home_dir().map(|home| Caches { home: &home }.follow(&mut writable));
-        if spares_parent && let Some(parent_root) = &self.host.parent_root {
-            protected.extend([parent_root.clone()].into_iter().chain(tools::git_directory_of(self.host.root())));
-            writable.extend(self.host.own_env.get("TMPDIR").map(PathBuf::from));
+        if spares_parent && let Some(parent_root) = &self.place.parent_root {
+            protected.extend([parent_root.clone()].into_iter().chain(tools::git_directory_of(self.place.root())));
+            writable.extend(self.place.own_env.get("TMPDIR").map(PathBuf::from));
             // Not every sandbox can protect a directory below a writable one, as when the project is in `/tmp`.
             let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
             writable.retain(|directory| !protected.iter().any(|kept| real(kept).starts_with(real(directory))));
@@ -188,6 +186,6 @@ impl Effects {
     }
 
     pub(super) fn tool_context(&self) -> Context {
-        self.host.tool_context(self.cancel.clone())
+        self.place.tool_context(self.cancel.clone())
     }
 }

@@ -6,22 +6,28 @@ use jar_describe::health::{Finding, Health, ModelFinding};
 use jar_describe::setbacks::servers_words;
 use jar_describe::{figures, refusals};
 use jar_events::models::Route;
+use jar_events::settings::Policy;
 use jar_events::usage::NanoUsd;
 use jar_reducers::rules::routing::resolve::Resolver;
 
-use crate::Host;
 use crate::models::exchange::Lesson;
 use crate::models::trial::{self, Trial, Verdict};
+use crate::{ModelClient, Workplace};
 
 const AREA: &str = "models";
 
 /// `named` is a spec to try beside those of the settings. The trials run at the same time.
-pub fn try_models(host: &Host, named: Option<&str>, timeout: Duration) -> Vec<ModelFinding> {
-    let (routes, mut findings) = configured(host, named);
+pub fn try_models(
+    place: &Workplace,
+    models: &dyn ModelClient,
+    named: Option<&str>,
+    timeout: Duration,
+) -> Vec<ModelFinding> {
+    let (routes, mut findings) = configured(&place.config.settings.policy, models, named);
     let tried: Vec<_> = std::thread::scope(|scope| {
         let start = |route: &Route| {
             let route = route.clone();
-            scope.spawn(move || trial::run(&*host.models, route, timeout))
+            scope.spawn(move || trial::run(models, route, timeout))
         };
         let trials: Vec<_> = routes.iter().map(|(route, _)| start(route)).collect();
         trials.into_iter().map(|trial| trial.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
@@ -33,18 +39,21 @@ pub fn try_models(host: &Host, named: Option<&str>, timeout: Duration) -> Vec<Mo
     }
     for found in &mut findings {
         for text in found.repairs.iter_mut().chain([&mut found.finding.text]) {
-            *text = host.secrets.scrub(text).into();
+            *text = place.secrets.scrub(text).into();
         }
     }
     findings
 }
 
 /// Each route once, with what leads to it; and the specs that lead nowhere.
-fn configured(host: &Host, named: Option<&str>) -> (Vec<(Route, Vec<String>)>, Vec<ModelFinding>) {
-    let policy = &host.config.settings.policy;
+fn configured(
+    policy: &Policy,
+    models: &dyn ModelClient,
+    named: Option<&str>,
+) -> (Vec<(Route, Vec<String>)>, Vec<ModelFinding>) {
     let mut specs = Vec::from_iter(named.map(|spec| ("--model".to_owned(), spec.to_owned())));
     specs.extend(policy.roles.keys().map(|role| (format!("@{role}"), format!("@{role}"))));
-    let catalog = host.models.catalog(named.as_slice());
+    let catalog = models.catalog(named.as_slice());
     let resolver = Resolver { policy, catalog: &catalog };
     // A role that works hides a fallback that does not.
     for (role, fallbacks) in &policy.fallbacks {

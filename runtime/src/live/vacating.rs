@@ -7,10 +7,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jar_reducers::limits::MAX_SETTINGS_BYTES;
-use jar_workspace::{GitDirs, GitProgram, real_or_given};
+use jar_workspace::{GitDirs, GitProgram, Project, real_or_given};
 
 use super::worktree::SET_UP_FILES;
-use crate::Host;
 use crate::platform::read_regular;
 
 const PRESENT: &str = "jar-worktrees/present";
@@ -75,13 +74,13 @@ impl Site {
 }
 
 impl Stay {
-    /// `None` unless `host` works in a worktree that jar made.
-    pub fn in_worktree_of(host: &Host, started_in: &Path) -> Option<Self> {
-        let site = Site::at(host.root())?;
+    /// `None` unless `project` is a worktree that jar made.
+    pub fn in_worktree_of(project: &Project, started_in: &Path) -> Option<Self> {
+        let site = Site::at(&project.root)?;
         let record = File::open(site.record(PRESENT)).ok()?;
         record.lock_shared().ok()?;
         let is_occupied = real_or_given(started_in).starts_with(real_or_given(&site.root));
-        Some(Self { site, git: host.project.git.clone(), record, is_occupied })
+        Some(Self { site, git: project.git.clone(), record, is_occupied })
     }
 
     pub fn root(&self) -> &Path {

@@ -8,14 +8,13 @@ use jar_events::diff::{Baseline, BaselineSet, Capture, Snapshot};
 use jar_events::{Event, TreeId};
 use jar_reducers::State;
 use jar_reducers::state::diff::DiffState;
+use jar_session::Result;
 use jar_session::changes::{Comparison, file_changes, unseen};
-use jar_session::{Result, Session};
 use jar_workspace::Commit;
 use watcher::{Pace, Watcher};
 
 use super::effects::Effects;
 use super::{Inputs, Live, Message};
-use crate::Host;
 use crate::live::files::Scope;
 
 /// More than this is generated or vendored, and no one's work to explain.
@@ -95,7 +94,7 @@ fn look(effects: &Effects, before: &State) -> Result<Inputs> {
     effects.snapshots.record(&before.diff, Scope::WHOLE_TREE, before.diff.author_between_calls(), &mut inputs)?;
     if let Some(Event::Snapshot(snapshot)) = inputs.events.last()
         && before.counts_from_head(snapshot)
-        && let Some(baseline) = committed_baseline(&effects.host, &effects.session, snapshot)?
+        && let Some(baseline) = committed_baseline(effects, snapshot)?
     {
         inputs.push(baseline);
     }
@@ -104,18 +103,19 @@ fn look(effects: &Effects, before: &State) -> Result<Inputs> {
 
 /// The baseline that leaves all that is uncommitted in `snapshot` to be explained. `None` if nothing is, or git cannot
 /// tell. The caller holds the store's shared lock.
-fn committed_baseline(host: &Host, session: &Session, snapshot: &Snapshot) -> Result<Option<BaselineSet>> {
+fn committed_baseline(effects: &Effects, snapshot: &Snapshot) -> Result<Option<BaselineSet>> {
+    let Effects { place, session, .. } = effects;
     let (objects, now) = (session.history(), snapshot.capture());
-    let (mut paths, left_out) = (host.git().uncommitted_paths().unwrap_or_default(), unseen(objects, now)?);
+    let (mut paths, left_out) = (place.git().uncommitted_paths().unwrap_or_default(), unseen(objects, now)?);
     paths.retain(|path| !left_out.covers(path));
     let head = snapshot.git_head.as_deref().filter(|_| (1..=MAX_UNCOMMITTED_FILES).contains(&paths.len()));
-    let Some(commit) = head.and_then(|head| Commit::open(host.root(), head)) else { return Ok(None) };
+    let Some(commit) = head.and_then(|head| Commit::open(place.root(), head)) else { return Ok(None) };
     // As in a snapshot.
     let may_store = |content: &[u8]| {
         let text = String::from_utf8_lossy(content);
-        content.len() as u64 <= host.config.settings.snapshots.max_file_bytes && host.secrets.scrub(&text) == text
+        content.len() as u64 <= place.config.settings.snapshots.max_file_bytes && place.secrets.scrub(&text) == text
     };
-    let tree = commit.graft(objects, host.store.packs(), now.tree.0, &paths, may_store)?;
+    let tree = commit.graft(objects, place.store.packs(), now.tree.0, &paths, may_store)?;
     let to = Capture { tree: TreeId(tree), ..now };
     let files = file_changes(&Comparison::new(objects, to, now).raw()?);
     Ok((!files.is_empty()).then_some(BaselineSet { baseline: Baseline::Checkpoint, to, files }))

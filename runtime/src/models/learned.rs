@@ -1,8 +1,6 @@
 //! The repairs that have worked, kept for later sessions. It is a cache: without it, each is learned again.
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -13,7 +11,7 @@ use jar_journal::{Store, locked};
 use serde::{Deserialize, Serialize};
 
 use crate::platform::config::Home;
-use crate::platform::{Readers, replace_whole};
+use crate::platform::{Readers, read_cache, replace_whole};
 
 /// Servers mend their ways, and only another try shows that.
 const LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
@@ -36,8 +34,7 @@ impl Learned {
     }
 
     fn read(&self) -> BTreeMap<String, Entry> {
-        let stored = std::fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut models: BTreeMap<String, Entry> = stored.unwrap_or_default();
+        let mut models: BTreeMap<String, Entry> = read_cache(&self.path).unwrap_or_default();
         models.retain(|_, entry| (0..LIFETIME_SECONDS).contains(&now_seconds().saturating_sub(entry.since_seconds)));
         models
     }
@@ -58,7 +55,7 @@ impl Learned {
         let known = &mut models.entry(key(url, model)).or_insert(fresh).repairs;
         known.retain(|repair| !repairs.contains(repair));
         known.extend(repairs);
-        DirBuilder::new().recursive(true).mode(0o700).create(self.path.parent().expect("it lies in a directory"))?;
+        jar_journal::create_private_dir(self.path.parent().expect("it lies in a directory"))?;
         replace_whole(&self.path, &serde_json::to_vec(models)?, Readers::Owner)
     }
 }

@@ -22,6 +22,7 @@ use jar_events::models::ModelId;
 use jar_events::repair::Repair;
 use jar_events::routing::Catalog;
 use jar_events::settings::Settings;
+use jar_reducers::rules::routing::slot::Slot;
 
 use crate::Cancel;
 use crate::models::providers::{Delta, Reply};
@@ -31,6 +32,12 @@ pub trait ModelClient: Send + Sync {
     /// The providers, with the models that the settings and `specs` can reach. It runs no key command,
     /// and may ask the servers that they lead to for their lists.
     fn catalog(&self, specs: &[&str]) -> Catalog;
+
+    /// The catalog for listings: what every slot, the settings and `spec` can reach.
+    fn catalog_with_slots(&self, spec: Option<&str>) -> Catalog {
+        let slots: Vec<_> = Slot::all().map(|slot| slot.to_string()).collect();
+        self.catalog(&slots.iter().map(String::as_str).chain(spec).collect::<Vec<_>>())
+    }
 
     fn send(&self, model: &ModelId, body: Vec<u8>, cancel: &Cancel, on_delta: &mut dyn FnMut(Delta<'_>)) -> Reply;
 

@@ -2,6 +2,7 @@
 
 mod covers;
 mod git;
+mod tracked;
 mod withheld;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use jar_workspace::{GitProgram, real_or_given};
 pub(super) use self::covers::Covers;
 pub(super) use self::withheld::Withheld;
 use super::{Context, resolve};
-use crate::Host;
+use crate::Workplace;
 
 /// By default nothing is closed.
 #[derive(Clone, Default)]
@@ -58,7 +59,7 @@ fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-impl Host {
+impl Workplace {
     pub(crate) fn closed(&self) -> Closed {
         let home = std::env::home_dir().as_deref().map(text);
         let anchors = Anchors { root: text(self.root()), cwd: text(&self.cwd), home };
@@ -99,16 +100,11 @@ impl Host {
         Closed(Arc::new(Fences { all, anchors, original, git, scratch }))
     }
 
-    /// Whether the user's rules let a model see this file unasked. A relative path starts at the project's top.
-    pub fn may_read(&self, path: &Path) -> bool {
-        self.closed().may_read(&self.root().join(path))
-    }
-
     pub(crate) fn rule_against(&self, line: &str) -> Option<String> {
         listed::rule_against(&self.config.settings.policy.permissions, &self.closed().0.anchors, line)
     }
 
-    /// The opposite of [`Self::may_read`], for many paths.
+    /// Whether the user's rules keep a model from seeing a file unasked. A relative path starts at the project's top.
     pub(crate) fn closed_in_project(&self) -> impl Fn(&Path) -> bool {
         let closed = self.closed();
         move |path| !closed.may_read(&self.root().join(path))

@@ -8,13 +8,11 @@ mod errors;
 pub mod guards;
 mod image;
 mod legacy;
-pub mod lsp;
 pub(crate) mod mcp;
 mod miss;
 mod names;
 mod notebook;
 mod output;
-pub(crate) mod recall;
 pub mod servers;
 pub mod shells;
 pub(crate) mod skills;
@@ -24,7 +22,6 @@ pub(crate) mod terminal;
 mod tests;
 pub(crate) mod text;
 mod walk;
-pub(crate) mod web;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -37,9 +34,12 @@ use errors::cannot;
 pub(crate) use errors::plainly;
 pub use image::{sendable_image, whole_image};
 use jar_events::message::Image;
+use jar_events::settings::WebSettings;
 use jar_events::tools::Status;
-use jar_reducers::tools::args::{FindArgs, GrepArgs, HostCall, LsArgs};
-use jar_session::Secrets;
+use jar_journal::Store;
+use jar_reducers::State;
+use jar_reducers::tools::args::HostCall;
+use jar_session::{Secrets, Session};
 pub(crate) use names::{resolve, resolve_exactly};
 pub(crate) use output::{cut_output, excerpt};
 pub use stand_ins::Mask;
@@ -70,6 +70,16 @@ pub struct Context {
     pub closed: Closed,
     /// Held from reading a file to replacing it, so that parallel calls cannot undo each other.
     pub write_lock: Arc<Mutex<()>>,
+}
+
+/// What a live session has for its tools.
+pub(crate) struct Services<'a> {
+    pub session: &'a Session,
+    pub state: &'a State,
+    pub store: &'a Store,
+    pub web: &'a WebSettings,
+    pub search: skills::search::Search<'a>,
+    pub lsp: &'a lsp::Lsp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,9 +139,18 @@ pub(crate) fn collected(text: &str, secrets: &Secrets) -> Outcome {
 type ToolResult = Result<Outcome, String>;
 
 /// Each tool that the list marks `by run` has a module of its name here.
-macro_rules! standalone_tools {
-    ($($module:ident $variant:ident $run:ident)*) => {
+macro_rules! host_tools {
+    ($($module:ident $variant:ident $run:ident)*; $($served:ident $served_variant:ident $serve:ident)*) => {
         $(mod $module;)*
+        $(pub mod $served;)*
+
+        /// `None` for a call that needs no services.
+        pub(crate) fn serve(call: &HostCall, context: &Context, services: &Services<'_>) -> Option<Outcome> {
+            match call {
+                $(HostCall::$served_variant(args) => Some($served::$serve(args, context, services)),)*
+                _ => None,
+            }
+        }
 
         fn run_standalone(call: &HostCall, context: &Context) -> ToolResult {
             match call {
@@ -141,7 +160,7 @@ macro_rules! standalone_tools {
         }
     };
 }
-jar_reducers::with_standalone_tools!(standalone_tools);
+jar_reducers::with_host_tools!(host_tools);
 
 /// Performs a call, blocking until it ends. `on_output` receives a command's output as it is written.
 pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) -> Outcome {
@@ -153,19 +172,9 @@ pub fn run(call: &HostCall, context: &Context, on_output: &mut dyn FnMut(&str)) 
     }
     let result = match call {
         HostCall::Bash(args) => bash::run(args, context, on_output).map_err(plainly),
-        // It reads a session rather than the machine, so whoever holds the session answers it.
-        HostCall::WorkerStatus(_) | HostCall::Merge(_) => Err("There are no workers here.".into()),
-        HostCall::Recall(_) => {
-            Err("There is no history to recall here. Read the file or run the command again.".into())
-        }
         _ => run_standalone(call, context),
     };
-    let path = match call {
-        HostCall::Grep(GrepArgs { path, .. })
-        | HostCall::Find(FindArgs { path, .. })
-        | HostCall::Ls(LsArgs { path, .. }) => path.as_deref(),
-        _ => call.file_path(),
-    };
+    let path = call.path();
     match result {
         Ok(outcome) => {
             path.and_then(|path| names::respelling(context, path)).into_iter().fold(outcome, Outcome::noting)

@@ -6,7 +6,6 @@ use jar_events::message::{Block, Image};
 use jar_events::tools::{Status, ToolResult};
 use jar_events::{Bodies, Event, MissingBody, Recorded, Text};
 use jar_hash::Hash;
-use jar_journal::Store;
 use jar_reducers::State;
 use jar_reducers::state::context::budget::Budget;
 use jar_reducers::state::conversation::Item;
@@ -16,7 +15,7 @@ use jar_reducers::tools::catalog;
 use jar_session::{Session, encode};
 
 use crate::Cancel;
-use crate::tools::{Context, Outcome, closed};
+use crate::tools::{Context, Outcome, Services, closed};
 
 const NAME: &str = "recall";
 const MAX_PAGE_BYTES: usize = 20_000;
@@ -66,18 +65,13 @@ struct Call {
 }
 
 /// A worker also recalls from its parent, as that stands now.
-pub(crate) fn with_parent(
-    args: &RecallArgs,
-    session: &Session,
-    state: &State,
-    store: &Store,
-    context: &Context,
-) -> Outcome {
+pub(super) fn run(args: &RecallArgs, context: &Context, services: &Services<'_>) -> Outcome {
+    let Services { session, state, store, .. } = *services;
     let (own, is_search) =
-        (run(args, session, state, context), args.call_id.as_deref().is_none_or(|id| id.trim().is_empty()));
+        (recall(args, session, state, context), args.call_id.as_deref().is_none_or(|id| id.trim().is_empty()));
     let from_parent = || {
         let parent = Session::open(store, session.history().header().owner?).ok()?;
-        Some(run(args, &parent, &parent.state_at(parent.head_seq()).ok()?, context))
+        Some(recall(args, &parent, &parent.state_at(parent.head_seq()).ok()?, context))
             .filter(|found| found.status == Status::Ok)
     };
     let found = match (state.as_worker.is_some() && (is_search || own.status != Status::Ok)).then(from_parent).flatten()
@@ -88,7 +82,7 @@ pub(crate) fn with_parent(
     Outcome { text: context.closed.withheld_from_history(context.cwd.clone()).without(&found.text), ..found }
 }
 
-fn run(args: &RecallArgs, session: &Session, state: &State, context: &Context) -> Outcome {
+fn recall(args: &RecallArgs, session: &Session, state: &State, context: &Context) -> Outcome {
     let past = Past { session, state, cancel: &context.cancel, context };
     // Models fill the arguments that they do not need with "" or 0.
     let [call_id, query] = [&args.call_id, &args.query].map(|text| text.as_deref().map(str::trim));

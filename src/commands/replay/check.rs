@@ -38,7 +38,7 @@ pub(super) fn run(
     let mut rules =
         CheckOptions { overrides: recorded_overrides(context)?, today: None, allow_redacted: options.allow_redacted };
     if options.current_prompts {
-        rules.today = Some(Today::read(launch::session_host(context, &context.cwd)?));
+        rules.today = Some(Today::read(launch::session_host(context, &context.cwd)?.place));
     }
     let outcome = suite::run(context, references, suite, "check", |located, target| {
         match (jar_replay::check(located, &rules, &jar_reducers::decide)?, target) {

@@ -3,14 +3,11 @@
 //! The driver makes those requests and records the calls with the answer, so a check repeats none of them.
 
 use crate::state::message::ToolSpec;
-use crate::tools::catalog;
+use crate::tools::TOOLS;
 use crate::wording::{self, Phrase};
 
-const TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
-
 pub fn tools() -> Vec<ToolSpec> {
-    let declared = TOOLS.into_iter().filter_map(catalog::named);
-    let specs = declared.map(|tool| ToolSpec {
+    let specs = TOOLS.iter().filter(|tool| tool.is_for_reviewers).map(|tool| ToolSpec {
         name: tool.name.into(),
         description: tool.description.into(),
         parameters: tool.schema().to_string(),
@@ -30,8 +27,9 @@ pub enum Remark<'a> {
 
 impl Remark<'_> {
     pub fn words(self) -> String {
+        let names: Vec<_> = TOOLS.iter().filter(|tool| tool.is_for_reviewers).map(|tool| tool.name).collect();
         match self {
-            Self::Unusable => wording::own(Phrase::ReadingUnusable { tools: &TOOLS.join(", ") }),
+            Self::Unusable => wording::own(Phrase::ReadingUnusable { tools: &names.join(", ") }),
             Self::OffLimits(path) => wording::own(Phrase::ReadingOffLimits { path }),
             Self::Enough => wording::own(Phrase::ReadingEnough),
         }

@@ -8,24 +8,7 @@ use regex::Regex;
 use crate::State;
 use crate::rules::permissions::listed;
 use crate::tools::args::{Call, HostCall};
-
-/// Each of jar's tools with the names that Claude Code has, or once had, for it.
-const CLAUDE_NAMES: [(&str, &[&str]); 14] = [
-    ("bash", &["Bash"]),
-    ("read", &["Read"]),
-    ("write", &["Write"]),
-    ("edit", &["Edit", "MultiEdit"]),
-    ("grep", &["Grep"]),
-    ("find", &["Glob"]),
-    ("ls", &["LS"]),
-    ("lsp", &["LSP"]),
-    ("web_fetch", &["WebFetch"]),
-    ("web_search", &["WebSearch"]),
-    ("load_skill", &["Skill"]),
-    ("delegate", &["Agent", "Task"]),
-    ("ask", &["AskUserQuestion"]),
-    ("plan_submit", &["ExitPlanMode"]),
-];
+use crate::tools::catalog;
 
 pub enum Matcher<'a> {
     Any,
@@ -59,8 +42,7 @@ impl<'a> Matcher<'a> {
 pub(super) fn names_of<'a>(tool: &'a str, call: Option<&Call>) -> Vec<&'a str> {
     // `shell` starts commands too.
     let acts_as = if matches!(call, Some(Call::Host(HostCall::Bash(_)))) { "bash" } else { tool };
-    let known = CLAUDE_NAMES.iter().find(|(own, _)| *own == acts_as);
-    let mut names = known.map_or_else(Vec::new, |(_, names)| names.to_vec());
+    let mut names = catalog::named(acts_as).map_or_else(Vec::new, |tool| tool.claude_names.to_vec());
     if matches!(call, Some(Call::Host(HostCall::Edit(edit))) if edit.path.ends_with(".ipynb")) {
         names.push("NotebookEdit");
     }

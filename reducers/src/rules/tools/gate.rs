@@ -23,7 +23,14 @@ pub(super) enum Ruling {
 /// The user's rules come first, and no mode or grant outweighs them.
 pub(super) fn rule_on(step: &mut Step, open: &OpenCall, call: &Call) -> Ruling {
     let objection = listed::objection(&step.state, &open.name, call);
-    let caution = match objection.or_else(|| listed::unenforced(&step.state, call)) {
+    let mut objection = objection.or_else(|| listed::unenforced(&step.state, call));
+    if objection.is_none()
+        && let Some(caution) = listed::through_git(&step.state, call)
+    {
+        step.correct(Correction::UncheckedGitAsks);
+        objection = Some(Objection::Caution(caution));
+    }
+    let caution = match objection {
         Some(Objection::Denied(rule)) => return Ruling::Refuse(step.say(Phrase::RuleDenied { rule: &rule })),
         Some(Objection::Caution(caution)) if !open.is_permitted => caution,
         _ => return by_mode(step, open, call),

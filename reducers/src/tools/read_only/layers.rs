@@ -126,7 +126,7 @@ fn starts_others(words: &[Option<String>]) -> bool {
     matches!(words, [Some(program), arguments @ ..] if may_run_others(program, arguments))
 }
 
-fn writes_no_file(redirection: &str) -> bool {
+pub(super) fn writes_no_file(redirection: &str) -> bool {
     let bare = redirection.trim_start_matches(|first: char| first.is_ascii_digit()).replace(' ', "");
     is_among(&bare, ">/dev/null &>/dev/null >>/dev/null </dev/null >&1 >&2")
 }

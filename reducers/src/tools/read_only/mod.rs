@@ -3,6 +3,7 @@
 mod expand;
 mod follow;
 mod forms;
+pub(crate) mod git_contents;
 mod inspection;
 pub(crate) mod layers;
 pub mod programs;

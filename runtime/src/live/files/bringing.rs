@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jar_events::diff::Snapshot;
-use jar_events::{Event, Recorded};
+use jar_events::{Bodies, Event, Recorded};
 use jar_hash::Hash;
 use jar_session::Result;
 use jar_session::library::Arrivals;
@@ -162,7 +162,8 @@ fn base(
     let shared = heads.iter().rev().take(MAX_COMMITS_TRIED).find(is_contained);
     let mut note = None;
     if let Some(head) = point.git_head.as_ref().filter(|head| shared != Some(head)) {
-        let branch = point.git_branch.as_ref().map(|branch| format!(" of {branch}")).unwrap_or_default();
+        let branch = point.git_branch.as_ref().and_then(|name| name.spelled(|text| of.session.text(text).ok()));
+        let branch = branch.map(|branch| format!(" of {branch}")).unwrap_or_default();
         note = Some(format!("the session was at commit {head:.7}{branch}, which HEAD lacks: check it out if you can"));
     }
     let Some(commit) = shared.and_then(|head| Commit::open(&of.root, head)) else {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jar_events::diff::{Author, Restore, Snapshot};
+use jar_events::{Bodies, BranchName};
 use jar_session::Result;
 use jar_session::changes::snapshot_at;
 use jar_workspace::RelPath;
@@ -19,7 +20,7 @@ const MAX_COMMITS_NAMED: usize = 10;
 pub(super) struct Checkout {
     pub root: String,
     head: Option<String>,
-    branch: Option<String>,
+    branch: Option<BranchName>,
 }
 
 impl Checkout {
@@ -32,9 +33,9 @@ impl Checkout {
         self.root == now.root || !Path::new(&self.root).exists()
     }
 
-    fn in_words(&self) -> String {
+    fn in_words(&self, bodies: &dyn Bodies) -> String {
         match &self.branch {
-            Some(branch) => format!("branch {branch}"),
+            Some(branch) => format!("branch {}", branch.spelled(|text| bodies.text(text).unwrap_or("unknown".into()))),
             None => format!("a detached HEAD at {:.7}", self.head.as_deref().unwrap_or_default()),
         }
     }
@@ -52,7 +53,7 @@ impl GitState {
     pub(super) fn since(snapshots: &Snapshots, restore: Restore, moves: &[Move], now: &Snapshot) -> Result<Self> {
         let (session, git) = (&snapshots.session, &snapshots.options.git);
         let Some(repository) = Repository::at(Path::new(&now.root), git) else { return Ok(Self::default()) };
-        let mut judge = Judge { repository, now: Checkout::of(now), known: BTreeMap::new() };
+        let mut judge = Judge { repository, bodies: session, now: Checkout::of(now), known: BTreeMap::new() };
         // A switch that the user made before the session went on has no bearing on what the session did then.
         let began = moves.iter().find(|made| made.by != Author::Outside).map(|made| &made.from);
         let mut state = Self::default();
@@ -88,13 +89,14 @@ impl GitState {
     }
 }
 
-struct Judge {
+struct Judge<'a> {
     repository: Repository,
+    bodies: &'a dyn Bodies,
     now: Checkout,
     known: BTreeMap<Checkout, bool>,
 }
 
-impl Judge {
+impl Judge<'_> {
     fn objection(&mut self, then: &Checkout) -> Option<Reason> {
         if !self.known.contains_key(then) {
             self.known.insert(then.clone(), self.has_switched(then));
@@ -102,7 +104,7 @@ impl Judge {
         if !self.known[then] {
             return None;
         }
-        Some(Reason::OtherBranch { then: then.in_words(), now: self.now.in_words() })
+        Some(Reason::OtherBranch { then: then.in_words(self.bodies), now: self.now.in_words(self.bodies) })
     }
 
     fn has_switched(&self, then: &Checkout) -> bool {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use jar_events::diff::{Author, Baseline, Capture, Doubt, Skipped, Snapshot, SnapshotFailed};
-use jar_events::{Blob, TreeId};
+use jar_events::{Blob, BranchName, TreeId};
 use jar_journal::{Objects, Store, locked};
 use jar_reducers::state::diff::DiffState;
 use jar_session::changes::{Comparison, file_changes};
@@ -101,7 +101,7 @@ impl Snapshots {
             unseen: now.unseen,
             root: root.into_owned(),
             git_head: taken.git.head,
-            git_branch: taken.git.branch,
+            git_branch: taken.git.branch.map(|name| BranchName::Inline(self.secrets.scrub(&name).into_owned())),
             by,
             private: (whole.tree != now.tree).then_some(whole.tree),
             private_unseen: whole.unseen,

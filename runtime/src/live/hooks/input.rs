@@ -49,7 +49,7 @@ impl HookInput {
         let json = json!({
             "session_id": session.id(),
             "transcript_path": transcript.as_ref().map(|path| path.to_string_lossy()).unwrap_or_default(),
-            "cwd": effects.host.cwd.to_string_lossy(),
+            "cwd": effects.place.cwd.to_string_lossy(),
             "permission_mode": permission_mode(state),
             "hook_event_name": started.event,
         });

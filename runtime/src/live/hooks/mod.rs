@@ -61,7 +61,7 @@ impl Answer {
 impl Live {
     /// Adds an input if the hooks differ from the record.
     pub(super) fn observe_hooks(&mut self, inputs: &mut Inputs) {
-        let config = self.host().config.clone();
+        let config = self.place().config.clone();
         let record = |hook: &OwnHook| Hook {
             id: hook.id,
             event: hook.event,
@@ -73,9 +73,9 @@ impl Live {
         if hooks != *self.state.hooks.set {
             inputs.push(HooksSet { hooks });
         }
-        if let ([first, others @ ..], None) = (&config.hooks.missed[..], &self.host().parent_root) {
+        if let ([first, others @ ..], None) = (&config.hooks.missed[..], &self.place().parent_root) {
             let warning = jar_describe::hooks::left_out(first, others.len());
-            self.updates.push_back(Update::Warning(self.host().secrets.scrub(&warning).into_owned()));
+            self.updates.push_back(Update::Warning(self.place().secrets.scrub(&warning).into_owned()));
         }
     }
 }
@@ -91,7 +91,7 @@ impl Effects {
     fn run_hooks(&self, state: &State, running: &RunningHooks, ids: &[Hash]) -> Result<Inputs> {
         let (event, input) = (running.started.event, HookInput::of(self, state, running)?);
         let mut hooks: Vec<&OwnHook> = Vec::new();
-        for hook in self.host.config.hooks.in_force.iter().filter(|hook| ids.contains(&hook.id)) {
+        for hook in self.place.config.hooks.in_force.iter().filter(|hook| ids.contains(&hook.id)) {
             if hooks.iter().all(|earlier| earlier.line() != hook.line()) {
                 hooks.push(hook);
             }
@@ -155,9 +155,9 @@ impl Effects {
     ) {
         let command = hooks.iter().map(|hook| hook.command.as_str()).collect::<Vec<_>>().join("\n");
         let act = Act::Host(HostCall::Bash(BashArgs { command, timeout: None, unsandboxed: true, background: None }));
-        let ended = EndedCall { act, cwd: &self.host.cwd, lasted: started.elapsed() };
-        ended.judge(&self.host.project.git, &self.session, before, snapshot);
-        snapshot.uncertain.retain(|path| input.written != Some(self.host.root().join(path)));
+        let ended = EndedCall { act, cwd: &self.place.cwd, lasted: started.elapsed() };
+        ended.judge(&self.place.project.git, &self.session, before, snapshot);
+        snapshot.uncertain.retain(|path| input.written != Some(self.place.root().join(path)));
     }
 
     fn run_side_by_side(&self, hooks: &[&OwnHook], input: &HookInput) -> Vec<Answer> {
@@ -175,24 +175,24 @@ impl Effects {
     fn answer_of(&self, hook: &OwnHook, input: &HookInput, cancel: &Cancel) -> Answer {
         let (started, json) = (Instant::now(), input.json.to_string());
         let ran = if let Some(post) = &hook.post {
-            http::post(hook, post, &json, &self.host, cancel)
+            http::post(hook, post, &json, &self.place.config, cancel)
         } else if let Some(script) = self.changed_script(hook) {
             Err(format!("{script} has changed since it was trusted; the user can read it, run `jar trust` and resume"))
         } else {
             self.run_hook(hook, &json, cancel).map_err(|error| format!("it cannot be started: {error}"))
         };
-        Answer { said: Said::of(hook, hook.event, ran, &self.host.secrets), duration_ms: elapsed_ms(started) }
+        Answer { said: Said::of(hook, hook.event, ran, &self.place.secrets), duration_ms: elapsed_ms(started) }
     }
 
     /// A worker's own files may lack an ignored script.
     fn project_of_hooks(&self) -> &Path {
-        self.host.parent_root.as_deref().unwrap_or(self.host.root())
+        self.place.search().root
     }
 
     /// The model can edit a script in mid-session, and a hook would run it outside the sandbox.
     fn changed_script(&self, hook: &OwnHook) -> Option<String> {
         let (trusted, project) = (hook.scripts.as_ref()?, self.project_of_hooks());
-        let mut named = [project, &self.host.cwd].into_iter().flat_map(|base| scripts::named_by(hook, project, base));
+        let mut named = [project, &self.place.cwd].into_iter().flat_map(|base| scripts::named_by(hook, project, base));
         named.find(|script| !trusted.contains(script)).map(|script| script.name)
     }
 
@@ -203,16 +203,16 @@ impl Effects {
         stdin.rewind()?;
         let project = self.project_of_hooks();
         let mut command = self.command_of(hook, project);
-        command.envs(&self.host.config.command_env).envs(&self.host.own_env);
+        command.envs(&self.place.config.command_env).envs(&self.place.own_env);
         command
-            .current_dir(&self.host.cwd)
+            .current_dir(&self.place.cwd)
             .env(PROJECT_VARIABLE, project)
             .env("JAR_SESSION", self.session.id().as_str());
         process::capture_reading(command, stdin.into(), hook.timeout, cancel)
     }
 
     fn command_of(&self, hook: &OwnHook, project: &Path) -> Command {
-        let programs = self.host.programs();
+        let programs = self.place.programs();
         let Some(args) = &hook.args else {
             let mut shell = programs.command(if programs.find("bash").is_some() { "bash" } else { "sh" });
             shell.args(["-c", &hook.command]);

@@ -36,7 +36,7 @@ pub(super) fn rows(effects: &Effects, state: &State) -> Result<Vec<Value>> {
     for row in &mut rows {
         gather_texts(&mut row["message"]["content"], &mut texts);
     }
-    let local = redact::Local { keys: effects.host.secrets.all(), directories: vec![effects.host.root().into()] };
+    let local = redact::Local { keys: effects.place.secrets.all(), directories: vec![effects.place.root().into()] };
     redact::mask_for_sending(&mut texts, session, &local);
 
     let mut parent = Value::Null;
@@ -45,7 +45,7 @@ pub(super) fn rows(effects: &Effects, state: &State) -> Result<Vec<Value>> {
         row["parentUuid"] = std::mem::replace(&mut parent, row["uuid"].clone());
         row["sessionId"] = state.as_worker.as_ref().map_or_else(|| json!(session.id()), |worker| json!(worker.parent));
         row["isSidechain"] = json!(state.as_worker.is_some());
-        row["cwd"] = json!(effects.host.cwd.to_string_lossy());
+        row["cwd"] = json!(effects.place.cwd.to_string_lossy());
     }
     Ok(rows)
 }

@@ -15,10 +15,10 @@ use jar_session::Secrets;
 use places::Wanted;
 use reader::{Reader, Trust};
 
-use crate::Host;
 use crate::platform::config::{Consent, Home};
 use crate::tools::skills::search::{Notes, Search};
 use crate::tools::walker;
+use crate::{ModelClient, Workplace};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstructionFile {
@@ -28,17 +28,17 @@ pub struct InstructionFile {
 }
 
 /// From the most general to the most specific. Of those that wait for a file to be touched, only the `known`.
-pub(super) fn discover(host: &Host, known: &[String], warnings: &mut Vec<String>) -> Vec<InstructionFile> {
-    let mut reader = read_all(host, known);
+pub(super) fn discover(place: &Workplace, known: &[String], warnings: &mut Vec<String>) -> Vec<InstructionFile> {
+    let mut reader = read_all(place, known);
     warnings.append(&mut reader.notes.problems);
     reader.files
 }
 
-fn read_all<'a>(host: &'a Host, known: &[String]) -> Reader<'a> {
-    let mut reader = Reader::of(host);
-    reader.users(host.home.config_dir(), Wanted::Known(known));
-    reader.above(Search::of(host).root, Wanted::Known(known));
-    reader.project(&host.cwd, Wanted::Known(known));
+fn read_all<'a>(place: &'a Workplace, known: &[String]) -> Reader<'a> {
+    let mut reader = Reader::of(place);
+    reader.users(place.home.config_dir(), Wanted::Known(known));
+    reader.above(place.search().root, Wanted::Known(known));
+    reader.project(&place.cwd, Wanted::Known(known));
     reader
 }
 
@@ -50,11 +50,11 @@ pub fn of_project(root: &Path, known: &[String], secrets: &Secrets) -> Vec<Instr
 }
 
 /// What applies once `touched` is: the files of the directories that lead to it, and the rules whose paths it matches.
-pub fn nested(host: &Host, touched: &Path) -> Vec<InstructionFile> {
+pub fn nested(place: &Workplace, touched: &Path) -> Vec<InstructionFile> {
     // What is there from the start is read too, so that no import or link brings it again under another name.
-    let mut reader = read_all(host, &[]);
+    let mut reader = read_all(place, &[]);
     let from_start = reader.files.len();
-    let touched = jar_workspace::real_or_given(&host.root().join(touched));
+    let touched = jar_workspace::real_or_given(&place.root().join(touched));
     reader.waiting_rules(&touched);
     reader.below(&touched, Wanted::Touching(&touched));
     reader.files.split_off(from_start)
@@ -82,16 +82,16 @@ fn recorded_path(root: &Path, path: &Path) -> String {
 }
 
 /// The instructions, skills, commands and presets that are loaded, and those that are left out.
-pub fn inventory(host: &Host) -> Vec<Entry> {
-    let mut reader = read_all(host, &[]);
+pub fn inventory(place: &Workplace, models: &dyn ModelClient) -> Vec<Entry> {
+    let mut reader = read_all(place, &[]);
     reader.note_waiting_rules();
-    let (mut notes, search) = (reader.notes, Search::of(host));
+    let (mut notes, search) = (reader.notes, place.search());
     for found in search.skills_and_commands(&mut notes) {
-        notes.entries.extend(found.reservations(&host.config.consent));
+        notes.entries.extend(found.reservations(&place.config.consent));
     }
     for found in search.presets(&mut notes) {
         let Some(spec) = found.preset.model.as_deref().filter(|spec| *spec != "inherit") else { continue };
-        let resolver = Resolver { policy: &host.config.settings.policy, catalog: &host.models.catalog(&[spec]) };
+        let resolver = Resolver { policy: &place.config.settings.policy, catalog: &models.catalog(&[spec]) };
         if let Err(problem) = resolver.resolve(spec).first() {
             let entry = Entry::loaded(Kind::Preset, format!("`model` of {}", found.preset.name), &found.origin);
             notes.entries.push(entry.left_out(format!("{problem}, so its context's role is used")));

@@ -14,7 +14,7 @@ use jar_workspace::real_or_given;
 
 use super::places::Scoped;
 use super::{InstructionFile, markdown, recorded_path};
-use crate::Host;
+use crate::Workplace;
 use crate::platform::config::{Ask, Consent};
 use crate::tools::Closed;
 use crate::tools::skills::front_matter::Document;
@@ -75,10 +75,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(super) fn of(host: &'a Host) -> Self {
-        let mut reader = Self::new(host.root(), &host.secrets, Trust::Given(&host.config.consent));
-        reader.closed = host.closed();
-        for file in &host.config.claude_settings {
+    pub(super) fn of(place: &'a Workplace) -> Self {
+        let mut reader = Self::new(place.root(), &place.secrets, Trust::Given(&place.config.consent));
+        reader.closed = place.closed();
+        for file in &place.config.claude_settings {
             let patterns = file.get("claudeMdExcludes").and_then(|list| list.as_array());
             for pattern in patterns.into_iter().flatten().filter_map(|pattern| pattern.as_str()) {
                 match Glob::new(pattern) {

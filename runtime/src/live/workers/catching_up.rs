@@ -36,7 +36,7 @@ impl Live {
 
     fn unheard_of_own(&self, worker: &Worker) -> Option<Unheard> {
         let id = worker_session_id(self.session.id(), worker);
-        let session = Session::open(&self.host().store, id).ok()?;
+        let session = Session::open(&self.place().store, id).ok()?;
         let own_head = worker.head.as_ref().filter(|head| head.session == id.to_string());
         let after_seq = own_head.map_or(session.inherited_seq(), |head| head.seq);
         Some(Unheard { last_seq: session.head_seq(), after_seq, session })
@@ -44,7 +44,7 @@ impl Live {
 
     /// Two journals share nothing but the clock, so a worker stands where it was at the time of the branch point.
     fn unheard_of_inherited(&self, worker: &Worker) -> Option<Unheard> {
-        let (store, after_seq) = (&self.host().store, worker.head.as_ref()?.seq);
+        let (store, after_seq) = (&self.place().store, worker.head.as_ref()?.seq);
         let mut fork = self.session.fresh_fork().ok()??;
         let session = self.session.worker(worker).ok()?;
         let (owner, mut seq) = (session.history().header().owner?, fork.seq);

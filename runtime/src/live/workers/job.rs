@@ -13,9 +13,9 @@ use jar_session::{Result, Session, now_ms};
 
 use super::worker_session_id;
 use super::worktree::Worktree;
-use crate::Host;
 use crate::live::effects::Effects;
-use crate::live::{Live, open};
+use crate::live::{Live, Waker, open};
+use crate::{Host, Workplace};
 
 pub(super) struct Job {
     pub parent: Effects,
@@ -38,12 +38,12 @@ impl Job {
     }
 
     pub(super) fn worktree(&self) -> Worktree {
-        Worktree::of(&self.parent.host.store, self.session_id())
+        Worktree::of(&self.parent.place.store, self.session_id())
     }
 
     /// Its own journal, or the point in another branch's from which this branch goes on.
     fn past(&self) -> Result<Option<(Session, u64)>> {
-        let (store, id) = (&self.parent.host.store, self.session_id());
+        let (store, id) = (&self.parent.place.store, self.session_id());
         if store.log_path(id).exists() {
             return Session::open(store, id).map(|session| Some((session.clone(), session.head_seq())));
         }
@@ -52,14 +52,14 @@ impl Job {
         Ok(inherited.map(|part| (part.session, part.seq)))
     }
 
-    pub(super) fn host(&self, in_worktree: bool) -> Result<Host> {
-        let Effects { host, session, .. } = &self.parent;
-        let host = Host { parent_root: Some(host.root().into()), waker: None, ..host.clone() };
+    pub(super) fn place(&self, in_worktree: bool) -> Result<Workplace> {
+        let Effects { place, session, .. } = &self.parent;
+        let place = Workplace { parent_root: Some(place.root().into()), ..place.clone() };
         if !in_worktree {
-            return Ok(host);
+            return Ok(place);
         }
         let past = self.past_state()?.unwrap_or_default();
-        self.worktree().enter(host, session, &self.worker.assignment, &past.diff)
+        self.worktree().enter(place, session, &self.worker.assignment, &past.diff)
     }
 
     fn past_state(&self) -> Result<Option<State>> {
@@ -81,28 +81,31 @@ impl Job {
             return Ok(worktree.inventory().is_kept);
         }
         let (Some(base), Some(end)) = (task.base, self.recorded()?.or(task.base)) else { return Ok(false) };
-        Ok(worktree.has_own_commits(task, &self.parent.host.project.git)
+        Ok(worktree.has_own_commits(task, &self.parent.place.project.git)
             || !worktree.loose(objects, base, end, &BTreeSet::new())?.is_empty())
     }
 
-    pub(super) fn take_session(&self, host: Host) -> Result<Live> {
+    pub(super) fn take_session(&self, place: Workplace, waker: Option<Waker>) -> Result<Live> {
         let (id, parent) = (self.session_id(), &self.parent.session);
-        let header =
-            Header { owner: Some(parent.id()), ..Header::new(id, now_ms(), self.parent.host.project.key(), &host.cwd) };
+        let header = Header {
+            owner: Some(parent.id()),
+            ..Header::new(id, now_ms(), self.parent.place.project.key(), &place.cwd)
+        };
         let (writer, state) = match self.past()? {
-            Some((own, _)) if own.id() == id => (open::resume(&host.store, id)?, own.state_at(own.head_seq())?),
+            Some((own, _)) if own.id() == id => (open::resume(&place.store, id)?, own.state_at(own.head_seq())?),
             Some((other, seq)) => (
-                host.store.branch(Header { parent: Some(other.history().point(seq)?), ..header })?,
+                place.store.branch(Header { parent: Some(other.history().point(seq)?), ..header })?,
                 other.state_at(seq)?,
             ),
-            None if self.worker.assignment.context == Context::Fresh => (host.store.create(header)?, State::default()),
+            None if self.worker.assignment.context == Context::Fresh => (place.store.create(header)?, State::default()),
             // The parent's state is at hand, so a fork reads none of its history.
             None => {
                 let fork = parent.history().point(self.parent_state.seq)?;
-                (host.store.create(Header { parent: Some(fork), ..header })?, self.parent_state.clone())
+                (place.store.create(Header { parent: Some(fork), ..header })?, self.parent_state.clone())
             }
         };
-        let mut live = Live::new(host, writer, state);
+        let (models, servers) = (self.parent.models.clone(), self.parent.servers.clone());
+        let mut live = Live::new(Host { place, models, servers, waker }, writer, state);
         if live.state().as_worker.is_none() {
             let from = parent.point(self.worker.started_seq)?;
             let mut inputs = live.handle().inputs();

@@ -52,16 +52,16 @@ impl Effects {
     }
 
     fn try_merge(&self, state: &State, worker: WorkerId, session: Session, theirs: &State) -> Result<Merged> {
-        let worktree = Worktree::of(&self.host.store, session.id());
+        let worktree = Worktree::of(&self.place.store, session.id());
         let (base, end, now) = (theirs.diff.baseline(Baseline::Start), theirs.diff.latest, state.diff.latest);
         let (Some(base), Some(end), Some(now)) = (base, end, now) else {
             let mut carried = Carried::default();
-            if !inventory::is_untouched(&worktree.inventory(), &worktree.root, &self.host.project.git) {
+            if !inventory::is_untouched(&worktree.inventory(), &worktree.root, &self.place.project.git) {
                 carried.kept.push("the changes that someone else made there".into());
             }
             return self.conclude(worker, &worktree, &[], carried).map(Ok);
         };
-        let _pin = self.host.store.lock_shared()?;
+        let _pin = self.place.store.lock_shared()?;
         let mut changes = Comparison::new(&session, base, end).changes(&theirs.diff)?;
         // A file that came to light later may have changed before it did, unless it was seen to be made.
         let mut late: BTreeSet<RelPath> = theirs.diff.revealed.keys().filter_map(|path| path.parse().ok()).collect();
@@ -76,7 +76,7 @@ impl Effects {
             owner: Owner::Ours,
         };
         let steps: Vec<_> = changes.iter().map(reverse).collect();
-        let paths: Vec<_> = changes.iter().map(|change| self.host.root().join(change.path.as_path())).collect();
+        let paths: Vec<_> = changes.iter().map(|change| self.place.root().join(change.path.as_path())).collect();
         // Its files may be ignored ones, which the parent's scan has not looked at.
         let (hidden, scope) = (unseen(&session, now)?, files::Scope { scan: false, paths: &paths });
         let is_hidden = changes.iter().any(|change| hidden.covers(&change.path));
@@ -89,9 +89,9 @@ impl Effects {
         }
         // Other events may be appended meanwhile, so no event can stand for "done": a crash always rolls back.
         files::restore::apply(&self.snapshots, objects, &plan, u64::MAX)?.commit()?;
-        let mut carried = worktree.carry(&loose, &late, self.host.root());
+        let mut carried = worktree.carry(&loose, &late, self.place.root());
         let task = state.workers.by_id.get(&worker).map(|worker| &worker.assignment);
-        if task.is_some_and(|task| worktree.has_own_commits(task, &self.host.project.git)) {
+        if task.is_some_and(|task| worktree.has_own_commits(task, &self.place.project.git)) {
             carried.kept.push("the commits that it made there, which are on no branch".into());
         }
         self.conclude(worker, &worktree, &changes, carried).map(Ok)

@@ -112,7 +112,7 @@ impl Live {
     /// The worktrees with changes that are neither applied nor discarded.
     pub fn preserved_worktrees(&self) -> Vec<(WorkerId, std::path::PathBuf)> {
         let preserved = |worker: &Worker| {
-            let worktree = Worktree::of(&self.host().store, worker_session_id(self.session.id(), worker));
+            let worktree = Worktree::of(&self.place().store, worker_session_id(self.session.id(), worker));
             let has_changes = worker.holds_worktree() || worktree.inventory().is_kept;
             if has_changes && worktree.root.exists() { Some((worker.id(), worktree.root)) } else { None }
         };
@@ -122,9 +122,9 @@ impl Live {
     /// A throwaway copy is written again from its snapshots if its worker goes on, so none outlives the run.
     pub(super) fn remove_copies(&self) {
         for worker in self.state.workers.by_id.values().filter(|worker| worker.assignment.context == Context::Copy) {
-            let copy = Worktree::of(&self.host().store, worker_session_id(self.session.id(), worker));
+            let copy = Worktree::of(&self.place().store, worker_session_id(self.session.id(), worker));
             if copy.root.exists() {
-                copy.withdraw(self.host().root());
+                copy.withdraw(self.place().root());
             }
         }
     }

@@ -112,12 +112,12 @@ impl Runner {
             Task::RemoveWorktree => {
                 self.close()?;
                 let worktree = job.worktree();
-                job.parent.host.lsp().stop_below(&worktree.root);
+                job.parent.servers.lsp(&job.parent.place).stop_below(&worktree.root);
                 // What cannot be looked through stays too.
                 if self.must_keep_worktree(&job).unwrap_or(true) {
                     let _ = worktree.keep();
                 } else {
-                    worktree.withdraw(job.parent.host.root());
+                    worktree.withdraw(job.parent.place.root());
                 }
             }
         }
@@ -134,15 +134,14 @@ impl Runner {
                 report_failure(&parent, id, &format!("it did not start within {seconds} s, and is still {stage}"));
             }
         });
-        let (mut host, signals) = (job.host(job.worker.has_own_files())?, self.signals.clone());
-        host.waker = Some(Arc::new(move || drop(signals.send(Signal::Wake))));
+        let (place, signals) = (job.place(job.worker.has_own_files())?, self.signals.clone());
         *locked(&stage) = "opening its session";
-        let mut live = job.take_session(host)?;
+        let mut live = job.take_session(place, Some(Arc::new(move || drop(signals.send(Signal::Wake)))))?;
         let max_cost_nano_usd = job.parent_state.cost_left();
         let model = live.state().route.is_none().then(|| job.worker.assignment.model.clone());
         let choices = Choices { model, limits: Limits { max_cost_nano_usd, max_turns: None }, ..Choices::default() };
         let at = Some(live.session().point(live.state().seq)?);
-        let worktree = job.worker.holds_worktree().then(|| live.host().root().to_string_lossy().into_owned());
+        let worktree = job.worker.holds_worktree().then(|| live.place().root().to_string_lossy().into_owned());
         let reported = WorkerReported { worker: id, at, report: Report::Started { worktree } };
         job.parent.handle.send(job.parent.handle.inputs().with(reported));
         live.begin(&choices, first)?;
@@ -153,7 +152,7 @@ impl Runner {
 
     fn surrender(&mut self, job: &Job) -> Result<(Session, State)> {
         self.close()?;
-        let mut live = job.take_session(job.host(true)?)?;
+        let mut live = job.take_session(job.place(true)?, None)?;
         live.begin(&Choices { files_only: true, ..Choices::default() }, job.parent.handle.inputs())?;
         let handed = (live.session().clone(), live.state().clone());
         live.close().map(|()| handed)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use jar_workspace::{GitProgram, Project, Unseen, checkout, each_file, real_or_gi
 use super::inventory::{self, Inventory, paths_in};
 use super::lending::lend;
 use super::relocation::Relocation;
-use crate::{Host, platform};
+use crate::{Workplace, platform};
 
 const WORKTREES: &str = "worktrees";
 const INVENTORIES: &str = "worktree-inventories";
@@ -59,24 +59,30 @@ impl Worktree {
         self.save(&Inventory { is_kept: true, ..self.inventory() })
     }
 
-    /// The parent's `host`, moved into the worktree. `own` holds the worker's snapshots.
-    pub(super) fn enter(&self, host: Host, parent: &Session, task: &Assignment, own: &DiffState) -> Result<Host> {
+    /// The parent's `place`, moved into the worktree. `own` holds the worker's snapshots.
+    pub(super) fn enter(
+        &self,
+        place: Workplace,
+        parent: &Session,
+        task: &Assignment,
+        own: &DiffState,
+    ) -> Result<Workplace> {
         let (root, mark) = (&self.root, &self.unfinished_mark);
         let cannot =
             |error| Error::failed(format!("cannot make {}: {error}", root.display()), "check the store's disk");
         if mark.exists() || !root.exists() {
-            self.withdraw(host.root());
+            self.withdraw(place.root());
         }
         if let Some(files) = own.latest.or(task.base).filter(|_| !root.exists()) {
-            let _pin = host.store.lock_shared()?;
+            let _pin = place.store.lock_shared()?;
             platform::create_private(mark).map_err(cannot)?;
             let (objects, head) = (&parent.history().for_restoring(u64::MAX), task.git_head.as_deref());
-            checkout::branch_into(objects, files.tree.0, &unseen(objects, files)?, &host.project, head, root)?;
+            checkout::branch_into(objects, files.tree.0, &unseen(objects, files)?, &place.project, head, root)?;
             let is_pristine = task.base.is_some_and(|base| base.tree == files.tree);
-            let places = Relocation { from: host.root(), to: &real_or_given(root) };
+            let places = Relocation { from: place.root(), to: &real_or_given(root) };
             let ignored = unseen(objects, task.base.unwrap_or(files))?;
-            let lent = lend(places, &ignored, &host.own_directories()).map_err(cannot)?;
-            let inventory = inventory::take(root, &host.project.git, &paths_in(objects, files)?, lent, is_pristine);
+            let lent = lend(places, &ignored, &place.own_directories()).map_err(cannot)?;
+            let inventory = inventory::take(root, &place.project.git, &paths_in(objects, files)?, lent, is_pristine);
             self.save(&Inventory { is_throwaway: task.context == Context::Copy, ..inventory }).map_err(cannot)?;
             if let Some(whole) = latest_kept(parent.history(), own) {
                 self.add_ignored(objects, whole, &ignored, cannot)?;
@@ -84,15 +90,15 @@ impl Worktree {
             std::fs::remove_file(mark).map_err(cannot)?;
         }
         let mut project = Project::exactly_at(root)?;
-        project.git = host.project.git.clone();
-        let inside = host.cwd.strip_prefix(host.root()).map(|below| project.root.join(below));
+        project.git = place.project.git.clone();
+        let inside = place.cwd.strip_prefix(place.root()).map(|below| project.root.join(below));
         let cwd = inside.ok().filter(|cwd| cwd.is_dir()).unwrap_or_else(|| project.root.clone());
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let places = Relocation { from: host.root(), to: &project.root };
+        let places = Relocation { from: place.root(), to: &project.root };
         let mut own_env = places.environment(&inherited.collect(), &cwd);
-        self.add_temporary(&host, &mut own_env).map_err(cannot)?;
-        Ok(Host { project, cwd, own_env, ..host })
+        self.add_temporary(&place, &mut own_env).map_err(cannot)?;
+        Ok(Workplace { project, cwd, own_env, ..place })
     }
 
     /// Writes the small ignored files that the worker had made itself, which only its `whole` snapshot holds.
@@ -121,11 +127,11 @@ impl Worktree {
 
     /// A worker may not write to a temporary directory that overlaps the project, or holds jar's files. Otherwise it
     /// keeps the usual one, whose path is short enough for sockets.
-    fn add_temporary(&self, host: &Host, own_env: &mut BTreeMap<String, String>) -> io::Result<()> {
+    fn add_temporary(&self, place: &Workplace, own_env: &mut BTreeMap<String, String>) -> io::Result<()> {
         let usual = real_or_given(&std::env::temp_dir());
-        let holds_own = host.own_directories().iter().any(|own| own.starts_with(&usual));
-        if holds_own || host.root().starts_with(&usual) || usual.starts_with(host.root()) {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.temporary)?;
+        let holds_own = place.own_directories().iter().any(|own| own.starts_with(&usual));
+        if holds_own || place.root().starts_with(&usual) || usual.starts_with(place.root()) {
+            jar_journal::create_private_dir(&self.temporary)?;
             own_env.insert("TMPDIR".into(), real_or_given(&self.temporary).to_string_lossy().into_owned());
         }
         Ok(())

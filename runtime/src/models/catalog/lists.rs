@@ -1,8 +1,6 @@
 //! When a server is asked for its models, and where its answer is kept. A list that fails is no error.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -18,7 +16,7 @@ use super::provider::Provider;
 use crate::Cancel;
 use crate::models::providers::{self, Endpoint};
 use crate::platform::config::Home;
-use crate::platform::{Readers, replace_whole};
+use crate::platform::{Readers, read_cache, replace_whole};
 
 const NEAR_TIMEOUT: Duration = Duration::from_secs(1);
 const HOSTED_TIMEOUT: Duration = Duration::from_secs(2);
@@ -119,12 +117,11 @@ impl Lists {
     }
 
     fn read(&self, endpoint: &Endpoint) -> Stored {
-        let bytes = std::fs::read(self.path(endpoint)).unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        read_cache(&self.path(endpoint)).unwrap_or_default()
     }
 
     fn write(&self, endpoint: &Endpoint, stored: &Stored) -> std::io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
+        jar_journal::create_private_dir(&self.directory)?;
         replace_whole(&self.path(endpoint), &serde_json::to_vec(stored)?, Readers::Owner)
     }
 

@@ -6,9 +6,10 @@ use jar_session::Result;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
+use crate::Cancel;
 use crate::models::HttpModels;
 use crate::models::providers::Endpoint;
-use crate::{Cancel, Host};
+use crate::models::setup::Setup;
 
 pub struct Upstream {
     pub route: Route,
@@ -17,8 +18,8 @@ pub struct Upstream {
 
 impl Upstream {
     /// The first model that `spec` leads to under the user's settings.
-    pub fn find(host: &Host, spec: &str) -> Result<Self> {
-        let models = HttpModels::new(host.home.clone(), host.config.settings.clone(), host.secrets.clone());
+    pub fn find(setup: &Setup<'_>, spec: &str) -> Result<Self> {
+        let models = HttpModels::new(setup.home.clone(), setup.config.settings.clone(), setup.secrets.clone());
         Ok(Self { route: models.route(spec)?, models })
     }
 

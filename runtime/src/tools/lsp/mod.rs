@@ -17,6 +17,7 @@ use client::Client;
 use jar_journal::locked;
 use jar_reducers::limits::MAX_LSP_FILE_BYTES;
 pub(crate) use languages::{Language, languages};
+pub(super) use query::run;
 
 use crate::Cancel;
 use crate::platform::config::Loaded;

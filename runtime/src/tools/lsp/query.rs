@@ -10,7 +10,7 @@ use super::client::{Client, uri};
 use super::render::{self, Renderer};
 use super::{Lsp, install, read};
 use crate::Cancel;
-use crate::tools::{self, Outcome};
+use crate::tools::{self, Context, Outcome, Services};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const INDEXING_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,18 +27,18 @@ struct Query<'a> {
     cancel: &'a Cancel,
 }
 
-impl Lsp {
-    pub(crate) fn run(&self, args: &LspArgs, cancel: &Cancel) -> Outcome {
-        if let Some(why) = tools::closed::refusal(&HostCall::Lsp(args.clone()), &self.context) {
-            return Outcome::failed(why, cancel);
-        }
-        match self.answer(args, cancel) {
-            Ok(lines) if lines.is_empty() => Outcome::ok("Nothing was found."),
-            Ok(lines) => tools::collected(&render::at_most(MAX_LINES, lines).join("\n"), &self.context.secrets),
-            Err(why) => Outcome::failed(why, cancel),
-        }
+pub(in crate::tools) fn run(args: &LspArgs, context: &Context, services: &Services<'_>) -> Outcome {
+    if let Some(why) = tools::closed::refusal(&HostCall::Lsp(args.clone()), context) {
+        return Outcome::failed(why, &context.cancel);
     }
+    match services.lsp.answer(args, &context.cancel) {
+        Ok(lines) if lines.is_empty() => Outcome::ok("Nothing was found."),
+        Ok(lines) => tools::collected(&render::at_most(MAX_LINES, lines).join("\n"), &context.secrets),
+        Err(why) => Outcome::failed(why, &context.cancel),
+    }
+}
 
+impl Lsp {
     fn answer(&self, args: &LspArgs, cancel: &Cancel) -> Result<Vec<String>, String> {
         let named = tools::resolve(&self.context, &args.path);
         let language = self

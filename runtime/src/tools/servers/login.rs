@@ -12,6 +12,7 @@ use rmcp::transport::auth::{AuthError, AuthorizationManager, OAuthClientConfig};
 
 use super::oauth::{self, REQUEST_TIMEOUT};
 use super::vault::{Saved, Vault};
+use crate::Cancel;
 use crate::models::chatgpt::{Logout, Progress};
 use crate::models::providers::is_this_machine;
 use crate::models::setup::Setup;
@@ -19,7 +20,6 @@ use crate::platform::callback::{Arrival, Callback, Port, parameter};
 use crate::platform::config::Home;
 use crate::platform::config::servers::OAuthClient;
 use crate::platform::network::{self, Network};
-use crate::{Cancel, Host};
 
 /// Claude Code's name for it.
 const CLIENT_SECRET_VARIABLE: &str = "MCP_CLIENT_SECRET";
@@ -77,12 +77,12 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     /// The answer may come to the loopback port, or as a line of `pasted`.
     pub fn begin(
-        host: &'a Host,
+        setup: Setup<'a>,
         name: &'a str,
         client: &OAuthClient,
         pasted: impl Read + Send + 'static,
     ) -> Result<Self> {
-        let remote = Remote::named(host.setup(), name)?;
+        let remote = Remote::named(setup, name)?;
         if oauth::has_own_authorization(remote.settings) {
             return Err(Error::usage(
                 format!("`{name}` has an Authorization header"),
@@ -168,8 +168,8 @@ async fn register(
 }
 
 /// Erases the tokens, and then asks for them to be revoked.
-pub fn log_out(host: &Host, name: &str) -> Result<Logout> {
-    let remote = Remote::named(host.setup(), name)?;
+pub fn log_out(setup: Setup<'_>, name: &str) -> Result<Logout> {
+    let remote = Remote::named(setup, name)?;
     let vault = remote.vault();
     if matches!(vault.read(), Ok(None)) {
         return Ok(Logout::WasSignedOut);

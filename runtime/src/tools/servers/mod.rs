@@ -9,12 +9,13 @@ use std::time::Duration;
 use jar_describe::count;
 use jar_describe::health::{Finding, Health};
 use jar_describe::inventory::{Entry, Kind};
+use jar_session::Secrets;
 pub use login::{Attempt, log_out};
 use serde::Serialize;
 
-use crate::Host;
 use crate::platform::config::servers::key_of;
 use crate::tools::mcp::Server;
+use crate::{Servers, Workplace};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 const AREA: &str = "MCP servers";
@@ -38,11 +39,11 @@ pub enum Status {
 }
 
 impl Status {
-    fn of(server: &Server, host: &Host) -> Self {
+    fn of(server: &Server, secrets: &Secrets) -> Self {
         match server.list(ANSWER_TIMEOUT) {
             Ok(tools) => Self::Connected { tools: tools.len() },
             Err(why) if why.contains(&oauth::command(&server.name)) => Self::WantsSignIn { why },
-            Err(why) => Self::Failed { why: host.secrets.one_line(&why, usize::MAX) },
+            Err(why) => Self::Failed { why: secrets.one_line(&why, usize::MAX) },
         }
     }
 
@@ -56,16 +57,16 @@ impl Status {
 }
 
 /// Starts each server that is in use, and asks it for its tools.
-pub fn standings(host: &Host) -> Vec<Standing> {
-    let servers = host.mcp_servers();
+pub fn standings(place: &Workplace, servers: &Servers) -> Vec<Standing> {
+    let servers = servers.mcp(place);
     let standing = |entry: &Entry| {
         let status = match (&entry.left_out, servers.iter().find(|server| server.name == entry.name)) {
-            (None, Some(server)) => Status::of(server, host),
+            (None, Some(server)) => Status::of(server, &place.secrets),
             (why, _) => Status::LeftOut { why: why.clone().unwrap_or_default() },
         };
         Standing { name: entry.name.clone(), from: entry.from.clone(), status }
     };
-    let entries = host.config.inventory.iter().filter(|entry| entry.kind == Kind::McpServer);
+    let entries = place.config.inventory.iter().filter(|entry| entry.kind == Kind::McpServer);
     let (in_use, left_out): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.left_out.is_none());
     let mut all: Vec<_> = std::thread::scope(|scope| {
         let asked: Vec<_> = in_use.into_iter().map(|entry| scope.spawn(|| standing(entry))).collect();
@@ -76,12 +77,12 @@ pub fn standings(host: &Host) -> Vec<Standing> {
 }
 
 /// Of one that is in use. What it lists is remembered for the next session.
-pub fn status_of(host: &Host, name: &str) -> Option<Status> {
-    host.mcp_servers().iter().find(|server| server.name == name).map(|server| Status::of(server, host))
+pub fn status_of(place: &Workplace, servers: &Servers, name: &str) -> Option<Status> {
+    servers.mcp(place).iter().find(|server| server.name == name).map(|server| Status::of(server, &place.secrets))
 }
 
 /// `/mcp` on a screen.
-pub fn examine(host: &Host) -> Vec<Finding> {
+pub fn examine(place: &Workplace, servers: &Servers) -> Vec<Finding> {
     let finding = |standing: &Standing| {
         let Standing { name, status, .. } = standing;
         let (verdict, fix) = match status {
@@ -97,7 +98,7 @@ pub fn examine(host: &Host) -> Vec<Finding> {
         };
         Finding { area: AREA, verdict, text: standing.line(), fix }
     };
-    let mut findings: Vec<_> = standings(host).iter().map(finding).collect();
+    let mut findings: Vec<_> = standings(place, servers).iter().map(finding).collect();
     if findings.is_empty() {
         findings.push(Finding { area: AREA, verdict: Health::Note, text: NONE.into(), fix: None });
     }
@@ -105,8 +106,8 @@ pub fn examine(host: &Host) -> Vec<Finding> {
 }
 
 /// `/mcp` without one.
-pub fn summary(host: &Host) -> String {
-    let lines: Vec<_> = standings(host).iter().map(|standing| format!("\n- {}", standing.line())).collect();
+pub fn summary(place: &Workplace, servers: &Servers) -> String {
+    let lines: Vec<_> = standings(place, servers).iter().map(|standing| format!("\n- {}", standing.line())).collect();
     if lines.is_empty() { format!("{AREA}: {NONE}") } else { format!("{AREA}:{}", lines.concat()) }
 }
 

@@ -9,19 +9,12 @@ use std::time::Duration;
 
 use jar_reducers::limits::MAX_SIGN_IN_BYTES;
 use rmcp::transport::auth::{AuthError, CredentialRefreshGuard, CredentialStore, StoredCredentials};
-use serde::{Deserialize, Serialize};
 
 use crate::platform::{Readers, create_private, read_regular, replace_whole};
 
 const LOCK_POLL: Duration = Duration::from_millis(25);
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Saved {
-    pub credentials: StoredCredentials,
-    /// `Secrets` knows a token by the end of its name.
-    #[serde(rename = "client_secret_token")]
-    pub client_secret: Option<String>,
-}
+pub(super) type Saved = jar_events::sign_in::ServerSignIn<StoredCredentials>;
 
 /// One server's place in the file. It goes by the URL, so another server of the same name gets no token.
 #[derive(Clone)]

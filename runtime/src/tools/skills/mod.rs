@@ -13,7 +13,6 @@ use jar_describe::inventory::Kind;
 use jar_events::skills::Source;
 use jar_events::tools::Status;
 use jar_reducers::plain::one_line;
-use jar_session::Secrets;
 use search::{File, Maker, Named, Notes, Search, checked_name};
 use templates::Template;
 
@@ -113,6 +112,13 @@ impl Found {
 }
 
 impl Search<'_> {
+    pub(crate) fn skills(self) -> Skills {
+        let mut notes = Notes::default();
+        let mut skills = self.skills_and_commands(&mut notes);
+        skills.retain(|skill| skill.is_for_model);
+        Skills { skills, problems: notes.problems }
+    }
+
     /// By precedence: the project's, the user's, and jar's own. Within each, a skill comes before a command.
     pub(crate) fn skills_and_commands(self, notes: &mut Notes) -> Vec<Found> {
         let mut all: Vec<_> = self.find::<Skill>(Kind::Skill, notes).into_iter().map(|skill| skill.0).collect();
@@ -137,14 +143,6 @@ fn bundled(name: &str, text: &str) -> File {
 }
 
 impl Skills {
-    pub(crate) fn find(root: &Path, config_dir: &Path, secrets: &Secrets) -> Self {
-        let mut notes = Notes::default();
-        let mut skills = Search { root, config_dir, secrets }.skills_and_commands(&mut notes);
-        skills.retain(|skill| skill.is_for_model);
-        Self { skills, problems: notes.problems }
-    }
-
-    /// The `load_skill` tool.
     pub(crate) fn load(&self, name: &str) -> Outcome {
         match self.skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(name.trim())) {
             Some(skill) => {

@@ -4,6 +4,7 @@ use jar_describe::inventory::{Entry, Kind};
 use jar_events::workers::{Context, OwnPreset};
 use jar_reducers::plain::one_line;
 use jar_reducers::state::external::TOOL_PREFIX;
+use jar_reducers::tools::catalog;
 
 use super::DESCRIPTION_COLUMNS;
 use super::front_matter::Document;
@@ -74,21 +75,15 @@ fn in_jars_names(written: &[String], reservations: &mut Vec<(String, &'static st
     let mut names = Vec::new();
     for tool in written {
         let (name, has_scope) = tool.split_once('(').map_or((&**tool, false), |(name, _)| (name, true));
+        let declared = catalog::for_preset(name);
         let ours: &[&str] = match &*name.to_lowercase().replace('_', "") {
             _ if name == "*" || name.starts_with(TOOL_PREFIX) => &[name],
-            "read" | "notebookread" => &["read"],
-            "write" => &["write"],
-            "edit" | "multiedit" | "notebookedit" => &["edit"],
-            "bash" => &["bash"],
-            "grep" => &["grep"],
+            "notebookread" => &["read"],
+            "notebookedit" => &["edit"],
             "glob" | "find" => &["find", "ls"],
-            "ls" => &["ls"],
-            "lsp" => &["lsp"],
-            "webfetch" => &["web_fetch"],
-            "websearch" => &["web_search"],
             // Every worker has a task list.
             "todo" | "todowrite" => continue,
-            _ => &[],
+            _ => declared.as_slice(),
         };
         if ours.is_empty() {
             reservations.push((tool.clone(), "a worker has no such tool"));

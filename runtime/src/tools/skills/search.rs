@@ -9,7 +9,6 @@ use jar_reducers::limits::{MAX_COMMANDS, MAX_FOLDER_ENTRIES, MAX_SKILLS};
 use jar_session::Secrets;
 use jar_workspace::real_or_given;
 
-use crate::Host;
 use crate::platform::config::json_file::claude_dir;
 use crate::platform::entries;
 use crate::tools::text::read_guidance;
@@ -86,13 +85,7 @@ pub(crate) struct Search<'a> {
     pub secrets: &'a Secrets,
 }
 
-impl<'a> Search<'a> {
-    /// A worker's worktree may lack what is ignored, so it is the parent's files that are searched.
-    pub(crate) fn of(host: &'a Host) -> Self {
-        let root = host.parent_root.as_deref().unwrap_or(host.root());
-        Self { root, config_dir: host.home.config_dir(), secrets: &host.secrets }
-    }
-
+impl Search<'_> {
     /// By precedence, with one of each name.
     pub(super) fn find<T: Named>(self, kind: Kind, notes: &mut Notes) -> Vec<T> {
         let (mut found, most) = (Vec::<T>::new(), if kind == Kind::Command { MAX_COMMANDS } else { MAX_SKILLS });

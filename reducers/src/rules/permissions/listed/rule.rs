@@ -2,31 +2,12 @@
 
 use super::glob::{PathGlob, text_matches};
 use super::parameter::Parameter;
-use crate::tools::catalog;
+use crate::tools::read_only::ToolVerdict;
+use crate::tools::{TOOLS, catalog};
 
 const MCP: &str = "mcp__";
 /// How much of a long name is left before the hash that ends it.
 const KEPT_NAME_BYTES: usize = 56;
-/// Claude Code's tools, each with jar's that do the same.
-const TOOLS: [(&str, &str); 17] = [
-    ("Bash", "bash shell"),
-    ("Read", "read grep find ls lsp"),
-    ("Grep", "grep"),
-    ("Glob", "find"),
-    ("LS", "ls"),
-    ("LSP", "lsp"),
-    ("Edit", "edit write"),
-    ("MultiEdit", "edit"),
-    ("Write", "write"),
-    ("WebFetch", "web_fetch"),
-    ("WebSearch", "web_search"),
-    ("Agent", "delegate"),
-    ("Task", "delegate"),
-    ("Skill", "load_skill"),
-    ("TodoWrite", "todo"),
-    ("AskUserQuestion", "ask"),
-    ("ExitPlanMode", "plan_submit"),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -112,13 +93,16 @@ impl Rule {
             return Ok(Self { text: text.to_owned(), list, target });
         }
         let specifier = if list == List::Allow { specifier } else { without_main_field(&kind, specifier) };
+        let declared = TOOLS.iter().find(|tool| tool.names().any(|name| name.eq_ignore_ascii_case(&kind)));
+        // A path says all about a call whose outcome depends on the files alone.
+        let on_files = declared.and_then(|tool| if tool.is_repeatable { Some(tool.class) } else { None });
         let target = match kind.as_str() {
             "unsandboxed" => Target::Unsandboxed(with_arguments(specifier)),
             "notebookedit" if specifier == "*" => Target::Path(Use::Edit, "*.ipynb".into()),
             _ if specifier == "*" => Target::Tools(tool_pattern(tool, list)?),
             "bash" | "shell" => Target::Command(with_arguments(specifier)),
-            "read" | "grep" | "glob" | "find" | "ls" => path(Use::Read, specifier)?,
-            "edit" | "write" | "multiedit" | "notebookedit" => path(Use::Edit, specifier)?,
+            _ if on_files == Some(ToolVerdict::Reads) => path(Use::Read, specifier)?,
+            _ if on_files == Some(ToolVerdict::Changes) || kind == "notebookedit" => path(Use::Edit, specifier)?,
             "webfetch" => {
                 let host = specifier.strip_prefix("domain:").ok_or(Unusable::Specifier)?;
                 Target::Host(host.trim().trim_end_matches('.').to_lowercase())
@@ -174,9 +158,8 @@ impl Rule {
 }
 
 pub(super) fn names_tool(pattern: &str, name: &str) -> bool {
-    let does_the_same =
-        |(theirs, own): &(&str, &str)| text_matches(pattern, theirs) && own.split(' ').any(|own| own == name);
-    text_matches(pattern, name) || TOOLS.iter().any(does_the_same) || is_hashed_form(name, pattern)
+    let does_the_same = catalog::named(name).is_some_and(|tool| tool.names().any(|it| text_matches(pattern, it)));
+    text_matches(pattern, name) || does_the_same || is_hashed_form(name, pattern)
 }
 
 /// `Bash(command:rm *)` can only mean `Bash(rm *)`.
@@ -197,7 +180,7 @@ fn tool_pattern(name: &str, list: List) -> Result<String, Unusable> {
     if list == List::Allow && server.unwrap_or(name).contains('*') {
         return Err(Unusable::TooWide);
     }
-    let is_known = name.contains('*') || catalog::named(name).is_some() || TOOLS.iter().any(|(tool, _)| *tool == name);
+    let is_known = name.contains('*') || TOOLS.iter().any(|tool| tool.names().any(|known| known == name));
     let Some(server) = server else {
         return if is_known { Ok(name.to_owned()) } else { Err(Unusable::UnknownTool) };
     };

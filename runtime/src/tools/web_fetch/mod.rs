@@ -1,34 +1,33 @@
-//! `web_fetch` and `web_search`.
+//! The `web_fetch` tool, by whose means `web_search` gets its pages too.
 
 mod address;
-mod readable;
-pub(crate) mod search;
+pub(super) mod readable;
 
 use std::time::{Duration, Instant};
 
 use jar_events::settings::WebSettings;
 use jar_reducers::limits::{MAX_PAGE_BYTES, MAX_PAGE_CHARS, MAX_REDIRECTS};
 use jar_reducers::plain::without_escapes;
+use jar_reducers::tools::args::WebFetchArgs;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, StatusCode, Url};
-pub(crate) use search::search;
 
 use crate::Cancel;
 use crate::platform::network::{self, Network};
-use crate::tools::{Context, Outcome};
+use crate::tools::{Context, Outcome, Services};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; jar/", env!("CARGO_PKG_VERSION"), ")");
 
-struct Page {
+pub(super) struct Page {
     /// After any redirects.
-    url: Url,
-    content_type: String,
-    body: Vec<u8>,
+    pub url: Url,
+    pub content_type: String,
+    pub body: Vec<u8>,
 }
 
-pub(crate) fn fetch(address: &str, settings: &WebSettings, context: &Context) -> Outcome {
-    let address = address.trim();
+pub(super) fn run(args: &WebFetchArgs, context: &Context, services: &Services<'_>) -> Outcome {
+    let (address, settings) = (args.url.trim(), services.web);
     let url = Url::parse(&if address.contains("://") { address.to_owned() } else { format!("https://{address}") });
     let url = url.map_err(|error| format!("it is no URL: {error}"));
     conclude(url.and_then(|url| content(url, address, settings, context)), &format!("Cannot fetch {address}"), context)
@@ -50,7 +49,7 @@ fn content(url: Url, address: &str, settings: &WebSettings, context: &Context) -
     }
 }
 
-fn conclude(text: Result<String, String>, failure: &str, context: &Context) -> Outcome {
+pub(super) fn conclude(text: Result<String, String>, failure: &str, context: &Context) -> Outcome {
     let text = match text {
         Ok(text) => context.secrets.scrub(&without_escapes(&text)).into_owned(),
         Err(why) => return Outcome::failed(format!("{failure}: {why}."), &context.cancel),
@@ -61,7 +60,7 @@ fn conclude(text: Result<String, String>, failure: &str, context: &Context) -> O
 }
 
 /// `refusal` is asked before each request.
-fn get(
+pub(super) fn get(
     mut url: Url,
     allowed: &[String],
     refusal: &dyn Fn(&Url) -> Option<String>,
@@ -87,7 +86,7 @@ fn get(
     })
 }
 
-fn answered(status: StatusCode) -> String {
+pub(super) fn answered(status: StatusCode) -> String {
     format!("the server answered {status}")
 }
 

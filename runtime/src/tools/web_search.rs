@@ -7,9 +7,9 @@ use jar_reducers::tools::args::WebSearchArgs;
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
-use super::{Page, answered, conclude, get, readable};
+use super::web_fetch::{Page, answered, conclude, get, readable};
 use crate::Cancel;
-use crate::tools::{Context, Outcome};
+use crate::tools::{Context, Outcome, Services};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const ENABLE_JSON: &str =
@@ -25,14 +25,14 @@ struct Hit {
     content: Option<String>,
 }
 
-pub(crate) fn search(args: &WebSearchArgs, settings: &WebSettings, context: &Context) -> Outcome {
+pub(super) fn run(args: &WebSearchArgs, context: &Context, services: &Services<'_>) -> Outcome {
     let limit = args.limit.filter(|limit| *limit > 0).map_or(MAX_RESULTS, |limit| limit.min(MAX_RESULTS));
     let entry = |(hit, number): (&Hit, usize)| {
         let [title, snippet] = [&hit.title, hit.content.as_deref().unwrap_or_default()]
             .map(|text| context.secrets.one_line(text, SNIPPET_COLUMNS));
         format!("{number}. {title}\n   {}\n   {snippet}", hit.url)
     };
-    let listing = hits(&args.query, settings, &context.cancel).map(|hits| match hits.is_empty() {
+    let listing = hits(&args.query, services.web, &context.cancel).map(|hits| match hits.is_empty() {
         true => "No results.".into(),
         false => hits.iter().zip(1..=limit).map(entry).collect::<Vec<_>>().join("\n"),
     });

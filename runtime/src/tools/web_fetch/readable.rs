@@ -30,7 +30,7 @@ pub(super) struct Readable {
     pub alternate: Option<Url>,
 }
 
-pub(super) fn text(page: &Page) -> String {
+pub(in crate::tools) fn text(page: &Page) -> String {
     let head = String::from_utf8_lossy(&page.body[..page.body.len().min(HEAD_BYTES)]).to_lowercase();
     let declared = [&page.content_type, &head].into_iter().find_map(|text| {
         let label = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
@@ -73,7 +73,7 @@ pub(super) fn of(page: &Page, secrets: &Secrets) -> Result<Readable, String> {
     })
 }
 
-pub(super) fn parse(html: &str) -> Result<Document, String> {
+pub(in crate::tools) fn parse(html: &str) -> Result<Document, String> {
     let too_deep = || Err("its markup is nested too deeply".to_owned());
     if has_runaway_container(html) {
         return too_deep();
