@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::hooks::HookEvent;
 use crate::message::CallId;
 use crate::permissions::Stake;
-use crate::{Blob, Text, TreeId};
+use crate::{Blob, BranchName, Text, TreeId};
 
 /// A call that may write waits for a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Snapshot {
     /// The directory that `tree` describes.
     pub root: String,
     pub git_head: Option<String>,
-    pub git_branch: Option<String>,
+    pub git_branch: Option<BranchName>,
     pub by: Author,
     /// Since the snapshot before.
     pub changes: Vec<FileChange>,

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Text;
 use crate::skills::Skill;
 use crate::workers::OwnPreset;
+use crate::{BranchName, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Environment {
@@ -12,7 +12,10 @@ pub struct Environment {
     pub os: String,
     /// The user's local date, as `YYYY-MM-DD`.
     pub date: String,
-    pub git_branch: Option<String>,
+    pub git_branch: Option<BranchName>,
+    /// A deny rule that closes a file of which git has a copy.
+    #[serde(default)]
+    pub closed_in_git: Option<String>,
     /// What `--system` adds to the system prompt.
     #[serde(default)]
     pub system: Option<Text>,

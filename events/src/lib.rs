@@ -2,7 +2,9 @@
 //!
 //! An event never changes its meaning. New behaviour is a new kind, or a new optional field.
 
+pub mod baseline;
 mod body;
+mod branch_name;
 pub mod cards;
 pub mod checks;
 pub mod commit;
@@ -12,10 +14,12 @@ pub mod conversation;
 pub mod diff;
 pub mod edits;
 pub mod environment;
+pub mod eval;
 mod event;
 pub mod external;
 pub mod foreign;
 pub mod goal;
+pub mod hook_ledger;
 pub mod hooks;
 pub mod lost;
 pub mod message;
@@ -25,6 +29,7 @@ pub mod pairing;
 pub mod permissions;
 pub mod plan;
 pub mod profile;
+pub mod remote;
 pub mod repair;
 pub mod review_load;
 pub mod routing;
@@ -44,4 +49,5 @@ pub mod workers;
 pub mod worktree;
 
 pub use body::{Blob, Bodies, MissingBody, NewBodies, Reference, SessionPoint, Text, TreeId};
+pub use branch_name::BranchName;
 pub use event::{DecodeError, Event, Origin, PAYLOAD_VERSION, Recorded};

@@ -64,6 +64,8 @@ pub enum Caution {
     HoldsRules(String),
     /// Nothing on this machine keeps a command from the paths of this deny rule.
     Unenforced(String),
+    /// git has a file that this deny rule closes, and jar cannot see what the command takes from git.
+    ThroughGit(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -29,7 +29,7 @@ pub struct Opened {
     /// Part of the context has been redacted, so the reasoning that was signed over it is no longer sent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub after_redaction: bool,
-    /// The events before came from a remote, so nothing that was allowed in them is allowed here.
+    /// The events before came from a remote or in a bundle, so nothing that was allowed in them is allowed here.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub takes_over: bool,
 }

@@ -1,7 +1,17 @@
-//! What a ChatGPT sign-in keeps on disk. No event holds it, and nothing here has `Debug`, because it holds tokens.
+//! What sign-ins keep on disk. No event holds it, and nothing here has `Debug`, because it holds tokens.
 
 use serde::{Deserialize, Serialize};
 
+/// The sign-in to one MCP server. The library that speaks the protocol defines its credentials.
+#[derive(Serialize, Deserialize)]
+pub struct ServerSignIn<Credentials> {
+    pub credentials: Credentials,
+    /// `Secrets` knows a token by the end of its name.
+    #[serde(rename = "client_secret_token")]
+    pub client_secret: Option<String>,
+}
+
+/// The sign-in to ChatGPT.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Saved {
     /// The latest stands last.

@@ -1,8 +1,11 @@
-//! The address of any stored bytes.
+//! The address of any stored bytes, and the id of a session.
+
+mod session_id;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+pub use session_id::{PartOf, SessionId};
 
 /// The blake3 of an object's uncompressed bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jar_hash::Hash;
 use jar_journal::{SessionId, Store};
 use jar_runtime::live::Recorder;
+use jar_runtime::platform::{read_cache, write_cache};
 use serde::{Deserialize, Serialize};
 
 use crate::{Agent, Result};
@@ -35,7 +36,7 @@ impl<'a> SourceConversation<'a> {
 
     /// The one that was imported as `session`. The header of a fork names the conversation in which its history began.
     pub(crate) fn imported_as(store: &'a Store, session: SessionId) -> Option<Self> {
-        let fork = std::fs::read(fork_path(store, session)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let fork = read_cache(&fork_path(store, session));
         Some(Self { store, source: fork.or_else(|| store.header(session).ok()?.source)? })
     }
 
@@ -62,7 +63,7 @@ impl<'a> SourceConversation<'a> {
             self.save(&Entry { session: Some(session), waiting: Vec::new() });
         }
         if self.store.header(session)?.source.as_ref() != Some(&self.source) {
-            _ = crate::stores::save_to_cache(&fork_path(self.store, session), &self.source);
+            _ = write_cache(&fork_path(self.store, session), &self.source);
         }
         Ok(())
     }
@@ -84,11 +85,11 @@ impl<'a> SourceConversation<'a> {
     }
 
     fn entry(&self) -> Option<Entry> {
-        serde_json::from_slice(&std::fs::read(self.path()).ok()?).ok()
+        read_cache(&self.path())
     }
 
     fn save(&self, entry: &Entry) {
-        _ = crate::stores::save_to_cache(&self.path(), entry);
+        _ = write_cache(&self.path(), entry);
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use jar_hash::Hash;
 use jar_journal::Store;
+use jar_runtime::platform::{read_cache, write_cache};
 use serde::{Deserialize, Serialize};
 
 use crate::{Agent, Report, claude};
@@ -52,15 +53,11 @@ impl<'a> Receipt<'a> {
     }
 
     pub(crate) fn report_if_unchanged(&self) -> Option<Report> {
-        let (stamp, report): (Stamp, Report) = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
+        let (stamp, report): (Stamp, Report) = read_cache(&self.path)?;
         (stamp == self.stamp && report.sessions.iter().all(|id| self.store.log_path(*id).exists())).then_some(report)
     }
 
     pub(crate) fn save(&self, report: &Report) -> std::io::Result<()> {
-        save_to_cache(&self.path, &(&self.stamp, report))
+        write_cache(&self.path, &(&self.stamp, report))
     }
-}
-
-pub(crate) fn save_to_cache(path: &Path, value: &impl Serialize) -> std::io::Result<()> {
-    jar_runtime::platform::write_cache(path, &serde_json::to_vec(value)?)
 }

@@ -36,6 +36,11 @@ pub(crate) fn create_dir(path: &Path) -> Result<()> {
     }
 }
 
+/// The same without a sync, for what can be made again.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(DIR_MODE).create(path)
+}
+
 pub(crate) fn sync_dir(path: &Path) -> Result<()> {
     simulate!(SyncDirectory, path, None);
     fs::File::open(path).and_then(|dir| dir.sync_all()).map_err(Error::io("sync", path))

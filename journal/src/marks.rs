@@ -9,7 +9,7 @@ use crate::disk::{self, Access};
 use crate::header::path_bytes;
 use crate::source::Source;
 use crate::store::no_such_session;
-use crate::{Error, Pulled, Received, Result, SessionId, Store, block};
+use crate::{Error, PartOf, Pulled, Received, Result, SessionId, Store, block};
 
 const LOCK: &str = "marks.lock";
 
@@ -26,6 +26,9 @@ pub struct Marks {
     /// The session is a copy, by an import or a repair, whose steps may stop short after these events.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) cuts: Vec<u64>,
+    /// The session is a repair of one whose events up to this one came from a remote or in a bundle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign_through: Option<u64>,
     /// For a header that names no owner: the session was imported before the one whose subagent it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<SessionId>,
@@ -41,13 +44,6 @@ pub struct Marks {
     /// The events that came from remotes. A session that began here can have some too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub received: Vec<Received>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PartOf {
-    pub whole: SessionId,
-    /// The part's last event that the whole accounts for. With more, the part is listed again.
-    pub through_seq: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ pub mod paths;
 pub mod plain;
 pub mod rules;
 pub mod state;
+mod stepping;
 #[cfg(test)]
 mod tests;
 pub mod tools;
@@ -18,6 +19,7 @@ pub use rules::effects::{Decision, Effect};
 pub use rules::utterance::Utterance;
 pub use state::State;
 pub use state::apply::apply;
+pub use stepping::Stepping;
 pub use wording::WORDING;
 
 /// Changes whenever this crate's source does. It keys checkpoints.

@@ -8,7 +8,7 @@ use jar_journal::{CatalogRow, SessionId, Store};
 use jar_reducers::state::usage::{Bill, UsageState};
 use jar_reducers::{BUILD, State};
 use jar_runtime::models::Prices;
-use jar_runtime::platform::write_cache;
+use jar_runtime::platform::cached;
 use jar_session::session::WorkerPart;
 use jar_session::{Library, Located, Result, Session};
 use serde::{Deserialize, Serialize};
@@ -40,9 +40,8 @@ pub struct Subagents(HashMap<SessionId, Vec<CatalogRow>>);
 impl Subagents {
     pub fn in_store(library: &Library) -> Result<Self> {
         let mut subagents = Self::default();
-        for listed in library.all()? {
-            let row = listed?.row;
-            if let (Some(owner), Some(_)) = (row.owner, &row.source) {
+        for row in library.store.subagents()? {
+            if let Some(owner) = row.owner {
                 subagents.0.entry(owner).or_default().push(row);
             }
         }
@@ -131,8 +130,6 @@ fn sum(bills: impl IntoIterator<Item = Bill>) -> Bill {
 /// A session's usage at its head, without prices. It is cached, so that a list opens no log twice.
 #[derive(Serialize, Deserialize)]
 struct Spending {
-    /// The build, and the session's length and time.
-    stamp: (String, u64, i64),
     whole: UsageState,
     /// Without what it inherited, for a subagent that is a branch.
     since_parent: Option<UsageState>,
@@ -142,13 +139,10 @@ struct Spending {
 impl Spending {
     fn of(store: &Store, row: &CatalogRow) -> Result<Self> {
         let path = store.spending_dir().join(row.id.as_str());
-        let stamp = (BUILD.to_owned(), row.events, row.updated_ms);
-        let cached = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        if let Some(cached) = cached
-            && cached.stamp == stamp
-        {
-            return Ok(cached);
-        }
+        cached(&path, &(BUILD.to_owned(), row.events, row.updated_ms), || Self::read(store, row))
+    }
+
+    fn read(store: &Store, row: &CatalogRow) -> Result<Self> {
         let session = Session::open(store, row.id)?;
         let state = session.state_at(session.head_seq())?;
         let mut since_parent = None;
@@ -157,9 +151,6 @@ impl Spending {
             start.usage = Default::default();
             since_parent = Some(UsageState::clone(&session.apply_through(start, session.head_seq())?.usage));
         }
-        let spending = Self { stamp, whole: UsageState::clone(&state.usage), since_parent, workers: workers(&state) };
-        // Without it the session is only read again.
-        _ = serde_json::to_vec(&spending).map(|bytes| write_cache(&path, &bytes));
-        Ok(spending)
+        Ok(Self { whole: UsageState::clone(&state.usage), since_parent, workers: workers(&state) })
     }
 }

@@ -1,11 +1,11 @@
-//! The one loop: decides on an input, applies it with the events decided, and hashes each request.
+//! Gathers steps for the journal, and hashes each request.
 
 use std::sync::Arc;
 
 use jar_events::{Bodies, Event, MissingBody, NewBodies, Origin, Recorded};
 use jar_hash::Hash;
 use jar_journal::Record;
-use jar_reducers::{Effect, State, apply, decide};
+use jar_reducers::{Effect, State, Stepping, apply};
 
 use crate::session::encode_request;
 use crate::{Result, Session, codec};
@@ -46,27 +46,29 @@ impl<E: Earlier> Stepper<E> {
     }
 
     pub fn step(&mut self, time_ms: i64, input: Event) -> Result<()> {
-        let decision = decide(&self.state, time_ms, &input, &self.bodies.over(&self.earlier))?;
-        self.bodies.merge(decision.bodies);
-        self.effects.extend(decision.effects);
-        self.record(time_ms, Origin::Input, input)?;
-        for event in decision.events {
-            self.record(time_ms, Origin::Decided, event)?;
+        let mut step = Stepping::new(&self.state, time_ms, input, &mut self.bodies, &self.earlier)?;
+        while let Some(recorded) = step.apply_next(&mut self.state) {
+            self.keep(recorded)?;
         }
+        self.effects.extend(step.effects);
         Ok(())
     }
 
     /// Adds an event on which no rule runs.
-    pub fn record(&mut self, time_ms: i64, origin: Origin, mut event: Event) -> Result<()> {
+    pub fn record(&mut self, time_ms: i64, origin: Origin, event: Event) -> Result<()> {
         apply(&mut self.state, time_ms, &event);
-        if let Event::ModelRequest(request) = &mut event
+        self.keep(Recorded { seq: self.state.seq, time_ms, origin, event })
+    }
+
+    fn keep(&mut self, mut applied: Recorded) -> Result<()> {
+        if let Event::ModelRequest(request) = &mut applied.event
             && !self.skips_encoding
         {
             let body = encode_request(&self.state, self)?;
             request.sent = body.as_deref().map(Hash::of);
             self.request = body.map(|body| (self.state.seq, body));
         }
-        self.events.push(Recorded { seq: self.state.seq, time_ms, origin, event });
+        self.events.push(applied);
         Ok(())
     }
 

@@ -15,11 +15,12 @@ use std::time::Duration;
 use arm::Arm;
 use attempt::Bench;
 use jar_describe::{count, figures};
+use jar_events::eval::{Entry, Slot, Verdict};
 use jar_events::usage::NanoUsd;
 use jar_reducers::limits::MAX_EVAL_RUNS;
 use jar_replay::eval::{self, Finding, Task};
 use jar_runtime::models::gateway::Budget;
-use ledger::{Entry, Ledger, Slot, Verdict};
+use ledger::Ledger;
 use report::Report;
 
 use super::replay::{suite, warn_of_torn_tail};
@@ -205,16 +206,14 @@ fn try_all(
 fn summary(Entry { verdict, steps, duration_ms, totals, session, .. }: &Entry) -> String {
     let session = session.map(|id| format!(", session {id}")).unwrap_or_default();
     let (steps, time) = (count(*steps, "step"), figures::duration(*duration_ms));
-    format!("{} ({steps}, {time}, cost {}{session})", verdict.headline(), figures::cost(totals))
+    format!("{} ({steps}, {time}, cost {}{session})", headline(verdict), figures::cost(totals))
 }
 
-impl Verdict {
-    fn headline(&self) -> String {
-        match self {
-            Self::Passed => "passed".into(),
-            Self::Failed(why) => format!("failed: {}", why.lines().next().unwrap_or_default()),
-            Self::NotJudged(why) => format!("not judged: {why}"),
-        }
+fn headline(verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Passed => "passed".into(),
+        Verdict::Failed(why) => format!("failed: {}", why.lines().next().unwrap_or_default()),
+        Verdict::NotJudged(why) => format!("not judged: {why}"),
     }
 }
 

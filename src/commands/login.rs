@@ -53,17 +53,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let settings = &host.config.settings;
     let attempt = sign_in.begin(&settings.login.chatgpt_url, &account, args.port, std::io::stdin())?;
     output.note("Continue with ChatGPT at this address:");
-    output.line(attempt.url())?;
-    if !args.no_browser && open_in_browser(attempt.url()) {
-        output.note("It is opening in your browser.");
-    }
-    let end = attempt.callback_url();
-    output.note(format!(
-        "A browser on another machine ends at {end}, which does not load. Paste that whole address here."
-    ));
-    while let Progress::Mistake(why) = attempt.wait()? {
-        output.warn(format!("{why}; paste it again"));
-    }
+    await_browser(context, attempt.url(), attempt.callback_url(), args.no_browser, || attempt.wait())?;
     say_who(context, &sign_in)?;
     match host.setup().plan_models() {
         Ok(models) => output.note(one_line(&format!("The plan offers {}.", models.join(", ")), usize::MAX)),
@@ -77,6 +67,26 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         output.hint("run `jar` to choose one of its models");
     }
     Ok(Exit::Done)
+}
+
+pub(super) fn await_browser(
+    Context { output, .. }: &Context,
+    url: &str,
+    end: &str,
+    no_browser: bool,
+    wait: impl Fn() -> jar_session::Result<Progress>,
+) -> Outcome<()> {
+    output.line(url)?;
+    if !no_browser && open_in_browser(url) {
+        output.note("It is opening in your browser.");
+    }
+    output.note(format!(
+        "A browser on another machine ends at {end}, which does not load. Paste that whole address here."
+    ));
+    while let Progress::Mistake(why) = wait()? {
+        output.warn(format!("{why}; paste it again"));
+    }
+    Ok(())
 }
 
 fn say_who(context: &Context, sign_in: &SignIn) -> Outcome<()> {

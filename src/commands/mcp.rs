@@ -1,12 +1,12 @@
 //! `jar mcp`
 
 use jar_events::settings::{Assignment, Value};
-use jar_runtime::models::chatgpt::{Logout, Progress};
+use jar_runtime::models::chatgpt::Logout;
 use jar_runtime::platform::config::servers::{OAuthClient, key_of};
 use jar_runtime::platform::config::{self, ConfigError, Edit, Scope};
-use jar_runtime::platform::open_in_browser;
 use jar_runtime::tools::servers::{self, Attempt, Standing};
 
+use super::login::await_browser;
 use crate::output::{BOLD, DIM, PLAIN, shell_word};
 use crate::{Context, Exit, Failure, Outcome, launch};
 
@@ -112,7 +112,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 }
 
 fn list(context: &Context, json: bool) -> Outcome<()> {
-    let standings = servers::standings(&launch::host(context, &context.cwd)?);
+    let host = launch::host(context, &context.cwd)?;
+    let standings = servers::standings(&host.place, &host.servers);
     if json {
         return context.output.json(&standings);
     }
@@ -196,7 +197,7 @@ fn remove(context: &Context, name: &str, only_project: bool) -> Outcome<()> {
     let url_in = |loaded: &config::Loaded| loaded.servers.in_use.get(name).and_then(|server| server.url.clone());
     let (before, after) = (url_in(&host.config), url_in(&config::load(&context.home, host.root(), &[])?));
     if before.is_some() && before != after {
-        report(context, name, servers::log_out(&host, name)?);
+        report(context, name, servers::log_out(host.setup(), name)?);
     }
     Ok(())
 }
@@ -209,25 +210,15 @@ fn log_in(context: &Context, Login { name, no_browser, port, client_id, scopes }
         callback_port: port.or(declared.callback_port),
         scopes: scopes.or(declared.scopes),
     };
-    let attempt = Attempt::begin(&host, &name, &client, std::io::stdin())?;
+    let attempt = Attempt::begin(host.setup(), &name, &client, std::io::stdin())?;
     output.note(format!("Sign in to {name} at this address:"));
-    output.line(attempt.url())?;
-    if !no_browser && open_in_browser(attempt.url()) {
-        output.note("It is opening in your browser.");
-    }
-    let end = attempt.callback_url();
-    output.note(format!(
-        "A browser on another machine ends at {end}, which does not load. Paste that whole address here."
-    ));
-    while let Progress::Mistake(why) = attempt.wait()? {
-        output.warn(format!("{why}; paste it again"));
-    }
-    let status = servers::status_of(&host, &name).map(|status| format!(": {}", status.words()));
+    await_browser(context, attempt.url(), attempt.callback_url(), no_browser, || attempt.wait())?;
+    let status = servers::status_of(&host.place, &host.servers, &name).map(|status| format!(": {}", status.words()));
     output.line(format!("signed in to {name}{}", status.unwrap_or_default()))
 }
 
 fn log_out(context: &Context, name: &str) -> Outcome<()> {
-    match servers::log_out(&launch::host(context, &context.cwd)?, name)? {
+    match servers::log_out(launch::host(context, &context.cwd)?.setup(), name)? {
         Logout::WasSignedOut => context.output.note(format!("nobody was signed in to {name}")),
         logout => report(context, name, logout),
     }

@@ -39,7 +39,18 @@ const IMPURE_STD_MODULES: &[&str] = &["env", "fs", "io", "net", "os", "process",
 
 /// Names that mean output, a clock, randomness, concurrency or hash-order iteration wherever they appear.
 const IMPURE_NAMES: &str = "print println eprint eprintln dbg Instant SystemTime UNIX_EPOCH RandomState DefaultHasher \
-    async await thread_local mpsc Mutex RwLock HashMap HashSet hashmap hashset hash_map hash_set";
+    random async await thread_local mpsc Mutex RwLock HashMap HashSet hashmap hashset hash_map hash_set";
+
+/// Where the types of lasting files lie. `journal` and `workspace` may not use `events`.
+const STORED_TYPES: &str = "events hash journal workspace/src/stored.rs workspace/src/path.rs";
+
+/// Where types are written and read back that nothing lasting holds: caches, and messages between jar's own processes.
+const PASSING_TYPES: &str = "reducers interop/src/agent.rs interop/src/conversations.rs interop/src/record/keeping.rs \
+    interop/src/record/receipts.rs interop/src/report.rs interop/src/steps.rs interop/src/stores.rs \
+    remote/src/store/name.rs replay/src/filter/stints.rs replay/src/scratch replay/src/spending.rs \
+    runtime/src/models/catalog runtime/src/models/chatgpt/listing.rs runtime/src/models/learned.rs \
+    runtime/src/platform/config/hooks.rs runtime/src/platform/sandbox runtime/src/tools/mcp workspace/src/git.rs \
+    workspace/src/snapshot";
 
 const PLATFORM_MODULE: &str = "runtime/src/platform";
 
@@ -118,6 +129,36 @@ fn naming(directory: &str, names: &str) -> Vec<PathBuf> {
     files
 }
 
+/// The sources of what jar ships and of its unit tests, each with its path from the root.
+fn sources() -> Vec<(PathBuf, String)> {
+    let members = FLOORS.concat().into_iter().filter(|name| *name != "testkit").chain([""]);
+    let files = members.flat_map(|member| rust_files(&root().join(member).join("src")));
+    files.map(|path| (path.strip_prefix(root()).unwrap().to_owned(), fs::read_to_string(&path).unwrap())).collect()
+}
+
+#[test]
+fn stored_types_lie_in_their_places() {
+    let is_read_back =
+        |line: &str| line.contains("derive(") && line.contains("Serialize") && line.contains("Deserialize");
+    let mut strays = sources();
+    strays.retain(|(_, source)| source.lines().any(is_read_back));
+    for place in STORED_TYPES.split_whitespace().chain(PASSING_TYPES.split_whitespace()) {
+        assert!(strays.iter().any(|(path, _)| path.starts_with(place)), "{place} has no such type any more");
+        strays.retain(|(path, _)| !path.starts_with(place));
+    }
+    let strays: Vec<_> = strays.iter().map(|(path, _)| path).collect();
+    assert!(strays.is_empty(), "move these types to events/, or list a cache in PASSING_TYPES: {strays:?}");
+}
+
+/// Only the stepper makes steps. The others decide on an input to judge the decision, and keep none of it.
+#[test]
+fn there_is_one_stepper() {
+    let mut steppers = sources();
+    steppers.retain(|(_, source)| source.contains("merge(decision.bodies)"));
+    let steppers: Vec<_> = steppers.iter().map(|(path, _)| path.to_str().unwrap()).collect();
+    assert_eq!(steppers, ["reducers/src/stepping.rs"]);
+}
+
 #[test]
 fn only_the_rules_see_a_step() {
     for directory in ["reducers/src/state", "reducers/src/tools", "reducers/src/wording"] {
@@ -131,10 +172,31 @@ fn sessions_are_read_without_a_network_or_a_process() {
     assert_eq!(naming("session/src", OUTWARD_NAMES), [] as [PathBuf; 0]);
 }
 
+/// `src/` makes the host. Below it, all but these are handed only the parts that they need.
+#[test]
+fn only_what_assembles_a_session_sees_the_whole_host() {
+    let mut seeing = Vec::new();
+    for path in FLOORS.concat().into_iter().flat_map(|member| rust_files(&root().join(member).join("src"))) {
+        let source = fs::read_to_string(&path).unwrap();
+        let code = tokens(source.split("#[cfg(test)]\nmod tests {").next().unwrap());
+        // `Host(` is a variant of some other type.
+        let names_it = code.windows(2).any(|pair| pair[0] == "Host" && pair[1] != "(");
+        let name = path.strip_prefix(root()).unwrap().to_str().unwrap();
+        let reaches_it = name.starts_with("runtime/") && code.windows(2).any(|pair| pair == [".", "host"]);
+        if names_it || reaches_it {
+            seeing.push(name.to_owned());
+        }
+    }
+    seeing.sort();
+    let in_runtime = ["host.rs", "lib.rs", "live/mod.rs", "live/open.rs", "live/workers/job.rs"];
+    assert_eq!(seeing[0], "interop/src/acp/mod.rs");
+    assert_eq!(seeing[1..], in_runtime.map(|name| format!("runtime/src/{name}")));
+}
+
 #[test]
 fn the_tops_of_the_core_hold_only_its_parts() {
     for (directory, parts) in [
-        ("reducers/src", "lib.rs limits.rs paths.rs plain.rs rules state tests tools wording"),
+        ("reducers/src", "lib.rs limits.rs paths.rs plain.rs rules state stepping.rs tests tools wording"),
         ("runtime/src", "host.rs lib.rs live models platform tools"),
     ] {
         let names = fs::read_dir(root().join(directory)).unwrap().map(|entry| entry.unwrap().file_name());
@@ -161,12 +223,9 @@ fn the_purity_check_reads_code_and_not_prose() {
 
 #[test]
 fn platform_code_stays_in_its_module() {
-    let members = FLOORS.concat().into_iter().filter(|name| *name != "testkit");
-    let directories = members.map(|member| root().join(member)).chain([root().to_owned()]);
     let (mut faults, mut in_module) = (Vec::new(), 0);
-    for path in directories.flat_map(|directory| rust_files(&directory.join("src"))) {
-        let name = path.strip_prefix(root()).unwrap().to_str().unwrap();
-        let source = fs::read_to_string(&path).unwrap();
+    for (path, source) in sources() {
+        let name = path.to_str().unwrap();
         let found = platform_words(&source);
         if name.starts_with(PLATFORM_MODULE) {
             in_module += found.len();

@@ -18,6 +18,7 @@ mod path;
 mod project;
 pub mod restore;
 mod snapshot;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -36,5 +37,6 @@ pub use patch::{ObjectFormat, patch, patch_with};
 pub use path::{RelPath, real_or_given, real_path};
 pub use project::Project;
 pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter, Survey};
+pub use stored::Unseen;
 pub use tree::{FileState, each_file, lookup};
-pub use unseen::{Unseen, losses};
+pub use unseen::losses;

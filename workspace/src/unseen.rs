@@ -1,30 +1,14 @@
 //! What a snapshot did not look at.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use jar_hash::Hash;
 use jar_journal::Objects;
-use serde::{Deserialize, Serialize};
 
-use crate::snapshot::Stamp;
+use crate::stored::{Stamp, Unseen};
 use crate::{Error, RelPath, Result, lookup};
-
-/// The paths that were on disk but not in a snapshot's tree, because they were ignored or skipped.
-///
-/// A file missing from a tree did not exist, unless this covers it. The list is stored beside the tree, so that a
-/// tree's hash depends on captured content alone.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unseen {
-    /// Files, and directories with all that is below them.
-    pub(crate) present: BTreeSet<RelPath>,
-    /// Paths below those directories that were looked for and not found.
-    pub(crate) absent: BTreeSet<RelPath>,
-    /// Beside a whole tree: what the paths that it lacks looked like, so that their loss can be named.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) stamps: BTreeMap<RelPath, Stamp>,
-}
 
 impl Unseen {
     /// Loads [`crate::Snapshot::unseen`].

@@ -71,13 +71,8 @@ impl Hooks for Attach {
         if let Some(file) = managed.iter().find(|file| settings::peek(file)["allowManagedHooksOnly"] == true) {
             return Some(Obstacle::setting("allowManagedHooksOnly", file));
         }
-        // The first that has the setting decides.
         let own = [project.join(".claude/settings.local.json"), project.join(".claude/settings.json"), wiring.file()];
-        let mut files = managed.into_iter().chain(own);
-        match files.find_map(|file| Some((settings::peek(&file)["disableAllHooks"].as_bool()?, file)))? {
-            (true, file) => Some(Obstacle::setting("disableAllHooks", &file)),
-            (false, _) => None,
-        }
+        Obstacle::all_hooks_disabled(managed.into_iter().chain(own))
     }
 
     fn silence(&self) -> &'static str {
@@ -102,8 +97,10 @@ fn exit_code(payload: &Value) -> Option<i32> {
     let is_unfinished = payload["tool_input"]["run_in_background"] == true
         || response["backgroundTaskId"].is_string()
         || response["interrupted"] == true;
-    let is_clean = !is_unfinished && response["returnCodeInterpretation"].is_null();
-    if payload["hook_event_name"] == "PostToolUse" && is_clean { Some(0) } else { None }
+    if payload["hook_event_name"] != "PostToolUse" || is_unfinished {
+        return None;
+    }
+    super::exit_code::interpreted(response["returnCodeInterpretation"].as_str())
 }
 
 /// Claude Code heeds one `--settings`, so the user's own is taken out to be merged. It is JSON or a file's path.

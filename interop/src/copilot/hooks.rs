@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::record::status::{Newest, Obstacle, session_files_below};
-use crate::record::wiring::{Hooks, Installation, Launch, Result, TIMEOUT_SECONDS, Wiring, named_or_in_home, settings};
+use crate::record::wiring::{Hooks, Installation, Launch, Result, TIMEOUT_SECONDS, Wiring, named_or_in_home};
 
 /// Each with the first of these fields that its payload has, and its name in the common shape.
 const EVENTS: [(&str, &str, &str); 8] = [
@@ -79,11 +79,9 @@ impl Hooks for Attach {
 
     fn obstacle(&self, wiring: &Wiring, project: &Path) -> Option<Obstacle> {
         let own = ["settings.local.json", "settings.json"].map(|name| project.join(".github/copilot").join(name));
-        let mut files = own.into_iter().chain(["settings.json", "config.json"].map(|name| wiring.directory.join(name)));
-        match files.find_map(|file| Some((settings::peek(&file)["disableAllHooks"].as_bool()?, file)))? {
-            (true, file) => Some(Obstacle::setting("disableAllHooks", &file)),
-            (false, _) => None,
-        }
+        Obstacle::all_hooks_disabled(
+            own.into_iter().chain(["settings.json", "config.json"].map(|name| wiring.directory.join(name))),
+        )
     }
 
     fn silence(&self) -> &'static str {

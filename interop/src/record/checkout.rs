@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use jar_events::hook_ledger::Call;
 use jar_reducers::tools::args::HostCall;
 use jar_workspace::Project;
-
-use super::payload::Call;
 
 /// The top of the worktree that holds the call's file, the directory that its command begins by entering, or else the
 /// one in which the agent stands. `None` if none of them lies in `project`.

@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jar_events::{Bodies, Event};
-use jar_journal::{SessionId, Store};
+use jar_hash::Hash;
+use jar_journal::{SessionId, Store, create_private_dir};
 use jar_runtime::live::Recorder;
 use jar_runtime::platform::config::{self, Home};
+use jar_runtime::platform::{read_cache, write_cache};
 use jar_session::{Library, Session, now_ms};
 use jar_workspace::Project;
 use serde::{Deserialize, Serialize};
@@ -48,7 +50,7 @@ impl Due {
     pub(super) fn leave(&self, store: &Store) -> Result<()> {
         let (directory, bytes) = (due_dir(store), serde_json::to_vec(self)?);
         let write = || {
-            fs::create_dir_all(&directory)?;
+            create_private_dir(&directory)?;
             let file = tempfile::Builder::new().tempfile_in(&directory)?;
             fs::write(&file, &bytes)?;
             let name = file.path().with_extension("json");
@@ -69,8 +71,14 @@ impl Due {
         join::after_import(store, &mut report)?;
         // Some agents keep each subagent as a conversation of its own.
         if report.sessions.len() == 1 {
-            let mut ids = subagents(store, Recorder::session_id(&self.source()));
-            ids.extend(named_subagents(store, self.agent, report.sessions[0]));
+            let hooks = Recorder::session_id(&self.source());
+            let cache = store.cache_dir().join("subagents").join(hooks.as_str());
+            let labels = self.agent.parts().map_or(&[][..], |parts| parts.reader.subagent_labels());
+            let mut ids = subagents(store, hooks, &[], &cache);
+            // One that made no call is unknown to the hooks.
+            if !labels.is_empty() {
+                ids.extend(subagents(store, report.sessions[0], labels, &cache.with_extension("imported")));
+            }
             ids.remove(&self.id);
             for subagent in ids {
                 _ = importer.import_conversation(self.agent, &subagent, None);
@@ -87,29 +95,23 @@ impl Due {
     }
 }
 
-fn subagents(store: &Store, hooks: SessionId) -> BTreeSet<String> {
-    let mut ids = BTreeSet::new();
-    let Ok(session) = Session::open(store, hooks) else { return ids };
-    _ = session.each(.., |recorded| {
-        if let Event::ToolCall(call) = recorded.event {
-            ids.extend(call.subagent.and_then(|name| Some(name.rsplit_once(':')?.1.to_owned())));
-        }
-    });
-    ids
-}
-
-/// One that made no call is unknown to the hooks.
-fn named_subagents(store: &Store, agent: Agent, imported: SessionId) -> Vec<String> {
-    let (labels, mut ids) = (agent.parts().map_or(&[][..], |parts| parts.reader.subagent_labels()), Vec::new());
-    if !labels.is_empty()
-        && let Ok(session) = Session::open(store, imported)
-    {
-        _ = session.each(.., |recorded| {
-            let Event::Foreign(foreign) = recorded.event else { return };
+/// Those that made a call, or that a record names after one of `labels`. With `cache`, each turn is read only once.
+fn subagents(store: &Store, id: SessionId, labels: &[&str], cache: &Path) -> BTreeSet<String> {
+    let Ok(session) = Session::open(store, id) else { return BTreeSet::new() };
+    let known = read_cache::<((u64, Option<Hash>), BTreeSet<String>)>(cache);
+    let is_in_log = |(seq, hash): (u64, _)| session.history().point(seq).ok().map(|point| point.hash) == hash;
+    let ((read_seq, _), mut ids) = known.filter(|(head, _)| is_in_log(*head)).unwrap_or_default();
+    let read = session.each(read_seq + 1.., |recorded| match recorded.event {
+        Event::ToolCall(call) => ids.extend(call.subagent.and_then(|name| Some(name.rsplit_once(':')?.1.to_owned()))),
+        Event::Foreign(foreign) if !labels.is_empty() => {
             let text = session.text(foreign.record).unwrap_or_default();
             let id_after = |label: &&str| Some(text.split_once(label)?.1.split_once('"')?.0.to_owned());
             ids.extend(labels.iter().filter_map(id_after));
-        });
+        }
+        _ => {}
+    });
+    if read.is_ok() {
+        _ = write_cache(cache, &(session.history().head(), &ids));
     }
     ids
 }
@@ -134,8 +136,9 @@ fn take_due(home: &Home, store: &Store) -> (Vec<Due>, Result<()>) {
     }
     let Some(_turn) = join::take_turn(store) else { return (done, outcome) };
     for path in files() {
-        let due = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Due>(&bytes).ok());
-        if let Some(due) = due.filter(|due| done.iter().all(|known| known.source() != due.source())) {
+        if let Some(due) =
+            read_cache::<Due>(&path).filter(|due| done.iter().all(|known| known.source() != due.source()))
+        {
             outcome = outcome.and(due.import(home, store));
             done.push(due);
         }
@@ -196,8 +199,8 @@ pub fn sweep(home: &Home, agent: Agent, cwd: &Path) -> Result<()> {
     let directory = Store::open(home.store_dir()).cache_dir().join("recording");
     let path = directory.join(format!("{}.sweep", agent.name()));
     let open = |()| File::options().write(true).create(true).truncate(false).open(&path);
-    let file = fs::create_dir_all(&directory).and_then(open).map_err(RecordError::file(&path))?;
-    let rest: Option<(i64, i64)> = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let file = create_private_dir(&directory).and_then(open).map_err(RecordError::file(&path))?;
+    let rest: Option<(i64, i64)> = read_cache(&path);
     let began_ms = now_ms();
     if file.try_lock().is_err() || rest.is_some_and(|(from_ms, to_ms)| (from_ms..to_ms).contains(&began_ms)) {
         return Ok(());

@@ -1,71 +1,24 @@
 //! What one hook leaves for the next. Its file's lock is also how hooks take turns.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 
-use jar_journal::{SessionId, Store};
+use jar_events::hook_ledger::{Call, Ledger, Running};
+use jar_journal::{SessionId, Store, create_private_dir};
 use jar_session::{Secrets, now_ms};
-use serde::{Deserialize, Serialize};
 
-use super::payload::{Call, Model};
-use super::todos::Todo;
-use super::transcript::Transcripts;
 use super::{RecordError, Result};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Ledger {
-    /// A response may not arrive while calls are open, and hooks announce parallel calls one by one. So each call
-    /// waits here, and enters the journal together with its result.
-    pub running: Vec<Running>,
-    /// A hook failed since the last snapshot, so a call may have gone unseen.
-    pub has_gap: bool,
-    /// That of the agent itself, not of a subagent.
-    pub model: Option<Model>,
-    pub todos: Vec<Todo>,
-    /// A prompt came while calls of the agent's own had not ended.
-    pub has_waiting_prompt: bool,
-    pub transcripts: Option<Transcripts>,
-    /// The agent's own file, which not every hook names.
-    pub file: Option<PathBuf>,
-    /// The worktree in which the agent itself last wrote, if it is not the one in which it began.
-    pub worktree: Option<PathBuf>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Running {
-    pub call: Call,
-    pub started_ms: i64,
-    /// A snapshot came right before it, and no other call has written since.
-    pub is_alone: bool,
-    /// The top of the worktree that it works in, if it may write.
-    #[serde(default)]
-    pub checkout: Option<PathBuf>,
-}
-
-impl Ledger {
-    pub(super) fn is_any_writing(&self, checkout: &Path) -> bool {
-        self.running.iter().any(|running| running.checkout.as_deref() == Some(checkout))
+pub(super) fn begin_call(ledger: &mut Ledger, mut call: Call, checkout: Option<PathBuf>, secrets: &Secrets) {
+    // The ledger is a file in the store too.
+    call.arguments = secrets.scrub(&call.arguments).into_owned();
+    let is_alone = !checkout.as_ref().is_some_and(|checkout| ledger.is_any_writing(checkout));
+    if let Some(checkout) = &checkout {
+        ledger.doubt_others(checkout);
     }
-
-    /// Some call has written there.
-    pub(super) fn doubt_others(&mut self, checkout: &Path) {
-        for other in self.running.iter_mut().filter(|other| other.checkout.as_deref() == Some(checkout)) {
-            other.is_alone = false;
-        }
-    }
-
-    pub(super) fn begin(&mut self, mut call: Call, checkout: Option<PathBuf>, secrets: &Secrets) {
-        // The ledger is a file in the store too.
-        call.arguments = secrets.scrub(&call.arguments).into_owned();
-        let is_alone = !checkout.as_ref().is_some_and(|checkout| self.is_any_writing(checkout));
-        if let Some(checkout) = &checkout {
-            self.doubt_others(checkout);
-        }
-        self.running.push(Running { call, started_ms: now_ms(), is_alone, checkout });
-    }
+    ledger.running.push(Running { call, started_ms: now_ms(), is_alone, checkout });
 }
 
 pub(super) struct LedgerFile {
@@ -79,7 +32,7 @@ impl LedgerFile {
         let directory = store.cache_dir().join("recording");
         let path = directory.join(id.as_str());
         let open = || -> io::Result<_> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+            create_private_dir(&directory)?;
             let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
             file.lock()?;
             let mut bytes = Vec::new();

@@ -21,8 +21,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jar_events::foreign::Imported;
+use jar_events::hook_ledger::Transcripts;
 use jar_journal::{Place, SessionId, Store};
-use jar_runtime::Host;
+use jar_runtime::Workplace;
 use jar_runtime::live::Recorder;
 use jar_runtime::platform::config::{self, ConfigError, Home};
 use jar_session::library::RemovedSource;
@@ -30,12 +31,11 @@ use jar_session::{Library, now_ms};
 use jar_workspace::Project;
 use keeping::Due;
 pub use keeping::{catch_up, import_due, keep_history, sweep};
-use ledger::LedgerFile;
+use ledger::{LedgerFile, begin_call};
 use payload::{HookEvent, Payload, Sender};
 pub use receipts::{RECEIPTS_VARIABLE, Receipt};
 use serde::Deserialize;
 pub use status::{Standing, Status, note_hook, status};
-use transcript::Transcripts;
 pub(crate) use wiring::Hooks;
 pub use wiring::{Launch, Wiring};
 use writer::HookWriter;
@@ -129,28 +129,29 @@ pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Hooked> {
     let (mut file, mut ledger) = LedgerFile::take_turn(&store, id)?;
     ledger.model = payload.main_model().or(ledger.model);
     if agent == Agent::Claude && ledger.transcripts.is_none() {
-        ledger.transcripts = payload.transcript_path.clone().map(|path| Transcripts::new(path, now_ms()));
+        let unread = |main| Transcripts { main, since_ms: now_ms(), cursors: Default::default() };
+        ledger.transcripts = payload.transcript_path.clone().map(unread);
     }
     // The hooks of calls may be a subagent's, and name its file.
     if follow_up != FollowUp::Nothing || matches!(step, HookEvent::Prompt(_)) {
         ledger.file = payload.transcript_path.clone().or(ledger.file);
     }
-    let (host, hooked) = (host(home, &store, id, &payload.cwd)?, Hooked { session: Some(id), follow_up });
+    let (place, hooked) = (place(home, &store, id, &payload.cwd)?, Hooked { session: Some(id), follow_up });
     if matches!(step, HookEvent::Prompt(_) | HookEvent::CallBegan(_) | HookEvent::CallEnded(..)) {
-        bring_back(&host, &source)?;
+        bring_back(&place, &source)?;
     }
     let step = match step {
         // It adds no event yet, so the session need not be opened.
         HookEvent::CallBegan(call) if !call.may_write && !is_new && !ledger.has_waiting_prompt => {
-            ledger.begin(call, None, &host.secrets);
+            begin_call(&mut ledger, call, None, &place.secrets);
             return file.save(&ledger).map(|()| hooked);
         }
         step => step,
     };
-    let (project, worktree) = (host.project.key(), ledger.worktree.clone());
-    let mut out = Recorder::open(host, source)?;
+    let (project, worktree) = (place.project.key(), ledger.worktree.clone());
+    let mut out = Recorder::open(place, source)?;
     if out.state().seq == 0 {
-        let cwd = out.host().cwd.to_string_lossy().into_owned();
+        let cwd = out.place().cwd.to_string_lossy().into_owned();
         out.emit(Imported { agent: agent.name().into(), source_id: payload.session_id.clone(), cwd });
         out.observe_environment();
     }
@@ -168,10 +169,10 @@ pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Hooked> {
 }
 
 /// Work in a conversation that the user removed takes the removal back, or it would be hidden and then collected.
-fn bring_back(host: &Host, source: &str) -> Result<()> {
-    let (store, id) = (&host.store, Recorder::session_id(source));
+fn bring_back(place: &Workplace, source: &str) -> Result<()> {
+    let (store, id) = (&place.store, Recorder::session_id(source));
     if store.marks(id).is_ok_and(|marks| marks.removed) {
-        Library::new(store.clone(), host.project.clone(), host.cwd.clone()).bring_back(store.whole_of(id))?;
+        Library::new(store.clone(), place.project.clone(), place.cwd.clone()).bring_back(store.whole_of(id))?;
     }
     RemovedSource::of(store, source).forget();
     Ok(())
@@ -195,12 +196,12 @@ pub fn settle(home: &Home, agent: Agent, id: SessionId) -> Result<SessionId> {
 }
 
 /// A session stays with the directory in which it began, wherever the agent's shell has gone since.
-fn host(home: &Home, store: &Store, id: SessionId, agent_cwd: &Path) -> Result<Host> {
+fn place(home: &Home, store: &Store, id: SessionId, agent_cwd: &Path) -> Result<Workplace> {
     let began_in = store.header(id).ok().map(|header| header.cwd).filter(|cwd| cwd.is_dir());
     let cwd = began_in.map_or_else(|| agent_cwd.canonicalize(), Ok).map_err(RecordError::file(agent_cwd))?;
     let project = Project::discover(&cwd).map_err(jar_session::Error::from)?;
     let settings = config::load(home, &project.root, &[])?;
-    let host = Host::new(home.clone(), project, cwd, settings);
-    KEY_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).for_each(|key| host.secrets.add(&key));
-    Ok(host)
+    let place = Workplace::new(home.clone(), project, cwd, settings);
+    KEY_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).for_each(|key| place.secrets.add(&key));
+    Ok(place)
 }

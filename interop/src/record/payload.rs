@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use jar_events::Text;
+use jar_events::hook_ledger::{Call, Model};
 use jar_events::message::CallId;
 use jar_events::models::Dialect;
 use jar_events::tools::{Handling, Status};
@@ -13,7 +14,7 @@ use jar_reducers::tools::args::HostCall;
 use jar_reducers::tools::read_only;
 use jar_reducers::tools::reading::{Answer, Kind};
 use jar_runtime::live::files::evidence::Act;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::todos::Edit;
@@ -93,32 +94,10 @@ struct Tokens {
     output_tokens: u64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Model {
-    pub provider: Option<String>,
-    pub name: String,
-}
-
 pub(super) struct ModelCall {
     pub model: Option<Model>,
     pub spend: Spend,
     pub is_subagents: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Call {
-    pub id: CallId,
-    pub name: String,
-    pub arguments: String,
-    pub may_write: bool,
-    /// The file that it names.
-    pub path: Option<PathBuf>,
-    /// Where the agent stood.
-    #[serde(default)]
-    pub cwd: PathBuf,
-    pub model: Option<Model>,
-    /// Its type and id. A subagent's call may outlast the turn.
-    pub subagent: Option<String>,
 }
 
 pub(super) struct Outcome {
@@ -144,14 +123,12 @@ pub(super) enum HookEvent<'a> {
     Rest,
 }
 
-impl Call {
-    pub(super) fn act(&self, outcome: &Outcome) -> Act {
-        match HostCall::of_another_agent(&self.name, &self.arguments) {
-            _ if outcome.is_refusal => Act::Nothing,
-            Some(call) if call.written_path().is_some() && outcome.status == Status::Error => Act::Nothing,
-            Some(call) => Act::Host(call),
-            None => Act::Tool { name: self.name.clone(), arguments: self.arguments.clone() },
-        }
+pub(super) fn act(call: &Call, outcome: &Outcome) -> Act {
+    match HostCall::of_another_agent(&call.name, &call.arguments) {
+        _ if outcome.is_refusal => Act::Nothing,
+        Some(known) if known.written_path().is_some() && outcome.status == Status::Error => Act::Nothing,
+        Some(known) => Act::Host(known),
+        None => Act::Tool { name: call.name.clone(), arguments: call.arguments.clone() },
     }
 }
 

@@ -1,26 +1,14 @@
 //! What the agents' to-do tools do to their list.
 
+use jar_events::hook_ledger::Todo;
 use jar_events::tasks::TaskStatus;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Todo {
-    /// The agent's own, where its tools have ids.
-    #[serde(default)]
-    id: Option<String>,
-    #[serde(alias = "step", alias = "subject")]
-    pub content: String,
-    #[serde(default)]
-    pub status: TaskStatus,
-}
-
-impl Todo {
-    /// Elsewhere `description` is the detail beside a subject.
-    fn described(item: &Value) -> Option<Self> {
-        let status = TaskStatus::deserialize(&item["status"]).ok()?;
-        Some(Self { id: None, content: item["description"].as_str()?.into(), status })
-    }
+/// Elsewhere `description` is the detail beside a subject.
+fn described(item: &Value) -> Option<Todo> {
+    let status = TaskStatus::deserialize(&item["status"]).ok()?;
+    Some(Todo { id: None, content: item["description"].as_str()?.into(), status })
 }
 
 pub(super) enum Edit {
@@ -39,7 +27,7 @@ impl Edit {
         Some(match tool {
             _ if response["success"] == false => return None,
             "TodoWrite" | "todowrite" => Self::Replace(list("todos")?),
-            "write_todos" => Self::Replace(input["todos"].as_array()?.iter().filter_map(Todo::described).collect()),
+            "write_todos" => Self::Replace(input["todos"].as_array()?.iter().filter_map(described).collect()),
             "update_plan" => Self::Replace(list("plan")?),
             "TaskCreate" => Self::Add(Todo { id: id(&response["task"]["id"]), ..Todo::deserialize(input).ok()? }),
             "TaskUpdate" if input["status"] == "deleted" => Self::Delete { id: id(&input["taskId"]) },

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jar_events::Text;
 use jar_events::conversation::{Delivered, Notice, Prompt, Timing, Topic};
 use jar_events::diff::{Author, Doubt};
+use jar_events::hook_ledger::{Call, Ledger, Model, Running};
 use jar_events::message::{Block, CallId, Stop};
 use jar_events::models::ModelId;
 use jar_events::tools::{Handling, Status, ToolCall, ToolResult};
@@ -18,10 +19,10 @@ use jar_runtime::live::Recorder;
 use jar_runtime::live::files::evidence::EndedCall;
 use jar_session::{Result, now_ms};
 
-use super::checkout;
-use super::ledger::{Ledger, Running};
-use super::payload::{Call, HookEvent, MADE_UP_ID, Model, ModelCall, Outcome, usual_provider};
+use super::ledger::begin_call;
+use super::payload::{HookEvent, MADE_UP_ID, ModelCall, Outcome, act, usual_provider};
 use super::todos::Edit;
+use super::{checkout, transcript};
 use crate::Agent;
 use crate::transcriber::{plain_call, plain_result};
 
@@ -38,7 +39,8 @@ impl HookWriter<'_> {
     pub(super) fn write(&mut self, step: HookEvent<'_>) -> Result<()> {
         // Not around each call, which the agent waits for.
         if !matches!(step, HookEvent::CallBegan(_) | HookEvent::CallEnded(..)) {
-            let calls = self.ledger.transcripts.as_mut().map(|all| all.read_on(matches!(step, HookEvent::Rest)));
+            let is_at_rest = matches!(step, HookEvent::Rest);
+            let calls = self.ledger.transcripts.as_mut().map(|all| transcript::read_on(all, is_at_rest));
             calls.into_iter().flatten().for_each(|call| self.count(call));
         }
         match step {
@@ -94,7 +96,7 @@ impl HookWriter<'_> {
         edit.apply(&mut self.ledger.todos);
         let mut list = Vec::new();
         for todo in &mut self.ledger.todos {
-            todo.content = self.out.host().secrets.scrub(&todo.content).into_owned();
+            todo.content = self.out.place().secrets.scrub(&todo.content).into_owned();
             list.push((self.out.text(&todo.content), todo.status));
         }
         if let Some(tasks) = self.out.state().tasks.relisted(list) {
@@ -147,14 +149,14 @@ impl HookWriter<'_> {
         }
         let checkout = if call.may_write { Some(self.checkout_of(&call)) } else { None };
         if let Some(checkout) = checkout.as_deref().filter(|checkout| !self.ledger.is_any_writing(checkout)) {
-            let (own, by) = (self.out.host().root().to_owned(), self.author_between_calls());
+            let (own, by) = (self.out.place().root().to_owned(), self.author_between_calls());
             // The session's own directory comes first, so that it is never taken for one that has moved.
             if self.out.state().diff.latest.is_none() && checkout != own {
                 self.snapshot(&own, by.clone(), None, None)?;
             }
             self.snapshot(checkout, by, Some(&call), None)?;
         }
-        self.ledger.begin(call, checkout, &self.out.host().secrets);
+        begin_call(self.ledger, call, checkout, &self.out.place().secrets);
         Ok(())
     }
 
@@ -163,15 +165,15 @@ impl HookWriter<'_> {
     }
 
     fn checkout_of(&mut self, call: &Call) -> PathBuf {
-        let Some(checkout) = checkout::of(call, &self.out.host().project) else { return self.last_checkout() };
+        let Some(checkout) = checkout::of(call, &self.out.place().project) else { return self.last_checkout() };
         if call.subagent.is_none() {
-            self.ledger.worktree = if checkout == self.out.host().root() { None } else { Some(checkout.clone()) };
+            self.ledger.worktree = if checkout == self.out.place().root() { None } else { Some(checkout.clone()) };
         }
         checkout
     }
 
     fn last_checkout(&self) -> PathBuf {
-        self.ledger.worktree.clone().filter(|top| top.is_dir()).unwrap_or_else(|| self.out.host().root().into())
+        self.ledger.worktree.clone().filter(|top| top.is_dir()).unwrap_or_else(|| self.out.place().root().into())
     }
 
     fn finish(&mut self, Running { call, started_ms, is_alone, checkout }: Running, outcome: &Outcome) -> Result<()> {
@@ -193,7 +195,7 @@ impl HookWriter<'_> {
             let doubted = Author::Uncertain { call: Some(id.clone()), why: Doubt::Unobserved };
             self.ledger.doubt_others(&checkout);
             let lasted = Duration::from_millis(now_ms().abs_diff(started_ms));
-            let deed = EndedCall { act: call.act(outcome), cwd: &call.cwd, lasted };
+            let deed = EndedCall { act: act(&call, outcome), cwd: &call.cwd, lasted };
             let by = if is_certain { Author::Call(id.clone()) } else { doubted };
             self.snapshot(&checkout, by, Some(&call), Some(&deed))?;
         }

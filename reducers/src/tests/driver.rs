@@ -10,7 +10,7 @@ use std::rc::Rc;
 use jar_events::environment::Environment;
 use jar_events::routing::{Catalog, Model, Provider};
 use jar_events::workers::WorkerOrdered;
-use jar_events::{Event, NewBodies, Origin, Recorded};
+use jar_events::{Event, NewBodies, Recorded};
 pub(super) use looking::transcript;
 
 use super::inputs::{Reply, route};
@@ -18,7 +18,7 @@ use super::invariants;
 use super::simulation::{Audit, contradiction};
 use crate::state::conversation::outgoing::outgoing;
 use crate::state::message::Outgoing;
-use crate::{Effect, State, WORDING, apply, decide};
+use crate::{Effect, State, Stepping, WORDING, apply};
 
 const STEP_MS: i64 = 10;
 
@@ -92,15 +92,15 @@ impl Driver {
         let (input, time_ms) = (input.into(), self.state.time_ms + STEP_MS + std::mem::take(&mut self.jump_ms));
         self.audit.iter().for_each(|audit| audit.begin_step(&input));
         let earlier = self.log.len();
-        let decision = decide(&self.state, time_ms, &input, &self.bodies).unwrap();
-        let kinds = decision.events.iter().map(|event| event.kind().to_owned()).collect();
-        self.bodies.merge(decision.bodies);
-        self.record(time_ms, Origin::Input, input);
-        decision.events.into_iter().for_each(|event| self.record(time_ms, Origin::Decided, event));
-        if let Some(audit) = &mut self.audit {
-            audit.check_step(&self.state, &self.log[earlier..], &decision.effects, &self.bodies);
+        let mut step = Stepping::new(&self.state, time_ms, input, &mut self.bodies, &NewBodies::default()).unwrap();
+        while let Some(recorded) = step.apply_next(&mut self.state) {
+            self.keep(recorded);
         }
-        for effect in decision.effects {
+        let kinds = self.log[earlier + 1..].iter().map(|decided| decided.event.kind().to_owned()).collect();
+        if let Some(audit) = &mut self.audit {
+            audit.check_step(&self.state, &self.log[earlier..], &step.effects, &self.bodies);
+        }
+        for effect in step.effects {
             invariants::of_effect(&self.state, &effect);
             match effect {
                 Effect::Cancel => self.cancels += 1,
@@ -116,9 +116,8 @@ impl Driver {
         kinds
     }
 
-    fn record(&mut self, time_ms: i64, origin: Origin, event: Event) {
-        apply(&mut self.state, time_ms, &event);
-        if matches!(event, Event::ModelRequest(_)) {
+    fn keep(&mut self, applied: Recorded) {
+        if matches!(applied.event, Event::ModelRequest(_)) {
             let request = outgoing(&self.state, &self.bodies).unwrap().expect("a request has a model and a prefix");
             invariants::of_request(&request);
             // A fork is told that all it inherits is its parent's, and a state without a log is a probe's shuffle.
@@ -130,7 +129,7 @@ impl Driver {
             }
             self.requests.push((self.state.seq, request.into()));
         }
-        self.log.push(Recorded { seq: self.state.seq, time_ms, origin, event });
+        self.log.push(applied);
     }
 }
 

@@ -1,11 +1,10 @@
 //! The stretches of a session in which one agent worked on one git branch.
 
 use jar_events::foreign::GIT_BRANCH;
-use jar_events::{Bodies, Event, Origin, Recorded};
-use jar_hash::Hash;
+use jar_events::{Bodies, BranchName, Event, Origin, Recorded};
 use jar_journal::Store;
 use jar_reducers::BUILD;
-use jar_runtime::platform::write_cache;
+use jar_runtime::platform::cached;
 use jar_session::{Result, Session};
 use serde::{Deserialize, Serialize};
 
@@ -22,30 +21,17 @@ pub(super) struct Stint {
 }
 
 /// Cached, so that a list reads no log twice.
-#[derive(Serialize, Deserialize)]
 pub(super) struct Stints {
-    /// The build, and the address of the session's last event.
-    stamp: (String, Option<Hash>),
     all: Vec<Stint>,
 }
 
 impl Stints {
     pub(super) fn of(store: &Store, session: &Session) -> Result<Self> {
-        let stamp = (BUILD.to_owned(), session.history().head().1);
         if session.history().manifest().is_some() {
-            return Ok(Self { stamp, all: read(session)? });
+            return Ok(Self { all: read(session)? });
         }
-        let path = store.stints_path(session.id());
-        let cached = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        if let Some(cached) = cached
-            && cached.stamp == stamp
-        {
-            return Ok(cached);
-        }
-        let stints = Self { stamp, all: read(session)? };
-        // Without it the session is only read again.
-        _ = serde_json::to_vec(&stints).map(|bytes| write_cache(&path, &bytes));
-        Ok(stints)
+        let stamp = (BUILD.to_owned(), session.history().head().1);
+        Ok(Self { all: cached(&store.stints_path(session.id()), &stamp, || read(session))? })
     }
 
     pub(super) fn at(&self, seq: u64) -> Option<&Stint> {
@@ -95,7 +81,10 @@ fn read(session: &Session) -> Result<Vec<Stint>> {
 
 /// The git branch that `event` finds the session on, if it tells.
 fn git_branch(event: &Event, bodies: &dyn Bodies) -> Option<String> {
-    let named = |branch: &Option<String>| Some(branch.clone().unwrap_or_else(|| NO_BRANCH.into()));
+    let named = |branch: &Option<BranchName>| match branch {
+        Some(name) => name.spelled(|text| bodies.text(text).ok()),
+        None => Some(NO_BRANCH.into()),
+    };
     match event {
         Event::Environment(environment) => named(&environment.git_branch),
         Event::Snapshot(snapshot) => named(&snapshot.git_branch),

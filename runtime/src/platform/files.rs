@@ -6,6 +6,8 @@ use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, Permi
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, XattrFlags};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const MAX_SYMLINK_HOPS: usize = 40;
 const MAX_XATTR_BYTES: usize = 64 << 10;
@@ -29,7 +31,7 @@ pub(crate) fn name_for(root: &Path) -> String {
 /// Creates a file, and its directories, for their owner alone.
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     if let Some(directory) = path.parent() {
-        std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700).create(directory)?;
+        jar_journal::create_private_dir(directory)?;
     }
     File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
@@ -172,6 +174,23 @@ fn overwrite(path: &Path, contents: &[u8]) -> io::Result<()> {
 }
 
 /// For its owner alone, with the directories above it. It is not synced, so it suits what can be made again.
-pub fn write_cache(path: &Path, contents: &[u8]) -> io::Result<()> {
-    create_private(path)?.write_all(contents)
+pub fn write_cache(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    create_private(path)?.write_all(&serde_json::to_vec(value)?)
+}
+
+/// `None` if it is missing, torn or of another shape.
+pub fn read_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// What `path` keeps under this `stamp`. Otherwise what `make` gives, which is then kept there if it can be.
+pub fn cached<S, T, E>(path: &Path, stamp: &S, make: impl FnOnce() -> Result<T, E>) -> Result<T, E>
+where
+    S: PartialEq + Serialize + DeserializeOwned,
+    T: Serialize + DeserializeOwned,
+{
+    match read_cache::<(S, T)>(path) {
+        Some((kept, value)) if kept == *stamp => Ok(value),
+        _ => make().inspect(|value| _ = write_cache(path, &(stamp, value))),
+    }
 }

@@ -19,7 +19,7 @@ mod server;
 mod supervisor;
 
 pub use browser::open_in_browser;
-pub use files::{Readers, replace_whole, write_cache};
+pub use files::{Readers, cached, read_cache, replace_whole, write_cache};
 pub(crate) use files::{
     create_private, entries, is_executable, name_for, open_regular, publish, read_regular, replace_file,
 };

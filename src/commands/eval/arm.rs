@@ -85,12 +85,12 @@ impl Arm {
             (Some(model), _) if model.contains(['/', '@']) => model.to_owned(),
             (Some(model), Some(Agent::Claude)) => format!("anthropic/{model}"),
             (Some(model), Some(Agent::Codex)) => format!("openai/{model}"),
-            (Some(model), _) => match Upstream::find(host, usual) {
+            (Some(model), _) => match Upstream::find(&host.setup(), usual) {
                 Ok(usual) => format!("{}/{model}", usual.route.model.provider),
                 Err(_) => model.to_owned(),
             },
         };
-        let upstream = Upstream::find(host, &spec)?;
+        let upstream = Upstream::find(&host.setup(), &spec)?;
         let route = &upstream.route;
         if let Some(other) = other {
             let (spoken, served) = (other.dialect(route.model.dialect), route.model.dialect);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jar_describe::figures;
+use jar_events::eval::{Entry, Slot, Verdict};
 use jar_interop::headless::Run;
 use jar_journal::{SessionId, Snapshots, Store, write_bundle_over};
 use jar_reducers::plain::one_line;
@@ -16,9 +17,8 @@ use jar_runtime::live::add_note;
 use jar_runtime::models::gateway::{Budget, Gateway, Lack};
 use jar_session::Session;
 
-use super::Args;
 use super::arm::Arm;
-use super::ledger::{Entry, Slot, Verdict};
+use super::{Args, headline};
 use crate::context::scratch_directory;
 use crate::{Failure, Outcome, Output};
 
@@ -56,7 +56,7 @@ impl Bench<'_> {
             entry.verdict = Verdict::NotJudged(why);
         }
         if let Some(id) = entry.session {
-            let text = format!("A try of {name}: {}", entry.verdict.headline());
+            let text = format!("A try of {name}: {}", headline(&entry.verdict));
             let head = Session::open(&self.host.store, id).map(|session| session.head_seq());
             if let Err(error) = head.and_then(|seq| add_note(self.host, id, seq, &text)) {
                 output.warn(format!("session {id} lacks the note with its verdict: {error}"));

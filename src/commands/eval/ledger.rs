@@ -5,54 +5,15 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use jar_events::usage::{NanoUsd, Totals};
+use jar_events::eval::{Entry, Slot};
+use jar_events::usage::NanoUsd;
 use jar_hash::Hash;
-use jar_journal::{SessionId, Store, locked};
-use serde::{Deserialize, Serialize};
+use jar_journal::{Store, create_private_dir, locked};
 use serde_json::json;
 
 use super::arm::Arm;
 use super::{Args, Subject};
 use crate::{Exit, Failure, Outcome};
-
-/// A try that is to be made.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Slot {
-    pub subject: usize,
-    pub arm: usize,
-    /// From 1.
-    pub run: u64,
-}
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Verdict {
-    Passed,
-    Failed(String),
-    /// It says nothing of the arm, and is made again.
-    NotJudged(String),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Entry {
-    pub slot: Slot,
-    pub verdict: Verdict,
-    pub session: Option<SessionId>,
-    pub steps: u64,
-    pub duration_ms: u64,
-    pub totals: Totals,
-}
-
-impl Entry {
-    pub(super) fn new(slot: Slot) -> Self {
-        let (session, steps, duration_ms, totals) = Default::default();
-        Self { slot, verdict: Verdict::NotJudged(String::new()), session, steps, duration_ms, totals }
-    }
-
-    pub(super) fn is_judged(&self) -> bool {
-        !matches!(self.verdict, Verdict::NotJudged(_))
-    }
-}
 
 pub(super) struct Ledger {
     path: PathBuf,
@@ -79,9 +40,8 @@ impl Ledger {
         let identity = json!([tasks, arms, args.max_turns, args.timeout, format!("{:?}", args.judging), overrides]);
         let directory = store.root().join("evals");
         let path = directory.join(format!("{}.jsonl", Hash::of(identity.to_string().as_bytes())));
-        let opened =
-            create_private(&directory).and_then(|()| File::options().read(true).append(true).create(true).open(&path));
-        let mut file = opened.map_err(unusable(&path))?;
+        create_private_dir(&directory).map_err(unusable(&path))?;
+        let mut file = File::options().read(true).append(true).create(true).open(&path).map_err(unusable(&path))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Err(Failure::usage("the same evaluation is running already").hint("wait for it, or stop it"));
         }
@@ -120,11 +80,6 @@ impl Ledger {
     pub(super) fn remove(self) {
         _ = fs::remove_file(self.path);
     }
-}
-
-fn create_private(directory: &Path) -> io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)
 }
 
 fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Failure {

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use jar_describe::figures;
+use jar_events::eval::{Entry, Slot, Verdict};
 use jar_events::usage::{NanoUsd, Totals};
 use jar_replay::eval::{Finding, interval};
 use serde_json::{Value, json};
 
 use super::Subject;
 use super::arm::Arm;
-use super::ledger::{Entry, Slot, Verdict};
 use crate::commands::replay::junit::{self, Case, Ending};
 use crate::output::PLAIN;
 use crate::{Outcome, Output};

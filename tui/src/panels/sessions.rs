@@ -1,9 +1,7 @@
 //! Picking a session to resume.
 
-mod contents;
-mod narrowing;
+mod lookup;
 
-use contents::Contents;
 use crossterm::event::KeyCode;
 use jar_describe::{count, figures};
 use jar_events::Event;
@@ -11,7 +9,7 @@ use jar_reducers::state::Counts;
 use jar_reducers::state::alias::name_or_alias;
 use jar_reducers::state::message::spoken;
 use jar_reducers::state::usage::Bill;
-use narrowing::Narrowing;
+use lookup::Lookup;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
@@ -35,9 +33,9 @@ pub(crate) struct SessionPicker {
     picker: Picker<SessionRow>,
     /// The picker has those that `narrowing` admits.
     rows: Vec<SessionRow>,
-    narrowing: Narrowing,
+    narrowing: Lookup<Filter>,
     all_projects: bool,
-    contents: Contents,
+    contents: Lookup<String>,
     failure: Option<String>,
     /// With the id of its session.
     preview: Option<(String, Fetched<Preview>)>,
@@ -78,7 +76,7 @@ impl SessionPicker {
     }
 
     fn is_searching(&self) -> bool {
-        self.contents.is_searching() || self.narrowing.is_running()
+        self.contents.is_running() || self.narrowing.is_running()
     }
 
     fn follow_input(&mut self, scene: &Scene<'_>) {
@@ -86,8 +84,8 @@ impl SessionPicker {
         if self.narrowing.set(filter, self.all_projects, scene.machine) {
             self.narrow();
         }
-        self.contents.search(&words, self.all_projects, scene.machine);
-        self.picker.also_show(|row| self.contents.snippets.contains_key(&row.id));
+        self.contents.set(words, self.all_projects, scene.machine);
+        self.picker.also_show(|row| self.contents.found.contains_key(&row.id));
         self.load_preview(scene);
     }
 
@@ -109,7 +107,7 @@ impl Panel for SessionPicker {
             ("Sessions of this project", "all projects")
         };
         let title = &format!("{title}{}", if self.is_searching() { " (searching)" } else { "" });
-        let (theme, snippets) = (scene.theme, &self.contents.snippets);
+        let (theme, snippets) = (scene.theme, &self.contents.found);
         let failure = self.failure.as_ref().or(self.narrowing.failure.as_ref()).or(self.contents.failure.as_ref());
         let keys = [("enter", "resume"), ("tab", other), ("esc", "close"), ("ctrl+r", "in another agent")];
         let mut dialog = Dialog::open(area, buffer, theme, LARGE, title, &keys);
@@ -160,7 +158,7 @@ impl Panel for SessionPicker {
             self.narrow();
         }
         if self.contents.poll(scene.machine) || is_narrowed {
-            self.picker.also_show(|row| self.contents.snippets.contains_key(&row.id));
+            self.picker.also_show(|row| self.contents.found.contains_key(&row.id));
             self.load_preview(scene);
         }
         Flow::Stay

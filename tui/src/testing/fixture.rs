@@ -9,10 +9,10 @@ use jar_events::setup::{Limits, Opened};
 use jar_events::tools::{Status, ToolResult};
 use jar_events::turn::{ModelFailed, ModelResponse};
 use jar_events::usage::{NanoUsd, Price, Spend, Usage};
-use jar_events::{Event, Origin, Recorded, Text, TreeId};
+use jar_events::{Event, NewBodies, Text, TreeId};
 use jar_hash::Hash;
 use jar_reducers::state::tools::Progress;
-use jar_reducers::{Correction, State, WORDING, apply, decide};
+use jar_reducers::{Correction, State, Stepping, WORDING};
 use serde_json::Value;
 
 use super::machine::FakeMachine;
@@ -48,8 +48,7 @@ impl Fixture {
     }
 
     pub(crate) fn without_model() -> Self {
-        let git_branch = Some("main".to_owned());
-        let project = ProjectFacts { name: "lantern".into(), cwd: CWD.into(), git_branch: git_branch.clone() };
+        let project = ProjectFacts { name: "lantern".into(), cwd: CWD.into(), git_branch: Some("main".into()) };
         let machine = FakeMachine { project, ..FakeMachine::default() };
         let theme = Theme::new(&machine.settings.ui, Colors::True);
         let (state, recording) = (State::default(), FakeRecording::default());
@@ -76,7 +75,7 @@ impl Fixture {
             takes_over: false,
         });
         let (cwd, os, date) = (CWD.into(), "linux".into(), "2026-01-15".into());
-        fixture.feed(Environment { cwd, os, date, git_branch, ..Environment::default() });
+        fixture.feed(Environment { cwd, os, date, git_branch: Some("main".into()), ..Environment::default() });
         fixture
     }
 
@@ -105,20 +104,16 @@ impl Fixture {
     pub(crate) fn feed(&mut self, input: impl Into<Event>) -> &mut Self {
         let input = input.into();
         self.now_ms += STEP_MS as i64;
-        let decision = decide(&self.state, self.now_ms, &input, &self.recording).unwrap();
-        self.recording.bodies.merge(decision.bodies);
-        self.record(Origin::Input, input);
-        decision.events.into_iter().for_each(|event| self.record(Origin::Decided, event));
+        let bodies = &mut self.recording.bodies;
+        let mut step = Stepping::new(&self.state, self.now_ms, input, bodies, &NewBodies::default()).unwrap();
+        while let Some(recorded) = step.apply_next(&mut self.state) {
+            self.recording.log.push(recorded);
+        }
         assert!(self.state.anomalies.is_empty(), "the script makes no sense: {:?}", self.state.anomalies);
         if self.state.turn.calls.iter().any(|call| call.progress == Progress::Snapshotting) {
             self.snapshot(Author::Outside);
         }
         self
-    }
-
-    fn record(&mut self, origin: Origin, event: Event) {
-        apply(&mut self.state, self.now_ms, &event);
-        self.recording.log.push(Recorded { seq: self.state.seq, time_ms: self.now_ms, origin, event });
     }
 
     pub(crate) fn prompt(&mut self, text: &str) -> &mut Self {

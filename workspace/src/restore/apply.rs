@@ -7,8 +7,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use jar_journal::Objects;
 
 use super::disk::{Disk, OWNER_BITS, dirs_above};
-use super::marker::{Intent, Marker, Swap};
+use super::marker::Marker;
 use super::{Action, Interrupted, Plan};
+use crate::stored::{Intent, Swap};
 use crate::{Error, RelPath, Result};
 
 /// A restore that is on disk and can still be taken back. Dropping it takes it back.

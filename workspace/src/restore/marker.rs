@@ -1,72 +1,16 @@
 //! The file that says a restore has begun, and how to take it back. Its lock says that the restore is still alive.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use jar_hash::Hash;
-use jar_journal::EntryKind;
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
+use jar_journal::create_private_dir;
 
 use super::disk::{change, sync_dir};
-use crate::{Error, FileState, RelPath, Result};
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Intent {
-    pub(super) root: ByteBuf,
-    pub(super) note: String,
-    /// Starts the name of each staged file.
-    pub(super) staging_prefix: String,
-    pub(super) swaps: Vec<Swap>,
-    /// The directories that the restore may remove, with their modes. Any other above a swap is one that it made.
-    pub(super) dirs_before: BTreeMap<RelPath, u32>,
-    /// The directories that it makes, removes or gives a mode, parents first.
-    #[serde(default)]
-    pub(super) dirs: BTreeSet<RelPath>,
-}
-
-impl Intent {
-    pub(super) fn root(&self) -> &Path {
-        Path::new(OsStr::from_bytes(&self.root))
-    }
-
-    pub(super) fn staged_name(&self, swap_index: usize) -> String {
-        format!("{}{swap_index}", self.staging_prefix)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Swap {
-    pub(super) path: RelPath,
-    pub(super) before: Option<StoredState>,
-    pub(super) after: Option<StoredState>,
-}
-
-/// A [`FileState`] as a marker holds it.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct StoredState {
-    hash: Hash,
-    mode: u32,
-    is_symlink: bool,
-    size: u64,
-}
-
-impl From<FileState> for StoredState {
-    fn from(FileState { hash, mode, kind, size }: FileState) -> Self {
-        Self { hash, mode, is_symlink: kind == EntryKind::Symlink, size }
-    }
-}
-
-impl From<StoredState> for FileState {
-    fn from(StoredState { hash, mode, is_symlink, size }: StoredState) -> Self {
-        Self { hash, mode, kind: if is_symlink { EntryKind::Symlink } else { EntryKind::File }, size }
-    }
-}
+use crate::stored::Intent;
+use crate::{Error, Result};
 
 /// A locked marker file: the hash of an encoded [`Intent`], then that encoding.
 pub(super) struct Marker {
@@ -80,7 +24,7 @@ impl Marker {
         let path = &std::path::absolute(path).map_err(Error::write(path))?;
         let dir = path.parent().unwrap_or(path);
         let new_dirs = dir.ancestors().take_while(|dir| !dir.exists()).count();
-        change(dir, |dir| DirBuilder::new().recursive(true).mode(0o700).create(dir))?;
+        change(dir, create_private_dir)?;
         let create = |path: &Path| match File::options().write(true).create_new(true).mode(0o600).open(path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
             created => Self::lock(path, created?),

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use jar_journal::Objects;
 
 use super::disk::{Disk, dirs_above};
-use super::marker::{Intent, Marker, Swap};
+use super::marker::Marker;
+use crate::stored::{Intent, Swap};
 use crate::{Error, FileState, RelPath, Result};
 
 /// A restore that was begun and never committed. No other process can claim it while this is held.

@@ -2,9 +2,9 @@
 //!
 //! It is disposable. A torn or concurrent write fails the checksum, so it needs no lock, sync or temporary file.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use jar_hash::Hash;
@@ -56,7 +56,7 @@ impl StatCache {
 
     fn save(&self, tree: &Dir, generation: Hash) -> io::Result<()> {
         let body = rmp_serde::to_vec(&(tree, generation)).map_err(io::Error::other)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        jar_journal::create_private_dir(&self.dir)?;
         let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&self.file)?;
         file.write_all(blake3::keyed_hash(&self.checksum_key, &body).as_bytes())?;
         file.write_all(&body)

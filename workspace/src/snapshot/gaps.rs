@@ -1,12 +1,11 @@
 //! The record of what a snapshot left out, and why.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
 use super::node::Dir;
+pub(super) use crate::stored::Stamp;
 use crate::{RelPath, Unseen};
 
 /// A file, or a directory with all that is below it, that is not in the snapshot.
@@ -40,20 +39,6 @@ pub enum SkipReason {
     TooManyFiles,
     #[strum(to_string = "it is another worktree")]
     Worktree,
-}
-
-/// Changes when a file is written or replaced, or a directory gains or loses an entry.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp(u64, i64, i64);
-
-impl Stamp {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        Self(metadata.len(), metadata.mtime(), metadata.mtime_nsec())
-    }
-
-    pub(crate) fn differs_in_size(self, bytes: u64) -> bool {
-        self != Self::default() && self.0 != bytes
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,7 +17,6 @@ use std::path::{Path, PathBuf};
 use cache::StatCache;
 use capture::Capture;
 use gaps::Gaps;
-pub(crate) use gaps::Stamp;
 pub use gaps::{SkipReason, Skipped};
 use jar_hash::Hash;
 use jar_journal::{Objects, Packs, Tree};

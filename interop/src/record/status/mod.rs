@@ -15,7 +15,7 @@ use notes::{Kind, Note, modified_ms};
 use serde::{Serialize, Serializer};
 
 use super::AGENTS;
-use super::wiring::{Installed, Wiring};
+use super::wiring::{Installed, Wiring, settings};
 use crate::Agent;
 
 /// An agent goes on writing a session after a hook, for as long as one response takes.
@@ -77,6 +77,13 @@ impl Obstacle {
     pub(crate) fn setting(name: &str, file: &Path) -> Self {
         let cause = format!("{name} in {} turns jar's hooks off", file.display());
         Self::new(Standing::Disabled, cause, "take that setting out")
+    }
+
+    /// The first of `files` that has the setting decides.
+    pub(crate) fn all_hooks_disabled(mut files: impl Iterator<Item = PathBuf>) -> Option<Self> {
+        let name = "disableAllHooks";
+        let (is_disabled, file) = files.find_map(|file| Some((settings::peek(&file)[name].as_bool()?, file)))?;
+        if is_disabled { Some(Self::setting(name, &file)) } else { None }
     }
 }
 
@@ -230,14 +237,14 @@ impl Status {
     }
 
     /// For the doctor: a finding for each agent on this machine, and one for the rest.
-    pub fn findings(host: &jar_runtime::Host) -> Vec<Finding> {
-        let of = |agent: Agent| Some(status(&host.home, &Wiring::locate(agent).ok()?, host.root()));
+    pub fn findings(place: &jar_runtime::Workplace) -> Vec<Finding> {
+        let of = |agent: Agent| Some(status(&place.home, &Wiring::locate(agent).ok()?, place.root()));
         let (absent, present): (Vec<_>, Vec<_>) =
             AGENTS.into_iter().filter_map(of).partition(|status| status.standing == Standing::Absent);
         let mut findings = Vec::new();
         for status in present {
             let text = format!("{} is {}: {}", status.agent, status.verdict(), status.text);
-            let text = host.secrets.scrub(&text).into();
+            let text = place.secrets.scrub(&text).into();
             findings.push(Finding { area: "recording", verdict: status.health(), text, fix: status.fix });
         }
         if !absent.is_empty() {

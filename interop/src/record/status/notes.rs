@@ -1,12 +1,11 @@
 //! When each agent's hooks last ran, and how that went. Each note is a file in the cache, dated by its own time.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use jar_journal::Store;
+use jar_journal::{Store, create_private_dir};
 use jar_reducers::plain::one_line;
 use jar_runtime::platform::config::Home;
 
@@ -44,7 +43,7 @@ pub fn note_hook(home: &Home, agent: Agent, receipt: &Receipt) {
 
 /// In place: a file that is truncated to nothing is flushed at once by some file systems.
 fn write(path: &Path, text: &str) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+    create_private_dir(path.parent().unwrap_or(path))?;
     let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
     file.write_all(format!("{text}\n").as_bytes())?;
     file.set_len(text.len() as u64 + 1)

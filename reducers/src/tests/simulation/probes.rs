@@ -12,7 +12,7 @@ use crate::state::conversation::outgoing::outgoing;
 use crate::tests::driver::{Driver, fold};
 use crate::tests::inputs::reply;
 use crate::tests::invariants;
-use crate::{Effect, State, decide};
+use crate::{Effect, State, Stepping};
 
 pub(super) fn run(whole: &Driver, dice: &mut Dice) {
     the_user_gets_back_to_an_idle_session_that_accepts_changes(resumed_anywhere(whole, dice));
@@ -81,10 +81,9 @@ fn after_lost_events_opening_runs_nothing(whole: &Driver, dice: &mut Dice) {
     log.iter_mut().take(gap.end).skip(gap.start).for_each(|recorded| recorded.event = Lost { notice: None }.into());
     let (mut state, mut bodies) = (fold(State::default(), &log), whole.bodies.clone());
     let opened = &whole.log.iter().rfind(|recorded| matches!(recorded.event, Event::Opened(_))).unwrap().event;
-    let decision = decide(&state, 0, opened, &bodies).unwrap();
-    bodies.merge(decision.bodies);
-    [opened].into_iter().chain(&decision.events).for_each(|event| crate::apply(&mut state, 0, event));
-    assert!(!decision.effects.iter().any(|effect| matches!(effect, Effect::RunTool { .. })), "lost {gap:?}");
+    let mut step = Stepping::new(&state, 0, opened.clone(), &mut bodies, &whole.bodies).unwrap();
+    while step.apply_next(&mut state).is_some() {}
+    assert!(!step.effects.iter().any(|effect| matches!(effect, Effect::RunTool { .. })), "lost {gap:?}");
     assert!(!state.turn.is_active() || state.card().is_some(), "lost {gap:?}");
     assert!(outgoing(&state, &bodies).is_ok(), "lost {gap:?}");
 }

@@ -18,8 +18,15 @@ pub struct SessionId([u8; Self::LEN]);
 #[error("{0:?} is not a session id: an id is 12 lowercase letters and digits, starting with a letter")]
 pub struct InvalidSessionId(String);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartOf {
+    pub whole: SessionId,
+    /// The part's last event that the whole accounts for. With more, the part is listed again.
+    pub through_seq: u64,
+}
+
 impl SessionId {
-    pub(crate) const LEN: usize = 12;
+    pub const LEN: usize = 12;
 
     pub fn random() -> Self {
         let mut seed = [0; 16];
@@ -39,7 +46,7 @@ impl SessionId {
         }))
     }
 
-    pub(crate) fn from_bytes(bytes: [u8; Self::LEN]) -> Option<Self> {
+    pub fn from_bytes(bytes: [u8; Self::LEN]) -> Option<Self> {
         let valid = bytes[0].is_ascii_lowercase() && bytes.iter().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
         valid.then_some(Self(bytes))
     }
