@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use jar_hash::Hash;
@@ -180,6 +179,6 @@ impl Note {
 }
 
 fn scratch_file(dir: &Path) -> std::io::Result<tempfile::NamedTempFile> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    jar_journal::create_private_dir(dir)?;
     tempfile::NamedTempFile::new_in(dir)
 }

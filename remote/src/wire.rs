@@ -1,14 +1,15 @@
 //! The files that a writer keeps on a remote, as docs/format.md describes them.
 
-use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::Arc;
 
+use jar_events::remote::Table;
+pub(crate) use jar_events::remote::{About, Entry, Head, Piece};
 use jar_hash::Hash;
+use jar_journal::Stretch;
 use jar_journal::limits::{MAX_PARCEL_BYTES, MAX_TABLE_BYTES};
-use jar_journal::{PartOf, SessionId, Stretch};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
@@ -16,99 +17,11 @@ const MAGIC: &[u8; 8] = b"jarsync\n";
 const FORMAT: u32 = 1;
 const LEVEL: i32 = 3;
 
-/// The one file of a writer and project that is ever replaced.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Head {
-    /// Files of entries, the oldest first. A later entry takes the place of an earlier one.
-    pub pages: Vec<Hash>,
-    pub recent: Vec<Entry>,
-}
-
-/// One log, as one writer has it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub about: About,
-    /// When it was first pushed, or pushed again after a withdrawal.
-    pub since_ms: i64,
-    /// Changes when something that was pushed is redacted or sent again.
-    pub revision: i64,
-    /// The time of the log's last event.
-    pub updated_ms: i64,
-    /// Other writers have the events between them. With none, the session is withdrawn.
-    pub pieces: Vec<Piece>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct About {
-    pub id: SessionId,
-    pub created_ms: i64,
-    pub author: String,
-    /// Its working directory, below the top of the project.
-    pub dir: String,
-    /// Its parent first, then the other ids under which a store may have the events that it continues.
-    pub ancestors: Vec<SessionId>,
-    pub owner: Option<SessionId>,
-    pub source: Option<String>,
-    pub name: Option<String>,
-    pub part_of: Option<PartOf>,
-    pub hooks: Option<SessionId>,
-    /// False if it is there only because another session continues it.
-    pub is_chosen: bool,
-    /// It began in another store than the writer's.
-    pub is_copy: bool,
-}
-
-/// The events `after + 1..=through`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Piece {
-    pub after: u64,
-    /// The address of event `after`.
-    pub follows: Option<Hash>,
-    pub through: u64,
-    pub head: Hash,
-    /// The parcel with the events.
-    pub events: Hash,
-    /// Parcels of objects, which other pieces of the same writer may share.
-    pub packs: Vec<Hash>,
-    /// If it is not the entry's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub author: Option<String>,
-}
-
-impl Entry {
-    pub(crate) fn is_withdrawn(&self) -> bool {
-        self.pieces.is_empty()
-    }
-
-    pub(crate) fn through(&self) -> u64 {
-        self.pieces.iter().map(|piece| piece.through).max().unwrap_or(0)
-    }
-
-    pub(crate) fn files(&self) -> impl Iterator<Item = Hash> {
-        self.pieces.iter().flat_map(Piece::files)
-    }
-}
-
-impl Piece {
-    pub(crate) fn files(&self) -> impl Iterator<Item = Hash> {
-        self.packs.iter().copied().chain([self.events])
-    }
-}
-
 /// Events and objects. An object whose bytes do not have its hash is a replacement.
 #[derive(Debug, Default)]
 pub(crate) struct Parcel {
     pub stretch: Stretch,
     pub objects: Vec<(Hash, Arc<[u8]>)>,
-}
-
-/// The lengths of what follows it in a parcel.
-#[derive(Serialize, Deserialize)]
-struct Table {
-    records: Vec<u32>,
-    objects: Vec<(Hash, u32)>,
-    withheld: BTreeSet<Hash>,
-    cuts: Vec<u64>,
 }
 
 impl Parcel {
@@ -232,7 +145,7 @@ mod tests {
     #[test]
     fn a_table_cannot_claim_more_than_its_parcel_has() {
         let objects = vec![(Hash::default(), u32::MAX)];
-        let table = pack(&Table { records: Vec::new(), objects, withheld: BTreeSet::new(), cuts: Vec::new() });
+        let table = pack(&Table { records: Vec::new(), objects, withheld: [].into(), cuts: Vec::new() });
         let raw = [&(table.len() as u32).to_le_bytes(), table.as_slice()].concat();
         assert!(Parcel::decode(&wrap(&raw), "it").unwrap_err().to_string().contains("malformed"));
     }

@@ -119,7 +119,7 @@ fn report_remains(output: Output, store: &Store, survey: &Survey) -> Outcome {
     let why = if exit == Exit::Store {
         "may remain in damaged sessions"
     } else {
-        "is part of events, as a file's name or a git branch's is, and remains"
+        "is part of events, as a file's name is, and remains"
     };
     Err(Failure::new(exit, format!("a secret {why}: {}", ids.join(", "))).hint(
         "if the session was pushed, `jar push REMOTE --withdraw ID` takes it off; \

@@ -17,6 +17,7 @@ use jar_events::message::Stop;
 use jar_events::{Event, Origin};
 use jar_journal::{CatalogRow, SessionId, Store};
 use jar_runtime::live::Recorder;
+use jar_runtime::platform;
 use jar_session::Session;
 use parts::{Naming, absorb};
 
@@ -107,7 +108,7 @@ fn is_at_rest(hooks: &Session) -> Result<bool> {
 /// Joins the runs that list as two: those that an earlier jar stored, and those of which a part has grown.
 pub(crate) fn join_strays(store: &Store) -> Result<()> {
     let mark = store.cache_dir().join("joined");
-    let seen_ms: Option<i64> = std::fs::read(&mark).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let seen_ms: Option<i64> = platform::read_cache(&mark);
     let is_new = |row: &CatalogRow| seen_ms.is_none_or(|seen_ms| row.used_ms > seen_ms);
     let rows: Vec<_> = store.catalog()?.with_parts().map_while(|row| row.ok()).take_while(is_new).collect();
     let is_hooks = |row: &CatalogRow| row.source.as_deref().map(Recorder::session_id) == Some(row.id);
@@ -126,7 +127,7 @@ pub(crate) fn join_strays(store: &Store) -> Result<()> {
         }
     }
     if rows.len() > RECENT_SESSIONS && outcome.is_ok() {
-        _ = crate::stores::save_to_cache(&mark, &rows[0].used_ms);
+        _ = platform::write_cache(&mark, &rows[0].used_ms);
     }
     outcome
 }

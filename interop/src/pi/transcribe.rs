@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jar_events::conversation::Topic;
 use jar_events::message::{Block, Failure, Seal, Stop};
 use jar_events::models::{Dialect, ModelId};
-use jar_events::usage::Spend;
+use jar_events::usage::{Spend, Usage};
 use jar_reducers::wording;
 use serde::Deserialize;
 
@@ -121,7 +121,10 @@ fn assistant(out: &mut Transcriber<'_>, message: &Entry<'_>) -> Result<Held> {
     let blocks: Vec<_> = parts(message).iter().filter_map(|part| block(part, model.dialect)).collect();
     let held = Held::all_if(blocks.len() == parts(message).len());
     let has_calls = blocks.iter().any(Block::is_call);
-    let response = Response { model, blocks, spend: message.spend().unwrap_or_default() };
+    let spend = message.spend().unwrap_or_default();
+    // A hand-off writes its copies so. Pi needs a cost in each, but no call was made.
+    let is_copy = text(&message.api) == "unknown" && spend.usage == Usage::default();
+    let response = Response { model, blocks, spend: if is_copy { Spend::default() } else { spend } };
     match text(&message.stop_reason) {
         "aborted" => out.failed_response(response, Failure::Interrupted, text(&message.error_message)),
         "error" => out.failed_response(response, Failure::Broken, text(&message.error_message)),

@@ -33,6 +33,7 @@ impl Store {
             log.check_in_place()?;
             temp.publish(&self.log_path(id))?;
             disk::remove_all(&self.checkpoint_dir(id))?;
+            disk::remove(&self.stints_path(id))?;
         }
         self.packs().refresh()?;
         old.retain(|hash| self.packs().is_known(hash));

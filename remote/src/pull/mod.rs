@@ -7,9 +7,10 @@ mod spool;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use jar_events::remote::Memory;
 use jar_hash::Hash;
 use jar_journal::{CatalogRow, SessionId};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use spool::Spool;
 
 use crate::index::Index;
@@ -47,17 +48,6 @@ pub struct Report {
     pub incoming: Vec<Incoming>,
     pub warnings: Vec<String>,
     pub problems: Vec<Problem>,
-}
-
-/// What earlier pulls and pushes have dealt with.
-#[derive(Default, Serialize, Deserialize)]
-struct Memory {
-    /// Digests of the entries that were taken in as they are.
-    done: BTreeSet<Hash>,
-    /// Each [`Offer::identity`] that this store has had. If its session is gone, the user deleted it.
-    had: BTreeSet<Hash>,
-    /// Packs that were fetched, whose objects the store probably has.
-    packs: BTreeSet<Hash>,
 }
 
 /// An entry, and whose it is.

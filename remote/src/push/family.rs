@@ -163,7 +163,7 @@ impl Viewer<'_> {
         }
     }
 
-    /// Events and trees go byte for byte, so a secret in a file's or a branch's name cannot be taken out of them.
+    /// Events and trees go byte for byte, so a secret in a file's name cannot be taken out of them.
     fn check_names(&self, view: &View, members: &mut [Member], preview: &mut Preview) {
         let id = members[0].about.id;
         for member in &mut *members {
@@ -178,9 +178,9 @@ impl Viewer<'_> {
                 member.gaps.clear();
             }
         } else if let Some((session, seq)) = view.removed.stuck.first() {
-            preview.warnings.push(format!(
-                "a secret is part of {session}@{seq}, as the name of a file or a git branch is, and stays in it"
-            ));
+            preview
+                .warnings
+                .push(format!("a secret is part of {session}@{seq}, as the name of a file is, and stays in it"));
         }
     }
 

@@ -36,7 +36,7 @@ pub fn note_unerased(store: &Store, events: &[(SessionId, u64)]) -> Result<()> {
 }
 
 pub(super) fn problem(id: SessionId, secret: &str, is_pushed: bool) -> Problem {
-    let why = format!("{secret} is part of a file's name, a git branch's or another name that cannot be erased");
+    let why = format!("{secret} is part of a file's name or another name that cannot be erased");
     if is_pushed {
         Problem {
             cause: format!("session {id} still shows a secret on the remote, and gets no more events: {why}"),

@@ -15,8 +15,7 @@ mod seal;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -416,7 +415,7 @@ fn patience() -> Result<Duration, Fault> {
 /// Two processes of one store would be two writers of the same names.
 fn lock(state: &Path) -> Result<File, Fault> {
     let take = || -> std::io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(state)?;
+        jar_journal::create_private_dir(state)?;
         let file = File::create(state.join("lock"))?;
         file.lock()?;
         Ok(file)

@@ -464,14 +464,39 @@ fn a_commit_takes_no_later_turn_along() {
 }
 
 #[test]
-fn a_secret_in_a_branch_name_stops_pushes_until_it_is_withdrawn() {
+fn a_secret_in_a_branch_name_is_masked_and_erased() {
+    let jar = Recording::new();
+    let [ann, bob] = people(&jar, ["ann", "bob"]);
+    let secret = "tangerine-walrus";
+    jar.git(&["checkout", "-qb", &format!("{TOKEN}/{secret}")]);
+    let id = ann.say(&["begin"], [bash("touch made")]);
+    assert!(jar.server.last_request().contains(secret));
+    ann.jar(&["replay", &id, "--check"]).success();
+    ann.jar(&["export", &id, "-o", "../out.replay"]).success();
+    assert!(!holds(&jar.project().join("../out.replay"), TOKEN));
+    ann.push(&[]);
+    bob.pull();
+    assert!(!has(remote(&jar), TOKEN));
+    for person in [&ann, &bob] {
+        person.jar(&["usage", "--all", "--by", "branch"]).success().stdout_has(secret);
+    }
+    ann.jar(&["redact", "--all", "--text", secret]).success();
+    ann.push(&[]);
+    assert_eq!(bob.pull(), ["redacted"]);
+    assert!(!has(remote(&jar), secret) && !has(&ann.store, secret) && !has(&bob.store, secret));
+    // The branch is still known to be the same one.
+    ann.jar(&["restore", &format!("{id}@1")]).success();
+    assert!(!jar.exists("made"));
+}
+
+#[test]
+fn a_secret_in_a_file_name_stops_pushes_until_it_is_withdrawn() {
     let jar = Recording::new();
     let [ann] = people(&jar, ["ann"]);
     let (remote, secret) = (remote(&jar), "tangerine-walrus");
-    jar.git(&["checkout", "-qb", &format!("fix-{secret}")]);
-    let pushed = ann.say(&["begin"], []);
+    let pushed = ann.say(&["begin"], [bash(&format!("touch fix-{secret}"))]);
     ann.push(&[]);
-    let kept = ann.say(&["another"], []);
+    let kept = ann.say(&["another"], [bash("rm fix-*")]);
     ann.jar(&["redact", "--all", "--text", secret]).exits(1).stderr_has("--withdraw");
     let refused = format!("{kept} was not pushed");
     ann.jar(&["push", &remote]).exits(1).stderr_has(&format!("--withdraw {pushed}")).stderr_has(&refused);

@@ -193,6 +193,35 @@ fn no_permission_or_choice_is_taken_from_a_pulled_session() {
 }
 
 #[test]
+fn no_permission_is_taken_from_a_bundle_or_from_a_branch_or_repair_of_it() {
+    let (ada, bob) = (person("Ada"), person("Bob"));
+    for jar in [&ada, &bob] {
+        jar.jar(&["config", "set", "permissions.mode", "ask"]).success();
+    }
+    ada.play(&["go"], [write("a")]).exits(4);
+    ada.answer(&["always"], [done()]).success();
+    let (id, bundle) = (ada.id(), ada.root().join("hers.replay").display().to_string());
+    ada.jar(&["export", &id, "-o", &bundle]).success();
+    bob.jar(&["import", &bundle]).success();
+    let branch = bob.jar(&["branch", &id]).success().stdout().trim().to_owned();
+    for (session, file) in [(&branch, "b"), (&id, "c")] {
+        bob.play(&["--resume", session, "on"], [write(file)]).exits(4);
+        assert!(!bob.exists(file));
+        bob.answer(&["always"], [done()]).success();
+        bob.play(&["--resume", session, "again"], [write(&format!("{file}2")), done()]).success();
+        bob.jar(&["replay", session, "--check"]).success();
+    }
+
+    let cy = person("Cy");
+    cy.jar(&["config", "set", "permissions.mode", "ask"]).success();
+    cy.jar(&["import", &bundle]).success();
+    let log = fs::read(cy.log()).unwrap();
+    fs::write(cy.log(), &log[..log.len() - 1]).unwrap();
+    cy.jar(&["repair", &id]).success();
+    cy.play(&["--resume", "1", "on"], [write("d")]).exits(4);
+}
+
+#[test]
 fn the_picker_finds_a_session_by_its_author_and_its_files_are_offered() {
     let team = Team::cloning(&[]);
     let Team { ada, bob } = &team;
