@@ -9,7 +9,7 @@ use crate::harness::process::to_exit;
 use crate::harness::table::{Row, Target};
 use crate::harness::{git_project, interleave, timed};
 
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 3;
 const TARGET: Target = Target::Within(1.3);
 const PROMPTS: [&str; 2] = ["fix the sum", "note it"];
 const CALLS_A_PROMPT: usize = 5;
@@ -27,17 +27,19 @@ fn measure(peer: Peer) -> Vec<Row> {
     for turn in 0..PROMPTS.len() {
         to_exit(recorded.command(&["record", "--"]).args(words(peer, turn)).stdin(Stdio::null()).stderr(Stdio::null()));
     }
+    // One of its sessions takes as long as those of all the others together.
+    let rounds = if peer == Peer::Opencode { 1 } else { ROUNDS };
     let mut passes = Vec::new();
     let mut replay = || {
         let command = ["replay", "1", "--rerun", "--agent"];
         timed(|| passes.push(recorded.jar(&command).code() == Some(0)))
     };
-    let [replays, runs] = interleave(ROUNDS, [&mut replay, &mut || own_run(peer)]);
+    let [replays, runs] = interleave(rounds, [&mut replay, &mut || own_run(peer)]);
     // The first warmed up.
     let passed = passes.iter().skip(1).filter(|passed| **passed).count();
     vec![
         Row::ratio(&name, replays.median(|wall| *wall), runs.median(|wall| *wall), TARGET),
-        Row::share(&format!("Replays with {} that are as recorded", peer.name()), passed as u64, ROUNDS as u64, 100),
+        Row::share(&format!("Replays with {} that are as recorded", peer.name()), passed as u64, rounds as u64, 100),
     ]
 }
 

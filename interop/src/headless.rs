@@ -43,9 +43,13 @@ impl Headless {
         self.starter.launch(run)
     }
 
-    /// For an agent that stores exit codes, and does not tell them to its model.
+    /// For an agent that stores exit codes, and does not tell them all to its model.
     pub fn exit_codes(&self) -> Option<ReadExitCodes> {
-        if self.agent == Agent::Opencode { Some(crate::opencode::exit_codes) } else { None }
+        match self.agent {
+            Agent::Claude => Some(crate::claude::exit_codes),
+            Agent::Opencode => Some(crate::opencode::exit_codes),
+            _ => None,
+        }
     }
 
     pub fn store(&self) -> &'static str {

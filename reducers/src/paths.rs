@@ -2,28 +2,44 @@
 
 /// One spelling for a path: without `.` and `..`, and relative where it lies under `directory`.
 pub fn relative_to(directory: &str, path: &str) -> String {
-    fn components<'a>(parts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-        parts.fold(Vec::new(), |mut kept, part| {
-            match part {
-                "" | "." => {}
-                ".." => drop(kept.pop()),
-                _ => kept.push(part),
-            }
-            kept
-        })
-    }
-    let start = if path.starts_with('/') { "" } else { directory };
-    let whole = components(start.split('/').chain(path.split('/')));
-    match whole.strip_prefix(&components(directory.split('/'))[..]) {
-        Some(inside) => inside.join("/"),
-        None => format!("/{}", whole.join("/")),
+    let (whole, top) = (absolute(directory, path), absolute("/", directory));
+    match whole.strip_prefix(top.trim_end_matches('/')) {
+        Some("") => String::new(),
+        Some(inside) if inside.starts_with('/') => inside[1..].to_owned(),
+        _ => whole,
     }
 }
 
 /// Without `.` and `..`. A relative path starts at `directory`.
 pub(crate) fn absolute(directory: &str, path: &str) -> String {
+    // Each call that runs asks this of every writable directory, and those are nearly always plain already.
+    if is_plain(path) {
+        return path.to_owned();
+    }
     let start = if path.starts_with('/') { "" } else { directory };
-    format!("/{}", relative_to("/", &format!("{start}/{path}")))
+    let mut whole = String::with_capacity(start.len() + path.len() + 2);
+    for part in start.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => whole.truncate(whole.rfind('/').unwrap_or(0)),
+            _ => whole.extend(["/", part]),
+        }
+    }
+    if whole.is_empty() { "/".into() } else { whole }
+}
+
+/// Whether it is absolute, and no part of it is empty, `.` or `..`.
+fn is_plain(path: &str) -> bool {
+    let [b'/', parts @ ..] = path.as_bytes() else { return false };
+    parts.split(|byte| *byte == b'/').all(|part| !matches!(part, [] | [b'.'] | [b'.', b'.']))
+}
+
+/// Like [`absolute`], for a path as a tool takes it, which may begin with `~`.
+pub(crate) fn expanded(directory: &str, home: Option<&str>, path: &str) -> String {
+    match (path.strip_prefix('~'), home) {
+        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => absolute("/", &[home, rest].concat()),
+        _ => absolute(directory, path),
+    }
 }
 
 /// Whether a file's name marks it as an env or key file, whose content is never sent or exported unasked.
@@ -45,7 +61,7 @@ pub fn is_env_template(path: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::relative_to;
+    use super::{absolute, relative_to};
 
     #[test]
     fn env_and_key_files_are_known_by_name() {
@@ -61,5 +77,15 @@ mod tests {
             assert_eq!(relative_to("/p", path), "src/a.py");
         }
         assert_eq!(relative_to("/p", "../pp/a.py"), "/pp/a.py");
+    }
+
+    #[test]
+    fn the_top_and_the_directory_itself_have_one_spelling_too() {
+        for (path, whole) in [("/", "/"), ("../../..", "/"), ("/a/", "/a"), ("/a/./.b", "/a/.b"), ("", "/p/q")] {
+            assert_eq!(absolute("/p/q/", path), whole);
+        }
+        for (directory, path, spelt) in [("/", "/", ""), ("/", "/a", "a"), ("/p/", ".", ""), ("/p", "..", "/")] {
+            assert_eq!(relative_to(directory, path), spelt);
+        }
     }
 }

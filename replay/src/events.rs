@@ -55,9 +55,20 @@ pub(crate) fn scan_verified(
     seqs: std::ops::RangeInclusive<u64>,
     mut visit: impl FnMut(Recorded, Hash, &[u8]) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
+    let own = |recorded, address, payload: &[u8]| (recorded, address, payload.to_vec());
+    scan_prepared(session, seqs, own, |(recorded, address, payload)| visit(recorded, address, &payload))
+}
+
+/// [`Session::scan_verified`], with a visitor that may fail.
+pub(crate) fn scan_prepared<T: Send>(
+    session: &Session,
+    seqs: std::ops::RangeInclusive<u64>,
+    prepare: impl Fn(Recorded, Hash, &[u8]) -> T + Sync,
+    mut visit: impl FnMut(T) -> Result<ControlFlow<()>>,
+) -> Result<()> {
     let mut outcome = Ok(());
-    session.scan_verified(seqs, |(recorded, address, payload)| {
-        visit(recorded, address, &payload).unwrap_or_else(|error| {
+    session.scan_verified(seqs, prepare, |prepared| {
+        visit(prepared).unwrap_or_else(|error| {
             outcome = Err(error);
             ControlFlow::Break(())
         })

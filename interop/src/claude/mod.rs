@@ -1,5 +1,6 @@
 //! Claude Code's transcripts, with their subagents inline or in files of their own.
 
+mod exit_code;
 mod files;
 mod hooks;
 mod records;
@@ -16,6 +17,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use exit_code::exit_codes;
 use jar_events::foreign::Imported;
 use jar_journal::SessionId;
 pub(crate) use records::RowSpend;

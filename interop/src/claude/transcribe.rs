@@ -11,6 +11,7 @@ use jar_events::turn::Ending;
 use jar_events::usage::{NanoUsd, Spend};
 use jar_reducers::limits::MAX_IMPORT_LINE_BYTES;
 
+use super::exit_code::interpreted;
 use super::records::{Field, Part, Row};
 use super::side_calls::{self, Log, Logged};
 use super::thread::Thread;
@@ -261,9 +262,11 @@ fn exit_code(tool: &str, text: &str, is_error: bool, details: Field<'_>) -> Opti
             let is_running = BACKGROUND_OPENINGS.iter().any(|opening| text.starts_with(opening));
             let details = details.fields();
             let has = |name: &str| details.get(name).is_some_and(|field| field.json().is_some_and(|it| it != "false"));
-            // Claude Code interprets a code that is no failure, such as that of a `grep` without a match.
-            let is_unknown = ["backgroundTaskId", "interrupted", "returnCodeInterpretation"].into_iter().any(has);
-            if is_running || is_unknown { None } else { Some(0) }
+            if is_running || has("backgroundTaskId") || has("interrupted") {
+                return None;
+            }
+            let words: Option<String> = details.get("returnCodeInterpretation").and_then(|field| field.get());
+            interpreted(words.as_deref())
         }
         "TaskOutput" | "BashOutput" => {
             let heading = text.split_once("<output>").or(text.split_once("<stdout>")).map_or(text, |parts| parts.0);

@@ -81,7 +81,7 @@ impl<'a> Step<'a> {
     pub(crate) fn read_call(&mut self, open: &OpenCall) -> Result<Call, Malformed> {
         let text = self.read(open.arguments);
         let sent = catalog::object(&text)?;
-        let mut call = catalog::parse(&open.name, &text);
+        let mut call = catalog::read(&open.name, &sent);
         if let (Ok(Call::Host(HostCall::External { arguments, .. })), Some(tool)) =
             (&mut call, self.state.external_tool(&open.name))
         {

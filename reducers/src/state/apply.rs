@@ -303,8 +303,7 @@ impl State {
         self.is_typing = false;
         self.status = Arc::default();
         if opened.takes_over {
-            self.grants.clear();
-            self.turn.calls.iter_mut().for_each(OpenCall::forget_permission);
+            self.forget_permissions();
         }
         if opened.after_redaction {
             self.conversation.retire_all_reasoning(self.seq);
@@ -321,6 +320,16 @@ impl State {
             responses_before: self.counts.responses,
             cost_before: self.known_cost(),
         };
+    }
+
+    fn forget_permissions(&mut self) {
+        self.grants.clear();
+        self.turn.calls.iter_mut().for_each(OpenCall::forget_permission);
+        Arc::make_mut(&mut self.turn.terms).allow.clear();
+        let attached = self.conversation.inbox.iter_mut().flat_map(|queued| &mut queued.prompt.attached);
+        attached.for_each(|attachment| attachment.terms.allow.clear());
+        // The next order brings those of its parent here.
+        self.if_worker(|as_worker| as_worker.rights = None);
     }
 
     /// Whatever was waiting may have happened in the gap, so none of it may happen again unasked.

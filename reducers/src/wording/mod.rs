@@ -9,9 +9,10 @@ pub mod notice_tag;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use jar_events::{Bodies, MissingBody};
+use jar_hash::Hash;
 use memchr::memmem;
 
 use crate::State;
@@ -21,6 +22,8 @@ include!(concat!(env!("OUT_DIR"), "/phrase.rs"));
 
 /// The wording of this build.
 pub static WORDING: LazyLock<String> = LazyLock::new(|| [PHRASES, &catalog::wording()].concat());
+
+static WORDING_HASH: LazyLock<Hash> = LazyLock::new(|| Hash::of(WORDING.as_bytes()));
 
 const PHRASES: &str = concat!(
     "\n",
@@ -74,16 +77,22 @@ pub(crate) fn look_up(
     name: &str,
     values: &[(&str, &str)],
 ) -> Result<String, MissingBody> {
-    let recorded = state.setup.wording.map(|wording| bodies.bytes(wording.hash)).transpose()?;
-    let other = recorded.as_deref().filter(|table| *table != WORDING.as_bytes());
-    let template = other.and_then(|table| find(table, name)).or_else(|| OWN_PHRASES.get(name).copied());
+    let other = other_table(state, bodies)?;
+    let template = other.as_deref().and_then(|table| find(table, name)).or_else(|| OWN_PHRASES.get(name).copied());
     debug_assert!(template.is_some(), "no phrase is named `{name}`");
     Ok(fill(template.unwrap_or(name), values))
 }
 
 pub(crate) fn is_recorded(state: &State, bodies: &dyn Bodies, name: &str) -> Result<bool, MissingBody> {
-    let recorded = state.setup.wording.map(|wording| bodies.bytes(wording.hash)).transpose()?;
-    Ok(recorded.as_deref().is_none_or(|table| table == WORDING.as_bytes() || find(table, name).is_some()))
+    Ok(other_table(state, bodies)?.is_none_or(|table| find(&table, name).is_some()))
+}
+
+/// The session's table, unless it is this build's.
+fn other_table(state: &State, bodies: &dyn Bodies) -> Result<Option<Arc<[u8]>>, MissingBody> {
+    match state.setup.wording {
+        Some(wording) if wording.hash != *WORDING_HASH => bodies.bytes(wording.hash).map(Some),
+        _ => Ok(None),
+    }
 }
 
 /// In one pass, so that braces in a value stay as they are.

@@ -33,7 +33,7 @@ pub use verdict::Report;
 use verdict::{Finding, Halt, Verdict};
 
 use crate::rerun;
-use crate::scratch::{Ended, Lacking, Plan, Program, Scratch, Start, installation, shorten};
+use crate::scratch::{Ended, Lacking, Plan, Program, Scratch, Start, git_facts, installation, shorten};
 
 /// The server asks for none, and the agents do not start without one.
 const KEY: &str = "no-key-in-a-replay";
@@ -88,8 +88,8 @@ pub fn replay(located: &Located, subagents: &[WorkerPart], options: &Options<'_>
     let (mut grants, installed) = (options.rerun.grants.clone(), installation(options.program));
     grants.readable.extend(installed.iter().cloned());
     let project = options.rerun.project.as_deref();
-    let mut scratch =
-        Scratch::new(&Plan { root: &root, start, git: recording.start.as_ref(), project, grants: &grants })?;
+    let git = recording.start.as_ref().map(|snapshot| git_facts(history, snapshot));
+    let mut scratch = Scratch::new(&Plan { root: &root, start, git, project, grants: &grants })?;
 
     let mut files = Files::new(history, &recording);
     if options.rerun.onto.is_some() {

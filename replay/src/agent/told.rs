@@ -3,36 +3,20 @@
 //! An agent's session does not hold its requests, so only an earlier replay can say what they were.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
 use jar_describe::count;
+use jar_events::baseline::Passage;
 use jar_hash::Hash;
 use jar_reducers::limits::MAX_AGENT_REQUEST_BYTES;
+use jar_runtime::platform::{Readers, replace_whole};
 use jar_session::{Error, Result};
-use serde::{Deserialize, Serialize};
 
 use super::names::Names;
 use super::recording::Recording;
 use super::request::Request;
 use super::verdict::{Finding, Verdict, difference};
-
-/// One text, in the first request that has it.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Passage {
-    thread: usize,
-    /// The number of the response that was asked for.
-    response: usize,
-    part: String,
-    /// In lines, for a readable diff of the baseline.
-    lines: Vec<String>,
-}
-
-impl Passage {
-    fn request(&self) -> (usize, usize) {
-        (self.thread, self.response)
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Told {
@@ -96,11 +80,8 @@ impl Told {
     pub(super) fn save(mut self, baseline: &Path) -> Result<Verdict> {
         self.sort();
         let write = || {
-            let directory = baseline.parent().unwrap_or(baseline);
-            std::fs::create_dir_all(directory)?;
-            let mut staged = tempfile::NamedTempFile::new_in(directory)?;
-            staged.write_all((serde_json::to_string_pretty(&self.passages)? + "\n").as_bytes())?;
-            staged.persist(baseline).map(drop).map_err(|failed| failed.error)
+            std::fs::create_dir_all(baseline.parent().unwrap_or(baseline))?;
+            replace_whole(baseline, (serde_json::to_string_pretty(&self.passages)? + "\n").as_bytes(), Readers::Owner)
         };
         write().map_err(|cause: io::Error| {
             Error::failed(format!("cannot write {}: {cause}", baseline.display()), "make its directory writable")

@@ -23,7 +23,7 @@ pub(crate) use today::Drift;
 pub use today::Today;
 pub(crate) use watched::Watched;
 
-use crate::events::scan_verified;
+use crate::events::scan_prepared;
 
 /// The rules under check: [`jar_reducers::decide`], or a variation of it.
 pub type Decide<'a> = &'a (dyn Fn(&State, i64, &Event, &dyn Bodies) -> Result<Decision, MissingBody> + Sync);
@@ -110,8 +110,14 @@ fn check_after(after_seq: u64, point: &Located, options: &CheckOptions, decide: 
     // Damage is reported where the pass below meets it.
     checker.last_request_seq = point.session.find_back(point.seq, is_request).ok().flatten();
     let mut divergence = None;
-    scan_verified(&point.session, after_seq + 1..=point.seq, |recorded, _, payload| {
-        divergence = checker.take(recorded, payload)?;
+    let session = &point.session;
+    let prepare = |recorded: Recorded, _, payload: &[u8]| {
+        let arguments = watched::read_arguments(session, &recorded.event);
+        (recorded, payload.to_vec(), arguments)
+    };
+    scan_prepared(session, after_seq + 1..=point.seq, prepare, |(recorded, payload, arguments)| {
+        checker.bodies.keep(arguments);
+        divergence = checker.take(recorded, &payload)?;
         Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     if divergence.is_none() {
@@ -220,6 +226,8 @@ impl<'a> Checker<'a> {
     fn open_step(&mut self, input: &Recorded) -> Result<()> {
         if let Event::Opened(opened) = &input.event {
             self.refuse_newer(input.seq, opened)?;
+            // The rules know this build's wording by its hash, and would not notice that the record has lost it.
+            self.bodies.added.over(self.bodies.session).bytes(opened.wording.hash)?;
             let is_lacking = |correction: &Correction| !opened.rules.iter().any(|name| name == correction.name());
             self.lacking = Correction::ALL.iter().copied().filter(is_lacking).collect();
         }

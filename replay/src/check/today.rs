@@ -18,10 +18,10 @@ use jar_reducers::tools::args::{Call, HostCall};
 use jar_reducers::tools::catalog;
 use jar_reducers::wording::fixed;
 use jar_reducers::{State, WORDING};
-use jar_runtime::Host;
 use jar_runtime::live::instructions;
 use jar_runtime::live::today::Offered;
 use jar_runtime::platform::config::{Origin, Scope};
+use jar_runtime::{Servers, Workplace};
 use jar_session::changes::snapshot_at;
 use jar_session::{Result, Secrets, Session};
 use jar_workspace::lookup;
@@ -46,8 +46,8 @@ pub(crate) struct Drift {
 }
 
 impl Today {
-    pub fn read(host: Host) -> Self {
-        Self { offered: Offered::read(host), warnings: Mutex::default() }
+    pub fn read(place: Workplace) -> Self {
+        Self { offered: Offered::read(place, &Servers::default()), warnings: Mutex::default() }
     }
 
     /// What could not be compared so far.
@@ -56,7 +56,7 @@ impl Today {
     }
 
     fn root(&self) -> &Path {
-        self.offered.host.root()
+        self.offered.place.root()
     }
 
     /// For the inputs from which the rules make the system prompt and the list of tools. A change shows there.
@@ -72,7 +72,7 @@ impl Today {
                 }
             }
             Event::Configured(configured) if state.as_worker.is_none() => {
-                let config = &self.offered.host.config;
+                let config = &self.offered.place.config;
                 if config.origin(&Key::new(vec!["tools".into(), "enabled".into()])) == Origin::File(Scope::Project) {
                     let settings = Arc::make_mut(&mut configured.settings);
                     settings.tools.enabled.clone_from(&config.settings.policy.tools.enabled);
@@ -161,7 +161,7 @@ impl Today {
 
     /// Trust does not count, as no hook runs. One that the project never declared is the user's own.
     fn hooks(&self, state: &State, bodies: &mut Watched<'_>) -> Result<Option<Drift>> {
-        let (session, declared) = (bodies.session, &self.offered.host.config.hooks.of_project);
+        let (session, declared) = (bodies.session, &self.offered.place.config.hooks.of_project);
         let then = setup_text(|path| recorded_file(session, path));
         let mut hooks = Vec::new();
         for hook in state.hooks.set.iter() {

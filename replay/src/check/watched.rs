@@ -1,22 +1,44 @@
-//! Notices when the rules read text from which a secret was removed.
+//! The bodies that a check gives to the rules. It notices when they read text from which a secret was removed.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use jar_events::{Bodies, MissingBody, NewBodies};
+use jar_events::message::Block;
+use jar_events::{Bodies, Event, MissingBody, NewBodies, Text};
 use jar_hash::Hash;
 use jar_session::Session;
 use jar_session::step::Earlier;
 
 const LARGE_BYTES: usize = 32 << 10;
+/// The rules compare a call with those just before it.
+const KEPT_ARGUMENTS: usize = 32;
+
+type Body = (Hash, Arc<[u8]>);
+
+/// The arguments of a response's calls, which the rules are about to read. Unpacking them is the dearest part of that.
+///
+/// What cannot be read is left out, and is reported when the rules ask for it.
+pub(super) fn read_arguments(session: &Session, event: &Event) -> Vec<Body> {
+    let Event::ModelResponse(response) = event else { return Vec::new() };
+    let read = |block: &Block<Text>| match block {
+        Block::ToolCall { arguments, .. } if (arguments.bytes as usize) < LARGE_BYTES => {
+            Some((arguments.hash, session.bytes(arguments.hash).ok()?))
+        }
+        _ => None,
+    };
+    response.blocks.iter().filter_map(read).take(KEPT_ARGUMENTS).collect()
+}
 
 pub(crate) struct Watched<'a> {
     pub session: &'a Session,
     /// Bodies that the record lacks.
     pub added: NewBodies,
     has_read_redacted: Cell<bool>,
-    /// Most steps read the table of wording, which would be unpacked and hashed each time.
-    last_large: RefCell<Option<(Hash, Arc<[u8]>)>>,
+    /// If another build made the recording, most steps read its table of wording, which would be hashed each time.
+    last_large: RefCell<Option<Body>>,
+    /// The latest first.
+    arguments: VecDeque<Body>,
 }
 
 impl<'a> Watched<'a> {
@@ -26,6 +48,14 @@ impl<'a> Watched<'a> {
             added: NewBodies::default(),
             has_read_redacted: Cell::new(false),
             last_large: RefCell::default(),
+            arguments: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn keep(&mut self, arguments: Vec<Body>) {
+        for body in arguments {
+            self.arguments.truncate(KEPT_ARGUMENTS - 1);
+            self.arguments.push_front(body);
         }
     }
 
@@ -42,12 +72,13 @@ impl Bodies for Watched<'_> {
         if self.session.history().is_redacted(&hash) {
             self.has_read_redacted.set(true);
         }
-        if let Some((kept, bytes)) = &*self.last_large.borrow()
-            && *kept == hash
-        {
+        if let Some(bytes) = self.added.get(hash) {
             return Ok(bytes.clone());
         }
-        let bytes = self.added.over(self.session).bytes(hash)?;
+        if let Some((_, bytes)) = self.arguments.iter().chain(&*self.last_large.borrow()).find(|kept| kept.0 == hash) {
+            return Ok(bytes.clone());
+        }
+        let bytes = self.session.bytes(hash)?;
         if bytes.len() >= LARGE_BYTES {
             self.last_large.replace(Some((hash, bytes.clone())));
         }

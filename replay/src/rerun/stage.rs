@@ -18,7 +18,7 @@ use super::exact::recorded_changes;
 use super::script::{Call, Place, Script, Service};
 use super::{Options, Tally, no_files};
 use crate::compare::Layered;
-use crate::scratch::{Ending, Order, Plan, Program, Request, Scratch, Start, before_publishing, publishes};
+use crate::scratch::{Ending, Order, Plan, Program, Request, Scratch, Start, before_publishing, git_facts, publishes};
 
 pub(super) struct Stage<'a> {
     pub session: &'a Session,
@@ -54,7 +54,8 @@ impl<'a> Stage<'a> {
             _ => None,
         };
         let root = &script.calls().next().map_or(&script.place, |call| &call.place).root;
-        let plan = Plan { root, start, git, project: options.project.as_deref(), grants: &options.grants };
+        let facts = git.map(|snapshot| git_facts(objects, snapshot));
+        let plan = Plan { root, start, git: facts, project: options.project.as_deref(), grants: &options.grants };
         let scratch = Scratch::lending(&plan, had.as_ref())?;
         Ok(Self { session, options, scratch, withheld: 0, flaky: Vec::new(), git: git.cloned() })
     }
@@ -123,7 +124,7 @@ impl<'a> Stage<'a> {
         let scratch = Scratch::new(&Plan {
             root: &place.root,
             start: Start::Tree(objects, tree),
-            git: self.git.as_ref(),
+            git: self.git.as_ref().map(|snapshot| git_facts(objects, snapshot)),
             project: options.project.as_deref(),
             grants: &options.grants,
         })?;

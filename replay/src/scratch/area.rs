@@ -54,7 +54,7 @@ impl Area {
         self.0.join("overlays")
     }
 
-    /// Holds the module that leads imports to the scratch files, where no mount can.
+    /// Holds the module that leads imports to the scratch files.
     pub(super) fn python(&self) -> PathBuf {
         self.0.join("python")
     }

@@ -22,7 +22,7 @@ impl Scratch {
         let today = plan.project.map(real_or_given);
         let stands_at = today.filter(|top| can_substitute && !holds_home(top) && !env::temp_dir().starts_with(top));
         let grants = Grants { unconfined: true, ..plan.grants.clone() };
-        Self::lay_out(&Plan { grants: &grants, ..*plan }, stands_at, None)
+        Self::lay_out(&Plan { grants: &grants, git: plan.git.clone(), ..*plan }, stands_at, None)
     }
 
     /// `below` if the files have that directory, and else the top.
@@ -41,9 +41,9 @@ impl Scratch {
         }
         let (project, cwd) = (self.area.project(), self.seen_root.join(cwd.as_path()));
         command.env("PWD", cwd.components().as_path());
+        command.envs(self.redirection(env::var_os("PYTHONPATH").map(|value| self.lead_here(&value))));
         if self.seen_root == project {
-            let search = env::var_os("PYTHONPATH").map(|value| self.lead_here(&value));
-            command.current_dir(cwd).envs(self.redirection(search));
+            command.current_dir(cwd);
         } else {
             sandbox::substitute(&mut command, &project, &self.seen_root, &cwd).map_err(failed_to("show the files"))?;
         }

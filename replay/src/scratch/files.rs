@@ -178,12 +178,6 @@ impl Scratch {
         Err(Error::failed(cause, "go only up to an earlier event, with REF@SEQ"))
     }
 
-    /// `None` if it is missing, or behind a link.
-    pub fn read_home(&self, path: &str) -> Option<Vec<u8>> {
-        let location = self.area.home().join(path);
-        if is_plain_file(&location) { fs::read(location).ok() } else { None }
-    }
-
     /// Copies the plain files below a directory of the scratch home, if there is one.
     pub fn take_home(&self, path: &str, to: &Path) -> Result<()> {
         let top = self.area.home().join(path);

@@ -12,6 +12,8 @@ use super::{Scratch, replace_path};
 
 pub const HOME: &str = "/home/rerun";
 const TMP: &str = "/tmp";
+/// Where the sandbox shows the module that leads Python's imports.
+const PYTHON: &str = "/jar-python";
 
 /// Programs, libraries and their settings. The last may be a link into `/run`, which is not shown.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store /sys /etc/resolv.conf";
@@ -43,10 +45,8 @@ impl Scratch {
         }
         let names = PASSED_VARIABLES.split(' ').chain(self.grants.variables.iter().map(String::as_str));
         all.extend(names.filter_map(|name| Some((name.into(), self.lead_here(&env::var_os(name)?)))));
-        if self.grants.unconfined {
-            let search = all.iter().find(|(name, _)| name == "PYTHONPATH").map(|(_, value)| value.clone());
-            all.extend(self.redirection(search));
-        }
+        let search = all.iter().find(|(name, _)| name == "PYTHONPATH").map(|(_, value)| value.clone());
+        all.extend(self.redirection(search));
         all
     }
 
@@ -58,9 +58,9 @@ impl Scratch {
         }
     }
 
-    /// The variables by which Python imports the scratch files where no mount hides today's. `search` is `PYTHONPATH`.
+    /// The variables by which Python imports the scratch files in place of today's. `search` is `PYTHONPATH`.
     pub(super) fn redirection(&self, search: Option<OsString>) -> [(OsString, OsString); 3] {
-        let mut first = self.area.python().into_os_string();
+        let mut first = if self.grants.unconfined { self.area.python().into_os_string() } else { PYTHON.into() };
         if let Some(search) = search {
             first.push(":");
             first.push(search);
@@ -85,6 +85,7 @@ impl Scratch {
         }
         let (area, root) = (&self.area, self.root.as_path());
         let mut writable = vec![(area.tmp(), TMP.into()), (area.home(), HOME.into()), (area.project(), root.into())];
+        writable.push((area.python(), PYTHON.into()));
         // An environment outside the project may have it installed, under the path that it has here.
         if let Some(today) = self.today().filter(|today| !today.starts_with(root) && !root.starts_with(today)) {
             writable.push((area.project(), today.into()));

@@ -8,7 +8,6 @@ mod grants;
 mod lacking;
 mod lending;
 mod normalise;
-mod ports;
 mod programs;
 mod publishing;
 mod repository;
@@ -23,6 +22,7 @@ use copying::Source;
 pub(crate) use files::is_same;
 pub use files::{is_cache, shorten};
 pub use grants::{Grants, HOME};
+use jar_events::Text;
 use jar_events::diff::Snapshot;
 use jar_hash::Hash;
 use jar_journal::{Objects, Packs};
@@ -54,8 +54,8 @@ pub struct Plan<'a> {
     /// The recorded project path, at which programs see the files.
     pub root: &'a Path,
     pub start: Start<'a>,
-    /// The snapshot whose HEAD and branch the repository gets.
-    pub git: Option<&'a Snapshot>,
+    /// The HEAD and branch that the repository gets.
+    pub git: Option<GitFacts>,
     /// Today's project, which lends its dependencies and its history.
     pub project: Option<&'a Path>,
     pub grants: &'a Grants,
@@ -65,7 +65,6 @@ pub struct Plan<'a> {
 pub struct Scratch {
     /// Comes before `area`, since it must end first.
     worker: Option<Worker>,
-    forwards: Vec<ports::Forward>,
     root: PathBuf,
     seen_root: PathBuf,
     grants: Grants,
@@ -108,7 +107,6 @@ impl Scratch {
         let lender = lender.filter(|top| top.is_dir()).map(|top| Source::new(top, &seen_root, &plan.grants.private));
         let mut scratch = Self {
             worker: None,
-            forwards: Vec::new(),
             root: plan.root.into(),
             seen_root,
             grants: plan.grants.clone(),
@@ -125,7 +123,7 @@ impl Scratch {
     }
 
     fn fill(&mut self, plan: &Plan<'_>, had: Option<&Unseen>) -> Result<()> {
-        let (project, mut git) = (self.area.project(), plan.git.map(git_facts).unwrap_or_default());
+        let (project, mut git) = (self.area.project(), plan.git.clone().unwrap_or_default());
         if let Start::Tree(objects, tree) = plan.start {
             checkout::write_tree(objects, tree, &project)?;
             copying::age_python_sources(&project);
@@ -193,22 +191,18 @@ impl Scratch {
         Ok(())
     }
 
-    /// Makes the files those of another recorded tree. Only what was lent or carried stays. The sandbox starts anew.
-    pub fn move_to(&mut self, objects: &dyn Objects, tree: Hash) -> Result<()> {
-        let kept = [&self.loans.paths[..], &[RelPath::from_bytes(b".git")?]].concat();
-        self.move_keeping(objects, tree, &kept)
-    }
-
-    /// [`Self::move_to`], with a new repository at the snapshot's HEAD.
+    /// Makes the files and HEAD those of `snapshot`. Only what was lent or carried stays. The sandbox starts anew.
     pub(crate) fn move_to_snapshot(&mut self, objects: &dyn Objects, snapshot: &Snapshot) -> Result<()> {
-        self.move_keeping(objects, snapshot.tree.0, &self.loans.paths.clone())?;
-        self.make_repository(&git_facts(snapshot))
-    }
-
-    fn move_keeping(&mut self, objects: &dyn Objects, tree: Hash, kept: &[RelPath]) -> Result<()> {
         // Nothing may run meanwhile, which could put a link in a directory's place.
         self.worker = None;
-        Ok(checkout::move_tree(objects, self.written.replace(tree), tree, &self.area.project(), kept)?)
+        let tree = snapshot.tree.0;
+        checkout::move_tree(objects, self.written.replace(tree), tree, &self.area.project(), &self.loans.paths)?;
+        self.make_repository(&git_facts(objects, snapshot))
+    }
+
+    /// A listener on 127.0.0.1 as programs see that, for jar to serve from outside.
+    pub fn listen(&mut self) -> Result<std::net::TcpListener> {
+        self.worker()?.listen()
     }
 
     /// Copies `path` of today's project, to stay through every move. A recorded file of the same name wins.
@@ -254,8 +248,12 @@ impl Scratch {
 
 const UNCONFINED_HINT: &str = "`--unconfined` runs the recorded commands with all your rights";
 
-fn git_facts(snapshot: &Snapshot) -> GitFacts {
-    GitFacts { head: snapshot.git_head.clone(), branch: snapshot.git_branch.clone() }
+pub(crate) fn git_facts(objects: &dyn Objects, snapshot: &Snapshot) -> GitFacts {
+    let read = |text: Text| objects.object(&text.hash).ok().map(|name| String::from_utf8_lossy(&name).into_owned());
+    GitFacts {
+        head: snapshot.git_head.clone(),
+        branch: snapshot.git_branch.as_ref().and_then(|name| name.spelled(read)),
+    }
 }
 
 /// A bundle can name any path.

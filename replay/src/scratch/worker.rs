@@ -5,7 +5,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpListener};
+use std::net::{Ipv4Addr, Shutdown, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::programs::{Program, Programs, Running};
-use super::{UNCONFINED_HINT, failed_to, ports};
+use super::{UNCONFINED_HINT, failed_to};
 
 /// With this as its only argument, the program must call [`serve`] before it starts any thread.
 pub const WORKER_ARGUMENT: &str = "--rerun-worker";
@@ -182,7 +182,8 @@ pub fn serve() -> io::Result<()> {
             Request::Wait(running, limit) => send(&mut out, &programs.wait(running, limit)),
             Request::Stop(running) => send(&mut out, &programs.stop(running)),
             Request::Listen => {
-                let sent = ports::bind().and_then(|listener| descriptors::send(io::stdin().as_fd(), listener.as_fd()));
+                let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+                let sent = bound.and_then(|listener| descriptors::send(io::stdin().as_fd(), listener.as_fd()));
                 send(&mut out, &plain(sent))
             }
             Request::Run { name, arguments, cwd, may_write, timeout } => {

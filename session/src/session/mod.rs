@@ -105,16 +105,19 @@ impl Session {
     }
 
     /// Like [`Self::scan`], with each event's verified address and its payload as stored.
-    pub fn scan_verified(
+    ///
+    /// `prepare` makes of these what `visit` gets. In a long scan it runs ahead, on another thread.
+    pub fn scan_verified<T: Send>(
         &self,
         seqs: RangeInclusive<u64>,
-        mut visit: impl FnMut((Recorded, Hash, Vec<u8>)) -> ControlFlow<()>,
+        prepare: impl Fn(Recorded, Hash, &[u8]) -> T + Sync,
+        mut visit: impl FnMut(T) -> ControlFlow<()>,
     ) -> Result<()> {
-        let produce = |sink: Sink<'_, (Recorded, Hash, Vec<u8>)>| {
+        let produce = |sink: Sink<'_, T>| {
             let mut outcome = Ok(());
             self.history.scan_addressed(seqs.clone(), |seq, address, record| {
                 match codec::from_record(seq, &record) {
-                    Ok(recorded) => sink((recorded, address, record.payload.to_vec())),
+                    Ok(recorded) => sink(prepare(recorded, address, record.payload)),
                     Err(source) => {
                         outcome = Err(Error::Undecodable { session: self.id(), seq, source });
                         ControlFlow::Break(())

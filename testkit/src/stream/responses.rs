@@ -104,6 +104,11 @@ impl Item {
     }
 
     fn call(&self, stream: &mut Stream, call_id: &str, name: &str, arguments: &str) -> Value {
+        // The tool of Codex's code mode takes free text.
+        if name == "exec" {
+            let call = json!({"type": "custom_tool_call", "call_id": call_id, "name": name, "input": arguments});
+            return self.add(stream, call);
+        }
         let blank = json!({
             "type": "function_call", "status": "in_progress", "call_id": call_id, "name": name, "arguments": "",
         });

@@ -248,3 +248,41 @@ fn a_command_that_fails_silently_in_opencode_is_a_difference() {
     jar.write("broken", "");
     replay(&jar, "1", &["--onto", "."]).exits(1).stdout_has("recorded exit code 0, now 1");
 }
+
+#[test]
+fn a_plain_test_that_claude_counts_as_a_success_is_a_difference_either_way() {
+    let mut jar = Recording::new();
+    let replies = [EDIT, "test ! -f broken", "[ -f mended ]"].map(|line| Peer::Claude.shell(line));
+    let model = scripted(replies.into_iter().chain([done()]));
+    if !can_confine() || record(Peer::Claude, &mut jar, &model).is_none() {
+        return;
+    }
+    replay(&jar, "1", &[]).success();
+    jar.write("mended", "");
+    replay(&jar, "1", &["--onto", "."]).exits(1).stdout_has("recorded exit code 1, now 0");
+    jar.write("broken", "");
+    replay(&jar, "1", &["--onto", "."]).exits(1).stdout_has("recorded exit code 0, now 1");
+}
+
+#[test]
+fn codex_in_code_mode() {
+    let mut jar = Recording::new();
+    let script =
+        |line| Reply::new().raw_call("exec", &format!("text(await tools.exec_command({}))", json!({"cmd": line})));
+    let model = scripted([script("cp template made"), script("cat other"), done()]);
+    if !can_confine() {
+        return;
+    }
+    let Some(_installed) = Peer::Codex.install(&mut jar, &model) else { return };
+    jar.write("template", "one\n");
+    jar.write("other", "old\n");
+    jar.jar(&[vec!["record", "--"], Peer::Codex.headless("copy it"), vec!["--model", "gpt-5.6-sol"]].concat())
+        .success();
+    assert_eq!(jar.read("made"), "one\n");
+    replay(&jar, "1", &["--update"]).success().stdout_has("files: same").stdout_has("in 2 of 2 calls");
+    replay(&jar, "1", &[]).success().stdout_has("told the model: same");
+    jar.write("template", "two\n");
+    jar.write("other", "new\n");
+    let ran = replay(&jar, "1", &["--onto", "."]);
+    ran.exits(1).stdout_has("files: first difference").stdout_has("tool results: first difference");
+}

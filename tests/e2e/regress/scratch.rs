@@ -90,8 +90,8 @@ fn play(jar: &Recording, lines: &[&str]) {
 
 #[test]
 fn bisect_never_imports_todays_source_with_namespaces_or_without() {
-    let cases = [(Install::Path, true), (Install::Finder, true), (Install::Copy, true), (Install::Finder, false)];
-    for (how, is_inside) in cases {
+    let inside = [Install::Path, Install::Finder, Install::Copy].map(|how| (how, true));
+    for (how, is_inside) in inside.into_iter().chain([(Install::Finder, false), (Install::Copy, false)]) {
         let Some(mut jar) = python_project("+") else { return };
         play(&jar, &["touch one", BREAK, "touch two"]);
         let venv = if is_inside { jar.path(".venv") } else { jar.root().join("elsewhere") };
@@ -102,6 +102,29 @@ fn bisect_never_imports_todays_source_with_namespaces_or_without() {
             let found = jar.jar(&["bisect", "1", "--json", "--", &python, "test_add.py"]).success().json();
             assert_eq!(found["seq"], jar.fields("tool_call", "seq")[1], "{how:?} with the sandbox {sandbox}");
         }
+    }
+}
+
+#[test]
+fn a_copy_that_is_installed_outside_the_project_gives_way_to_the_snapshot() {
+    let Some(mut jar) = python_project("-") else { return };
+    jar.write("src/shared/own/__init__.py", "");
+    jar.write("src/shared/own/age.py", "print('then')\n");
+    play(&jar, &["touch one"]);
+    jar.write("src/lib.py", "def add(a, b): return a + b\n");
+    let venv = jar.root().join("elsewhere");
+    install(&jar, &venv, &jar.project(), Install::Copy);
+    let packages = fs::read_dir(venv.join("lib")).unwrap().next().unwrap().unwrap().path().join("site-packages");
+    let later = ["shared/own/__init__.py", "shared/own/age.py", "shared/own/added.py", "newer.py"];
+    for file in later.into_iter().chain(["shared/theirs.py"]) {
+        jar.write(packages.join(file), "print('today')\n");
+    }
+    jar.write(packages.join("lib-1.dist-info/RECORD"), format!("lib.py,,\n{},,\n", later.join(",,\n")));
+    jar.set_env("PATH", format!("{}/bin:/usr/bin:/bin", venv.display()));
+    let script = "python -c 'import lib; assert lib.add(2, 3) == -1' && python -m shared.own.age | grep -x then \
+        && python -c 'import shared.theirs' && ! python -c 'import shared.own.added' && ! python -c 'import newer'";
+    for extra in [&[][..], &["--unconfined"]] {
+        rerun(&jar, &[&["--expect", script], extra].concat()).success();
     }
 }
 

@@ -43,17 +43,21 @@ fn is_wait(call: Option<Call>) -> bool {
 }
 
 /// The order of the keys does not count.
-fn is_same(step: &Step, (name, arguments): &(String, Text), call: &OpenCall) -> bool {
+fn is_repeated(step: &Step, earlier: &[&(String, Text)], call: &OpenCall) -> bool {
+    let is_alike = |(name, arguments): &&&(String, Text)| *name == call.name && arguments.bytes == call.arguments.bytes;
+    let alike = earlier.iter().filter(is_alike);
+    if alike.clone().count() + 1 < REPEATS {
+        return false;
+    }
     let json = |text| serde_json::from_str::<Value>(&step.read(text)).ok();
-    *name == call.name
-        && arguments.bytes == call.arguments.bytes
-        && (*arguments == call.arguments || json(*arguments) == json(call.arguments))
+    let sent = json(call.arguments);
+    alike.filter(|(_, arguments)| *arguments == call.arguments || json(*arguments) == sent).count() + 1 >= REPEATS
 }
 
 /// Just before `call` would run. True if it waits for advice instead.
 pub(crate) fn holds_repeat(step: &mut Step, call: &OpenCall) -> bool {
-    let repeats = |calls: &[_]| calls.iter().filter(|earlier| is_same(step, earlier, call)).count() + 1 >= REPEATS;
-    let mut earlier: Vec<_> = step.state.consults.recent_calls.iter().cloned().collect();
+    let repeats = |calls: &[_]| is_repeated(step, calls, call);
+    let mut earlier: Vec<_> = step.state.consults.recent_calls.iter().collect();
     // Telling a wait costs a parse, so that is done only where it can matter.
     if !step.state.policy.consult.gates || !repeats(&earlier) {
         return false;

@@ -14,7 +14,7 @@ use super::cards::Then;
 use super::consult::publish;
 use super::step::Step;
 use super::tools::dispatch;
-use crate::paths::relative_to;
+use crate::paths::{expanded, relative_to};
 use crate::state::tools::{OpenCall, Progress};
 use crate::tools::args::HostCall;
 use crate::tools::read_only::{self, ToolVerdict};
@@ -42,7 +42,7 @@ pub struct Writable {
 }
 
 fn absolute(state: &State, path: &str) -> String {
-    listed::anchors(state).absolute(path)
+    expanded(&state.environment.cwd, state.setup.bounds.home.as_deref(), path)
 }
 
 fn granted_directories(state: &State) -> impl Iterator<Item = &String> {
@@ -53,15 +53,15 @@ pub(crate) fn is_below(state: &State, directory: &str, path: &str) -> bool {
     !relative_to(directory, &absolute(state, path)).starts_with('/')
 }
 
-fn writable(state: &State) -> Vec<String> {
+fn writable(state: &State) -> impl Iterator<Item = String> {
     let bounds = &state.setup.bounds;
     let standing = [&bounds.root].into_iter().chain(&bounds.temporary).chain(&state.policy.permissions.writable);
-    standing.chain(granted_directories(state)).map(|path| absolute(state, path)).collect()
+    standing.chain(granted_directories(state)).map(|path| absolute(state, path))
 }
 
 /// The directory of a file that lies outside all that is writable.
 fn outside_directory(state: &State, path: &str) -> Option<String> {
-    let is_inside = writable(state).iter().any(|directory| is_below(state, directory, path));
+    let is_inside = writable(state).any(|directory| is_below(state, &directory, path));
     if is_inside { None } else { Some(absolute(state, &format!("{path}/.."))) }
 }
 
@@ -74,8 +74,7 @@ pub(crate) fn confinement(state: &State, open: &OpenCall, call: &HostCall) -> Co
         _ if allowed_place.is_some() => false,
         _ => call.written_path().is_some_and(|path| outside_directory(state, path).is_some()),
     };
-    let writable =
-        Writable { directories: writable(state).into_iter().chain(allowed_place).collect(), spares_parent: false };
+    let writable = Writable { directories: writable(state).chain(allowed_place).collect(), spares_parent: false };
     match (is_unconfined || mode(state) == PermissionMode::Full, stakes::may_change_git(state, open, call)) {
         (true, true) => Confinement::Anywhere,
         (true, false) => Confinement::AnywhereButGit,

@@ -46,7 +46,13 @@ pub(crate) fn switch_role(step: &mut Step, role: Option<&str>) {
 
 /// Moves to the best candidate, if that is not the route in use.
 pub(crate) fn reroute(step: &mut Step, reason: Reason) {
-    let Some(routed) = decision(&step.state, reason) else { return };
+    if let Some(wanted) = wanted(&step.state) {
+        move_to_best(step, &wanted, reason);
+    }
+}
+
+fn move_to_best(step: &mut Step, wanted: &Resolution, reason: Reason) {
+    let Some(routed) = decision(&step.state, wanted, reason) else { return };
     let (route, routing) = (step.state.route.as_deref(), &step.state.routing);
     if (route, routing.role(), routing.slot()) != (Some(&routed.route), &routed.role, routed.slot.as_deref()) {
         step.correct(Correction::Routing);
@@ -64,7 +70,7 @@ pub(crate) fn refresh(step: &mut Step) {
         current if next < current => Reason::Returned,
         Some(_) => Reason::FailedOver,
     };
-    reroute(step, reason);
+    move_to_best(step, &wanted, reason);
 }
 
 /// Has the failed model step aside, if another can take the request at once.
@@ -119,7 +125,7 @@ pub(crate) fn after_failure_aside(step: &mut Step, model: &ModelId) {
 /// Shows in `state` where `models` would lead, for a session that is not taken yet.
 pub fn preview(state: &mut State, models: &ModelsSet) {
     state.set_models(models);
-    if let Some(routed) = decision(state, Reason::Chosen) {
+    if let Some(routed) = wanted(state).and_then(|wanted| decision(state, &wanted, Reason::Chosen)) {
         state.set_route(&routed);
     }
 }
@@ -149,9 +155,8 @@ fn others(step: &Step, failed: &ModelFailed) -> Vec<ModelId> {
     candidates.into_iter().map(|candidate| candidate.route.model).filter(|other| !shares_fate(other)).collect()
 }
 
-fn decision(state: &State, reason: Reason) -> Option<Routed> {
-    let wanted = wanted(state)?;
-    let Candidate { route, slot } = best(state, &wanted)?.clone();
+fn decision(state: &State, wanted: &Resolution, reason: Reason) -> Option<Routed> {
+    let Candidate { route, slot } = best(state, wanted)?.clone();
     Some(Routed { role: wanted.role().into(), route, slot, reason })
 }
 

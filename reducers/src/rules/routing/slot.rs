@@ -26,10 +26,12 @@ impl Slot {
 
     /// No two families share a tier, so the family may be left out.
     pub(super) fn named(name: &str) -> Option<Self> {
-        Self::all().find(|slot| {
-            let whole = slot.to_string();
-            whole == name || whole.split_once('/').is_some_and(|(_, tier)| tier == name)
-        })
+        let (family, rest) = name.split_once('/').map_or((None, name), |(family, rest)| (Some(family), rest));
+        let (tier, is_pro) = match rest.split_once(':') {
+            Some((tier, PRO)) => (tier, true),
+            _ => (rest, false),
+        };
+        Self::all().find(|slot| slot.tier == tier && slot.is_pro == is_pro && family.is_none_or(|it| it == slot.family))
     }
 
     /// The version that the user holds it to.

@@ -231,12 +231,12 @@ fn limit_reached(step: &Step) -> Option<Ending> {
 /// A response that its provider refused may hold whole calls, and none of them is to be trusted.
 /// Each call gets its result, so that the next request pairs it. The turn ends, as asking again would be refused again.
 pub(crate) fn end_if_refused(step: &mut Step, response: &ModelResponse) {
-    let turn = step.state.turn.clone();
+    let turn = &step.state.turn;
     if response.stop != Stop::Refusal || turn.calls.is_empty() || turn.halt.is_some() || !turn.is_active() {
         return;
     }
     step.correct(Correction::RefusedCallsDoNotRun);
-    for call in &turn.calls {
+    for call in &step.state.turn.calls.clone() {
         dispatch::refuse(step, call, Phrase::CallRefusedResponse);
     }
     finish(step, Ending::Refused);

@@ -150,11 +150,6 @@ fn files<'a>(program: &str, args: &'a [Word]) -> Vec<(Use, &'a Word)> {
 impl Anchors {
     /// Of a path as a tool takes it.
     pub fn absolute(&self, path: &str) -> String {
-        match (path.strip_prefix('~'), &self.home) {
-            (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
-                paths::absolute("/", &format!("{home}{rest}"))
-            }
-            _ => paths::absolute(&self.cwd, path),
-        }
+        paths::expanded(&self.cwd, self.home.as_deref(), path)
     }
 }

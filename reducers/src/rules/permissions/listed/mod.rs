@@ -19,7 +19,7 @@ pub use self::rule::{Anchors, List, Rule, Unusable, Use};
 use self::rule::{Target, names_tool, words_match};
 use crate::State;
 use crate::tools::args::{BashArgs, Call, HostCall, WorkflowCall};
-use crate::tools::read_only::{self, is_among, layers};
+use crate::tools::read_only::{self, git_contents, is_among, layers};
 
 /// Claude Code's name for a worker without a special job.
 const PLAIN_AGENT: &str = "general-purpose";
@@ -59,14 +59,7 @@ pub(super) fn anchors(state: &State) -> Anchors {
 
 /// The path that a call names, and what it does there.
 pub fn named_path(call: &HostCall) -> Option<(Use, &str)> {
-    let path = match call {
-        HostCall::Grep(grep) => grep.path.as_deref().unwrap_or("."),
-        HostCall::Find(find) => find.path.as_deref().unwrap_or("."),
-        HostCall::Ls(ls) => ls.path.as_deref().unwrap_or("."),
-        HostCall::Lsp(lsp) => lsp.path.as_str(),
-        _ => call.file_path()?,
-    };
-    Some((if call.edits() { Use::Edit } else { Use::Read }, path))
+    Some((if call.edits() { Use::Edit } else { Use::Read }, call.path()?))
 }
 
 /// The host of an address as it is written.
@@ -114,6 +107,13 @@ pub(crate) fn unenforced(state: &State, call: &Call) -> Option<Objection> {
     };
     let rule = rules(&state.policy.permissions, List::Deny).into_iter().find(is_at_risk)?;
     Some(Objection::Caution(Caution::Unenforced(rule.text)))
+}
+
+/// A command that may take a closed file from git in a way that the filter on its output would miss.
+pub(crate) fn through_git(state: &State, call: &Call) -> Option<Caution> {
+    let Call::Host(HostCall::Bash(bash)) = call else { return None };
+    let rule = state.environment.closed_in_git.as_ref()?;
+    if git_contents::go_unseen(&bash.command) { Some(Caution::ThroughGit(rule.clone())) } else { None }
 }
 
 /// The deny rule that a command line matches, for one that passes no gate.
