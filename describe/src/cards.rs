@@ -131,6 +131,9 @@ fn caution(caution: &Caution) -> String {
         Caution::MayMatch(rule) => format!("jar cannot tell all that it does, and the rule {rule} may apply."),
         Caution::HoldsRules(file) => format!("It may change {file}, and with it your rules."),
         Caution::Unenforced(rule) => format!("No sandbox here can hold it to the rule {rule}."),
+        Caution::ThroughGit(rule) => {
+            format!("git has a file that the rule {rule} closes, and jar cannot check what this takes from git.")
+        }
         Caution::Unread(file) => {
             format!("{file} may hold a deny rule that jar cannot read. Each change asks until it is mended.")
         }

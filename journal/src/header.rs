@@ -38,6 +38,12 @@ impl Header {
         Self { id, created_ms, project: project.into(), cwd: cwd.into(), parent: None, owner: None, source: None }
     }
 
+    /// The last event that came in a bundle, if the log began as the import of one.
+    pub fn bundled_through(&self) -> Option<u64> {
+        let (_, point) = self.source.as_ref()?.strip_prefix("bundle:")?.split_once('@')?;
+        point.split_once(':')?.0.parse().ok()
+    }
+
     /// The sequence number and address of the event before this log's first.
     pub(crate) fn base(&self) -> (u64, Option<Hash>) {
         self.parent.map_or((0, None), |point| (point.seq, Some(point.hash)))

@@ -31,6 +31,7 @@ pub struct Salvage {
     bodies: HashMap<Hash, Vec<u8>>,
     redactions: Redactions,
     snapshots_omitted_through: u64,
+    foreign_through: Option<u64>,
     /// As [`crate::History::cuts`] gives them. One log can no longer show where a branch began.
     cuts: BTreeSet<u64>,
     /// Whether each object that has been looked at can be read.
@@ -85,6 +86,7 @@ impl Store {
             bodies: HashMap::new(),
             redactions: Redactions::default(),
             snapshots_omitted_through: 0,
+            foreign_through: None,
             cuts: BTreeSet::new(),
             readable: HashMap::new(),
             whole_trees: HashSet::new(),
@@ -146,6 +148,9 @@ impl Salvage {
         self.snapshots_omitted_through =
             marks.snapshots_omitted_through.min(through).max(self.snapshots_omitted_through);
         self.cuts.extend(marks.cuts.iter().filter(|seq| **seq <= through));
+        let received = marks.received.iter().map(|received| received.through);
+        let foreign = received.chain(marks.foreign_through).chain(header.as_ref().and_then(Header::bundled_through));
+        self.foreign_through = foreign.map(|seq| seq.min(through)).chain(self.foreign_through).max();
         let parent = match (&header, frames.first()) {
             (Some(header), _) => header.parent,
             (None, Some(first)) => self.store.holder_of(first, id)?,
@@ -232,9 +237,10 @@ impl Salvage {
         self.redactions.include(&self.store);
         self.redactions.save(&self.store.imported_redactions_path(header.id))?;
         writer.finish()?;
-        if self.snapshots_omitted_through > 0 || !self.cuts.is_empty() {
+        if self.snapshots_omitted_through > 0 || !self.cuts.is_empty() || self.foreign_through.is_some() {
             self.store.update_marks(header.id, |marks| {
                 marks.snapshots_omitted_through = self.snapshots_omitted_through;
+                marks.foreign_through = self.foreign_through;
                 marks.cuts = self.cuts.iter().copied().collect();
             })?;
         }

@@ -169,6 +169,22 @@ fn a_fork_counts_only_its_own_records() {
     fork[0] = header("two");
     fork[0]["parentSession"] = json!("/moved/parent.jsonl");
     assert_eq!(totals(&import(&sandbox, jsonl(&fork))), (0, 10));
+
+    fs::remove_file(sandbox.path("parent.jsonl")).unwrap();
+    fork[0]["id"] = json!("three");
+    for own in [0, 5] {
+        fork[own]["timestamp"] = json!("2025-03-02T10:00:00.000Z");
+    }
+    assert_eq!(totals(&import(&sandbox, jsonl(&fork))), (0, 10));
+}
+
+#[test]
+fn replies_that_were_handed_to_pi_are_no_calls_without_their_original() {
+    let (sandbox, mut records) = (sandbox(), turn());
+    records[2]["message"]["api"] = json!("unknown");
+    records[2]["message"]["usage"] = json!({"input": 0, "output": 0, "cost": {"total": 0}});
+    import(&sandbox, jsonl(&records));
+    assert_eq!(sandbox.jar(&["usage", "--all", "--json"]).success().json()["total"]["calls"], 1);
 }
 
 #[test]

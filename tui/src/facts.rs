@@ -99,7 +99,8 @@ pub(crate) fn project(scene: &Scene<'_>) -> ProjectFacts {
     }
     let directory = Path::new(&recorded.cwd).file_name().and_then(|name| name.to_str()).unwrap_or(&recorded.cwd);
     let name = if recorded.cwd == here.cwd { &here.name } else { directory };
-    ProjectFacts { name: name.into(), cwd: recorded.cwd.clone(), git_branch: recorded.git_branch.clone() }
+    let git_branch = recorded.git_branch.as_ref().map(|name| name.spelled(|text| scene.read(text)));
+    ProjectFacts { name: name.into(), cwd: recorded.cwd.clone(), git_branch }
 }
 
 /// How full the window is. It passes 100 when the context no longer fits.

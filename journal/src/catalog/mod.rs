@@ -45,13 +45,18 @@ impl Store {
     /// Every session that is not removed, workers and archived ones included, and each run of another agent once.
     /// Works on a read-only store.
     pub fn catalog(&self) -> Result<Catalog> {
-        Ok(Catalog {
-            store: self.clone(),
-            rows: self.catalog_rows()?,
-            last: None,
-            with_removed: false,
-            with_parts: false,
-        })
+        self.catalog_of(|tables| tables)
+    }
+
+    /// The rows of [`Self::catalog`] that are other agents' subagents, at no cost for the rest.
+    pub fn subagents(&self) -> Result<Vec<CatalogRow>> {
+        let rows = self.catalog_of(Tables::of_subagents)?;
+        rows.filter(|row| row.as_ref().map_or(true, CatalogRow::is_subagent)).collect()
+    }
+
+    fn catalog_of(&self, part: fn(Tables) -> Tables) -> Result<Catalog> {
+        let rows = self.catalog_rows(part)?;
+        Ok(Catalog { store: self.clone(), rows, last: None, with_removed: false, with_parts: false })
     }
 
     /// Reads every log's ends again, and replaces all that the catalog held.
@@ -60,7 +65,7 @@ impl Store {
         self.save(&self.update(None, Vec::new(), stamp(self)?, false)?)
     }
 
-    fn catalog_rows(&self) -> Result<Rows> {
+    fn catalog_rows(&self, part: fn(Tables) -> Tables) -> Result<Rows> {
         let now = stamp(self)?;
         if !self.is_in_use() {
             return Ok(Box::new(std::iter::empty()));
@@ -80,7 +85,7 @@ impl Store {
                 drop(disk::remove(marker.path()));
             }
         }
-        Ok(update.changes.over(update.tables.as_ref()))
+        Ok(update.changes.over(update.tables.map(part).as_ref()))
     }
 
     fn rebuilt_rows(&self) -> Result<Rows> {

@@ -41,6 +41,11 @@ pub struct CatalogRow {
 pub(super) type SortKey = (Reverse<(i64, i64)>, SessionId);
 
 impl CatalogRow {
+    /// Another agent's, which no event of its owner names.
+    pub(super) fn is_subagent(&self) -> bool {
+        self.owner.is_some() && self.source.is_some()
+    }
+
     pub(super) fn sort_key(&self) -> SortKey {
         (Reverse((self.used_ms, self.created_ms)), self.id)
     }

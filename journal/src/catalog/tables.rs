@@ -13,13 +13,13 @@ const BASE: &str = "base.1";
 const RECENT: &str = "recent.1";
 /// It changes with the fields of a row, which carry no names. Tables of another layout are replaced, and so hold on to
 /// no title that has been erased since.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 const PAGE_ROWS: usize = 16;
 const MAX_RECENT_ROWS: usize = 128;
 
 pub(super) type Rows = Box<dyn Iterator<Item = Result<CatalogRow>> + Send>;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Head {
     layout: u32,
     /// Pairs a recent table with the base that it was written for.
@@ -29,6 +29,9 @@ struct Head {
     #[serde(with = "serde_bytes")]
     overridden: Vec<u8>,
     pages: usize,
+    /// Their length, and how many more follow that repeat the rows of subagents.
+    pages_bytes: u64,
+    subagent_pages: usize,
 }
 
 /// A head, then pages of rows from newest to oldest.
@@ -62,9 +65,13 @@ impl Table {
 
     /// Not synced: whatever a power cut does to it fails a checksum, and the catalog is rebuilt.
     fn write(path: &Path, head: &Head, rows: &[CatalogRow]) -> Result<()> {
-        let pages = rows.chunks(PAGE_ROWS);
-        let mut bytes = block::encode_compact(&Head { pages: pages.len(), ..head.clone() });
-        pages.for_each(|page| bytes.extend(block::encode_compact(&page)));
+        let subagents: Vec<_> = rows.iter().filter(|row| row.is_subagent()).collect();
+        let (pages, subagent_pages) = (rows.chunks(PAGE_ROWS), subagents.chunks(PAGE_ROWS));
+        let mut head = Head { pages: pages.len(), subagent_pages: subagent_pages.len(), ..head.clone() };
+        let all: Vec<_> = pages.flat_map(|page| block::encode_compact(&page)).collect();
+        head.pages_bytes = all.len() as u64;
+        let mut bytes = [block::encode_compact(&head), all].concat();
+        subagent_pages.for_each(|page| bytes.extend(block::encode_compact(&page)));
         let temp = Temp::create(disk::parent(path))?;
         temp.file().write_at(0, &bytes)?;
         disk::rename(temp.file().path(), path)
@@ -81,6 +88,15 @@ impl Tables {
     pub(super) fn open(dir: &Path) -> Option<Self> {
         let (base, recent) = (Table::open(&dir.join(BASE))?, Table::open(&dir.join(RECENT))?);
         (base.head.generation == recent.head.generation).then_some(Self { base, recent })
+    }
+
+    /// For reading only.
+    pub(super) fn of_subagents(mut self) -> Self {
+        for table in [&mut self.base, &mut self.recent] {
+            table.first_page = table.first_page.saturating_add(table.head.pages_bytes);
+            table.head.pages = table.head.subagent_pages;
+        }
+        self
     }
 
     pub(super) fn stamp(&self) -> Stamp {
@@ -136,8 +152,7 @@ impl Changes {
             }
         }
         disk::reclaim_temps(dir)?;
-        let head =
-            Head { layout: LAYOUT, generation: disk::unique_name(dir)?, stamp, overridden: Vec::new(), pages: 0 };
+        let head = Head { layout: LAYOUT, generation: disk::unique_name(dir)?, stamp, ..Head::default() };
         Table::write(&dir.join(BASE), &head, &self.over(tables).collect::<Result<Vec<_>>>()?)?;
         Table::write(&dir.join(RECENT), &head, &[])
     }

@@ -201,3 +201,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn subagents_are_listed_from_both_tables() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(directory.path());
+    let add = |name: &str, is_subagent: bool| {
+        let owner = if is_subagent { Some(header("owner").id) } else { None };
+        drop(store.branch(Header { owner, source: Some(name.into()), ..header(name) }).unwrap());
+    };
+    (0..40).for_each(|number| add(&format!("old{number}"), number % 2 == 0));
+    store.rebuild_catalog().unwrap();
+    add("new", true);
+    add("owner", false);
+    store.update_marks(header("old0").id, |marks| marks.removed = true).unwrap();
+    let owned = store.catalog().unwrap().map(Result::unwrap).filter(|row| row.owner.is_some());
+    let expected: Vec<_> = owned.map(|row| row.id).collect();
+    assert_eq!(expected.len(), 20);
+    assert_eq!(Vec::from_iter(store.subagents().unwrap().iter().map(|row| row.id)), expected);
+}

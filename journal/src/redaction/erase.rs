@@ -102,6 +102,7 @@ impl Store {
         for (id, log) in &leases {
             self.rewrite_without(&self.history(*id)?, log, &erased)?;
             disk::remove_all(&self.checkpoint_dir(*id))?;
+            disk::remove(&self.stints_path(*id))?;
         }
         let torn = self.recovered_files("torn")?;
         torn.iter().filter(|(id, _)| leases.contains_key(id)).try_for_each(|(_, path)| disk::remove(path))?;

@@ -93,6 +93,8 @@ pub enum Correction {
     InterruptedAnswer,
     /// Take a timeout with a unit, and a line of text in place of a task or a question.
     PlainValues,
+    /// Ask before a command takes from git what jar cannot check for closed files.
+    UncheckedGitAsks,
 }
 
 impl Correction {

@@ -17,7 +17,7 @@ use crate::{Correction, State};
 pub(crate) fn system_prompt(step: &Step, unlisted: &[String]) -> String {
     let now = &step.state.environment;
     let mut parts = vec![step.say(Phrase::System { cwd: &now.cwd, os: &now.os, date: &now.date })];
-    parts.extend(now.git_branch.as_deref().map(|branch| step.say(Phrase::SystemBranch { branch })));
+    parts.extend(branch_of(step, now).map(|branch| step.say(Phrase::SystemBranch { branch: &branch })));
     parts.extend(present_skills(step, &now.skills, unlisted, |skills| Phrase::Skills { skills }));
     parts.extend(present_presets(step, now.presets.iter()));
     parts.extend(now.instructions.iter().map(|file| quote(step, file, false)));
@@ -33,7 +33,7 @@ pub(crate) fn announce_changes(step: &mut Step) {
     }
     step.correct(Correction::AnnounceEnvironment);
     let no_branch = step.say(Phrase::ChangedNoBranch);
-    let branch = |environment: &Environment| environment.git_branch.clone().unwrap_or_else(|| no_branch.clone());
+    let branch = |environment: &Environment| branch_of(step, environment).unwrap_or_else(|| no_branch.clone());
     let (old_branch, new_branch) = (branch(&told), branch(&now));
     let facts = [
         (told.cwd != now.cwd, Phrase::ChangedCwd { old: &told.cwd, new: &now.cwd }),
@@ -70,6 +70,10 @@ pub(super) fn take_over(step: &mut Step, before: &State) {
     if !old.is_empty() && old != new {
         step.notify_later(Topic::Continue, Phrase::ChangedClone { old, new });
     }
+}
+
+fn branch_of(step: &Step, environment: &Environment) -> Option<String> {
+    environment.git_branch.as_ref().map(|name| name.spelled(|text| step.read(text)))
 }
 
 fn quote(step: &Step, file: &Instructions, has_changed: bool) -> String {

@@ -18,7 +18,7 @@ use super::candidates::{Candidates, Check};
 use super::runners::{inline_tests, passed_tests};
 use super::test_files::TestFiles;
 use crate::compare::Layered;
-use crate::scratch::{Ended, Grants, Plan, Program, Scratch, Start, shorten};
+use crate::scratch::{Ended, Grants, Plan, Program, Scratch, Start, git_facts, shorten};
 
 const COMMAND_COLUMNS: usize = 80;
 
@@ -184,7 +184,7 @@ impl Task {
         Scratch::new(&Plan {
             root: self.root(),
             start,
-            git: Some(&self.start),
+            git: Some(git_facts(self.session.history(), &self.start)),
             project: Some(&options.project),
             grants,
         })

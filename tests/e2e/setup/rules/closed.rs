@@ -172,3 +172,21 @@ fn recall_does_not_bring_back_what_a_rule_has_closed_since() {
     let recalled = results(&jar).pop().unwrap();
     assert!(recalled.contains("withheld") && !recalled.contains(SECRET), "{recalled}");
 }
+
+#[test]
+fn what_git_gives_out_unseen_asks_while_it_has_a_closed_file() {
+    if !has_mounts() {
+        return;
+    }
+    let jar = repository("full");
+    let lines = ["git status", "git log", "git diff | head", "git log -p | base64"];
+    jar.play(&["go"], lines.map(bash)).exits(4).stdout_has("cannot check what this takes from git");
+    assert_eq!(results(&jar).len(), 3);
+    jar.assert_replays_exactly();
+
+    for (rule, exit) in [("Read(gone.vault)", 4), ("Read(new.vault)", 0)] {
+        jar.write(".claude/settings.json", json!({"permissions": {"deny": [rule]}}).to_string());
+        let ending = if exit == 0 { Some(done()) } else { None };
+        jar.play(&["go"], [bash("git log -p | base64")].into_iter().chain(ending)).exits(exit);
+    }
+}
