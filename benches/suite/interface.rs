@@ -77,12 +77,30 @@ pub(crate) fn run() -> Vec<Row> {
     });
     let viewers = scenes.map(|scene| {
         let mut viewer = Viewer::new(scene.recording, scene.state.seq).expect("open the viewer");
+        read_to_the_end(&mut viewer, &scene);
         move |buffer: &mut Buffer| viewer.draw(SCREEN, buffer, &scene)
     });
     let mut rows = vec![frames("Live frame", live), frames("Viewer frame", viewers)];
     rows.extend(seeks(&long));
+    rows.extend(opening(&scenes[0]));
     rows.extend(large_diff(&mut generator, &machine, &theme));
     rows
+}
+
+fn read_to_the_end(viewer: &mut Viewer, scene: &Scene<'_>) {
+    while viewer.wake_at_ms(scene).is_some() {
+        viewer.draw(SCREEN, &mut Buffer::empty(SCREEN), scene);
+    }
+}
+
+fn opening(scene: &Scene<'_>) -> [Row; 2] {
+    let open = || Viewer::new(scene.recording, scene.state.seq).expect("open the viewer");
+    let first_frame = timed(|| _ = black_box(open().draw(SCREEN, &mut Buffer::empty(SCREEN), scene)));
+    let verdict = timed(|| read_to_the_end(&mut open(), scene));
+    [
+        Row::under("The viewer's first frame at 100,000 events", first_frame, Duration::from_millis(100)),
+        Row::without_target("Its verdict, read behind the frames", verdict),
+    ]
 }
 
 fn frames<T>(name: &str, draws: [impl FnMut(&mut Buffer) -> T; 2]) -> Row {

@@ -1,16 +1,15 @@
 //! The machine around a session, as the views ask about it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::channel;
 
 use jar_events::routing::Catalog;
 use jar_events::settings::{Key, Settings};
-use jar_journal::{CatalogRow, SessionId};
+use jar_journal::CatalogRow;
 use jar_reducers::state::usage::UsageState;
 use jar_replay::filter::{Filter, Selection};
-use jar_replay::search::{Query, search};
+use jar_replay::search::{Hit, Query, search};
 use jar_runtime::Host;
 use jar_runtime::live::attach::{self, load_image};
 use jar_runtime::live::files::restore::{self, Request};
@@ -29,7 +28,6 @@ use crate::restoring;
 
 /// For the search of the session picker.
 const MAX_SESSIONS: usize = 100;
-const HITS_PER_ROUND: usize = 100;
 
 pub(crate) struct ThisMachine {
     host: Host,
@@ -140,6 +138,17 @@ impl Machine for ThisMachine {
         Ok(Box::new(StoredRecording::new(self.host.store.clone(), located.session)))
     }
 
+    fn subagents(&self, session_id: &str) -> Fetched<Vec<SessionRow>> {
+        let is_its = |listed: &Listed| {
+            listed.row.source.is_some() && listed.row.owner.is_some_and(|owner| owner.to_string() == session_id)
+        };
+        let library = self.library();
+        let mut all = library.all().map_err(explained)?.collect::<Result<Vec<_>, _>>().map_err(explained)?;
+        all.retain(is_its);
+        all.sort_by_key(|listed| (listed.row.created_ms, listed.row.id));
+        Ok(all.into_iter().map(row).collect())
+    }
+
     fn file_names(&self) -> Job<Vec<String>> {
         self.job(|host| Ok(attach::file_names(&host.cwd)))
     }
@@ -224,33 +233,13 @@ fn row(Listed { row, number, .. }: Listed) -> SessionRow {
     }
 }
 
-/// One session can fill a round with its hits, so each round leaves out the sessions already found.
 fn sessions_holding(host: &Host, text: &str, all_projects: bool) -> Result<Vec<SessionHit>, Error> {
-    let Some(query) = Query::parse(text) else { return Ok(Vec::new()) };
-    let mut found: Vec<(SessionId, String)> = Vec::new();
-    let mut owners = HashMap::new();
-    while found.len() < MAX_SESSIONS {
-        let is_wanted = |row: &CatalogRow| {
-            // The picker lists no subagents, so their hits are their owner's.
-            let listed = row.owner.unwrap_or(row.id);
-            owners.insert(row.id, listed);
-            !row.archived && (all_projects || host.project.owns(&row.project)) && !has(&found, listed)
-        };
-        let hits = search(&host.store, &query, is_wanted, HITS_PER_ROUND)?.hits;
-        let is_last_round = hits.len() < HITS_PER_ROUND;
-        for hit in hits {
-            let listed = owners.get(&hit.session).copied().unwrap_or(hit.session);
-            if !has(&found, listed) {
-                found.push((listed, hit.snippet));
-            }
-        }
-        if is_last_round {
-            break;
-        }
-    }
-    Ok(found.into_iter().map(|(id, snippet)| SessionHit { session_id: id.to_string(), snippet }).collect())
-}
-
-fn has(found: &[(SessionId, String)], session: SessionId) -> bool {
-    found.iter().any(|(id, _)| *id == session)
+    let Ok(mut query) = Query::parse(text) else { return Ok(Vec::new()) };
+    query.per_session = Some(1);
+    let is_wanted = |row: &CatalogRow| !row.archived && (all_projects || host.project.owns(&row.project));
+    let hits = search(&host.store, &query, is_wanted, MAX_SESSIONS)?.hits;
+    // The picker lists no subagents, so their hits are their owner's.
+    let listed =
+        |hit: Hit| SessionHit { session_id: hit.owner.unwrap_or(hit.session).to_string(), snippet: hit.snippet };
+    Ok(hits.into_iter().map(listed).collect())
 }

@@ -71,6 +71,10 @@ impl Recording for StoredRecording {
         self.store.marks(self.session.id()).ok()?.name
     }
 
+    fn parent(&self) -> Option<(String, u64)> {
+        self.session.history().header().parent.map(|at| (at.session.to_string(), at.seq))
+    }
+
     fn head_seq(&self) -> u64 {
         self.session.head_seq()
     }

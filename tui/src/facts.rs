@@ -112,7 +112,7 @@ fn context(scene: &Scene<'_>) -> Option<String> {
     let used = scene.state.conversation.estimated_tokens();
     match context_percent(scene.state).zip(scene.state.window_tokens()) {
         Some((percent, window)) => Some(format!("{percent}% of {}", tokens(window))),
-        None => (used > 0).then(|| format!("{} tokens", tokens(used))),
+        None => (used > 0).then(|| format!("{} tokens of messages, by estimate", tokens(used))),
     }
 }
 

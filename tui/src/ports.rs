@@ -53,6 +53,10 @@ pub trait Recording: Bodies {
     fn notes(&self) -> Vec<jar_events::note::Note> {
         Vec::new()
     }
+    /// The session that it branched from, and at which event.
+    fn parent(&self) -> Option<(String, u64)> {
+        None
+    }
     /// The editable copy of that revision of the plan, if there is one.
     fn plan_file(&self, _revision: u32) -> Option<String> {
         None
@@ -132,6 +136,10 @@ pub trait Machine {
     /// The sessions whose contents hold the words of `text`, each once, newest first.
     fn search_sessions(&self, text: &str, all_projects: bool) -> Job<Vec<SessionHit>>;
     fn recording(&self, session_id: &str) -> Fetched<Box<dyn Recording>>;
+    /// The subagents that another agent started in that session, oldest first. No event names them.
+    fn subagents(&self, _session_id: &str) -> Fetched<Vec<SessionRow>> {
+        Ok(Vec::new())
+    }
     /// Paths for `@file` completion, relative to the working directory.
     fn file_names(&self) -> Job<Vec<String>>;
     /// The image at a path that the user typed or pasted, if there is one that a model can take.

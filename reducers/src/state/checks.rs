@@ -36,7 +36,7 @@ pub enum Kind {
 }
 
 /// One command line, as of its last run.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Check {
     pub command: String,
     pub kind: Kind,
@@ -57,10 +57,24 @@ impl Checks {
         self.0.take(recorded, bodies)
     }
 
-    /// In the order of their last runs.
+    /// The event of the latest run, unless files have changed since.
+    pub fn fresh_seq(&self) -> Option<u64> {
+        self.0.fresh_seq()
+    }
+
+    /// One for each run, in the order in which they were first told of.
+    pub fn into_runs(self) -> Vec<Check> {
+        self.0.checks().collect()
+    }
+
     pub fn into_list(self) -> Vec<Check> {
+        self.list()
+    }
+
+    /// In the order of their last runs.
+    pub fn list(&self) -> Vec<Check> {
         let mut by_command = BTreeMap::<String, Check>::new();
-        for mut check in self.0.into_checks() {
+        for mut check in self.0.checks() {
             if let Some(earlier) = by_command.get(&check.command) {
                 check.runs += earlier.runs;
                 check.passed_seq = check.passed_seq.or(earlier.passed_seq);
@@ -71,6 +85,11 @@ impl Checks {
         checks.sort_by_key(|check| check.seq);
         checks
     }
+}
+
+/// Whether [`Checks`] would list this line.
+pub fn is_check(line: &str) -> bool {
+    kind_in(line).is_some()
 }
 
 /// Looser than what [`Checks`] lists: a rerun loses more by missing a check than by running one command too many.

@@ -1,11 +1,13 @@
 //! The overview for a pull request. Session text appears only as code, where no HTML, link or mention is live.
 
+use jar_describe::outline::Standing;
 use jar_events::diff::FileChange;
 use jar_reducers::plain::one_line;
+use jar_reducers::state::checks::Check;
 use jar_session::{Result, Session};
 
-use super::chronicle::file_patch;
 use super::overview::Remark;
+use super::patch::file_patch;
 use super::{Overview, excerpt};
 use crate::Costing;
 use crate::state::Task;
@@ -32,6 +34,7 @@ fn summary(overview: &Overview) -> String {
     let models = overview.models.iter().take(MAX_MODELS_NAMED).map(|model| format!(", {}", span(model)));
     let facts = [
         overview.files_line(),
+        verdict(overview),
         format!("Cost: {}{}", overview.cost_line(), models.collect::<String>()),
         format!("Tokens: {}", overview.tokens_line()),
         format!("Replay: `jar replay {}@{}`", overview.session, overview.seq),
@@ -39,12 +42,17 @@ fn summary(overview: &Overview) -> String {
     format!("## {}\n\n{}", span(&overview.title()), facts.map(|fact| format!("- {fact}\n")).concat())
 }
 
+fn verdict(Overview { verdict, .. }: &Overview) -> String {
+    let detail = if verdict.detail.is_empty() { String::new() } else { format!(" ({})", verdict.detail) };
+    format!("Checks: **{}**{detail}", verdict.text)
+}
+
+fn check_row(check: &Check) -> String {
+    format!("- **{}** {}: {}\n", Standing::of(check).name(), span(&check.command), jar_describe::check(check))
+}
+
 fn open_sections(overview: &Overview) -> impl Iterator<Item = String> {
-    let checks = overview
-        .checks
-        .iter()
-        .rev()
-        .map(|check| format!("- {}: {}\n", span(&check.command), jar_describe::check(check)));
+    let checks = overview.checks.iter().rev().map(check_row);
     let goal = overview.goal.iter().map(|goal| format!("{} ({})\n", span(&goal.text.text), goal.standing));
     let tasks = Task::lines(&overview.tasks, |indent, mark, content| match mark {
         "[>]" => format!("{indent}- [ ] {} (in progress)\n", span(content)),

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use jar_describe::figures;
+use jar_describe::outline::{Outline, Verdict};
 use jar_events::diff::{Baseline, FileChange};
 use jar_events::tasks::TaskStatus;
 use jar_events::{Bodies, Event};
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::{Check, Checks};
+use jar_reducers::state::checks::Check;
 use jar_reducers::state::diff::ChangedFile;
 use jar_reducers::state::message;
 use jar_reducers::state::usage::Bill;
@@ -43,6 +44,9 @@ pub struct Overview {
     /// From an import's edit calls, and not from snapshots.
     files_rebuilt: bool,
     pub(super) checks: Vec<Check>,
+    pub(super) verdict: Verdict,
+    /// The last size that a provider counted.
+    context_tokens: Option<u64>,
     pub(super) notes: Vec<Remark>,
     usage: Usage,
     /// With its workers and subagents.
@@ -56,6 +60,8 @@ pub struct Overview {
     /// The changes behind `files`. `None` where there are no snapshots to compare.
     #[serde(skip)]
     pub(super) changes: Option<Vec<Change>>,
+    #[serde(skip)]
+    pub(super) outline: Outline,
 }
 
 /// A text, and the event that it belongs to.
@@ -68,7 +74,7 @@ pub(crate) struct Remark {
 impl Overview {
     /// Of events 1 to `seq`, with the notes on them, whenever those were written.
     pub fn of(session: &Session, seq: u64, costing: &Costing) -> Result<Self> {
-        let (mut prompts, mut answer, mut checks) = (Vec::new(), None, Checks::default());
+        let (mut prompts, mut answer, mut outline) = (Vec::new(), None, Outline::default());
         let state = walk(session, seq, |recorded, _| {
             let remark = |text| Remark { seq: recorded.seq, text };
             match &recorded.event {
@@ -78,8 +84,9 @@ impl Overview {
                     let text = message::spoken(&response.blocks, session)?;
                     answer = (!text.is_empty()).then(|| remark(text)).or(answer.take());
                 }
-                _ => checks.take(recorded, session)?,
+                _ => {}
             }
+            outline.take(recorded, session);
             Ok(())
         })?;
         // A bundle may have been written without its snapshots.
@@ -120,7 +127,9 @@ impl Overview {
             outside_files,
             uncertain_files,
             files_rebuilt: state.diff.is_rebuilt(),
-            checks: checks.into_list(),
+            checks: outline.checks(),
+            verdict: outline.verdict(),
+            context_tokens: outline.context_at(seq).map(|size| size.tokens),
             notes: notes(session, seq)?,
             usage: own_bill.totals.into(),
             total_cost_usd: whole_bill.totals.cost().map(|cost| cost.usd()),
@@ -128,6 +137,7 @@ impl Overview {
             own_bill,
             whole_bill,
             changes: parted.map(|parted| parted.own),
+            outline,
         })
     }
 
@@ -165,6 +175,10 @@ impl Overview {
         let Usage { input, output, cache_read, cache_write, .. } = self.usage;
         let [input, output, read, written] = [input, output, cache_read, cache_write].map(figures::tokens);
         format!("{input} in, {output} out, {read} read from cache, {written} written to it")
+    }
+
+    pub(super) fn context_line(&self) -> String {
+        self.outline.context_at(self.seq).map_or_else(|| figures::UNKNOWN.into(), |size| size.to_string())
     }
 
     pub(super) fn cost_line(&self) -> String {

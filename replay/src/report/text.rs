@@ -1,6 +1,8 @@
 //! The overview as plain text.
 
+use jar_describe::outline::{Standing, Verdict};
 use jar_reducers::plain::one_line;
+use jar_reducers::state::checks::Check;
 
 use super::overview::Remark;
 use super::{Overview, excerpt};
@@ -14,14 +16,17 @@ impl Overview {
     pub fn to_text(&self) -> String {
         let line = |text: &str| one_line(text, MAX_LINE_COLUMNS);
         let block = |body: &Body| excerpt(&body.text, MAX_TEXT_BYTES);
-        let checks =
-            self.checks.iter().map(|check| format!("{}: {}", line(&check.command), jar_describe::check(check)));
-        let mut checks: Vec<_> = checks.collect();
-        checks.extend(checks.is_empty().then(|| "none ran".into()));
+        let mut checks: Vec<_> = self.checks.iter().map(check_line).collect();
+        if checks.is_empty() {
+            checks.push("none ran".into());
+        }
+        let Verdict { text: verdict, detail, .. } = &self.verdict;
         let goal_standing = self.goal.as_ref().map_or("", |goal| goal.standing);
         let mut usage = vec![format!("tokens: {}", self.tokens_line()), format!("cost: {}", self.cost_line())];
+        usage.push(format!("context: {}", self.context_line()));
         usage.extend(self.models.iter().map(|model| format!("model: {}", line(model))));
         let sections = [
+            ("Verdict".into(), vec![verdict.clone(), detail.clone()]),
             ("Prompts".into(), self.prompts.iter().map(remark).collect()),
             ("Last answer".into(), self.answer.iter().map(remark).collect()),
             (format!("Goal ({goal_standing})"), self.goal.iter().map(|goal| block(&goal.text)).collect()),
@@ -46,6 +51,12 @@ impl Overview {
         }
         text
     }
+}
+
+/// Its standing comes first, where no long command can hide it.
+fn check_line(check: &Check) -> String {
+    let command = one_line(&check.command, MAX_LINE_COLUMNS);
+    format!("{:<7}  {command}: {}", Standing::of(check).name(), jar_describe::check(check))
 }
 
 pub(super) fn task_lines(tasks: &[Task]) -> Vec<String> {

@@ -1,10 +1,6 @@
 //! Looks through a recording for an event, a page at a time.
 
-use jar_describe::setbacks::overcomes;
-use jar_events::message::Failure;
-use jar_events::turn::Ending;
 use jar_events::{Event, Origin, Recorded, Reference};
-use jar_reducers::tools::reading::{Answer, End, Kind, Ran};
 
 use crate::ports::{Fetched, Recording};
 use crate::transcript::Way;
@@ -18,8 +14,6 @@ pub(super) enum Target {
     Call,
     #[strum(to_string = "turn")]
     TurnEnd,
-    #[strum(to_string = "error")]
-    Error,
     #[strum(to_string = "change to a file")]
     AnyChange,
     #[strum(to_string = "event about a worker")]
@@ -32,25 +26,9 @@ pub(super) enum Target {
 }
 
 impl Target {
-    pub(super) fn matches(&self, Recorded { seq, event, .. }: &Recorded, recording: &dyn Recording) -> bool {
+    pub(super) fn matches(&self, Recorded { event, .. }: &Recorded, recording: &dyn Recording) -> bool {
         match (self, event) {
             (Self::Call, Event::ToolCall(_)) | (Self::TurnEnd, Event::TurnEnded(_)) => true,
-            (Self::Error, Event::SnapshotFailed(_)) => true,
-            (Self::Error, Event::ModelFailed(failed)) => {
-                failed.failure != Failure::Interrupted && !is_overcome(*seq, recording)
-            }
-            (Self::Error, Event::TurnEnded(ended)) => {
-                matches!(ended.ending, Ending::NoModel | Ending::Refused | Ending::Truncated)
-            }
-            (Self::Error, Event::ToolResult(result)) => {
-                // Only the text tells how another agent's command ended, where no exit code was recorded.
-                let needs_text = result.exit_code.is_none() && Kind::of(&result.name).runs_commands();
-                let output = if needs_text { recording.text(result.output).unwrap_or_default() } else { String::new() };
-                is_error(&Answer::of(result, &output).end)
-            }
-            (Self::Error, Event::Foreign(foreign)) => {
-                Ran::of(foreign, recording).is_some_and(|ran| ran.is_nested() && is_error(&ran.end))
-            }
             (Self::AnyChange, event) => !event.file_changes().is_empty(),
             (Self::ChangeTo(path), event) => event.file_changes().iter().any(|file| file.path == *path),
             (Self::Worker, event) => super::workers::named_by(event).is_some(),
@@ -58,16 +36,6 @@ impl Target {
             _ => false,
         }
     }
-}
-
-fn is_error(end: &End) -> bool {
-    *end != End::Exited(0) && matches!(end, End::Exited(_) | End::Failed | End::TimedOut | End::Unknown)
-}
-
-/// Whether the request that failed at `seq` succeeded later in its turn.
-fn is_overcome(seq: u64, recording: &dyn Recording) -> bool {
-    let verdict = nearest(recording, seq, Way::Down, |later| overcomes(&later.event).is_some());
-    matches!(verdict, Ok(Some(later)) if overcomes(&later.event) == Some(true))
 }
 
 /// Searches the timeline's words and the whole texts behind them. Bookkeeping, such as the system prompt, is left out.

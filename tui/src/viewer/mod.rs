@@ -3,8 +3,13 @@
 mod files;
 mod find;
 mod keys;
+mod labels;
+mod links;
+mod overview;
 mod playhead;
+mod reading;
 mod request;
+mod rows;
 mod screen;
 mod tabs;
 #[cfg(test)]
@@ -16,8 +21,10 @@ use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use find::{Target, nearest};
 use jar_events::workers::WorkerId;
 use keys::Question;
+use overview::Response;
 use playhead::{Motion, Playhead};
 use ratatui::layout::Rect;
+use reading::Reading;
 use tabs::{Tab, Tabs};
 use timeline::Timeline;
 use workers::Inside;
@@ -33,6 +40,7 @@ use crate::{Action, Input, Scene};
 #[derive(Default)]
 pub struct Viewer {
     playhead: Playhead,
+    reading: Reading,
     timeline: Timeline,
     shows_timeline: bool,
     tabs: Tabs,
@@ -40,6 +48,8 @@ pub struct Viewer {
     tab_areas: Vec<(Tab, Rect)>,
     asking: Option<(Question, Editor)>,
     last_search: Option<Target>,
+    /// Where links were followed from, the latest last.
+    trail: Vec<(u64, Tab)>,
     /// It stays until the next key.
     message: Option<String>,
     help: Option<Tabbed>,
@@ -50,9 +60,15 @@ pub struct Viewer {
 }
 
 impl Viewer {
+    /// At the session's end it opens on the overview. An earlier event was asked for, and so is shown.
     pub fn new(recording: &dyn Recording, seq: u64) -> Fetched<Self> {
         let mut viewer = Self { shows_timeline: true, ..Self::default() };
         viewer.playhead.state = recording.state_at(seq)?;
+        viewer.reading.read_on(recording);
+        if seq >= recording.head_seq() {
+            viewer.tabs.current = Tab::Overview;
+            viewer.timeline.rest_at(seq);
+        }
         Ok(viewer)
     }
 
@@ -65,11 +81,13 @@ impl Viewer {
         self.message = Some(message);
     }
 
-    /// When it next wants `tick` and a frame. `None` unless it plays or follows.
+    /// When it next wants `tick` and a frame. `None` unless it plays, follows, or has yet to read a part of the session.
     pub fn wake_at_ms(&self, scene: &Scene<'_>) -> Option<i64> {
-        self.inside
-            .as_ref()
-            .map_or_else(|| self.playhead.wake_at_ms(scene.now_ms), |inside| inside.viewer.wake_at_ms(scene))
+        match &self.inside {
+            Some(inside) => inside.viewer.wake_at_ms(&Scene { recording: &*inside.recording, ..*scene }),
+            None if self.reading.is_under_way(scene.recording) => Some(scene.now_ms),
+            None => self.playhead.wake_at_ms(scene.now_ms),
+        }
     }
 
     pub fn tick(&mut self, scene: &Scene<'_>) {
@@ -86,6 +104,7 @@ impl Viewer {
         } else if matches!(input, Input::Key(_)) {
             self.message = None;
         }
+        self.sync_timeline(scene.recording);
         self.respond(input, scene).unwrap_or_else(|message| {
             self.message = Some(message);
             None
@@ -110,7 +129,7 @@ impl Viewer {
         }
         if let Some((question, mut editor)) = self.asking.take() {
             match input.plain() {
-                Some(KeyCode::Enter) => self.answer(question, editor.text().trim(), scene.recording)?,
+                Some(KeyCode::Enter) => self.answer(question, editor.text().trim(), scene)?,
                 key if cancels || key == Some(KeyCode::Esc) => {}
                 _ => {
                     editor.handle(input);
@@ -125,7 +144,7 @@ impl Viewer {
             _ => self.press_everywhere(input, scene)?,
         };
         if handled == Handled::No {
-            handled = match self.tabs.handle(input, &Scene { state: &self.playhead.state, ..*scene }) {
+            handled = match self.handle_in_tab(input, scene)? {
                 Handled::No => self.press_left_over(input, scene.recording)?,
                 Handled::Yes => return Ok(None),
                 act => act,
@@ -138,13 +157,27 @@ impl Viewer {
         }
     }
 
+    fn handle_in_tab(&mut self, input: &Input, scene: &Scene<'_>) -> Fetched<Handled> {
+        if self.tabs.current != Tab::Overview {
+            return Ok(self.tabs.handle(input, &Scene { state: &self.playhead.state, ..*scene }));
+        }
+        match self.tabs.overview.handle(input, &self.reading, scene) {
+            Response::Ignored => return Ok(Handled::No),
+            Response::Used => self.tabs.read(scene),
+            Response::Follow(link) => self.follow_link(link, scene)?,
+        }
+        Ok(Handled::Yes)
+    }
+
+    fn sync_timeline(&mut self, recording: &dyn Recording) {
+        self.timeline.follow(self.seq(), self.playhead.motion != Motion::Still, &self.reading, recording);
+    }
+
     fn point(&mut self, mouse: MouseEvent, scene: &Scene<'_>) -> Fetched<Handled> {
         match self.tab_areas.iter().find(|(_, area)| area.contains((mouse.column, mouse.row).into())) {
             Some((tab, _)) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => self.show(*tab, scene),
-            _ if self.shows_timeline
-                && let Some(seq) = self.timeline.pointed_at(mouse, self.seq()) =>
-            {
-                self.seek(seq, scene.recording)?;
+            _ if self.timeline.contains((mouse.column, mouse.row).into()) => {
+                self.point_in_timeline(mouse, scene.recording)?;
             }
             _ => return Ok(Handled::No),
         }
@@ -160,13 +193,14 @@ impl Viewer {
         self.asking = Some((question, Editor::single_line()));
     }
 
-    fn answer(&mut self, question: Question, text: &str, recording: &dyn Recording) -> Fetched<()> {
+    fn answer(&mut self, question: Question, text: &str, scene: &Scene<'_>) -> Fetched<()> {
+        let recording = scene.recording;
         match question {
             Question::Position | Question::Worker if text.is_empty() => Ok(()),
             Question::Worker => {
                 let number =
                     text.trim_start_matches(['w', 'W']).parse().map_err(|_| "Type a worker's id, as in w1.")?;
-                self.enter(WorkerId(number), recording)
+                self.enter(WorkerId(number), scene)
             }
             Question::Position => {
                 let head_seq = recording.head_seq();
@@ -182,8 +216,16 @@ impl Viewer {
         }
     }
 
+    /// The overview is the same at every position, so a move would not show there.
+    fn leave_overview(&mut self) {
+        if self.tabs.current == Tab::Overview {
+            self.tabs.current = Tab::Transcript;
+        }
+    }
+
     /// A move by hand ends playing and following.
     fn seek(&mut self, seq: u64, recording: &dyn Recording) -> Fetched<()> {
+        self.leave_overview();
         self.playhead.motion = Motion::Still;
         if seq > recording.head_seq() {
             recording.refresh();

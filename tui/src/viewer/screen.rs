@@ -17,8 +17,9 @@ use crate::{Scene, Theme};
 
 const MIN_COLUMNS_TIMELINE_BESIDE: u16 = 100;
 const MAX_MESSAGE_ROWS: usize = 3;
-const FIRST_HINTS: &[(&str, &str)] = &[("?", "help"), ("q", "quit"), ("h/l", "step"), ("b", "branch")];
 const LAST_HINTS: &[(&str, &str)] = &[
+    ("h/l", "step"),
+    ("b", "branch"),
     ("tab", "view"),
     ("space", "play"),
     ("s", "search"),
@@ -37,16 +38,17 @@ impl Viewer {
         }
         let state = self.playhead.state.clone();
         let (scene, theme) = (&Scene { state: &state, background: &(), ..*scene }, scene.theme);
-        self.timeline.notes.catch_up(scene.recording);
-        let message = self.message.clone().or_else(|| self.timeline.notes.about(state.seq)).unwrap_or_default();
+        self.reading.read_on(scene.recording);
+        self.sync_timeline(scene.recording);
+        let message = self.message.clone().or_else(|| self.reading.notes.about(state.seq)).unwrap_or_default();
         let message = paragraphs(&message, theme.warning, area.width.into());
         let foot_rows = Constraint::Length(message.len().clamp(1, MAX_MESSAGE_ROWS) as u16);
         let [head, body, foot] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1), foot_rows]).areas(area);
         heading(self, head.width.into(), scene).render(head, buffer);
 
-        let main = if self.shows_timeline { self.draw_timeline(body, buffer, scene) } else { body };
+        let main = self.draw_timeline(body, buffer, scene);
         let [strip, page] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(main);
-        let page_cursor = self.tabs.draw(page, buffer, scene);
+        let page_cursor = self.tabs.draw(page, buffer, &self.reading, scene);
         self.tab_areas = draw_strip(&self.tabs, strip, buffer, theme);
 
         let foot_cursor = self.draw_foot(message, foot, buffer, theme);
@@ -58,28 +60,34 @@ impl Viewer {
         None
     }
 
-    /// Beside the tab, or above it on a narrow screen. Returns the room that is left.
+    /// Beside the tab, or above it on a narrow screen, where the overview needs every row. Returns the room that is left.
     fn draw_timeline(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Rect {
-        let [timeline, rest] = if area.width >= MIN_COLUMNS_TIMELINE_BESIDE {
-            let widths = [Constraint::Length((area.width * 3 / 10).clamp(34, 64)), Constraint::Fill(1)];
+        let is_wide = area.width >= MIN_COLUMNS_TIMELINE_BESIDE;
+        if !self.shows_timeline || (!is_wide && self.tabs.current == Tab::Overview) {
+            self.timeline.hide();
+            return area;
+        }
+        let [timeline, rest] = if is_wide {
+            let widths = [Constraint::Length((area.width / 20 * 7).min(64)), Constraint::Fill(1)];
             let [framed, rest] = Layout::horizontal(widths).spacing(1).areas(area);
             let rule = Block::new().borders(Borders::RIGHT).border_set(scene.theme.border);
             rule.border_style(scene.theme.frame).render(framed, buffer);
             [Rect { width: framed.width - 2, ..framed }, rest]
         } else {
             // An odd number of rows has a middle one for the position.
-            let rows = (area.height / 5).min(7) | 1;
+            let rows =
+                if self.tabs.current == Tab::Transcript { area.height / 3 } else { (area.height / 5).min(7) } | 1;
             Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area)
         };
-        self.timeline.draw(timeline, buffer, scene);
+        self.timeline.draw(timeline, buffer, &self.reading, scene);
         rest
     }
 
     fn first_hints(&self) -> &'static [(&'static str, &'static str)] {
         match self.worker {
-            Some(_) => &[("?", "help"), ("q", "back to the parent"), ("h/l", "step")],
-            None if self.playhead.state.workers.by_id.is_empty() => FIRST_HINTS,
-            None => &[("?", "help"), ("q", "quit"), ("h/l", "step"), ("i", "into a worker"), ("b", "branch")],
+            Some(_) => &[("?", "help"), ("q", "back to the parent")],
+            None if self.reading.outline.has_delegated() => &[("?", "help"), ("q", "quit"), ("i", "into a worker")],
+            None => &[("?", "help"), ("q", "quit")],
         }
     }
 
@@ -122,11 +130,14 @@ fn heading(viewer: &Viewer, columns: usize, scene: &Scene<'_>) -> Line<'static> 
         (Motion::Following { .. }, _) => Some("following".into()),
     };
     let time = Timestamp::from_millisecond(state.time_ms).ok().filter(|_| state.seq > 0);
+    let outline = &viewer.reading.outline;
+    let context = if outline.seq() >= state.seq { outline.context_at(state.seq) } else { None };
     let facts = [
         (motion, theme.good),
         (Some(crate::facts::session_name(scene)), theme.dim),
         (time.map(|time| time.strftime("%F %T UTC").to_string()), theme.dim),
         (state.imported_from.as_ref().and_then(|_| crate::facts::cost(scene)), theme.dim),
+        (context.map(|size| format!("context {size}")), theme.dim),
     ];
     let position = format!("event {} of {}", state.seq, recording.head_seq());
     let title = viewer.worker.map_or("Replay ".into(), |worker| format!("Replay of {worker} "));
@@ -144,7 +155,7 @@ fn draw_strip(tabs: &Tabs, area: Rect, buffer: &mut Buffer, theme: &Theme) -> Ve
     let caption = Some(tabs.caption()).filter(|caption| !caption.is_empty()).map(|caption| format!(" {caption} "));
     let caption = Span::styled(caption.unwrap_or_default(), theme.dim);
     let names = |is_short: bool| {
-        Tab::ALL.map(|tab| match tab as usize + 1 {
+        Tab::ALL.map(|tab| match tab as usize {
             key if tab == tabs.current => Span::styled(format!("[{key} {tab}]"), theme.accent.bold()),
             key if is_short => Span::styled(format!(" {key} "), theme.dim),
             key => Span::styled(format!(" {key} {tab} "), theme.dim),

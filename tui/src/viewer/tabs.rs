@@ -1,20 +1,25 @@
 //! What can be seen at a position. Only the tab on show reads anything.
 
 use crossterm::event::KeyCode;
+use jar_describe::figures::UNKNOWN;
+use jar_describe::outline::Outline;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
 use super::files::{FilesTab, Scope};
+use super::overview::Overview;
+use super::reading::Reading;
 use super::request::RequestTab;
 use crate::cards::Cards;
 use crate::panels::status;
 use crate::transcript::{Handled, Streaming, Transcript};
-use crate::widgets::Pager;
+use crate::widgets::{Pager, paragraphs};
 use crate::{Action, Input, Scene};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub(super) enum Tab {
+    Overview,
     Transcript,
     State,
     Diff,
@@ -23,7 +28,8 @@ pub(super) enum Tab {
 }
 
 impl Tab {
-    pub(super) const ALL: [Self; 5] = [Self::Transcript, Self::State, Self::Diff, Self::Files, Self::Request];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Overview, Self::Transcript, Self::State, Self::Diff, Self::Files, Self::Request];
 
     pub(super) fn after(self, tabs: usize) -> Self {
         Self::ALL[(self as usize + tabs) % Self::ALL.len()]
@@ -32,6 +38,7 @@ impl Tab {
 
 pub(super) struct Tabs {
     pub current: Tab,
+    pub overview: Overview,
     transcript: Transcript,
     /// The position that the transcript was last drawn at. A move brings its end into view.
     transcript_seq: u64,
@@ -40,7 +47,7 @@ pub(super) struct Tabs {
     diff: FilesTab,
     files: FilesTab,
     request: RequestTab,
-    /// The file last selected in Diff or Files.
+    /// The file last selected in Overview, Diff or Files.
     pub selected_path: Option<String>,
 }
 
@@ -48,6 +55,7 @@ impl Default for Tabs {
     fn default() -> Self {
         Self {
             current: Tab::Transcript,
+            overview: Overview::default(),
             transcript: Transcript::default(),
             transcript_seq: 0,
             cards: Cards::default(),
@@ -69,6 +77,14 @@ impl Tabs {
         }
     }
 
+    /// The file that is selected in the current tab.
+    pub(super) fn shown_path(&self) -> Option<&str> {
+        match self.current {
+            Tab::Overview => self.overview.selected_path(),
+            _ => Some(&self.workspace()?.view.selected()?.change.path),
+        }
+    }
+
     pub(super) fn has_keyboard(&self) -> bool {
         match self.current {
             Tab::Transcript => self.transcript.has_keyboard(),
@@ -86,8 +102,11 @@ impl Tabs {
     pub(super) fn keys(&self) -> Vec<(&'static str, &'static str)> {
         let own: &[_] = match self.current {
             _ if self.has_keyboard() => &[],
-            Tab::Diff if self.diff.scope == Scope::Step => &[("a", "since start")],
-            Tab::Diff => &[("a", "this step")],
+            Tab::Overview => &[("j/k", "row"), ("enter", "open"), ("F", "failures"), ("1", "transcript")],
+            Tab::Transcript => &[("j/k", "row"), ("enter", "fold"), ("u", "prompt"), ("0", "overview"), ("B", "all")],
+            Tab::Diff if self.diff.scope == Scope::Step => &[("enter", "its calls"), ("a", "since start")],
+            Tab::Diff => &[("enter", "its calls"), ("a", "this step")],
+            Tab::Files => &[("enter", "its calls")],
             Tab::Request => &[("a", "raw/indented"), ("y", "copy")],
             _ => &[],
         };
@@ -101,13 +120,13 @@ impl Tabs {
                 self.transcript_seq = scene.state.seq;
                 self.transcript.follow();
             }
-            Tab::Transcript | Tab::State => {}
+            Tab::Overview | Tab::Transcript | Tab::State => {}
             Tab::Diff => self.diff.read(scene),
             Tab::Files => self.files.read(scene),
             Tab::Request => self.request.read(scene),
         }
-        if let Some(file) = self.workspace().and_then(|tab| tab.view.selected()) {
-            self.selected_path = Some(file.change.path.clone());
+        if let Some(path) = self.shown_path() {
+            self.selected_path = Some(path.to_owned());
         }
     }
 
@@ -116,6 +135,7 @@ impl Tabs {
         let letter = input.plain().filter(|_| !self.has_keyboard());
         let is_used = match (self.current, letter) {
             (Tab::Transcript, _) => return self.transcript.handle(input, scene),
+            (Tab::Overview, _) => false,
             (Tab::State, _) => self.state.handle(input),
             (Tab::Diff, Some(KeyCode::Char('a'))) => {
                 self.diff.scope = if self.diff.scope == Scope::Step { Scope::SinceStart } else { Scope::Step };
@@ -136,9 +156,16 @@ impl Tabs {
         if is_used { Handled::Yes } else { Handled::No }
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene<'_>) -> Option<Position> {
+    pub(super) fn draw(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        reading: &Reading,
+        scene: &Scene<'_>,
+    ) -> Option<Position> {
         self.read(scene);
         match self.current {
+            Tab::Overview => self.overview.draw(area, buffer, reading, scene),
             Tab::Transcript => {
                 let wanted = self.cards.view(scene).map_or(0, |view| view.height(area.width, scene));
                 let card_rows = Constraint::Length(wanted.min(area.height - area.height / 4));
@@ -150,7 +177,10 @@ impl Tabs {
             }
             Tab::Diff => return self.diff.draw(area, buffer, scene),
             Tab::Files => return self.files.draw(area, buffer, scene),
-            Tab::State => self.state.draw(area, buffer, scene.theme, &state_lines(scene, Pager::columns(area))),
+            Tab::State => {
+                let lines = state_lines(&reading.outline, scene, Pager::columns(area));
+                self.state.draw(area, buffer, scene.theme, &lines);
+            }
             Tab::Request => self.request.draw(area, buffer, scene.theme),
         }
         None
@@ -158,9 +188,19 @@ impl Tabs {
 }
 
 /// The panels of `/status`, one below another, so that a step shows all that it changes.
-fn state_lines(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+fn state_lines(outline: &Outline, scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     let section = |(name, body): &status::Tab| {
-        [vec![Line::styled(*name, scene.theme.accent.bold())], body(scene, columns)].concat()
+        let mut lines = vec![Line::styled(*name, scene.theme.accent.bold())];
+        if *name == "Context" {
+            let counted = outline.context_at(scene.state.seq).filter(|_| outline.seq() >= scene.state.seq);
+            let size = counted.map_or_else(|| UNKNOWN.into(), |size| format!("{size}, at event {}", size.seq));
+            lines.extend(paragraphs(&format!("The provider's last count: {size}"), scene.theme.dim, columns));
+            // Another agent's system prompt, tools and window are not recorded, so an estimate would mislead.
+            if scene.state.route.is_none() {
+                return lines;
+            }
+        }
+        [lines, body(scene, columns)].concat()
     };
     Vec::from_iter(status::TABS.iter().map(section)).join(&Line::default())
 }

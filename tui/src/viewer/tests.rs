@@ -2,9 +2,13 @@ use std::cell::Cell;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use jar_events::diff::Author;
+use jar_events::message::Failure;
+use jar_events::tools::Status;
 use jar_events::{Bodies, Event, MissingBody, Recorded};
 use jar_hash::Hash;
 use jar_reducers::State;
+use serde_json::json;
 
 use super::*;
 use crate::ports::{FileDiff, Since};
@@ -14,10 +18,15 @@ fn open(fixture: &Fixture, seq: u64) -> Viewer {
     Viewer::new(&fixture.recording, seq).unwrap()
 }
 
-/// The screen after `keys`, in which a line break is Enter.
+/// The screen after `keys`, in which a line break is Enter and `\x08` is Backspace.
 fn after(viewer: &mut Viewer, scene: &Scene<'_>, keys: &str) -> String {
     for character in keys.chars() {
-        assert_eq!(viewer.handle(&if character == '\n' { press(KeyCode::Enter) } else { key(character) }, scene), None);
+        let input = match character {
+            '\n' => press(KeyCode::Enter),
+            '\x08' => press(KeyCode::Backspace),
+            other => key(other),
+        };
+        assert_eq!(viewer.handle(&input, scene), None);
     }
     screen(120, 20, |area, buffer| viewer.draw(area, buffer, scene))
 }
@@ -89,7 +98,7 @@ impl Recording for Watched<'_> {
 fn each_tab_suits_each_width() {
     let fixture = Fixture::sample();
     let (scene, mut viewer) = (fixture.scene(), open(&fixture, 1));
-    after(&mut viewer, &scene, "ml");
+    after(&mut viewer, &scene, "ml0");
     for tab in Tab::ALL {
         let name = format!("viewer_{}", tab.to_string().to_lowercase());
         assert_widths(&name, 17, |area, buffer| viewer.draw(area, buffer, &scene));
@@ -126,7 +135,7 @@ fn jumps_land_on_their_kind_of_event_or_say_that_there_is_none() {
     assert!(after(&mut viewer, &scene, "J").contains("cents / 100 * percent"));
     assert!(after(&mut viewer, &scene, "o").contains("cents * percent / 100"));
     assert!(after(&mut viewer, &scene, ":999\n").contains("Type a number from 1 to"));
-    assert!(after(&mut viewer, &scene, ":7\n").contains("event 7 of"));
+    assert!(after(&mut viewer, &scene, ":7\nB").contains("event 7 of"));
     viewer.handle(&click(5, 3), &scene);
     assert_eq!(viewer.handle(&key('b'), &scene), Some(Action::Branch { seq: 3 }));
     assert_eq!(viewer.handle(&press(KeyCode::Esc), &scene), Some(Action::Quit));
@@ -199,7 +208,7 @@ fn a_move_reads_little_of_a_long_session_and_read_errors_are_shown() {
     (0..100).for_each(|_| _ = fixture.prompt("again").reply("done"));
     let recording = Watched::new(&fixture.recording, fixture.state.seq);
     let (scene, mut viewer) = (Scene { recording: &recording, ..fixture.scene() }, open(&fixture, 50));
-    assert!(after(&mut viewer, &scene, "3").contains("the snapshot is missing"));
+    assert!(after(&mut viewer, &scene, "B3").contains("the snapshot is missing"));
     assert!(after(&mut viewer, &scene, "5").contains("the request is damaged"));
     let mut reads = |keys| {
         after(&mut viewer, &scene, keys);
@@ -210,6 +219,10 @@ fn a_move_reads_little_of_a_long_session_and_read_errors_are_shown() {
         ["", "", "l", "h", ":450\n"].map(&mut reads),
         [(timeline_rows, 0), (0, 0), (2, 0), (1, 1), (timeline_rows, 1)]
     );
+    for keys in ["B", "0"] {
+        assert!(reads(keys).0 <= timeline_rows, "{keys}");
+        assert_eq!(reads(""), (0, 0), "{keys}");
+    }
 }
 
 #[test]
@@ -224,4 +237,89 @@ fn it_steps_into_the_worker_that_an_event_names_and_back_out() {
     assert!(after(&mut viewer, &scene, "q").contains(&format!("Replay event {started_seq} of")));
     assert!(after(&mut viewer, &scene, &format!(":{head_seq}\niw9\n")).contains("There is no w9"));
     assert!(after(&mut viewer, &scene, "iw3\n").contains(&format!("Replay of w3 event {last} of")));
+}
+
+#[test]
+fn it_opens_on_a_verdict_that_a_later_change_makes_stale() {
+    let mut fixture = Fixture::sample();
+    let opening = |fixture: &Fixture| after(&mut open(fixture, fixture.state.seq), &fixture.scene(), "");
+    assert!(opening(&fixture).contains("✓ tests passed at event"));
+    fixture.file("src/price.rs", "broken\n").snapshot(Author::Outside);
+    let mut viewer = open(&fixture, fixture.state.seq);
+    let stale = after(&mut viewer, &fixture.scene(), "") + &after(&mut viewer, &fixture.scene(), "G");
+    assert!(stale.contains("! not tested since event") && stale.contains("! stale   cargo test"), "{stale}");
+    assert!(!stale.contains('✓'), "{stale}");
+}
+
+#[test]
+fn a_file_leads_to_its_call_and_that_to_its_prompt_and_back() {
+    let fixture = Fixture::sample();
+    let (scene, mut viewer) = (fixture.scene(), open(&fixture, fixture.state.seq));
+    assert!(after(&mut viewer, &scene, "3\n").contains("for prompt"));
+    after(&mut viewer, &scene, "j\n");
+    assert!(matches!(event(&viewer, &fixture), Event::ToolResult(result) if result.name == "edit"));
+    let call_seq = viewer.seq();
+    after(&mut viewer, &scene, "u");
+    assert!(matches!(event(&viewer, &fixture), Event::Delivered(_)) && viewer.playhead.state.counts.prompts == 2);
+    let way_back = [(call_seq, Tab::Transcript), (fixture.state.seq, Tab::Overview), (fixture.state.seq, Tab::Diff)];
+    for place in way_back {
+        after(&mut viewer, &scene, "\x08");
+        assert_eq!((viewer.seq(), viewer.tabs.current), place);
+    }
+    assert!(after(&mut viewer, &scene, "4\n").contains("Nothing in this session changed Cargo.toml."));
+    after(&mut viewer, &scene, "F\n");
+    assert!(matches!(event(&viewer, &fixture), Event::ToolResult(result) if result.exit_code == Some(1)));
+}
+
+#[test]
+fn rows_skip_bookkeeping_and_folded_calls_until_they_are_asked_for() {
+    let fixture = Fixture::sample();
+    let (scene, mut viewer) = (fixture.scene(), open(&fixture, fixture.state.seq));
+    let unfolded = after(&mut viewer, &scene, "5");
+    assert!(unfolded.contains("± edit src/price.rs") && !unfolded.contains("model request"), "{unfolded}");
+    assert!(after(&mut viewer, &scene, "BB").contains("± edit") && !after(&mut viewer, &scene, "z").contains("± edit"));
+    assert!(after(&mut viewer, &scene, "1k\n").contains("✗ bash cargo test"));
+    after(&mut viewer, &scene, "jj");
+    assert!(matches!(event(&viewer, &fixture), Event::ToolResult(result) if result.exit_code == Some(1)));
+    assert!(after(&mut viewer, &scene, "B").contains("model request"));
+    assert!(after(&mut viewer, &scene, "B:2\n").contains("2 · environment"));
+}
+
+#[test]
+fn a_prompt_that_waited_gets_only_the_calls_that_follow_its_delivery() {
+    let mut fixture = Fixture::empty();
+    fixture.prompt("first").prompt("second").fail(Failure::Unavailable, "busy");
+    let set_seq = fixture.state.seq;
+    fixture.feed(jar_events::turn::TimerFired { set_seq });
+    fixture.call("read", json!({"path": "a"})).result(Status::Error, "no a").reply("one");
+    fixture.call("read", json!({"path": "b"})).result(Status::Ok, "b").reply("two");
+    let viewer = open(&fixture, 1);
+    let turns = viewer.reading.outline.turns();
+    let told = |turn: &jar_describe::outline::Turn| (fixture.scene().read(turn.prompt.unwrap().text), turn.tally());
+    assert_eq!(told(&turns[1]), ("first".into(), "1 call, 1 failure".into()));
+    assert_eq!(told(&turns[2]), ("second".into(), "1 call".into()));
+    assert!(turns.windows(2).all(|pair| pair[0].last_seq + 1 == pair[1].first_seq));
+}
+
+#[test]
+fn a_long_session_is_read_over_several_frames_and_has_no_verdict_before() {
+    let mut fixture = Fixture::empty();
+    fixture.prompt("go").reply("done");
+    let last = fixture.recording.log.last().unwrap().clone();
+    fixture.recording.log.extend((1..=7000).map(|step| Recorded { seq: last.seq + step, ..last.clone() }));
+    let (scene, mut viewer) = (fixture.scene(), open(&fixture, fixture.recording.head_seq()));
+    assert!(after(&mut viewer, &scene, "").contains("? unknown so far: 4096 of"));
+    assert_eq!(viewer.wake_at_ms(&scene), Some(scene.now_ms));
+    after(&mut viewer, &scene, "");
+    assert!(after(&mut viewer, &scene, "").contains("! not tested: no test"));
+    assert_eq!(viewer.wake_at_ms(&scene), None);
+}
+
+#[test]
+fn the_overview_leads_into_a_worker_from_any_position() {
+    let fixture = Fixture::workers();
+    let (scene, mut viewer) = (fixture.scene(), open(&fixture, 1));
+    assert!(after(&mut viewer, &scene, "0").contains("? unknown: no test, build or lint command ran in this"));
+    let inside = after(&mut viewer, &scene, "JJ\n");
+    assert!(inside.contains("Replay of w1") && inside.contains("● Find where wicks are trimmed"), "{inside}");
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jar_events::checks::Outcome;
 use jar_events::message::CallId;
+use jar_events::shells::{Purpose, ShellEnd, ShellId};
 use jar_events::tools::{Handling, ToolResult};
 use jar_events::{Bodies, Event, MissingBody, Recorded};
 
@@ -34,6 +35,8 @@ enum Slot {
 #[derive(Default)]
 pub(super) struct Runs {
     runs: Vec<Run>,
+    /// Every run before this place is stale, so no change need visit it again.
+    first_fresh: usize,
     /// `None` in jar's own sessions.
     agent: Option<String>,
     open: BTreeMap<CallId, Reading>,
@@ -63,6 +66,11 @@ impl Runs {
                     self.add(shell.command, vec![call], seq, End::recorded(ended.status, ended.exit_code));
                 }
             }
+            Event::ShellStarted(started) if started.purpose == Purpose::Task => {
+                let running = End::Running(Some(shell_job(started.id)));
+                self.add(bodies.text(started.command)?, vec![started.call.clone()], seq, running);
+            }
+            Event::ShellEnded(ended) => self.end_job(&shell_job(ended.id), shell_end(ended.end), seq),
             Event::ToolResult(result) => self.finish(result, seq, bodies)?,
             Event::Foreign(foreign) => {
                 if let Some(ran) = Ran::even_repeated(foreign, bodies) {
@@ -195,10 +203,11 @@ impl Runs {
             Event::EditsRebuilt(rebuilt) => (Some(&rebuilt.call), Some(self.after_last_edit(&rebuilt.call))),
             _ => (None, None),
         };
-        for run in &mut self.runs {
+        for run in &mut self.runs[self.first_fresh..] {
             let is_own = by.is_some_and(|call| run.calls.contains(call));
             run.is_stale |= !is_own || spared.as_ref().is_some_and(|commands| !commands.contains(&run.command));
         }
+        self.first_fresh += self.runs[self.first_fresh..].iter().take_while(|run| run.is_stale).count();
     }
 
     /// A script's edits are recorded at its end, after the commands that followed them.
@@ -208,9 +217,28 @@ impl Runs {
         last_first.take_while(|reading| !matches!(reading, Reading::Edit(_))).flat_map(Reading::commands).collect()
     }
 
+    pub(super) fn fresh_seq(&self) -> Option<u64> {
+        self.runs[self.first_fresh..].iter().filter(|run| !run.is_stale).map(|run| run.seq).max()
+    }
+
     /// One for each run, in the order in which they were first told of.
-    pub(super) fn into_checks(self) -> impl Iterator<Item = Check> {
-        self.runs.into_iter().filter_map(Run::into_check)
+    pub(super) fn checks(&self) -> impl Iterator<Item = Check> {
+        self.runs.iter().filter_map(Run::check)
+    }
+}
+
+/// jar's own background shells are numbered apart from other agents' jobs.
+fn shell_job(id: ShellId) -> String {
+    format!("shell {id}")
+}
+
+fn shell_end(end: ShellEnd) -> End {
+    match end {
+        ShellEnd::Exited(code) => End::Exited(code),
+        ShellEnd::Signalled(_) => End::Failed,
+        ShellEnd::Stopped => End::Interrupted,
+        ShellEnd::NotStarted => End::NotRun,
+        ShellEnd::Lost => End::Unknown,
     }
 }
 
@@ -219,7 +247,7 @@ impl Run {
         (self.end, self.seq, self.is_presumed) = (end, seq, false);
     }
 
-    fn into_check(self) -> Option<Check> {
+    fn check(&self) -> Option<Check> {
         let outcome = match self.end {
             End::NotRun => return None,
             End::Exited(0) | End::Done if self.is_masked => Outcome::Unknown,
@@ -228,10 +256,10 @@ impl Run {
             End::TimedOut => Outcome::TimedOut,
             End::Running(_) | End::Interrupted | End::Unknown => Outcome::Unknown,
         };
-        let Self { command, kind, seq, is_stale: files_changed_after, .. } = self;
+        let Self { kind, seq, is_stale: files_changed_after, .. } = *self;
         let passed_seq = if outcome == Outcome::Passed { Some(seq) } else { None };
         Some(Check {
-            command,
+            command: self.command.clone(),
             kind,
             runs: 1,
             seq,
