@@ -94,6 +94,7 @@ impl WorktreeArgs {
             context.output.warn(warning);
         }
         let mut moved = Host::new(host.place.home, project, cwd, settings);
+        moved.place.historian = host.place.historian;
         moved.place.locks = host.place.locks;
         Ok(moved)
     }
@@ -174,6 +175,7 @@ pub(crate) fn session_host(context: &Context, cwd: &Path) -> Outcome<Host> {
 fn host_with(context: &Context, project: Project, cwd: &Path, settings: Loaded) -> Host {
     settings.set_up_warnings().iter().for_each(|warning| context.output.warn(warning));
     let mut host = Host::new(context.home.clone(), project, cwd.to_owned(), settings);
+    host.place.historian = Some(jar_replay::history::recall);
     host.place.locks = context.locks.clone();
     host
 }

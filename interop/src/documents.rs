@@ -12,10 +12,10 @@ pub(crate) const DATABASE_MAGIC: &str = "SQLite format 3\0";
 
 /// The file as one JSON object. A line of words above it, which an agent printed while exporting, is passed over.
 pub(crate) fn document(lines: &mut Lines) -> Result<Value> {
-    let mut bytes = lines.start(MAX_IMPORT_DOCUMENT_BYTES + 1)?;
+    let bytes = lines.start(MAX_IMPORT_DOCUMENT_BYTES + 1)?;
     let path = lines.path().to_owned();
     expect_room(&path, bytes.len() as u64)?;
-    let text = lines::decode(&mut bytes);
+    let text = lines::decode(&bytes);
     serde_json::from_str(&text[text.find('{').unwrap_or_default()..]).map_err(|error| {
         if error.is_eof() {
             Error::InUse { path, why: "it ends in the middle, so it is still being written or was cut short" }

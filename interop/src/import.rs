@@ -127,6 +127,7 @@ pub struct Importer {
     library: Library,
     secrets: Secrets,
     pub(crate) relatives: Relatives,
+    ledger: jar_journal::Ledger,
     /// A hook set it off, so it brings back nothing that the user removed.
     is_unasked: bool,
     brought_back: AtomicU64,
@@ -139,7 +140,15 @@ impl Importer {
         for secret in secrets {
             scrubbed.add(secret);
         }
-        Self { library, secrets: scrubbed, relatives: Relatives::default(), is_unasked: false, brought_back: 0.into() }
+        let ledger = library.store.import_ledger();
+        Self {
+            library,
+            ledger,
+            secrets: scrubbed,
+            relatives: Relatives::default(),
+            is_unasked: false,
+            brought_back: 0.into(),
+        }
     }
 
     pub(crate) fn unasked(self) -> Self {
@@ -199,13 +208,14 @@ impl Importer {
     }
 
     fn import_if_changed(&self, path: &Path, turn: &Turn<'_>) -> Result<(Report, bool)> {
-        let receipt = Receipt::of(&self.library.store, &self.relatives, path);
+        let receipt = Receipt::of(&self.library.store, &self.ledger, &self.relatives, path);
         if let Some(report) = receipt.as_ref().and_then(Receipt::report_if_unchanged) {
             return Ok((report, false));
         }
         let report = self.import_in_turn(path, turn)?;
-        // Without its receipt the file is only read again.
-        _ = receipt.map(|receipt| receipt.save(&report));
+        if let Some(receipt) = receipt {
+            receipt.save(&report);
+        }
         Ok((report, true))
     }
 

@@ -23,6 +23,7 @@ pub mod headless;
 mod import;
 mod join;
 mod lines;
+pub mod mcp;
 mod opencode;
 mod outline;
 mod pi;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jar_describe::figures::size;
 use jar_reducers::limits::{MAX_IMPORT_COPY_BYTES, MAX_IMPORT_EXPANSION, MAX_IMPORT_LINE_BYTES};
+use jar_session::json::without_lone_surrogates;
 
 use crate::{Error, Report, Result};
 
@@ -134,7 +135,7 @@ impl Lines {
             self.last = Position { line: self.last.line + 1, offset, len, ..self.last };
             if len > MAX_IMPORT_LINE_BYTES || !trim(&self.buffer).is_empty() {
                 self.last.ordinal += 1;
-                let text = (len <= MAX_IMPORT_LINE_BYTES).then(|| decode(&mut self.buffer));
+                let text = (len <= MAX_IMPORT_LINE_BYTES).then(|| decode(&self.buffer));
                 return Ok(Some(Line { position: self.last, text }));
             }
         }
@@ -146,7 +147,7 @@ impl Lines {
         let read = self.seek(position.offset).and_then(|()| self.reader.read_exact(&mut self.buffer));
         read.map_err(Error::unreadable(&self.path))?;
         self.offset += position.len;
-        Ok(decode(&mut self.buffer))
+        Ok(decode(&self.buffer))
     }
 
     fn seek(&mut self, offset: u64) -> io::Result<()> {
@@ -225,35 +226,13 @@ fn trim(line: &[u8]) -> &[u8] {
     line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
 }
 
-pub(crate) fn decode(line: &mut [u8]) -> Cow<'_, str> {
-    replace_lone_surrogates(line);
+/// JavaScript writes half a character when it cuts a string there, and no Rust string can hold that.
+pub(crate) fn decode(line: &[u8]) -> Cow<'_, str> {
     let line = trim(line);
     // The strict check is much the faster.
-    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed)
-}
-
-/// JavaScript writes half a character when it cuts a string there, and no Rust string can hold that.
-fn replace_lone_surrogates(json: &mut [u8]) {
-    const ESCAPE_BYTES: usize = br"\ufffd".len();
-    let unit_at = |json: &[u8], at: usize| {
-        let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
-        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
-    // Most lines have many escapes, and none of this kind.
-    if memchr::memmem::find(json, br"\u").is_none() {
-        return;
-    }
-    let mut at = 0;
-    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
-        match unit_at(json, at) {
-            Some(0xD800..=0xDBFF) if matches!(unit_at(json, at + ESCAPE_BYTES), Some(0xDC00..=0xDFFF)) => {
-                at += ESCAPE_BYTES;
-            }
-            Some(0xD800..=0xDFFF) => json[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
-            _ => {}
-        }
-        at += 2;
+    match str::from_utf8(line) {
+        Ok(text) => without_lone_surrogates(text),
+        Err(_) => without_lone_surrogates(&String::from_utf8_lossy(line)).into_owned().into(),
     }
 }
 
@@ -263,8 +242,8 @@ mod tests {
 
     #[test]
     fn only_lone_surrogates_are_replaced() {
-        let mut json = br"\ud83d\ude00 \\ud83d \ud83d\ud83d\ude00 \uDE00 \u00e9 \ud8 \".to_vec();
-        assert_eq!(decode(&mut json), r"\ud83d\ude00 \\ud83d \ufffd\ud83d\ude00 \ufffd \u00e9 \ud8 \");
+        let json = br"\ud83d\ude00 \\ud83d \ud83d\ud83d\ude00 \uDE00 \u00e9 \ud8 \".to_vec();
+        assert_eq!(decode(&json), r"\ud83d\ude00 \\ud83d \ufffd\ud83d\ude00 \ufffd \u00e9 \ud8 \");
     }
 
     #[test]

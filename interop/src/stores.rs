@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jar_hash::Hash;
-use jar_journal::Store;
-use jar_runtime::platform::{read_cache, write_cache};
+use jar_journal::{Ledger, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::{Agent, Report, claude};
@@ -34,30 +33,39 @@ struct Stamp {
     files: Vec<(u64, SystemTime)>,
 }
 
-/// Keeps one file's report in the store's cache. Losing it costs only time.
+/// Keeps one file's report in the store's ledger. Losing it costs only time.
 pub(crate) struct Receipt<'a> {
     store: &'a Store,
-    path: PathBuf,
+    ledger: &'a Ledger,
+    key: Hash,
     stamp: Stamp,
 }
 
 impl<'a> Receipt<'a> {
     /// To be taken before `source` is read, so that what is appended meanwhile counts as a change.
-    pub(crate) fn of(store: &'a Store, relatives: &claude::Relatives, source: &Path) -> Option<Self> {
+    pub(crate) fn of(
+        store: &'a Store,
+        ledger: &'a Ledger,
+        relatives: &claude::Relatives,
+        source: &Path,
+    ) -> Option<Self> {
         let measure = |file: PathBuf| file.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok();
         let companions = Agent::readers().flat_map(|(_, reader)| reader.companions(relatives, source));
         let files = [source.to_owned()].into_iter().chain(companions).map(measure);
         let stamp = Stamp { jar_version: env!("CARGO_PKG_VERSION").into(), files: files.collect::<Option<_>>()? };
-        let name = Hash::of(std::path::absolute(source).ok()?.as_os_str().as_encoded_bytes()).to_string();
-        Some(Self { store, path: store.cache_dir().join("imports").join(name), stamp })
+        let key = Hash::of(std::path::absolute(source).ok()?.as_os_str().as_encoded_bytes());
+        Some(Self { store, ledger, key, stamp })
     }
 
     pub(crate) fn report_if_unchanged(&self) -> Option<Report> {
-        let (stamp, report): (Stamp, Report) = read_cache(&self.path)?;
+        let (stamp, report): (Stamp, Report) = serde_json::from_slice(self.ledger.get(self.key)?).ok()?;
         (stamp == self.stamp && report.sessions.iter().all(|id| self.store.log_path(*id).exists())).then_some(report)
     }
 
-    pub(crate) fn save(&self, report: &Report) -> std::io::Result<()> {
-        write_cache(&self.path, &(&self.stamp, report))
+    pub(crate) fn save(&self, report: &Report) {
+        // Without its receipt the file is only read again.
+        if let Ok(value) = serde_json::to_vec(&(&self.stamp, report)) {
+            self.ledger.put(self.key, value);
+        }
     }
 }

@@ -44,6 +44,8 @@ pub struct Workplace {
     /// For a worker with files of its own, the variables that lead its commands there.
     pub own_env: std::collections::BTreeMap<String, String>,
     pub locks: Locks,
+    /// What answers `recall` from the project's other sessions.
+    pub historian: Option<tools::recall::Historian>,
 }
 
 /// The servers that a session has started. Its workers share them.
@@ -107,9 +109,10 @@ impl Workplace {
         config.read_rules_below(&project.root, &cwd);
         let store = Store::open(home.store_dir());
         let secrets = Secrets::following(home.token_files());
-        let (own_env, locks) = Default::default();
+        let (own_env, locks, historian) = Default::default();
         let config = Arc::new(config);
-        Self { home, store, project, cwd, config, secrets, parent_root: None, own_env, locks }.taking_up_settings()
+        Self { home, store, project, cwd, config, secrets, parent_root: None, own_env, locks, historian }
+            .taking_up_settings()
     }
 
     fn taking_up_settings(mut self) -> Self {

@@ -1,11 +1,14 @@
 //! `jar hooks`
 
+use std::io::{self, IsTerminal};
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jar_interop::Agent;
-use jar_interop::record::{AGENTS, Standing, Status, Wiring, agent_named, status};
+use jar_interop::record::{AGENTS, RecordError, Standing, Status, Wiring, agent_named, status};
 use jar_reducers::plain::one_line;
 use jar_workspace::Project;
 
+use crate::confirm::confirm;
 use crate::output::{BOLD, PLAIN};
 use crate::{Context, Exit, Failure, Outcome};
 
@@ -14,6 +17,7 @@ The rest of the agent's settings is kept.
 
 Examples:
   jar hooks install claude   record every Claude Code session
+  jar hooks install --mcp    record every agent, and let each ask jar's history
   jar hooks status           which agents are really being recorded
   jar hooks uninstall        stop, for every agent";
 
@@ -26,6 +30,12 @@ pub(crate) struct Args {
     /// Without it, every agent on this machine
     #[arg(value_parser = agent_parser())]
     agent: Option<Agent>,
+    /// Also register `jar mcp serve` with the agent, without asking
+    #[arg(long, conflicts_with = "json")]
+    mcp: bool,
+    /// Do not ask whether to register it
+    #[arg(long, conflicts_with_all = ["json", "mcp"])]
+    no_mcp: bool,
     /// Print the status as a JSON array
     #[arg(long)]
     json: bool,
@@ -45,6 +55,9 @@ fn agent_parser() -> impl TypedValueParser<Value = Agent> {
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     if args.json && args.action != Action::Status {
         return Err(Failure::usage("only the status is printed as JSON").hint("run `jar hooks status --json`"));
+    }
+    if (args.mcp || args.no_mcp) && args.action != Action::Install {
+        return Err(Failure::usage("--mcp and --no-mcp go with `install`").hint("`uninstall` removes the server too"));
     }
     let chosen = AGENTS.into_iter().filter(|agent| args.agent.is_none_or(|chosen| chosen == *agent));
     let mut wirings = chosen.map(Wiring::locate).collect::<Result<Vec<_>, _>>().map_err(|error| {
@@ -85,7 +98,53 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
             context.output.hint(wiring.silence(&project));
         }
     }
-    Ok(exit)
+    let is_done = match args.action {
+        Action::Install => register(context, &wirings, &args)?,
+        _ => unregister(context, &wirings)?,
+    };
+    Ok(if is_done { exit } else { Exit::Failed })
+}
+
+/// An earlier registration is brought up to date unasked. False if one failed.
+fn register(context: &Context, wirings: &[Wiring], args: &Args) -> Outcome<bool> {
+    let (mut chosen, new): (Vec<_>, Vec<_>) = wirings.iter().partition(|wiring| wiring.registration().is_ours());
+    let names = Vec::from_iter(new.iter().map(|wiring| wiring.agent.name())).join(", ");
+    if args.mcp {
+        chosen.extend(new);
+    } else if !new.is_empty() && !args.no_mcp {
+        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            context.output.hint(format!("add --mcp to let {names} search a project's history through `jar mcp serve`"));
+        } else if confirm(&format!("Let {names} search a project's history, read-only, through `jar mcp serve`?")) {
+            chosen.extend(new);
+        }
+    }
+    let mut is_done = true;
+    for wiring in chosen {
+        is_done &= report(context, wiring, "registered in", wiring.register().map(|()| true))?;
+    }
+    Ok(is_done)
+}
+
+fn unregister(context: &Context, wirings: &[Wiring]) -> Outcome<bool> {
+    let mut is_done = true;
+    for wiring in wirings {
+        is_done &= report(context, wiring, "removed from", wiring.unregister())?;
+    }
+    Ok(is_done)
+}
+
+/// Says what became of the server's entry, if anything did. False for an error.
+fn report(context: &Context, wiring: &Wiring, done: &str, outcome: Result<bool, RecordError>) -> Outcome<bool> {
+    let (name, file) = (wiring.agent.name(), wiring.server_file());
+    match &outcome {
+        Ok(true) => context.output.line(format!("{name}: MCP server {done} {}", file.display()))?,
+        Ok(false) => {}
+        Err(error) => {
+            let hint = format!("{name}'s servers are unchanged; put that right and run this again, or edit it by hand");
+            context.output.failure(&Failure::failed(error).hint(hint));
+        }
+    }
+    Ok(outcome.is_ok())
 }
 
 /// The agent may delete its older sessions as soon as it starts.
@@ -106,6 +165,9 @@ fn print(context: &Context, all: &[Status]) -> Outcome<()> {
         rows.push([status.agent.into(), status.verdict().into(), one_line(&status.text, usize::MAX)]);
         if let Some(fix) = &status.fix {
             rows.push([String::new(), String::new(), format!("fix: {fix}")]);
+        }
+        if status.standing != Standing::Absent {
+            rows.push([String::new(), String::new(), format!("MCP server: {}", status.about_server())]);
         }
     }
     context.output.table([BOLD, PLAIN, PLAIN], &rows)

@@ -1,6 +1,9 @@
 //! `jar mcp`
 
+mod serve;
+
 use jar_events::settings::{Assignment, Value};
+use jar_replay::history::Reach;
 use jar_runtime::models::chatgpt::Logout;
 use jar_runtime::platform::config::servers::{OAuthClient, key_of};
 use jar_runtime::platform::config::{self, ConfigError, Edit, Scope};
@@ -19,7 +22,7 @@ Examples:
   jar mcp add tracker https://tracker.example/mcp
   jar mcp login tracker";
 
-/// List, add and remove MCP servers, and sign in to them
+/// Manage the MCP servers that jar uses, or serve its history to other agents
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -58,6 +61,13 @@ enum Action {
     Logout {
         /// The server's name
         name: String,
+    },
+    /// Let another agent ask this project's history, over standard input and output
+    #[command(after_help = serve::EXAMPLES)]
+    Serve {
+        /// Serve the sessions of every project
+        #[arg(long)]
+        all: bool,
     },
 }
 
@@ -107,6 +117,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         Action::Remove { name, project } => remove(context, &name, project),
         Action::Login(login) => log_in(context, login),
         Action::Logout { name } => log_out(context, &name),
+        Action::Serve { all } => serve::run(context, if all { Reach::AllProjects } else { Reach::Project }),
     }?;
     Ok(Exit::Done)
 }

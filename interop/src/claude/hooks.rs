@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use jar_events::models::Dialect;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::record::RecordError;
 use crate::record::status::{Newest, Obstacle};
+use crate::record::wiring::server::Registry;
 use crate::record::wiring::settings::{self, Settings};
 use crate::record::wiring::{Hooks, Installation, Launch, Result, TIMEOUT_SECONDS, Wiring, named_or_in_home};
 
@@ -35,6 +36,11 @@ impl Hooks for Attach {
 
     fn installation(&self, _: &Wiring) -> Installation {
         Installation::Merged("settings.json", events())
+    }
+
+    fn registry(&self, _: &Wiring) -> Registry {
+        let file = named_or_in_home("CLAUDE_CONFIG_DIR", "").unwrap_or_default().join(".claude.json");
+        Registry { extras: json!({"type": "stdio"}), ..Registry::at(file) }
     }
 
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()> {

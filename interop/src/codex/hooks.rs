@@ -7,6 +7,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use crate::record::status::{Newest, Obstacle, Standing};
+use crate::record::wiring::server::Registry;
 use crate::record::wiring::{Hooks, Installation, Launch, Result, TIMEOUT_SECONDS, Wiring, named_or_in_home, settings};
 
 /// The most that Codex grants a hook while it is stopping.
@@ -34,6 +35,10 @@ impl Hooks for Attach {
 
     fn installation(&self, _: &Wiring) -> Installation {
         Installation::Merged("hooks.json", EVENTS.map(|(event, _, timeout)| (event, timeout)).into())
+    }
+
+    fn registry(&self, wiring: &Wiring) -> Registry {
+        Registry { table: "mcp_servers", ..Registry::at(wiring.directory.join("config.toml")) }
     }
 
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()> {

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use jar_events::message::Image;
 use jar_reducers::tools::edits::{Hunk, PATCH_TOOL};
 use jar_reducers::wording::fixed;
+use jar_session::text::shell_quoted;
 use serde_json::{Value, json};
 
 use crate::export::timestamp;
 use crate::handoff::{
-    Call, Content, Deed, Draft, Facts, Model, Placed, Start, Target, Turn, directory, json_lines, option, quoted,
+    Call, Content, Deed, Draft, Facts, Model, Placed, Start, Target, Turn, directory, json_lines, option,
 };
 
 const WINDOW_TOKENS: u64 = 272_000;
@@ -64,11 +65,11 @@ impl Target for Store {
         let patch = |body: String| (PATCH_TOOL, json!({"input": format!("*** Begin Patch\n{body}*** End Patch\n")}));
         vec![match deed {
             Deed::Shell(command) => shell(command),
-            Deed::Read { path, first_line: None, lines: None } => shell(&format!("cat {}", quoted(path))),
+            Deed::Read { path, first_line: None, lines: None } => shell(&format!("cat {}", shell_quoted(path))),
             Deed::Read { path, first_line, lines } => {
                 let first = first_line.unwrap_or(1).max(1);
                 let last = lines.map_or("$".into(), |lines| (first - 1).saturating_add(lines).to_string());
-                shell(&format!("sed -n '{first},{last}p' {}", quoted(path)))
+                shell(&format!("sed -n '{first},{last}p' {}", shell_quoted(path)))
             }
             Deed::Write { path, content } => patch(format!("*** Add File: {path}\n{}", signed('+', content))),
             Deed::Edit { path, hunks } => {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::record::status::{Newest, Obstacle, session_files_below};
+use crate::record::wiring::server::Registry;
 use crate::record::wiring::{Hooks, Installation, Launch, Result, TIMEOUT_SECONDS, Wiring, named_or_in_home};
 
 /// Each with the first of these fields that its payload has, and its name in the common shape.
@@ -43,6 +44,11 @@ impl Hooks for Attach {
 
     fn installation(&self, wiring: &Wiring) -> Installation {
         Installation::Files(vec![("hooks/jar-record.json".into(), hooks_file(wiring))])
+    }
+
+    fn registry(&self, wiring: &Wiring) -> Registry {
+        let extras = json!({"type": "local", "tools": ["*"]});
+        Registry { extras, ..Registry::at(wiring.directory.join("mcp-config.json")) }
     }
 
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()> {

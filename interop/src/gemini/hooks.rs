@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use crate::record::RecordError;
 use crate::record::status::{Newest, Obstacle, Standing};
+use crate::record::wiring::server::Registry;
 use crate::record::wiring::{
     Hooks, Installation, Launch, Result, TIMEOUT_SECONDS, Wiring, named_or_in_home, replace, settings,
 };
@@ -44,6 +45,14 @@ impl Hooks for Attach {
     fn installation(&self, wiring: &Wiring) -> Installation {
         let files = extension(NAME, &wiring.command());
         Installation::Files(files.map(|(file, text)| (format!("extensions/{NAME}/{file}"), text)).into())
+    }
+
+    fn registry(&self, wiring: &Wiring) -> Registry {
+        // In an extension, since its settings often have comments, which would be lost.
+        let blank =
+            json!({"name": "jar-history", "version": "1.0.0", "description": "Asks jar about earlier sessions"});
+        let file = wiring.directory.join("extensions/jar-history").join(MANIFEST);
+        Registry { extras: json!({"cwd": "${workspacePath}"}), blank, ..Registry::at(file) }
     }
 
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()> {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use jar_reducers::tools::edits::{Action, FileEdit, Hunk};
 use jar_reducers::tools::reading::{Reading, Search, Shell, Sought};
+use jar_session::text::shell_quoted;
 
 /// Its paths are absolute, as some agents' tools demand.
 pub(crate) enum Deed {
@@ -22,11 +23,11 @@ impl Deed {
                 Self::Read { path: absolute(cwd, &path), first_line: offset, lines: limit }
             }
             Reading::Shell(Shell { command, workdir: Some(directory), .. }) if cwd.join(&directory) != cwd => {
-                Self::Shell(format!("cd {} && {command}", quoted(&directory)))
+                Self::Shell(format!("cd {} && {command}", shell_quoted(&directory)))
             }
             Reading::Shell(shell) => Self::Shell(shell.command),
             Reading::Search(search) => Self::Shell(search_line(&search)),
-            Reading::List { path } => Self::Shell(format!("ls {}", quoted(&absolute(cwd, &path)))),
+            Reading::List { path } => Self::Shell(format!("ls {}", shell_quoted(&absolute(cwd, &path)))),
             _ => return Vec::new(),
         }]
     }
@@ -35,9 +36,10 @@ impl Deed {
         let path = absolute(cwd, &path);
         match action {
             Action::Write(content) => vec![Self::Write { path, content }],
-            Action::Delete => vec![Self::Shell(format!("rm {}", quoted(&path)))],
+            Action::Delete => vec![Self::Shell(format!("rm {}", shell_quoted(&path)))],
             Action::Change { hunks, move_to } => {
-                let moving = move_to.map(|to| format!("mv {} {}", quoted(&path), quoted(&absolute(cwd, &to))));
+                let moving =
+                    move_to.map(|to| format!("mv {} {}", shell_quoted(&path), shell_quoted(&absolute(cwd, &to))));
                 [Self::Edit { path, hunks }].into_iter().chain(moving.map(Self::Shell)).collect()
             }
         }
@@ -46,19 +48,14 @@ impl Deed {
 
 fn search_line(Search { sought, pattern, path, glob }: &Search) -> String {
     let mut words = vec![match sought {
-        Sought::Text => format!("rg -n -e {}", quoted(pattern)),
-        Sought::Files => format!("rg --files -g {}", quoted(pattern)),
+        Sought::Text => format!("rg -n -e {}", shell_quoted(pattern)),
+        Sought::Files => format!("rg --files -g {}", shell_quoted(pattern)),
     }];
-    words.extend(glob.as_deref().map(|glob| format!("-g {}", quoted(glob))));
-    words.extend(path.as_deref().map(quoted));
+    words.extend(glob.as_deref().map(|glob| format!("-g {}", shell_quoted(glob))));
+    words.extend(path.as_deref().map(shell_quoted));
     words.join(" ")
 }
 
 fn absolute(cwd: &Path, path: &str) -> String {
     if path.starts_with("~/") { path.into() } else { cwd.join(path).to_string_lossy().into_owned() }
-}
-
-/// As one word of a shell line.
-pub(crate) fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }

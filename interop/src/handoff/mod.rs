@@ -14,7 +14,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub(crate) use deed::{Deed, quoted};
+pub(crate) use deed::Deed;
 pub(crate) use history::{Call, Content, Turn};
 pub use history::{Fit, History};
 use jar_hash::Hash;

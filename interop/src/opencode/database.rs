@@ -134,8 +134,8 @@ impl Database {
     /// `sql` selects a message's id and a JSON object.
     fn rows(&self, sql: &str, session: &str, report: &mut Report) -> Result<Vec<(String, Value)>> {
         let mut rows = self.query(sql, [session], |row| {
-            let mut data = row.get_ref(1)?.as_bytes().unwrap_or_default().to_vec();
-            let data: Value = serde_json::from_str(&decode(&mut data)).unwrap_or_default();
+            let data = row.get_ref(1)?.as_bytes().unwrap_or_default();
+            let data: Value = serde_json::from_str(&decode(data)).unwrap_or_default();
             Ok((row.get::<_, String>(0)?, data))
         })?;
         for (message, _) in rows.extract_if(.., |(_, data)| !data.is_object()) {

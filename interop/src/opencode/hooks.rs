@@ -10,6 +10,7 @@ use super::database::Database;
 use crate::import::Reader;
 use crate::record::RecordError;
 use crate::record::status::{Newest, Obstacle, Standing};
+use crate::record::wiring::server::Registry;
 use crate::record::wiring::{Hooks, Installation, Launch, Result, Wiring, named_or_in_home, settings};
 
 const PLUGIN: &str = include_str!("plugin.js");
@@ -27,6 +28,11 @@ impl Hooks for Attach {
 
     fn installation(&self, wiring: &Wiring) -> Installation {
         Installation::Files(vec![(format!("plugins/{NAME}"), wiring.script(PLUGIN))])
+    }
+
+    fn registry(&self, wiring: &Wiring) -> Registry {
+        let usual = Registry::at(wiring.directory.join("opencode.json"));
+        Registry { table: "mcp", has_one_list: true, env: "environment", extras: json!({"type": "local"}), ..usual }
     }
 
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()> {

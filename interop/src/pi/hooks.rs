@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::record::status::{Newest, Obstacle};
+use crate::record::wiring::server::Registry;
 use crate::record::wiring::{Hooks, Installation, Launch, Result, Wiring, named_or_in_home, settings};
 
 const EXTENSION: &str = include_str!("extension.ts");
@@ -19,6 +20,11 @@ impl Hooks for Attach {
 
     fn installation(&self, wiring: &Wiring) -> Installation {
         Installation::Files(vec![(format!("extensions/{NAME}"), wiring.script(EXTENSION))])
+    }
+
+    fn registry(&self, wiring: &Wiring) -> Registry {
+        // Otherwise only its scripts can call the tools.
+        Registry { extras: json!({"exposure": "direct"}), ..Registry::at(wiring.directory.join("mcp.json")) }
     }
 
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()> {

@@ -37,6 +37,7 @@ pub use receipts::{RECEIPTS_VARIABLE, Receipt};
 use serde::Deserialize;
 pub use status::{Standing, Status, note_hook, status};
 pub(crate) use wiring::Hooks;
+pub use wiring::server::Registration;
 pub use wiring::{Launch, Wiring};
 use writer::HookWriter;
 

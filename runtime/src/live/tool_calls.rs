@@ -142,7 +142,7 @@ impl Effects {
     fn run(&self, state: &State, seq: u64, id: &CallId, call: &HostCall, context: &Context) -> Outcome {
         let Self { place, session, servers, .. } = self;
         let (web, lsp) = (&place.config.settings.web, &servers.lsp(place));
-        let services = Services { session, state, store: &place.store, web, search: place.search(), lsp };
+        let services = Services { session, state, place, web, search: place.search(), lsp };
         match call {
             HostCall::Bash(args) if args.background.is_some() => self.start_shell(state, id, args, context.clone()),
             HostCall::External { name, arguments } => {

@@ -2,6 +2,7 @@
 
 mod covers;
 mod git;
+mod recorded;
 mod tracked;
 mod withheld;
 
@@ -13,6 +14,7 @@ use jar_reducers::tools::args::HostCall;
 use jar_workspace::{GitProgram, real_or_given};
 
 pub(super) use self::covers::Covers;
+pub use self::recorded::ClosedPaths;
 pub(super) use self::withheld::Withheld;
 use super::{Context, resolve};
 use crate::Workplace;
@@ -105,7 +107,7 @@ impl Workplace {
     }
 
     /// Whether the user's rules keep a model from seeing a file unasked. A relative path starts at the project's top.
-    pub(crate) fn closed_in_project(&self) -> impl Fn(&Path) -> bool {
+    pub fn closed_in_project(&self) -> impl Fn(&Path) -> bool {
         let closed = self.closed();
         move |path| !closed.may_read(&self.root().join(path))
     }

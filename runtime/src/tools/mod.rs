@@ -29,14 +29,13 @@ use std::time::Duration;
 
 pub use access::Access;
 pub(crate) use access::git_directory_of;
-pub use closed::Closed;
+pub use closed::{Closed, ClosedPaths};
 use errors::cannot;
 pub(crate) use errors::plainly;
 pub use image::{sendable_image, whole_image};
 use jar_events::message::Image;
 use jar_events::settings::WebSettings;
 use jar_events::tools::Status;
-use jar_journal::Store;
 use jar_reducers::State;
 use jar_reducers::tools::args::HostCall;
 use jar_session::{Secrets, Session};
@@ -45,7 +44,7 @@ pub(crate) use output::{cut_output, excerpt};
 pub use stand_ins::Mask;
 pub(crate) use walk::walker;
 
-use crate::Cancel;
+use crate::{Cancel, Workplace};
 
 /// Where and how a call runs.
 #[derive(Clone)]
@@ -76,7 +75,7 @@ pub struct Context {
 pub(crate) struct Services<'a> {
     pub session: &'a Session,
     pub state: &'a State,
-    pub store: &'a Store,
+    pub place: &'a Workplace,
     pub web: &'a WebSettings,
     pub search: skills::search::Search<'a>,
     pub lsp: &'a lsp::Lsp,

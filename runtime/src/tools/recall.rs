@@ -1,7 +1,9 @@
-//! The `recall` tool: reads what has left the model's context back from the branch's journal.
+//! The `recall` tool: reads what has left the model's context back from the branch's journal, and asks earlier sessions.
 
+mod earlier;
 mod search;
 
+pub use earlier::{Historian, Inquiry};
 use jar_events::message::{Block, Image};
 use jar_events::tools::{Status, ToolResult};
 use jar_events::{Bodies, Event, MissingBody, Recorded, Text};
@@ -64,13 +66,38 @@ struct Call {
     result: ToolResult,
 }
 
-/// A worker also recalls from its parent, as that stands now.
+/// The first page of a search also has the best hits of the project's earlier sessions.
 pub(super) fn run(args: &RecallArgs, context: &Context, services: &Services<'_>) -> Outcome {
-    let Services { session, state, store, .. } = *services;
+    let Services { session, state, place, .. } = *services;
+    let inquiry = Inquiry::of(args, session, page_bytes(state));
+    let names_a_call = args.call_id.as_deref().is_some_and(|id| !id.trim().is_empty());
+    if !names_a_call && !inquiry.is_aside() {
+        return inquiry.put(place, &context.cancel);
+    }
+    let mut own = with_parent(args, context, services);
+    if !names_a_call && inquiry.page == 1 && own.status == Status::Ok {
+        let earlier = inquiry.put(place, &context.cancel);
+        if earlier.status == Status::Ok && !earlier.text.is_empty() {
+            own.text = format!("{}\n\n{}", own.text, earlier.text);
+        }
+    }
+    own
+}
+
+/// An eighth of the window, so that reading a page does not fold the one before it.
+fn page_bytes(state: &State) -> usize {
+    let eighth = Budget::of(state).map(|budget| budget.window_tokens / 8 * BYTES_PER_TOKEN);
+    let eighth = eighth.and_then(|bytes| usize::try_from(bytes).ok()).unwrap_or(MAX_PAGE_BYTES);
+    eighth.clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES) - NOTE_BYTES
+}
+
+/// A worker also recalls from its parent, as that stands now.
+fn with_parent(args: &RecallArgs, context: &Context, services: &Services<'_>) -> Outcome {
+    let Services { session, state, place, .. } = *services;
     let (own, is_search) =
         (recall(args, session, state, context), args.call_id.as_deref().is_none_or(|id| id.trim().is_empty()));
     let from_parent = || {
-        let parent = Session::open(store, session.history().header().owner?).ok()?;
+        let parent = Session::open(&place.store, session.history().header().owner?).ok()?;
         Some(recall(args, &parent, &parent.state_at(parent.head_seq()).ok()?, context))
             .filter(|found| found.status == Status::Ok)
     };
@@ -99,11 +126,8 @@ fn recall(args: &RecallArgs, session: &Session, state: &State, context: &Context
 }
 
 impl Past<'_> {
-    /// An eighth of the window, so that reading a page does not fold the one before it.
     fn page_bytes(&self) -> usize {
-        let eighth = Budget::of(self.state).map(|budget| budget.window_tokens / 8 * BYTES_PER_TOKEN);
-        let eighth = eighth.and_then(|bytes| usize::try_from(bytes).ok()).unwrap_or(MAX_PAGE_BYTES);
-        eighth.clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES) - NOTE_BYTES
+        page_bytes(self.state)
     }
 
     fn result_page(&self, id: &str, page: usize) -> Recalled<Outcome> {
@@ -231,7 +255,7 @@ fn full_output(result: &ToolResult) -> Hash {
 }
 
 /// At least one. Each ends with a whole line, unless that would waste most of its room.
-fn pages(mut text: &str, page_bytes: usize) -> Vec<&str> {
+pub fn pages(mut text: &str, page_bytes: usize) -> Vec<&str> {
     let mut pages = Vec::new();
     while text.len() > page_bytes {
         let full = text.floor_char_boundary(page_bytes);

@@ -15,6 +15,7 @@ use notes::{Kind, Note, modified_ms};
 use serde::{Serialize, Serializer};
 
 use super::AGENTS;
+use super::wiring::server::Registration;
 use super::wiring::{Installed, Wiring, settings};
 use crate::Agent;
 
@@ -60,6 +61,9 @@ pub struct Status {
     pub last_failure: Option<String>,
     pub text: String,
     pub fix: Option<String>,
+    /// Of `jar mcp serve`.
+    pub mcp: Registration,
+    pub mcp_file: String,
 }
 
 /// Why an agent is not recorded.
@@ -213,6 +217,8 @@ pub fn status(home: &Home, wiring: &Wiring, project: &Path) -> Status {
         last_failure: evidence.failed.map(|note| note.text),
         text,
         fix,
+        mcp: wiring.registration(),
+        mcp_file: wiring.server_file().display().to_string(),
     }
 }
 
@@ -233,6 +239,19 @@ impl Status {
             Standing::Absent => "absent",
             Standing::Outdated => "partly recorded",
             _ => "not recorded",
+        }
+    }
+
+    /// How `jar mcp serve` stands with the agent, and what to do about it.
+    pub fn about_server(&self) -> String {
+        let (file, install) = (&self.mcp_file, format!("`jar hooks install {} --mcp`", self.agent));
+        match self.mcp {
+            Registration::Registered => format!("registered in {file}"),
+            Registration::NotRegistered => format!("not registered; {install} lets it ask jar's history"),
+            Registration::Moved => format!("registered with a jar that is gone; run {install} again"),
+            Registration::Disabled => format!("switched off in {file}"),
+            Registration::Taken => format!("not registered, as {file} has another server named jar"),
+            Registration::Unreadable => format!("unknown, as {file} cannot be read"),
         }
     }
 

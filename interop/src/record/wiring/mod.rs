@@ -1,5 +1,6 @@
 //! Makes an agent call jar: for one run through its command line, or always through its own files.
 
+pub(crate) mod server;
 pub(crate) mod settings;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use jar_events::models::Dialect;
 use jar_runtime::platform::{Readers, replace_whole};
 use serde_json::Value;
 
+use self::server::Registry;
 use super::status::{Newest, Obstacle};
 use super::{HOOK_ARGUMENT, RecordError};
 use crate::Agent;
@@ -31,6 +33,9 @@ pub(crate) trait Hooks: Sync {
     fn directory(&self) -> Option<PathBuf>;
 
     fn installation(&self, wiring: &Wiring) -> Installation;
+
+    /// Where its MCP servers are listed.
+    fn registry(&self, wiring: &Wiring) -> Registry;
 
     /// Adds the hooks to one run, and changes no file of the agent's.
     fn attach(&self, wiring: &Wiring, launch: &mut Launch) -> Result<()>;
@@ -217,7 +222,7 @@ impl Wiring {
         if file.exists() {
             fs::remove_file(file).map_err(RecordError::file(file))?;
         }
-        for folder in file.ancestors().skip(1).take_while(|folder| *folder != self.directory) {
+        for folder in file.ancestors().skip(1).take_while(|folder| !self.directory.starts_with(folder)) {
             if fs::remove_dir(folder).is_err() {
                 break;
             }

@@ -9,7 +9,7 @@ mod home;
 pub mod hooks;
 pub mod json_file;
 mod repeated;
-mod rewrite;
+pub mod rewrite;
 pub(crate) mod rules;
 mod salvage;
 mod secrets;

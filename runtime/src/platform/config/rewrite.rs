@@ -1,7 +1,42 @@
 //! Changes one key in TOML text, and leaves the rest as it was written.
 
+use std::io;
+
 use jar_events::settings::{Key, Value};
+use serde_json::{Map, Value as Json};
 use toml_edit::{Array, Document, InlineTable, Item, RawString, Table};
+
+/// Another program's `text`, with `fields` in the table at `place`. They are strings, lists of them, and such tables.
+pub fn foreign_with(text: &str, place: &[&str], fields: &Map<String, Json>) -> io::Result<String> {
+    let mut text = text.to_owned();
+    for (name, field) in fields {
+        let place = [place, &[name.as_str()]].concat();
+        let value = match field {
+            Json::Object(fields) => {
+                text = foreign_with(&text, &place, fields)?;
+                continue;
+            }
+            Json::Array(items) => Value::List(items.iter().filter_map(Json::as_str).map(str::to_owned).collect()),
+            other => Value::Text(other.as_str().unwrap_or_default().into()),
+        };
+        let not_table = |key| io::Error::other(format!("its `{key}` is not a table"));
+        text = with_value(parse_foreign(&text)?, &key_at(&place), &value).map_err(not_table)?;
+    }
+    Ok(text)
+}
+
+/// Another program's `text`, without what it has at `place`.
+pub fn foreign_without(text: &str, place: &[&str]) -> io::Result<String> {
+    Ok(without(parse_foreign(text)?, &key_at(place)))
+}
+
+fn parse_foreign(text: &str) -> io::Result<Document<&str>> {
+    Document::parse(text).map_err(|error| io::Error::other(error.message().to_owned()))
+}
+
+fn key_at(place: &[&str]) -> Key {
+    Key::new(place.iter().map(|name| (*name).to_owned()).collect())
+}
 
 pub(super) fn find<'a>(root: &'a Item, segments: &[String]) -> Option<&'a Item> {
     segments.iter().try_fold(root, |item, name| item.get(name))

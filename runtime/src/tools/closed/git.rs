@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use jar_session::text::shell_quoted;
 use jar_workspace::GitDirs;
 use tempfile::TempDir;
 
@@ -14,10 +15,6 @@ use super::{Closed, Covers, text};
 use crate::platform;
 
 const SCRIPT: &str = include_str!("git.sh");
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
 
 pub(super) fn pathspecs(magic: &str, paths: &[&str]) -> Vec<String> {
     paths.iter().map(|path| format!(":({magic}){path}")).collect()
@@ -62,8 +59,8 @@ impl Closed {
         specs.extend(pathspecs("exclude,literal", &tagged("S ")));
         self.copy_index(&here.path().join("index"), &tagged("H "))?;
         fs::write(here.path().join("exclude"), self.excludes(paths))?;
-        let [git, top, place] = [git, self.root(), here.path()].map(|path| quoted(&text(path)));
-        let specs = Vec::from_iter(specs.iter().map(|spec| quoted(spec))).join(" ");
+        let [git, top, place] = [git, self.root(), here.path()].map(|path| shell_quoted(&text(path)));
+        let specs = Vec::from_iter(specs.iter().map(|spec| shell_quoted(spec))).join(" ");
         let closed = format!("closed() {{ \"$git\" -C \"$top\" ls-files -z -- {specs}; }}");
         let script = here.path().join("git");
         fs::write(&script, format!("#!/bin/sh\ngit={git} top={top} here={place}\n{closed}\n{SCRIPT}"))?;

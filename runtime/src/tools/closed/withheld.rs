@@ -121,7 +121,11 @@ impl Withheld {
         self.0.as_mut().map(Filter::take_line).unwrap_or_default()
     }
 
-    pub(in crate::tools) fn without(mut self, text: &str) -> String {
+    /// `text` is a stream of its own.
+    pub(in crate::tools) fn without(&mut self, text: &str) -> String {
+        if let Some(filter) = &mut self.0 {
+            filter.place = Place::Outside;
+        }
         String::from_utf8_lossy(&[self.pass(text.as_bytes()), self.finish()].concat()).into_owned()
     }
 }

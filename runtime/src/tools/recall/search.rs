@@ -40,7 +40,7 @@ pub(super) fn run(past: &Past<'_>, query: &str, page: usize) -> Recalled<String>
         Ok(None)
     })?;
     if matches == 0 {
-        return Ok("Nothing in the history has all of those words. Try fewer or shorter ones.".into());
+        return Ok("Nothing in this session has all of those words. Try fewer or shorter ones.".into());
     } else if hits.is_empty() {
         let last = matches.div_ceil(page_hits);
         return Err(Stopped::Refused(format!("There is no page {page}. Ask for one from 1 to {last}.")));

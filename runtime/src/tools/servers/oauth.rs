@@ -14,7 +14,7 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn command(name: &str) -> String {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    let name = if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    let name = if is_plain { name.to_owned() } else { jar_session::text::shell_quoted(name) };
     format!("`jar mcp login {name}`")
 }
 

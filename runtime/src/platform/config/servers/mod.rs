@@ -87,6 +87,10 @@ impl Loaded {
         if let Some(why) = self.reason_against(name).or_else(|| sources.reason_against(name, file)) {
             return self.inventory.push(entry.left_out(why));
         }
+        // As `jar hooks install` registers it with Claude Code.
+        if name == "jar" && written["args"] == serde_json::json!(["mcp", "serve"]) && !file.level.needs_trust() {
+            return self.inventory.push(entry.left_out("it is jar's own, and `recall` asks the same history"));
+        }
         let declared = match Declared::read(name, written) {
             Ok(declared) => declared,
             Err(why) => return self.report_server(entry, &why),
