@@ -125,7 +125,7 @@ impl Output {
 /// `text` as one word of a command that the user can paste.
 pub(crate) fn shell_word(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@=,".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    if is_plain { text.to_owned() } else { jar_session::text::shell_quoted(text) }
 }
 
 /// While this lives, notes and warnings wait here, since standard error would write over the interface.

@@ -24,9 +24,7 @@ pub(crate) struct Progress(ProgressBar);
 
 /// Standard output counts too: a pager at the end of a pipe has the same screen.
 pub(crate) fn is_watched() -> bool {
-    io::stdout().is_terminal()
-        && io::stderr().is_terminal()
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    crate::interactive::has_screen() && io::stderr().is_terminal()
 }
 
 impl Progress {

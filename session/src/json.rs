@@ -7,9 +7,13 @@ use serde_json::value::RawValue;
 const ESCAPE_BYTES: usize = r"\u0000".len();
 
 /// Replaces each escape of half a surrogate pair, which neither Rust nor the hosted APIs accept, by U+FFFD.
-pub(super) fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     let bytes = json.as_bytes();
     let mut mended = Cow::Borrowed(json);
+    // Most texts have many escapes, and none of this kind.
+    if memchr::memmem::find(bytes, br"\u").is_none() {
+        return mended;
+    }
     let mut at = 0;
     while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += offset;

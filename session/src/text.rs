@@ -1,4 +1,4 @@
-//! Text: the encodings in which people save it, and two small tools for it.
+//! Text: the encodings in which people save it, and a few small tools for it.
 
 use std::io;
 use std::ops::Range;
@@ -84,6 +84,11 @@ fn utf8_or_latin1(bytes: &[u8], is_partial: bool) -> &'static Encoding {
 /// Whether `word` is one of those that white space sets apart in `list`.
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
+}
+
+/// `text` as one word of a shell line.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// `bytes` with each range replaced. Edits that overlap become one, with the text of the first.

@@ -131,12 +131,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 }
 
 fn find_tasks(context: &Context, args: &Args, options: &eval::Options) -> Outcome<Vec<Subject>> {
-    let (library, output, mut all) = (context.library()?, context.output, Vec::new());
-    for reference in &args.references {
-        all.extend(suite::expand(library.find(reference)?)?);
-    }
-    let (part, of) = args.shard.unwrap_or((1, 1));
-    let chosen: Vec<_> = all.into_iter().skip(part - 1).step_by(of).collect();
+    let (library, output) = (context.library()?, context.output);
+    let chosen = suite::choose(&library, &args.references, args.shard.unwrap_or((1, 1)))?;
     let (progress, mut subjects) = (Progress::start("confirming the checks").of(chosen.len()), Vec::new());
     for found in &chosen {
         let point = found.seq.map(|seq| format!("@{seq}")).unwrap_or_default();

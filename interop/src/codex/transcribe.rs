@@ -9,6 +9,7 @@ use jar_events::plan::PlanStatus;
 use jar_events::turn::Ending;
 use jar_events::usage::Spend;
 use jar_reducers::wording;
+use jar_session::text::is_among;
 
 use super::items;
 use super::patches::Patches;
@@ -35,10 +36,6 @@ const KEPT_TYPES: &str = "world_state inter_agent_communication inter_agent_comm
     dynamic_tool_call_request dynamic_tool_call_response entered_review_mode exited_review_mode undo_completed \
     guardian_assessment sub_agent_activity collab_agent_spawn_end collab_agent_interaction_end collab_waiting_end \
     collab_close_end collab_resume_end";
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|listed| listed == name)
-}
 
 /// Consecutive items of the model, which make one response.
 #[derive(Default)]
@@ -242,7 +239,7 @@ impl<'a> Reader<'a> {
 fn ends_response(record: &Record<'_>) -> bool {
     match (&*record.r#type, record.payload.kind()) {
         ("response_item", kind) => matches!(kind, "message" | "agent_message") || OUTPUT_TYPES.contains(&kind),
-        ("event_msg", kind) => is_among("task_started turn_started task_complete turn_complete turn_aborted", kind),
+        ("event_msg", kind) => is_among(kind, "task_started turn_started task_complete turn_complete turn_aborted"),
         (record_type, _) => matches!(record_type, "compacted" | "turn_context"),
     }
 }
@@ -257,7 +254,7 @@ fn reports_patch(event: &Payload<'_>) -> bool {
 }
 
 fn keep(out: &mut Transcriber<'_>, kind: &str, line: &str) -> Result<()> {
-    out.foreign(kind, is_among(KEPT_TYPES, kind), line)
+    out.foreign(kind, is_among(kind, KEPT_TYPES), line)
 }
 
 fn event(out: &mut Transcriber<'_>, event: &Payload<'_>, line: &str) -> Result<()> {
@@ -270,8 +267,8 @@ fn event(out: &mut Transcriber<'_>, event: &Payload<'_>, line: &str) -> Result<(
         "item_completed" if Payload::of(event.item).kind() == "Plan" => {
             out.plan(&string(Payload::of(event.item).text), PlanStatus::Submitted)
         }
-        "item_completed" if is_among(REPEATS, Payload::of(event.item).kind()) => Ok(()),
-        kind if is_among(REPEATS, kind) => Ok(()),
+        "item_completed" if is_among(Payload::of(event.item).kind(), REPEATS) => Ok(()),
+        kind if is_among(kind, REPEATS) => Ok(()),
         kind => keep(out, kind, line),
     }
 }

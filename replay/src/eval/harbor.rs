@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jar_journal::{EntryKind, Objects};
 use jar_reducers::plain::one_line;
+use jar_session::text::shell_quoted;
 use jar_session::{Error, Result};
 use jar_workspace::{FileState, RelPath, checkout, each_file, lookup};
 use serde_json::json;
@@ -119,12 +120,8 @@ fn dockerfile(task: &Task) -> Result<String> {
     Ok(text)
 }
 
-pub(super) fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
 fn word(path: &RelPath) -> String {
-    quoted(&format!("./{}", path.as_path().display()))
+    shell_quoted(&format!("./{}", path.as_path().display()))
 }
 
 struct Writer<'a> {
@@ -142,7 +139,7 @@ impl Writer<'_> {
             }
         })?;
         let any = |test: &str, patterns: Vec<String>| {
-            patterns.iter().map(|pattern| format!("{test} {}", quoted(pattern))).collect::<Vec<_>>().join(" -o ")
+            patterns.iter().map(|pattern| format!("{test} {}", shell_quoted(pattern))).collect::<Vec<_>>().join(" -o ")
         };
         let each = |list: &str| list.split_whitespace().map(String::from).collect::<Vec<_>>();
         let below = each(TEST_DIRECTORIES).iter().map(|name| format!("*/{name}/*")).collect();
@@ -157,7 +154,7 @@ impl Writer<'_> {
             script += &format!("rm -f {}\n", word(&gone.path));
         }
         script += &self.copies(folder, recorded)?;
-        script.extend(checks.iter().map(|check| format!("bash -c {} || exit 0\n", quoted(&check.line()))));
+        script.extend(checks.iter().map(|check| format!("bash -c {} || exit 0\n", shell_quoted(&check.line()))));
         script += "echo 1 > \"$logs/reward.txt\"\n";
         self.script(&format!("{folder}/test.sh"), &script)
     }
@@ -174,7 +171,10 @@ impl Writer<'_> {
 
     fn entrance(&self) -> String {
         let put = r#"put() { rm -rf "$1" && mkdir -p "$(dirname "$1")" && cp "$files/$1" "$1"; }"#;
-        format!("files=$(cd \"$(dirname \"$0\")\" && pwd)/files\n{put}\ncd {} || exit\n", quoted(&self.task.end.root))
+        format!(
+            "files=$(cd \"$(dirname \"$0\")\" && pwd)/files\n{put}\ncd {} || exit\n",
+            shell_quoted(&self.task.end.root)
+        )
     }
 
     /// Stores `files` beside a script, and gives its lines that put them in place. Harbor takes no links.
@@ -183,7 +183,7 @@ impl Writer<'_> {
         for (path, file) in files.iter().filter(|(_, file)| !Objects::is_redacted(objects, &file.hash)) {
             let (content, name) = (objects.object(&file.hash)?, word(path));
             if file.kind == EntryKind::Symlink {
-                let target = quoted(&String::from_utf8_lossy(&content));
+                let target = shell_quoted(&String::from_utf8_lossy(&content));
                 lines += &format!("rm -rf {name} && mkdir -p \"$(dirname {name})\" && ln -s -- {target} {name}\n");
                 continue;
             }

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use jar_hash::Hash;
 use jar_reducers::limits::{MAX_INSTRUCTION_BYTES, MAX_INSTRUCTION_FILES};
+use jar_session::text::is_among;
 use jar_session::{Error, Result};
 use jar_workspace::{RelPath, each_file};
 
 use super::Task;
-use super::line::is_among;
 use crate::scratch::Scratch;
 
 const NAMES: &str = "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md";

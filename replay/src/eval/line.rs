@@ -1,6 +1,7 @@
 //! Takes the check out of a shell line, in which agents also edit, install and shorten output.
 
 use jar_reducers::state::checks::may_be_a_check;
+use jar_session::text::is_among;
 
 /// They prepare for a check, and are none.
 const SET_UP: &str = "cd pushd export source . set unset ulimit mkdir chmod sleep";
@@ -100,10 +101,6 @@ pub(super) fn directories(line: &str) -> Vec<String> {
     let target =
         |pipeline: Pipeline| Some(pipeline.stages[0].strip_prefix("cd ")?.trim_matches(['"', '\'', ' ']).into());
     split(line).into_iter().filter_map(target).collect()
-}
-
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }
 
 /// Empty if the stage only sets variables.

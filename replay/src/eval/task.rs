@@ -10,6 +10,7 @@ use jar_journal::Objects;
 use jar_reducers::limits::MAX_EVAL_PROMPTS;
 use jar_reducers::plain::one_line;
 use jar_session::changes::Comparison;
+use jar_session::text::shell_quoted;
 use jar_session::{Located, Result, Session};
 use jar_workspace::{Change, FileState, RelPath};
 
@@ -250,7 +251,7 @@ impl Check {
         if self.cwd.is_root() {
             return self.command.clone();
         }
-        format!("cd ./{} || exit; {}", super::harbor::quoted(&self.cwd.as_path().to_string_lossy()), self.command)
+        format!("cd ./{} || exit; {}", shell_quoted(&self.cwd.as_path().to_string_lossy()), self.command)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use jar_session::text::is_among;
 use jar_workspace::{Change, RelPath};
 
 use super::Check;
-use super::line::is_among;
 
 pub(super) const TEST_DIRECTORIES: &str = "test tests __tests__ spec testdata __snapshots__ __mocks__ e2e .cargo";
 pub(super) const TEST_NAMES: &str = "test.* tests.* test_* test-* *_test.* *_tests.* *-test.* *-tests.* *.test.* \

@@ -10,6 +10,7 @@ use jar_hash::Hash;
 use jar_journal::{Store, locked};
 use serde::{Deserialize, Serialize};
 
+use super::now_seconds;
 use crate::platform::config::Home;
 use crate::platform::{Readers, read_cache, replace_whole};
 
@@ -62,8 +63,4 @@ impl Learned {
 
 fn key(url: &str, model: &str) -> String {
     Hash::of(format!("{url}\n{model}").as_bytes()).to_string()
-}
-
-fn now_seconds() -> i64 {
-    jiff::Timestamp::now().as_second()
 }

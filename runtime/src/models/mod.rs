@@ -49,3 +49,7 @@ pub trait ModelClient: Send + Sync {
         None
     }
 }
+
+fn now_seconds() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use jar_describe::count;
-use jar_session::Located;
 use jar_session::library::{BUNDLE_EXTENSION, Found, Target};
+use jar_session::{Library, Located};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -84,12 +84,9 @@ pub(super) fn run(
     name: &str,
     judge: impl Fn(&Located, &Target) -> Outcome<Judged> + Sync,
 ) -> Outcome {
-    let (library, output, cwd, mut all) = (context.library()?, context.output, &context.cwd, Vec::new());
-    for reference in references {
-        all.extend(expand(library.find(reference)?)?);
-    }
+    let (library, output, cwd) = (context.library()?, context.output, &context.cwd);
     let (part, of) = options.shard.unwrap_or((1, 1));
-    let chosen: Vec<_> = all.into_iter().skip(part - 1).step_by(of).collect();
+    let chosen = choose(&library, references, (part, of))?;
     let progress = Progress::start(&format!("running the {name}")).of(chosen.len());
     let judge_one = |found: &Found| {
         let started = Instant::now();
@@ -190,8 +187,17 @@ pub(crate) fn label(cwd: &Path, found: &Found) -> String {
     }
 }
 
+/// One shard of what `references` name.
+pub(crate) fn choose(library: &Library, references: &[String], (part, of): (usize, usize)) -> Outcome<Vec<Found>> {
+    let mut all = Vec::new();
+    for reference in references {
+        all.extend(expand(library.find(reference)?)?);
+    }
+    Ok(all.into_iter().skip(part - 1).step_by(of).collect())
+}
+
 /// A directory stands for the bundles under it. One with none is refused, as that check could not fail.
-pub(crate) fn expand(found: Found) -> Outcome<Vec<Found>> {
+fn expand(found: Found) -> Outcome<Vec<Found>> {
     let directory = match &found.target {
         Target::Bundle(path) if path.is_dir() && found.seq.is_none() => path,
         _ => return Ok(vec![found]),

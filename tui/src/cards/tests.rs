@@ -263,6 +263,7 @@ fn a_finished_list_goes_with_the_next_prompt() {
 fn the_viewer_shows_the_card_of_its_point() {
     let fixture = Fixture::at_questions();
     let mut viewer = Viewer::new(&fixture.recording, fixture.state.seq).unwrap();
+    viewer.handle(&crate::testing::key('1'), &fixture.scene());
     assert_widths("viewer_card", 24, |area, buffer| viewer.draw(area, buffer, &fixture.scene()));
 }
 

@@ -70,7 +70,7 @@ pub(super) fn parts(
 }
 
 fn quoted(path: &Path) -> String {
-    format!("'./{}'", path.to_string_lossy().replace('\'', r"'\''"))
+    jar_session::text::shell_quoted(&format!("./{}", path.display()))
 }
 
 /// `None` if the bundle lacks the snapshot, and `Some(None)` if that has no such file.

@@ -14,6 +14,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use saved::Vault;
 use server::Server;
 
+use super::now_seconds;
 use crate::platform::config::Home;
 
 /// The sign-in of this user on this machine, which all their processes share.
@@ -82,10 +83,6 @@ impl SignIn {
 
 fn try_again(cause: impl Into<String>) -> Error {
     Error::failed(cause, "run `jar login` again")
-}
-
-fn now_seconds() -> i64 {
-    jiff::Timestamp::now().as_second()
 }
 
 fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {

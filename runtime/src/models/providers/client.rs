@@ -34,14 +34,28 @@ pub(crate) fn send(
 ) -> Reply {
     let mut reader = Reader::new(dialect, on_delta);
     let mut limits = Vec::new();
+    let end = until_cancelled(endpoint, cancel, stream(endpoint, dialect, body, &mut reader, &mut limits));
+    Reply { limits, ..reader.into_reply(end) }
+}
+
+/// Blocks on `work`, and takes the key out of its error.
+pub(super) fn until_cancelled<T>(
+    endpoint: &Endpoint,
+    cancel: &Cancel,
+    work: impl Future<Output = Result<T, RequestError>>,
+) -> Result<T, RequestError> {
     let end = endpoint.connections.block_on(async {
         tokio::select! {
             biased;
-            () = cancel.cancelled() => Err(RequestError::new(Failure::Interrupted, "the request was interrupted")),
-            end = stream(endpoint, dialect, body, &mut reader, &mut limits) => end,
+            () = cancel.cancelled() => Err(interrupted()),
+            end = work => end,
         }
     });
-    Reply { limits, ..reader.into_reply(end.map_err(|error| endpoint.scrub(error))) }
+    end.map_err(|error| endpoint.scrub(error))
+}
+
+pub(super) fn interrupted() -> RequestError {
+    RequestError::new(Failure::Interrupted, "the request was interrupted")
 }
 
 /// The names of the models that a provider serves, in its own order.
@@ -92,15 +106,9 @@ fn fetch(
         let text = read_text(&mut response, endpoint, MAX_MODEL_LIST_BYTES).await?;
         serde_json::from_str(&text).map_err(|_| not_this_api(&text))
     };
-    let document = endpoint.connections.block_on(async {
-        tokio::select! {
-            biased;
-            () = cancel.cancelled() => Err(RequestError::new(Failure::Interrupted, "the request was interrupted")),
-            document = read => document,
-            () = tokio::time::sleep(endpoint.idle_timeout) => Err(RequestError::new(Failure::Unavailable, late)),
-        }
-    });
-    document.map_err(|error| endpoint.scrub(error))
+    until_cancelled(endpoint, cancel, async {
+        timeout(endpoint.idle_timeout, read).await.map_err(|_| RequestError::new(Failure::Unavailable, late))?
+    })
 }
 
 async fn stream(

@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use jar_events::message::{Failure, Stop};
+use jar_events::message::Stop;
 use jar_events::models::Dialect;
 use jar_reducers::limits::MAX_ERROR_BYTES;
 use reqwest::{Response, StatusCode};
 use tokio::time::Instant;
 
-use super::client::{next_chunk, open, path_of, read_text};
+use super::client::{interrupted, next_chunk, open, path_of, read_text, until_cancelled};
 use super::decode::Reader;
 use super::endpoint::shown;
 use super::limits::header_text;
@@ -29,15 +29,9 @@ pub(crate) fn relay(
 ) -> io::Result<()> {
     let mut ignore = |_: Delta<'_>| {};
     let mut passage = Passage { reader: Reader::new(dialect, &mut ignore), client, held: Vec::new(), has_head: false };
-    let end = endpoint.connections.block_on(async {
-        tokio::select! {
-            biased;
-            () = cancel.cancelled() => Err(interrupted()),
-            end = passage.run(endpoint, dialect, body) => end,
-        }
-    });
+    let end = until_cancelled(endpoint, cancel, passage.run(endpoint, dialect, body));
     let Passage { reader, client, held, has_head } = passage;
-    let reply = reader.into_reply(end.map_err(|error| endpoint.scrub(error)));
+    let reply = reader.into_reply(end);
     settle(&reply);
     match reply.end {
         Err(error) if !has_head => refuse(client, StatusCode::BAD_GATEWAY, &error.message),
@@ -52,10 +46,6 @@ pub(crate) fn refuse(client: &mut dyn Write, status: StatusCode, message: &str) 
     let body = serde_json::json!({"type": "error", "error": {"type": kind, "message": message}}).to_string();
     let headers = format!("content-type: application/json\r\ncontent-length: {}\r\nconnection: close", body.len());
     client.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes())
-}
-
-fn interrupted() -> RequestError {
-    RequestError::new(Failure::Interrupted, "the request was interrupted")
 }
 
 struct Passage<'a, 'c> {
