@@ -13,7 +13,6 @@ use jar_reducers::limits::MAX_HISTORY_CHECKED_SESSIONS;
 use jar_reducers::plain::one_line;
 use jar_reducers::state::checks::{Check, Checks};
 use jar_session::Result;
-use rayon::prelude::*;
 
 use super::blame::maker;
 use super::question::Stretch;
@@ -51,10 +50,11 @@ impl History<'_> {
         };
         let older = ids.len().saturating_sub(MAX_HISTORY_CHECKED_SESSIONS);
         ids.truncate(MAX_HISTORY_CHECKED_SESSIONS);
-        let (mut runs, mut changes, mut unreadable, viewer) = (Vec::new(), Vec::new(), 0, &self.viewer);
+        let (mut runs, mut changes, mut unreadable) = (Vec::new(), Vec::new(), 0);
         let is_alone = ids.len() == 1;
-        for found in ids.par_iter().map(|id| gather(&viewer.open(*id)?, is_alone)).collect::<Vec<_>>() {
-            match found {
+        self.viewer.prepare(ids.iter().copied().collect());
+        for id in ids {
+            match self.viewer.open(id).and_then(|seen| gather(&seen, is_alone)) {
                 Ok((its_runs, its_changes)) => {
                     runs.extend(its_runs);
                     changes.extend(its_changes);
@@ -71,7 +71,7 @@ impl History<'_> {
             by_command.entry((&run.seen.checkout, &run.check.command)).or_default().push(run);
         }
         let mut series = Vec::from_iter(by_command.into_values());
-        series.sort_by_key(|runs| std::cmp::Reverse(runs.last().map(|run| run.moment)));
+        series.sort_by_key(|runs| std::cmp::Reverse((!turns(runs).is_empty(), runs.last().map(|run| run.moment))));
         let mut parts = series.iter().map(|runs| story(runs, &changes)).collect::<Result<Vec<_>>>()?;
         if parts.is_empty() {
             let such = if command.is_some() { " with that text" } else { "" };
@@ -138,6 +138,10 @@ impl Run {
         format!("{outcome} at {}@{}", self.seen.session.id(), self.check.seq)
     }
 
+    fn is_known(&self) -> bool {
+        self.check.outcome != Outcome::Unknown
+    }
+
     fn has_passed(&self) -> bool {
         self.check.outcome == Outcome::Passed
     }
@@ -161,19 +165,25 @@ fn story(runs: &[&Run], changes: &[Change]) -> Result<String> {
     let mut text = format!("`{command}`: {}; the last {}.", count(runs.len() as u64, "run"), last.words());
     let is_stale = last.changes_after((i64::MAX, u64::MAX), changes).iter().any(|change| !change.is_of_check);
     text += if is_stale { " Files changed afterwards.\n" } else { "\n" };
-    let known = Vec::from_iter(runs.iter().filter(|run| run.check.outcome != Outcome::Unknown));
-    let turns = Vec::from_iter(known.windows(2).rev().filter(|pair| pair[0].has_passed() != pair[1].has_passed()));
-    match known.first() {
+    let turns = turns(runs);
+    match runs.iter().find(|run| run.is_known()) {
         None => text += "- No run has a known outcome. A pipe or a later command hides a check's exit code.\n",
-        Some(first) if turns.is_empty() => {
+        Some(first) if turns.is_empty() && runs.len() > 1 => {
             text += &format!("- It first {}, and no later run is known to differ.\n", first.words());
         }
         Some(_) => {}
     }
-    for pair in turns {
-        text += &turn(pair[0], pair[1], changes)?;
+    for (before, after) in turns {
+        text += &turn(before, after, changes)?;
     }
     Ok(text)
+}
+
+/// Each run that ended otherwise than the one before it, the latest first.
+fn turns<'a>(runs: &[&'a Run]) -> Vec<(&'a Run, &'a Run)> {
+    let known = Vec::from_iter(runs.iter().copied().filter(|run| run.is_known()));
+    let pairs = known.windows(2).rev().map(|pair| (pair[0], pair[1]));
+    pairs.filter(|(before, after)| before.has_passed() != after.has_passed()).collect()
 }
 
 fn turn(before: &Run, after: &Run, changes: &[Change]) -> Result<String> {

@@ -51,11 +51,14 @@ impl History<'_> {
         if !self.scope.sessions.iter().any(|listed| is_wanted(&listed.row)) {
             return Ok(Found { hits: Vec::new(), problems: Vec::new() });
         }
-        let viewer = self.viewer.clone();
-        query.view = Some(Arc::new(move |session| Ok(viewer.see(session)?.session.clone())));
         query.tool.clone_from(&sought.tool);
         // A fixed share keeps each page the same, however many hits are asked for.
         query.per_session = Some(if only.is_some() { usize::MAX } else { HITS_OF_A_SESSION });
+        // Views are most of the work, so those that will likely be needed are made side by side.
+        let likely = search(&self.library.store, &query, is_wanted, wanted)?.hits;
+        let viewer = self.viewer.clone();
+        viewer.prepare(likely.iter().map(|hit| hit.session).collect());
+        query.view = Some(Arc::new(move |session| Ok(viewer.see(session)?.session.clone())));
         let mut limit = wanted;
         loop {
             let mut found = search(&self.library.store, &query, is_wanted, limit)?;

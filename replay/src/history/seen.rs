@@ -1,6 +1,6 @@
 //! A session as an agent may see it: as an export has it, and without what the user's rules close.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -11,6 +11,7 @@ use jar_runtime::tools::ClosedPaths;
 use jar_session::redact::{Contents, Known, Local, View};
 use jar_session::{Library, Located, Result, Session};
 use jar_workspace::Project;
+use rayon::prelude::*;
 
 use super::{LINE_COLUMNS, closed};
 
@@ -45,7 +46,13 @@ impl Viewer {
     }
 
     pub(super) fn open(&self, id: SessionId) -> Result<Arc<Seen>> {
-        self.see(Session::open(&self.library.store, id)?)
+        let known = locked(&self.seen).get(&id).cloned();
+        known.map_or_else(|| self.see(Session::open(&self.library.store, id)?), Ok)
+    }
+
+    /// Makes these views side by side. One that fails does so again when it is asked for.
+    pub(super) fn prepare(&self, ids: HashSet<SessionId>) {
+        Vec::from_iter(ids).par_iter().for_each(|id| _ = self.open(*id));
     }
 
     pub(super) fn see(&self, session: Session) -> Result<Arc<Seen>> {

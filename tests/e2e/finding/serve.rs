@@ -110,7 +110,7 @@ fn each_question_is_answered_from_the_recording() {
     let story = client.ask("checks", json!({"command": "test.sh"}));
     let broke = format!("most likely made it fail:\n  {edited} edit rate\n    changed: rate (+1 -1)");
     assert_has(&story, &["3 runs; the last passed", &broke, "2 changes lie between", "write other"]);
-    assert_has(&client.ask("checks", json!({"session": second})), &["1 run", "no later run"]);
+    assert_has(&client.ask("checks", json!({"session": second})), &["1 run; the last passed"]);
     assert_eq!(jar.read("ran"), "\n\n\n");
 }
 
