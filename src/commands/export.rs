@@ -71,7 +71,7 @@ pub(crate) struct Args {
 enum Format {
     /// A bundle, which `jar replay` and `jar verify` read without a store
     Replay,
-    /// One offline page, with a timeline, a scrubber, search, diffs and charts
+    /// One offline page, with an overview, a timeline, diffs, failures and search
     Html,
     /// An overview for a pull request
     Markdown,

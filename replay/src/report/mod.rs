@@ -1,10 +1,10 @@
 //! A session for someone who reviews it: one [`Overview`], shown as text, as markdown or in a page.
 
 mod authorship;
-mod chronicle;
 pub mod markdown;
 mod overview;
 mod page;
+mod patch;
 mod review;
 mod text;
 

@@ -2,10 +2,9 @@
 
 use jar_reducers::plain::one_line;
 
-use crate::report::chronicle::MAX_TEXT_BYTES;
 use crate::report::excerpt;
 use crate::report::markdown::{block, bounded, span};
-use crate::report::page::{STYLE, allowed};
+use crate::report::page::{BASE_STYLE, MAX_TEXT_BYTES, allowed};
 
 const OWN_STYLE: &str = include_str!("style.css");
 const MAX_CODE_COLUMNS: usize = 400;
@@ -137,7 +136,7 @@ impl Document {
     }
 
     pub(super) fn html(&self) -> String {
-        let style = [STYLE, OWN_STYLE].concat();
+        let style = [BASE_STYLE, OWN_STYLE].concat();
         let policy = format!("default-src 'none'; style-src {}; base-uri 'none'; form-action 'none'", allowed(&style));
         let mut page = format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
