@@ -105,8 +105,10 @@ fn judge(check: &Check, circumstances: &Circumstances) -> (Standing, String) {
         (Standing::Stale, Kind::Test, _) => (Standing::Stale, format!("not tested since event {seq}")),
         (Standing::Stale, ..) => (Standing::Stale, format!("not tested, and not checked since event {seq}")),
         (Standing::Passed, Kind::Test, None) => (Standing::Passed, format!("{ran}, after the last change")),
-        (Standing::Passed, Kind::Test, Some((_, began_seq))) => {
-            (Standing::Unknown, format!("unknown: {ran}, but event {began_seq} may have changed files"))
+        (Standing::Passed, Kind::Test, Some((ended_seq, began_seq))) => {
+            // Parallel calls are all recorded before the first result.
+            let doubted_seq = if *began_seq > seq { began_seq } else { ended_seq };
+            (Standing::Unknown, format!("unknown: {ran}, but event {doubted_seq} may have changed files"))
         }
         (Standing::Passed, ..) => (Standing::Untested, format!("not tested: only {ran}")),
         (_, Kind::Test, _) => (Standing::Unknown, format!("unknown: {ran}")),
@@ -134,11 +136,11 @@ fn details(deciding: &Check, checks: &[Check], circumstances: &Circumstances) ->
     match (Standing::of(deciding), circumstances.changed_seq) {
         (Standing::Stale, Some(changed_seq)) => {
             let then = match deciding.outcome {
-                Outcome::Passed => "that run passed",
-                Outcome::Failed | Outcome::TimedOut => "that run failed",
-                Outcome::Unknown => "that run's outcome is unknown",
+                Outcome::Passed => "passed",
+                Outcome::Failed | Outcome::TimedOut => "failed",
+                Outcome::Unknown => "had no known outcome",
             };
-            details.push(format!("files changed as late as event {changed_seq}; {then}"));
+            details.push(format!("that run {then}, and files changed afterwards, last at event {changed_seq}"));
         }
         (Standing::Unknown, _) => details.push("it has not ended, or a later command hid its exit code".into()),
         _ => {}

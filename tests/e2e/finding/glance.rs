@@ -66,7 +66,7 @@ fn a_stale_check_looks_good_in_no_view() {
     let markdown = jar.jar(&["export", "1", "--format", "markdown", "-o", "-"]);
     markdown.success().stdout_has(&format!("Checks: **{words}**")).stdout_has("- **stale** `sh test.sh`");
     let mut viewer = jar.on_terminal(&["replay", "1"]);
-    viewer.wait_for(&format!("! {words}")).wait_for("late.txt (new, +1)").wait_for("stale   sh test.sh");
+    viewer.wait_for(&format!("! {words}")).wait_for("(new, +1) 1 change").wait_for("stale   sh test.sh");
     assert!(!viewer.screen().contains('✓'), "{}", viewer.screen());
 }
 

@@ -192,7 +192,8 @@ impl Contents {
         let (state, separator) = (&self.state, scene.theme.separator());
         let mut spent = Vec::from_iter(state.imported_from.as_deref().map(String::from));
         spent.push(count(outline.calls().len() as u64, "call"));
-        spent.push(format!("cost {}", figures::bill(&scene.machine.priced(&state.usage).bill())));
+        let whose = if outline.has_delegated() { "own " } else { "" };
+        spent.push(format!("{whose}cost {}", figures::bill(&scene.machine.priced(&state.usage).bill())));
         let context = outline.context_at(outline.seq()).map_or_else(|| UNKNOWN.into(), |size| size.to_string());
         spent.push(format!("context {context}"));
         let mut progress = Vec::new();
@@ -236,7 +237,11 @@ impl Contents {
             ),
             (Section::Failures, Row::Heading("Failures", latest_first(&failures)), failures),
             (Section::Checks, Row::Heading("Checks", latest_first(&checks)), checks),
-            (Section::Workers, Row::Heading(team, "their calls and checks are in their own sessions".into()), workers),
+            (
+                Section::Workers,
+                Row::Heading(team, "their changes and checks are in their own sessions".into()),
+                workers,
+            ),
             (Section::Notes, Row::Heading("Notes", String::new()), notes),
         ]
     }

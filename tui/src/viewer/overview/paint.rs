@@ -2,7 +2,9 @@
 
 use jar_describe::count;
 use jar_describe::outline::{Outline, Role, Standing, Touch};
+use jar_events::checks::Outcome;
 use jar_events::workers::WorkerId;
+use jar_reducers::plain::one_line;
 use jar_reducers::state::checks::Check;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -38,8 +40,7 @@ pub(super) fn line(
         Row::File(place) => {
             let file = &contents.files[*place];
             let mark = labels::fold_mark(unfolded.paths.contains(&file.path), theme);
-            let text = file.net.as_ref().map_or_else(|| file.path.clone(), |net| jar_describe::change(&net.change));
-            (Label { mark, ..plain(None, &text) }, about_file(file, outline))
+            (Label { mark, ..plain(None, &file.path) }, about_file(file, outline))
         }
         Row::Touch(_, touch) => touch_label(*touch, outline, scene),
         Row::Failure(seq) => failure_label(*seq, outline, scene),
@@ -65,13 +66,15 @@ pub(super) fn line(
 }
 
 fn about_file(file: &File, outline: &Outline) -> String {
-    let changes = count(outline.changes_to(&file.path).len() as u64, "change");
-    match &file.net {
-        None => format!("{changes}, not in the diff"),
-        Some(_) if file.is_only_outside() => "changed outside".into(),
-        Some(net) if net.by.uncertain => format!("{changes}, uncertain by whom"),
-        Some(_) => changes,
-    }
+    let Some(net) = &file.net else { return "not in the session's diff".into() };
+    let whole = jar_describe::change(&net.change);
+    let lines = whole.strip_prefix(net.change.path.as_str()).unwrap_or(&whole).trim_start();
+    let by = match outline.changes_to(&file.path).len() {
+        _ if file.is_only_outside() => "changed outside".into(),
+        _ if net.by.uncertain => "uncertain by whom".into(),
+        changes => count(changes as u64, "change"),
+    };
+    one_line(&format!("{lines} {by}"), usize::MAX)
 }
 
 fn touch_label(touch: Touch, outline: &Outline, scene: &Scene<'_>) -> (Label, String) {
@@ -98,5 +101,10 @@ fn check_label(check: &Check, outline: &Outline, scene: &Scene<'_>) -> (Label, S
     let standing = Standing::of(check);
     let text = format!("{:<7} {}", standing.name(), labels::within(&check.command, outline));
     let style = if standing == Standing::Stale { scene.theme.dim } else { Style::new() };
-    (Label::new(Some(check.seq), labels::standing_mark(standing, scene.theme), text, style), count(check.runs, "run"))
+    let then = match check.outcome {
+        Outcome::Failed | Outcome::TimedOut if standing == Standing::Stale => "had failed, ",
+        _ => "",
+    };
+    let label = Label::new(Some(check.seq), labels::standing_mark(standing, scene.theme), text, style);
+    (label, format!("{then}{}", count(check.runs, "run")))
 }
