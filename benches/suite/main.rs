@@ -12,7 +12,9 @@ mod hook;
 mod import;
 mod interface;
 mod listing;
+mod page;
 mod peers;
+mod questions;
 mod remotes;
 mod resume;
 mod scaling;
@@ -50,6 +52,8 @@ const TOPICS: &[Topic] = &[
     ("import-memory", import::memory),
     ("import-size", import::size),
     ("search", search::run),
+    ("questions", questions::run),
+    ("page", page::run),
     ("blame", blame::run),
     ("hook", hook::run),
     ("handoff", handoff::run),

@@ -1,9 +1,6 @@
 //! Searching 1 GB of imported history, against ripgrep on the files that it came from.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use jar_testkit::Sandbox;
 
@@ -23,6 +20,11 @@ const RARE_WORD: &str = "axolotl";
 const COMMON_WORD: &str = "error";
 /// Each of its words is in many events.
 const PHRASE: &str = "worker timeout";
+/// So is the whole phrase, and every position of both words is read.
+const COMMON_PHRASE: &str = "let mut";
+const QUESTION: &str = "why did the worker's request fail with a timeout error after the session was resumed";
+const LEAST_BYTES_A_SECOND: f64 = 50e6;
+const MOST_MEMORY_BYTES: u64 = 300_000_000;
 
 pub(crate) fn run() -> Vec<Row> {
     let sandbox = git_project();
@@ -35,48 +37,38 @@ pub(crate) fn run() -> Vec<Row> {
         author.write(&sources.join(format!("{number}.jsonl")), format, FILE_BYTES, &planted);
     }
     to_exit(&mut sandbox.command(&["import", &sources.to_string_lossy()]));
-    let before = bytes_under(&sandbox.jar_home());
     let (first, _) = watch(&sandbox, &["search", RARE_WORD]);
+    let rate = Figure::Rate(bytes_under(&sources) as f64 / first.wall.as_secs_f64());
+    let (memory, size) = (Figure::Bytes(first.peak_rss_bytes), bytes_under(&sandbox.jar_home().join("cache/index")));
     let mut rows = vec![
         Row::without_target("First search of 1 GB, which builds the index", first.wall),
-        Row::without_target("First search: peak memory", Figure::Bytes(first.peak_rss_bytes)),
-        Row::without_target("Size of that index", Figure::Bytes(bytes_under(&sandbox.jar_home()) - before)),
+        Row::at_least("First search: source indexed", rate, Figure::Rate(LEAST_BYTES_A_SECOND)),
+        Row::under("First search: peak memory", memory, Figure::Bytes(MOST_MEMORY_BYTES)),
+        Row::without_target("Size of that index", Figure::Bytes(size)),
     ];
-    for (name, text) in [("a rare word", RARE_WORD), ("a common word", COMMON_WORD), ("a phrase", PHRASE)] {
-        rows.extend(compare(&sandbox, &sources, name, text));
+    let quoted = |text| format!("\"{text}\"");
+    // ripgrep looks for the last column. It has no way to ask a question, so it gets one word of that.
+    for (name, args, text) in [
+        ("a rare word", &[RARE_WORD][..], RARE_WORD),
+        ("a common word", &[COMMON_WORD], COMMON_WORD),
+        ("a common word, exactly", &["--exact", COMMON_WORD], COMMON_WORD),
+        ("a prefix", &["re*"], "re"),
+        ("an identifier", &["updatedMs"], "updated_ms"),
+        ("a phrase", &[&quoted(PHRASE)], PHRASE),
+        ("a common phrase", &[&quoted(COMMON_PHRASE)], COMMON_PHRASE),
+        ("a question", &[QUESTION], "timeout"),
+    ] {
+        rows.push(compare(&sandbox, &sources, name, args, text));
     }
     rows
 }
 
-fn compare(sandbox: &Sandbox, sources: &Path, name: &str, text: &str) -> [Row; 2] {
-    let search = ["search", "--json", &format!("\"{text}\"")];
-    assert_eq!(sandbox.jar(&search).success().json().as_array().map(Vec::len), Some(PAGE_HITS), "hits for {text}");
-    let ripgrep = |option: &str| {
-        let mut command = sandbox.program("rg");
-        command.args(["--ignore-case", "--fixed-strings", option, text]).arg(sources);
-        command
-    };
-    let [jar, first_page, whole] = interleave(
-        ROUNDS,
-        [
-            &mut || to_exit(&mut sandbox.command(&search)).wall,
-            &mut || to_first_page(&mut ripgrep("--line-buffered")),
-            &mut || to_exit(&mut ripgrep("--count")).wall,
-        ],
-    )
-    .map(|samples| samples.median(|wall| *wall));
-    [
-        Row::ratio(&format!("Search for {name}, against ripgrep's first {PAGE_HITS} lines"), jar, first_page, TARGET),
-        Row::ratio(&format!("Search for {name}, against ripgrep's whole pass"), jar, whole, TARGET),
-    ]
-}
-
-fn to_first_page(command: &mut Command) -> Duration {
-    let started = Instant::now();
-    let mut child = command.stdout(Stdio::piped()).spawn().expect("start ripgrep");
-    let lines = BufReader::new(child.stdout.take().expect("its output is piped")).lines().take(PAGE_HITS).count();
-    let wall = started.elapsed();
-    child.kill().and_then(|()| child.wait()).expect("stop ripgrep");
-    assert_eq!(lines, PAGE_HITS);
-    wall
+fn compare(sandbox: &Sandbox, sources: &Path, name: &str, args: &[&str], text: &str) -> Row {
+    let search = [&["search", "--json"], args].concat();
+    assert_eq!(sandbox.jar(&search).success().json().as_array().map(Vec::len), Some(PAGE_HITS), "hits for {name}");
+    let mut ripgrep =
+        || to_exit(sandbox.program("rg").args(["--ignore-case", "--fixed-strings", "--count", text]).arg(sources)).wall;
+    let [jar, whole] = interleave(ROUNDS, [&mut || to_exit(&mut sandbox.command(&search)).wall, &mut ripgrep])
+        .map(|samples| samples.median(|wall| *wall));
+    Row::ratio(&format!("Search for {name}, against ripgrep's whole pass"), jar, whole, TARGET)
 }

@@ -50,7 +50,7 @@ pub use exchange::{Arrival, Needed, Pulled, Received, Stretch};
 pub use gc::Collected;
 pub use header::Header;
 pub use history::History;
-pub use index::{Index, Key, Posting, Table};
+pub use index::{Contents, Draft, Index, Key, Ledger, Posting, Shard, Shards, Table};
 pub use jar_hash::{PartOf, SessionId};
 pub use marks::{Marks, Place};
 pub(crate) use pack::Collector;
@@ -68,6 +68,11 @@ pub use writer::Writer;
 /// Takes a lock whether or not a holder has panicked. It is for values that are valid at every moment.
 pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// CRC-32, as everywhere in the store.
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc32fast::hash(bytes)
 }
 
 /// A few bytes of a file can stand for more than the memory holds, which must be an error and not an abort.

@@ -88,6 +88,9 @@ impl Store {
         }
         let marks = self.rewrite_marks(id, change)?;
         marker.published();
+        if marks.removed {
+            self.forget_text(id)?;
+        }
         Ok(marks)
     }
 

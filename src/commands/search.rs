@@ -12,20 +12,26 @@ use crate::output::{BOLD, DIM, PLAIN};
 use crate::{Context, Exit, Failure, Outcome, progress};
 
 const EXAMPLES: &str = "\
-A hit is one prompt, answer, call or result that has every word. Case and punctuation are ignored.
+Prompts, answers, calls, output, diffs, notes and names are searched, and the best hit comes first. A word is also found
+in its other forms, and as a part of an identifier. Case and punctuation are ignored.
 
 Examples:
-  jar search flaky timeout                      both words, in any session
+  jar search why did the migration fail         a question, in any session
+  jar search 'migrat*'                          words that begin so
   jar search '\"connection reset\"' --tool bash   a phrase, in commands and their output
+  jar search --exact flaky timeout              both words as typed, the newest first
   jar search migration --project . --since 2026-06-01";
 
 /// Find words and phrases in every session
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Words, and phrases in double quotes
+    /// Words or a question, prefixes that end in *, and phrases in double quotes
     #[arg(required = true)]
     text: Vec<String>,
+    /// Only prompts, answers, calls and results with every word as typed, the newest first
+    #[arg(long)]
+    exact: bool,
     /// Only the sessions of the project around this directory
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
@@ -53,8 +59,8 @@ pub(crate) struct Args {
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let output = context.output;
-    let mut query = Query::parse(&args.text.join(" "))
-        .ok_or_else(|| Failure::usage("there is no word to search for").hint("give letters or digits"))?;
+    let parse = if args.exact { Query::exact } else { Query::parse };
+    let mut query = parse(&args.text.join(" ")).map_err(|bad| Failure::usage(bad.to_string()).hint(bad.hint()))?;
     (query.tool, query.file, query.since_ms, query.until_ms) = (args.tool, args.file, args.since, args.until);
     let project = args.project.map(|directory| Project::discover(&directory)).transpose()?;
     let is_wanted = |row: &CatalogRow| project.as_ref().is_none_or(|project| project.owns(&row.project));

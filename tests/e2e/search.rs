@@ -1,4 +1,4 @@
-//! Searching across sessions.
+//! Exact search across sessions, and the filters.
 
 use jar_testkit::Reply;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::recording::{Recording, bash, done};
 
 fn kinds(jar: &Recording, args: &[&str]) -> Vec<Value> {
-    let hits = jar.jar(&[&["search", "--json"], args].concat()).success().json();
+    let hits = jar.jar(&[&["search", "--json", "--exact"], args].concat()).success().json();
     hits.as_array().unwrap().iter().map(|hit| hit["kind"].clone()).collect()
 }
 

@@ -150,8 +150,11 @@ impl Store {
 
     /// Each of these mixes sessions, and keeps old bytes after an update: words, titles, names, and remarks on imports.
     pub(crate) fn drop_shared_caches(&self) -> Result<()> {
+        self.stop_indexing()?;
         for name in ["index", "imports", "remotes"] {
-            disk::remove_all(&self.cache_dir().join(name))?;
+            let remove = || disk::remove_all(&self.cache_dir().join(name));
+            // A search may have added a file meanwhile.
+            remove().or_else(|_| remove())?;
         }
         self.rebuild_catalog()
     }

@@ -1,34 +1,40 @@
-//! Words and phrases across sessions. The index narrows the events down, and their text confirms each hit.
+//! Search across sessions. The index finds and ranks the events, and their text confirms each hit.
 
+mod clauses;
+mod files;
+mod page;
+mod rank;
+mod shard;
+mod snippet;
+mod texts;
 mod words;
 
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 use std::sync::Arc;
 
-use jar_describe::calls;
-use jar_events::message::Block;
-use jar_events::{Bodies, Event, Recorded, Text};
-use jar_journal::{CatalogRow, History, Index, Key, RecordRef, SessionId, Store, Table};
-use jar_reducers::plain::one_line;
-use jar_reducers::state::message;
-use jar_reducers::tools::reading::Kind;
-use jar_session::codec::from_record;
-use jar_session::{Result, Session};
+use clauses::Clause;
+use jar_journal::{CatalogRow, Contents, SessionId, Shard, Shards, Store};
+use jar_reducers::limits::MAX_QUERY_BYTES;
+use jar_session::{Error, Result, Session};
+use page::Page;
+use rank::Source;
 use rayon::prelude::*;
 use serde::Serialize;
-use words::{Phrase, keys_of};
+use shard::{FORMAT, Reader, bytes_of, new_draft};
 
 use crate::filter::Selection;
-use crate::rfc3339;
 
-const WORDS: Table = Table { name: "words.3", keys };
-const KINDS: [&str; 4] = ["prompt", "model_response", "tool_call", "tool_result"];
-const SNIPPET_BEFORE_BYTES: usize = 50;
-const SNIPPET_COLUMNS: usize = 160;
+/// A shard may be damaged, or deleted by another process while it is asked for. After so many tries the logs answer.
+const TRIES: usize = 3;
 
-#[derive(Clone, Debug, Default)]
+/// Makes the session that a reader may see.
+pub type View = Arc<dyn Fn(Session) -> Result<Session> + Send + Sync>;
+
+#[derive(Clone)]
 pub struct Query {
-    /// All must occur in one event.
-    phrases: Vec<Phrase>,
+    clauses: Vec<Clause>,
+    is_exact: bool,
     /// Only this tool's calls and results.
     pub tool: Option<String>,
     /// Only in sessions with a call that names this path.
@@ -37,6 +43,35 @@ pub struct Query {
     pub until_ms: Option<i64>,
     /// Only the sessions and events that it admits.
     pub among: Option<Arc<Selection>>,
+    /// At most so many hits of one session, its workers included.
+    pub per_session: Option<usize>,
+    /// Each hit is found, scored and cut from this view of its session, so that nobody can probe for what the view
+    /// lacks. Names are then not searched. [`Hit::title`] is as it is stored.
+    pub view: Option<View>,
+}
+
+#[derive(Debug)]
+pub enum BadQuery {
+    NoWord,
+    TooLong,
+}
+
+impl fmt::Display for BadQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoWord => f.write_str("there is no word to search for"),
+            Self::TooLong => write!(f, "the query is longer than {MAX_QUERY_BYTES} bytes"),
+        }
+    }
+}
+
+impl BadQuery {
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::NoWord => "give letters or digits",
+            Self::TooLong => "give only its most telling words",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -44,10 +79,13 @@ pub struct Hit {
     #[serde(rename = "ref")]
     pub reference: String,
     pub session: SessionId,
+    /// The session whose worker this is.
+    pub owner: Option<SessionId>,
     pub seq: u64,
     pub time: String,
     pub agent: String,
     pub title: Option<String>,
+    /// The event's, or `title` for the session's name.
     pub kind: String,
     pub tool: Option<String>,
     pub snippet: String,
@@ -60,24 +98,26 @@ pub struct Found {
 }
 
 impl Query {
-    /// Words, and phrases in double quotes. `None` if there is no word in it.
-    pub fn parse(text: &str) -> Option<Self> {
-        let parts = text.split('"').enumerate().flat_map(|(position, part)| match position % 2 {
-            0 => part.split_whitespace().collect(),
-            _ => vec![part],
-        });
-        let phrases: Vec<_> = parts.filter_map(Phrase::of).collect();
-        (!phrases.is_empty()).then(|| Self { phrases, ..Self::default() })
+    /// Words or a question, `prefix*`, and phrases in double quotes. The best hit comes first.
+    pub fn parse(text: &str) -> Result<Self, BadQuery> {
+        Self::new(text, false)
     }
 
-    /// Where the first phrase stands, if `text` has them all.
-    fn find_in(&self, text: &str) -> Option<usize> {
-        let (first, others) = self.phrases.split_first()?;
-        first.find_in(text).filter(|_| others.iter().all(|phrase| phrase.find_in(text).is_some()))
+    /// Words and phrases that must all occur as they are typed. The newest hit comes first.
+    pub fn exact(text: &str) -> Result<Self, BadQuery> {
+        Self::new(text, true)
     }
 
-    fn keys(&self) -> Vec<Key> {
-        self.phrases.iter().flat_map(Phrase::keys).chain(self.tool.as_deref().map(tool_key)).collect()
+    fn new(text: &str, is_exact: bool) -> Result<Self, BadQuery> {
+        if text.len() > MAX_QUERY_BYTES {
+            return Err(BadQuery::TooLong);
+        }
+        let clauses = if is_exact { clauses::exact(text) } else { clauses::ranked(text) };
+        if clauses.is_empty() {
+            return Err(BadQuery::NoWord);
+        }
+        let (tool, file, since_ms, until_ms, among, per_session, view) = Default::default();
+        Ok(Self { clauses, is_exact, tool, file, since_ms, until_ms, among, per_session, view })
     }
 
     fn is_in_time(&self, time_ms: i64) -> bool {
@@ -85,57 +125,7 @@ impl Query {
     }
 }
 
-/// `jar`, or the agent that an import came from.
-fn agent_of(row: &CatalogRow) -> &str {
-    row.source.as_deref().and_then(|source| source.split(':').next()).unwrap_or("jar")
-}
-
-/// The text of an event that can be found, and its tool.
-fn searchable(event: &Event, bodies: &dyn Bodies) -> Option<(String, Option<String>)> {
-    let read = |text: Text| bodies.text(text).ok();
-    match event {
-        Event::Prompt(prompt) => Some((read(prompt.text)?, None)),
-        Event::ModelResponse(response) if response.blocks.iter().any(|block| matches!(block, Block::Text { .. })) => {
-            Some((message::spoken(&response.blocks, bodies).ok()?, None))
-        }
-        Event::ToolCall(call) if Kind::of(&call.name) == Kind::Script => {
-            Some((calls::details(&call.name, &read(call.arguments)?), Some(call.name.clone())))
-        }
-        Event::ToolCall(call) => Some((unescaped(read(call.arguments)?), Some(call.name.clone()))),
-        Event::ToolResult(result) => {
-            let whole = result.whole.map(|blob| Text { hash: blob.hash, bytes: blob.bytes });
-            Some((calls::answer(result, &read(whole.unwrap_or(result.output))?).text, Some(result.name.clone())))
-        }
-        _ => None,
-    }
-}
-
-/// The strings of a JSON text, so that a word after `\n` is still that word.
-fn unescaped(arguments: String) -> String {
-    fn strings(value: &serde_json::Value) -> Vec<&str> {
-        match value {
-            serde_json::Value::String(text) => vec![text],
-            serde_json::Value::Array(items) => items.iter().flat_map(strings).collect(),
-            serde_json::Value::Object(fields) => fields.values().flat_map(strings).collect(),
-            _ => Vec::new(),
-        }
-    }
-    serde_json::from_str(&arguments).map_or(arguments, |value| strings(&value).join("\n"))
-}
-
-fn keys(history: &History, _seq: u64, record: &RecordRef<'_>, add: &mut dyn FnMut(Key)) {
-    let event = KINDS.contains(&record.kind).then(|| from_record(0, record).ok()).flatten();
-    if let Some((text, tool)) = event.and_then(|found| searchable(&found.event, &Session::from(history.clone()))) {
-        keys_of(&text).chain(tool.as_deref().map(tool_key)).for_each(add);
-    }
-}
-
-/// No word has a space in it.
-fn tool_key(name: &str) -> Key {
-    Key::new(format!("tool {}", name.to_ascii_lowercase()).as_bytes())
-}
-
-/// The first `limit` hits in the sessions that are `wanted`: the newest session first, and its newest event first.
+/// The first `limit` hits in the sessions that are `wanted`. It holds no lock and no file afterwards.
 pub fn search(
     store: &Store,
     query: &Query,
@@ -146,98 +136,98 @@ pub fn search(
         query.since_ms.is_none_or(|ms| row.updated_ms >= ms)
             && query.among.as_ref().is_none_or(|among| among.admits_by_commit(row))
     };
-    let mut index = store.index(WORDS, |row| may_match(row) && wanted(row))?;
-    let (keys, file) = (query.keys(), query.file.as_deref().and_then(Phrase::of));
-    let (mut hits, mut problems) = (Vec::new(), Vec::new());
-    let mut rows = index.sessions().to_vec().into_iter();
-    while hits.len() < limit && rows.len() > 0 {
-        // Decompressing is most of the work, so as many sessions as could fill the page are read side by side.
-        let (room, mut batch, mut events) = (limit - hits.len(), Vec::new(), 0);
-        while events < room
-            && let Some(row) = rows.next()
-        {
-            if let Some(lead) = Lead::find(&mut index, row, &keys, file.as_ref()) {
-                events += lead.seqs.len();
-                batch.push(lead);
+    let index = store.shards(FORMAT, new_draft, &mut |row| may_match(row) && wanted(row))?;
+    Search { store, query, index: &index, limit }.run()
+}
+
+struct Search<'a> {
+    store: &'a Store,
+    query: &'a Query,
+    index: &'a Shards,
+    limit: usize,
+}
+
+/// The numbers of the shards that could not be read.
+type Damaged = Vec<u64>;
+
+impl Search<'_> {
+    fn run(&self) -> Result<Found> {
+        let mut damaged = HashSet::new();
+        for tried in 0..=TRIES {
+            let (shards, unreadable) =
+                if tried < TRIES { self.index.catch_up(&damaged) } else { self.index.in_memory() };
+            match open(shards).and_then(|sources| self.through_views(sources)) {
+                Ok(mut found) => {
+                    found.problems.extend(unreadable.iter().map(ToString::to_string));
+                    return Ok(found);
+                }
+                Err(numbers) => damaged.extend(numbers),
             }
         }
-        let follow = |lead: &Lead<'_>| {
-            let mut hits = Vec::new();
-            let problem = lead.follow(store, query, room, &mut hits).err();
-            (hits, problem.map(|error| error.to_string()))
-        };
-        for (found, problem) in batch.par_iter().map(follow).collect::<Vec<_>>() {
-            hits.extend(found);
-            problems.extend(problem);
-        }
-    }
-    hits.truncate(limit);
-    problems.extend(index.take_unreadable().iter().map(ToString::to_string));
-    Ok(Found { hits, problems })
-}
-
-/// The events of one session that the index could not rule out.
-struct Lead<'a> {
-    row: CatalogRow,
-    seqs: Vec<u64>,
-    /// The file that a call must name, and the events that may.
-    file: Option<(&'a Phrase, Vec<u64>)>,
-}
-
-impl<'a> Lead<'a> {
-    fn find(index: &mut Index, row: CatalogRow, keys: &[Key], file: Option<&'a Phrase>) -> Option<Self> {
-        let seqs = Some(index.find_in(&row, keys)).filter(|seqs| !seqs.is_empty())?;
-        let file = file.map(|file| (file, index.find_in(&row, &file.keys())));
-        Some(Self { row, seqs, file })
+        Err(Error::failed("the index cannot be read, though it was made afresh", "report this as a bug in jar"))
     }
 
-    /// Adds up to `limit` hits, newest first. Those that come before an error stay.
-    fn follow(&self, store: &Store, query: &Query, limit: usize, hits: &mut Vec<Hit>) -> Result<()> {
-        let session = Session::open(store, self.row.id)?;
-        if self.file.as_ref().map_or(Ok(true), |(file, seqs)| has_call_naming(&session, seqs, file))? {
-            let among = query.among.as_ref().filter(|among| among.tells_events_apart());
-            let credits = among.map(|among| among.credits(&session)).transpose()?;
-            let seqs =
-                self.seqs.iter().rev().filter(|seq| credits.as_ref().is_none_or(|credits| credits.admits(**seq)));
-            let confirmed = seqs.filter_map(|seq| confirm(&session, *seq, query, &self.row).transpose());
-            for hit in confirmed.take(limit) {
-                hits.push(hit?);
+    /// A session that reaches the page and reads otherwise in its view is indexed again from that, until none is left.
+    fn through_views(&self, mut sources: Vec<Source>) -> Result<Found, Damaged> {
+        let (rows, mut views) = (self.index.sessions(), BTreeMap::new());
+        let (mut seen, mut problems) = (HashSet::new(), Vec::new());
+        loop {
+            let mut found = self.page(&sources, &views)?;
+            let Some(view) = &self.query.view else { return Ok(found) };
+            let unseen: HashSet<_> = found.hits.iter().map(|hit| hit.session).filter(|id| seen.insert(*id)).collect();
+            let mut is_settled = true;
+            for (place, row) in rows.iter().enumerate().filter(|(_, row)| unseen.contains(&row.id)) {
+                let viewed = Session::open(self.store, row.id).and_then(|session| view(session));
+                if viewed.as_ref().is_ok_and(|session| !session.history().has_redactions()) {
+                    continue;
+                }
+                is_settled = false;
+                for source in &mut sources {
+                    source.parts.retain(|(owner, _)| *owner != place);
+                }
+                match viewed.and_then(|session| Ok((self.shard_of(&session, place)?, session))) {
+                    Ok((shard, session)) => {
+                        sources.extend(open(Vec::from_iter(shard))?);
+                        views.insert(place, session);
+                    }
+                    Err(error) => problems.push(error.to_string()),
+                }
+            }
+            if is_settled {
+                found.problems.extend(problems);
+                return Ok(found);
             }
         }
-        Ok(())
     }
-}
 
-fn has_call_naming(session: &Session, candidates: &[u64], file: &Phrase) -> Result<bool> {
-    for &seq in candidates {
-        let calls = session.events(seq..=seq)?.into_iter().filter(|e| matches!(e.event, Event::ToolCall(_)));
-        if calls.filter_map(|call| searchable(&call.event, session)).any(|(text, _)| file.find_in(&text).is_some()) {
-            return Ok(true);
+    fn shard_of(&self, session: &Session, place: usize) -> Result<Option<Shard>> {
+        let mut draft = new_draft();
+        draft.add(session.history(), self.index.first_seq(&self.index.sessions()[place])..=session.head_seq())?;
+        if draft.documents() == 0 {
+            return Ok(None);
         }
+        let parts = vec![(place, 0..draft.documents())];
+        Ok(Some(Shard { number: 0, contents: Contents::Memory(draft.finish()), parts }))
     }
-    Ok(false)
+
+    fn page(&self, sources: &[Source], views: &BTreeMap<usize, Session>) -> Result<Found, Damaged> {
+        let rows = self.index.sessions();
+        let each = sources.par_iter().map(|source| source.matches(self.query).map_err(|_| source.number));
+        let mut matches = Vec::from_iter(all_read(each.collect())?.into_iter().flatten());
+        matches.extend(rank::in_names(self.query, rows));
+        Ok(Page::new(self.store, self.query, rows, views).fill(rank::rank(self.query, rows, matches), self.limit))
+    }
 }
 
-fn confirm(session: &Session, seq: u64, query: &Query, row: &CatalogRow) -> Result<Option<Hit>> {
-    let hit = |Recorded { time_ms, event, .. }: Recorded| {
-        let (text, tool) = query.is_in_time(time_ms).then(|| searchable(&event, session))??;
-        let is_of_tool = query
-            .tool
-            .as_ref()
-            .is_none_or(|wanted| tool.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(wanted)));
-        let from =
-            text.floor_char_boundary(query.find_in(&text).filter(|_| is_of_tool)?.saturating_sub(SNIPPET_BEFORE_BYTES));
-        Some(Hit {
-            reference: format!("{}@{seq}", row.id),
-            session: row.id,
-            seq,
-            time: rfc3339(time_ms),
-            agent: agent_of(row).into(),
-            title: row.title.clone(),
-            kind: event.kind().into(),
-            tool,
-            snippet: one_line(&text[from..text.floor_char_boundary(from + 8 * SNIPPET_COLUMNS)], SNIPPET_COLUMNS),
-        })
+fn open(shards: Vec<Shard>) -> Result<Vec<Source>, Damaged> {
+    let open = |Shard { number, contents, parts }| -> Result<Source, u64> {
+        let reader = bytes_of(contents).and_then(|bytes| Reader::open(&bytes)).map_err(|_| number)?;
+        Ok(Source { number, reader, parts })
     };
-    Ok(session.events(seq..=seq)?.pop().and_then(hit))
+    all_read(shards.into_par_iter().map(open).collect())
+}
+
+fn all_read<T>(outcomes: Vec<Result<T, u64>>) -> Result<Vec<T>, Damaged> {
+    let damaged = Damaged::from_iter(outcomes.iter().filter_map(|outcome| outcome.as_ref().err().copied()));
+    if damaged.is_empty() { Ok(outcomes.into_iter().flatten().collect()) } else { Err(damaged) }
 }

@@ -1,64 +1,179 @@
-//! What a word is, and the keys that a text has in the index.
+//! What a word is: the same for the index, for a query and for a snippet.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
-use jar_journal::Key;
+use tantivy::tokenizer::{RawTokenizer, Stemmer, Token, TokenFilter, TokenStream, Tokenizer};
 
 /// Longer runs are encoded data, which nobody types.
 const MAX_WORD_BYTES: usize = 80;
+/// Ends the term of a part, so that the index tells `retry` from the one in `retryAfter`.
+pub(super) const PART: char = '^';
 
-/// A word, or several that must follow each other.
-#[derive(Clone, Debug)]
-pub(super) struct Phrase(Vec<String>);
+/// A run of letters and digits, a part of one in camel case, or one character of a script without spaces.
+#[derive(Clone)]
+pub(super) struct Word {
+    pub bytes: Range<usize>,
+    /// Counts whole words. A part has the position of its whole.
+    pub position: u32,
+    pub is_part: bool,
+}
 
-impl Phrase {
-    /// `None` if `text` has no word.
-    pub(super) fn of(text: &str) -> Option<Self> {
-        let words: Vec<_> = words(text).map(|word| lower_case(word).into_owned()).collect();
-        (!words.is_empty()).then_some(Self(words))
+impl Word {
+    /// Replaces `term` with it, in lower case.
+    pub(super) fn spell(&self, text: &str, term: &mut String) {
+        let word = &text[self.bytes.clone()];
+        term.clear();
+        if word.is_ascii() {
+            term.push_str(word);
+            term.make_ascii_lowercase();
+        } else {
+            term.push_str(&word.to_lowercase());
+        }
+    }
+}
+
+/// Thai, Lao, kana, Han and Hangul. Their words are found as runs of characters.
+pub(super) fn is_unspaced(character: char) -> bool {
+    matches!(
+        u32::from(character),
+        0xe00..=0xeff | 0x3005..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0xff66..=0xff9f | 0x20000..=0x3ffff
+    )
+}
+
+/// Each whole word, followed by its parts if it has several.
+pub(super) struct Words<'a> {
+    text: &'a str,
+    /// The last whole word.
+    whole: Range<usize>,
+    next_part: usize,
+    position: u32,
+}
+
+impl<'a> Words<'a> {
+    pub(super) fn of(text: &'a str) -> Self {
+        Self { text, whole: 0..0, next_part: 0, position: 0 }
     }
 
-    /// Every text with this phrase has them all.
-    pub(super) fn keys(&self) -> Vec<Key> {
-        with_neighbours(self.0.iter().map(|word| Key::new(word.as_bytes()))).collect()
+    /// Moves to the next run, however long. Gives whether it may have parts.
+    fn next_run(&mut self) -> Option<bool> {
+        const LOWER_LETTER: u8 = 0x60;
+        let (bytes, mut at) = (self.text.as_bytes(), self.whole.end);
+        loop {
+            while *bytes.get(at)? < 0x80 && !bytes[at].is_ascii_alphanumeric() {
+                at += 1;
+            }
+            let (start, mut shared_bits) = (at, LOWER_LETTER);
+            while let Some(&byte) = bytes.get(at) {
+                if byte.is_ascii_alphanumeric() {
+                    shared_bits &= byte;
+                    at += 1;
+                    continue;
+                }
+                if byte.is_ascii() {
+                    break;
+                }
+                let character = self.text[at..].chars().next()?;
+                if !character.is_alphanumeric() || (is_unspaced(character) && at > start) {
+                    break;
+                }
+                at += character.len_utf8();
+                if is_unspaced(character) {
+                    break;
+                }
+            }
+            if at > start {
+                self.whole = start..at;
+                return Some(shared_bits != LOWER_LETTER);
+            }
+            at = self.text.ceil_char_boundary(at + 1);
+        }
     }
 
-    /// The offset at which it first stands.
-    pub(super) fn find_in(&self, text: &str) -> Option<usize> {
-        let mut rest = words(text);
-        while let Some(first) = rest.next() {
-            if lower_case(first) == self.0[0]
-                && rest.clone().take(self.0.len() - 1).map(lower_case).eq(self.0[1..].iter().map(String::as_str))
-            {
-                return Some(first.as_ptr() as usize - text.as_ptr() as usize);
+    fn end_of_part(&self, start: usize) -> usize {
+        let rest = &self.text.as_bytes()[start..self.whole.end];
+        start + (1..rest.len()).find(|at| begins_part(rest, *at)).unwrap_or(rest.len())
+    }
+}
+
+/// As in `parse|HTTP|Header`, `utf8|Decode` and `oauth|2`, but not in `URLs`.
+fn begins_part(word: &[u8], at: usize) -> bool {
+    let (before, rest) = word.split_at(at);
+    match rest {
+        [b'A'..=b'Z', ..] if before[at - 1].is_ascii_lowercase() => true,
+        [b'A'..=b'Z', b's'] | [b'A'..=b'Z', b's', b'A'..=b'Z', ..] => false,
+        [b'A'..=b'Z', b'a'..=b'z', ..] => true,
+        [b'0'..=b'9', ..] => {
+            at >= 3 && before.iter().all(u8::is_ascii_alphabetic) && rest.iter().all(u8::is_ascii_digit)
+        }
+        _ => false,
+    }
+}
+
+impl Iterator for Words<'_> {
+    type Item = Word;
+
+    fn next(&mut self) -> Option<Word> {
+        if self.next_part < self.whole.end {
+            let bytes = self.next_part..self.end_of_part(self.next_part);
+            self.next_part = bytes.end;
+            return Some(Word { bytes, position: self.position, is_part: true });
+        }
+        loop {
+            let may_have_parts = self.next_run()?;
+            self.next_part = self.whole.end;
+            if self.whole.len() <= MAX_WORD_BYTES {
+                if may_have_parts && self.end_of_part(self.whole.start) < self.whole.end {
+                    self.next_part = self.whole.start;
+                }
+                self.position += 1;
+                return Some(Word { bytes: self.whole.clone(), position: self.position, is_part: false });
             }
         }
-        None
     }
 }
 
-pub(super) fn keys_of(text: &str) -> impl Iterator<Item = Key> {
-    with_neighbours(words(text).map(|word| Key::new(lower_case(word).as_bytes())))
+/// By the rules of English. Only a query and the words that may be its forms are stemmed, so indexing never is.
+pub(super) fn stem(word: &str) -> String {
+    let mut stemmer = Stemmer::default().transform(RawTokenizer::default());
+    let mut stream = stemmer.token_stream(word);
+    stream.next().map_or(word, |token| &token.text).to_owned()
 }
 
-/// A word's traits are one bit for the word before it and one for the word after. With those the index rules out
-/// most events that have the words of a phrase apart.
-fn with_neighbours(keys: impl Iterator<Item = Key>) -> impl Iterator<Item = Key> {
-    let (mut keys, mut before) = (keys.peekable(), 0);
-    std::iter::from_fn(move || {
-        let key = keys.next()?;
-        let after = keys.peek().map_or(0, |next| next.bit());
-        Some(key.with_traits(u16::from_le_bytes([std::mem::replace(&mut before, key.bit()), after])))
-    })
+/// [`Words`], for tantivy.
+#[derive(Clone)]
+pub(super) struct Terms;
+
+pub(super) struct TermStream<'a> {
+    words: Words<'a>,
+    token: Token,
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|run| (1..=MAX_WORD_BYTES).contains(&run.len()))
+impl Tokenizer for Terms {
+    type TokenStream<'a> = TermStream<'a>;
+
+    fn token_stream<'a>(&'a mut self, text: &'a str) -> TermStream<'a> {
+        TermStream { words: Words::of(text), token: Token::default() }
+    }
 }
 
-fn lower_case(word: &str) -> Cow<'_, str> {
-    let is_lower = word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-    if is_lower { word.into() } else { word.to_lowercase().into() }
+impl TokenStream for TermStream<'_> {
+    fn advance(&mut self) -> bool {
+        let Some(word) = self.words.next() else { return false };
+        word.spell(self.words.text, &mut self.token.text);
+        if word.is_part {
+            self.token.text.push(PART);
+        }
+        self.token.position = word.position as usize;
+        true
+    }
+
+    fn token(&self) -> &Token {
+        &self.token
+    }
+
+    fn token_mut(&mut self) -> &mut Token {
+        &mut self.token
+    }
 }
 
 #[cfg(test)]
@@ -66,10 +181,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_phrase_is_found_in_any_case_and_only_whole() {
-        let find = |phrase, text| Phrase::of(phrase).unwrap().find_in(text);
-        assert_eq!(find("a ÉTÉ b", "a a été, a_Été\nB"), Some(11));
-        assert_eq!(find("a b", "b a"), None);
-        assert_eq!(find("retry", "retrying"), None);
+    fn text_is_split_into_words_parts_and_characters() {
+        let long = format!("a {} b", "x".repeat(81));
+        for (text, expected) in [
+            ("src/retry_after.rs", "1src 2retry 3after 4rs"),
+            ("parseHTTPHeader()", "1parsehttpheader 1parse^ 1http^ 1header^"),
+            ("URLs userIDsOf", "1urls 2useridsof 2user^ 2ids^ 2of^"),
+            ("oauth2 0x1F utf8Decode", "1oauth2 1oauth^ 12^ 20x1f 3utf8decode 3utf8^ 3decode^"),
+            ("ÉTÉ—étéVu…", "1été 2étévu 2été^ 2vu^"),
+            ("修db复，库", "1修 2db 3复 4库"),
+            (long.as_str(), "1a 2b"),
+            (" →?! ", ""),
+        ] {
+            let mut terms = Vec::new();
+            Terms.token_stream(text).process(&mut |token| terms.push(format!("{}{}", token.position, token.text)));
+            assert_eq!(terms.join(" "), expected);
+        }
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::{ControlFlow, RangeInclusive};
 
-use super::database::{Database, Head, Part, Unusable};
+use super::Table;
 use super::run::{Draft, Run};
-use super::{Scope, Table};
+use super::stored::{Head, Part, StoredTable};
+use crate::index::database::Unusable;
+use crate::index::{Progress, Scope};
 use crate::{CatalogRow, Error, History, Result, SessionId};
 
 /// A long session may go on in the next run after this many events.
@@ -16,12 +18,12 @@ const MAX_SMALL_RUNS: usize = 64;
 pub(super) type Heads = HashMap<SessionId, Head>;
 
 /// Returns the heads, and why some sessions have none.
-pub(super) fn catch_up(scope: &Scope, database: &Database) -> Result<(Heads, Vec<Error>), Unusable> {
+pub(super) fn catch_up(scope: &Scope, table: Table, database: &StoredTable) -> Result<(Heads, Vec<Error>), Unusable> {
     let mut heads = database.heads()?;
     forget_void(scope, database, &mut heads)?;
-    let (mut writer, mut unreadable) = (RunWriter::new(database, scope.table), Vec::new());
+    let (mut writer, mut unreadable) = (RunWriter::new(database, table), Vec::new());
     for row in &scope.wanted {
-        if !heads.get(&row.id).is_some_and(|head| scope.is_current(row, head)) {
+        if !heads.get(&row.id).is_some_and(|head| scope.is_current(row, &head.read)) {
             let known = heads.remove(&row.id);
             match scope.store.history(row.id) {
                 Ok(history) => unreadable.extend(writer.add(&history, scope.first_seq(row), known)?.err()),
@@ -37,11 +39,12 @@ pub(super) fn catch_up(scope: &Scope, database: &Database) -> Result<(Heads, Vec
     Ok((heads, unreadable))
 }
 
-fn forget_void(scope: &Scope, database: &Database, heads: &mut Heads) -> Result<(), Unusable> {
+fn forget_void(scope: &Scope, database: &StoredTable, heads: &mut Heads) -> Result<(), Unusable> {
     let runs = |heads: &Heads| -> HashSet<Run> { heads.values().flat_map(Head::runs).collect() };
     let is_scattered = runs(heads).iter().filter(|run| run.is_small()).count() > MAX_SMALL_RUNS;
     let is_void = |row: &CatalogRow, head: &Head| {
-        (is_scattered && head.runs().any(Run::is_small)) || !(scope.is_current(row, head) || scope.continues(row, head))
+        let continues = || scope.store.history(row.id).is_ok_and(|history| scope.continues(row, &history, &head.read));
+        (is_scattered && head.runs().any(Run::is_small)) || !(scope.is_current(row, &head.read) || continues())
     };
     let changed = scope.wanted.iter().filter(|row| heads.get(&row.id).is_some_and(|head| is_void(row, head)));
     let removed = heads.keys().copied().filter(|id| !scope.listed.contains(id));
@@ -67,7 +70,7 @@ pub(super) fn read_keys(
 }
 
 struct RunWriter<'a> {
-    database: &'a Database,
+    database: &'a StoredTable,
     table: Table,
     draft: Draft,
     events: u64,
@@ -79,7 +82,7 @@ struct RunWriter<'a> {
 }
 
 impl<'a> RunWriter<'a> {
-    fn new(database: &'a Database, table: Table) -> Self {
+    fn new(database: &'a StoredTable, table: Table) -> Self {
         let (draft, parts, heads, complete) = Default::default();
         Self { database, table, draft, events: 0, parts, heads, complete }
     }
@@ -87,9 +90,10 @@ impl<'a> RunWriter<'a> {
     /// The inner error costs only this session.
     fn add(&mut self, history: &History, first_seq: u64, known: Option<Head>) -> Result<Result<()>, Unusable> {
         let (id, (seq, address)) = (history.id(), history.head());
-        let (from, parts) = known.map_or((first_seq, Vec::new()), |head| (first_seq.max(head.seq + 1), head.parts));
-        let (address, updated_ms) = (address.map(|address| address.0), history.updated_ms());
-        self.heads.insert(id, Head { first_seq, seq, address, updated_ms, parts });
+        let (from, parts) =
+            known.map_or((first_seq, Vec::new()), |head| (first_seq.max(head.read.seq + 1), head.parts));
+        let read = Progress { first_seq, seq, address, updated_ms: history.updated_ms() };
+        self.heads.insert(id, Head { read, parts });
         for first_seq in (from..=seq).step_by(EVENTS_PER_READ as usize) {
             if self.draft.is_full() {
                 self.store_run()?;

@@ -1,8 +1,8 @@
 //! A run: the keys of many events, gathered in memory and then stored once, in buckets that are read one at a time.
 //!
 //! Events are numbered from 0 within their run. A bucket is a series of lists, each a key's hash, a length, and for
-//! every event the distance from the one before and the key's traits there. A run's file has the offset of each
-//! bucket, and then the buckets, each a checksummed block.
+//! every event the distance from the one before. A run's file has the offset of each bucket, and then the buckets,
+//! each a checksummed block.
 
 use std::collections::HashMap;
 
@@ -56,8 +56,7 @@ impl Draft {
     /// Events come in order.
     pub(super) fn add(&mut self, event: u64, key: Key) {
         let List { last_event, bytes } = self.lists.entry(key.hash).or_default();
-        if let Some(traits) = bytes.last_chunk_mut().filter(|_| *last_event == event) {
-            *traits = (u16::from_le_bytes(*traits) | key.traits).to_le_bytes();
+        if !bytes.is_empty() && *last_event == event {
             return;
         }
         let before = bytes.len();
@@ -67,7 +66,6 @@ impl Draft {
             distance >>= 7;
         }
         bytes.push(distance as u8);
-        bytes.extend(key.traits.to_le_bytes());
         self.bytes += bytes.len() - before + if before == 0 { LIST_HEAD_BYTES } else { 0 };
     }
 
@@ -76,7 +74,7 @@ impl Draft {
     }
 
     pub(super) fn find(&self, key: Key) -> Vec<u64> {
-        self.lists.get(&key.hash).and_then(|list| events_in(&list.bytes, key)).unwrap_or_default()
+        self.lists.get(&key.hash).and_then(|list| events_in(&list.bytes)).unwrap_or_default()
     }
 
     pub(super) fn into_file(self, number: u64) -> (Run, Vec<u8>) {
@@ -117,20 +115,18 @@ fn find_in_bucket(bucket: &[u8], key: Key) -> Option<Vec<u64>> {
         let (hash, len) = (fields.u64()?, fields.u32()?);
         let list = fields.bytes(len as usize)?;
         if hash == key.hash {
-            return events_in(list, key);
+            return events_in(list);
         }
     }
     Some(Vec::new())
 }
 
-fn events_in(list: &[u8], key: Key) -> Option<Vec<u64>> {
+fn events_in(list: &[u8]) -> Option<Vec<u64>> {
     let (mut fields, mut event, mut events) = (Fields(list), 0u64, Vec::new());
     while !fields.0.is_empty() {
         let distance = fields.bytes(fields.0.iter().position(|byte| byte & MORE == 0)? + 1)?;
         event = event.checked_add(distance.iter().rfold(0, |high, byte| high << 7 | u64::from(byte & !MORE)))?;
-        if u16::from_le_bytes(fields.array()?) & key.traits == key.traits {
-            events.push(event);
-        }
+        events.push(event);
     }
     Some(events)
 }
@@ -140,10 +136,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stored_run_gives_the_events_that_have_a_key_with_all_its_traits() {
+    fn a_stored_run_gives_the_events_that_have_a_key() {
         let (word, mut draft) = (Key::new(b"word"), Draft::default());
-        for (event, traits) in [(0, 1), (0, 0x100), (127, 1), (255, 0x100), (1 << 40, 0x101)] {
-            draft.add(event, word.with_traits(traits));
+        for event in [0, 0, 127, 255, 1 << 40] {
+            draft.add(event, word);
         }
         (0..2000u64).for_each(|event| draft.add(event, Key::new(&event.to_le_bytes())));
         let (run, buckets) = draft.into_buckets(0);
@@ -151,7 +147,6 @@ mod tests {
         let bucket = |key: Key| &buckets[run.bucket_of(key.hash) as usize];
         let find = |key| find_in_bucket(bucket(key), key).unwrap();
         assert_eq!(find(word), [0, 127, 255, 1 << 40]);
-        assert_eq!(find(word.with_traits(0x101)), [0, 1 << 40]);
         assert_eq!(find(Key::new(&1999u64.to_le_bytes())), [1999]);
         assert_eq!(find(Key::new(b"absent")), [0; 0]);
         assert_eq!(find_in_bucket(&bucket(word)[..LIST_HEAD_BYTES + 1], word), None);
