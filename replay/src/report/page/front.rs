@@ -119,12 +119,12 @@ impl TurnRow {
     fn of(turn: &Turn, bodies: &dyn Bodies) -> Result<Self, MissingBody> {
         let title = match turn.prompt {
             Some(prompt) => one_line(&bodies.text(prompt.text)?, MAX_LINE_COLUMNS),
-            None => String::new(),
+            None => "Before any prompt".into(),
         };
         Ok(Self {
             first_seq: turn.first_seq,
             prompt_seq: turn.prompt.map(|prompt| prompt.seq),
-            title: if title.is_empty() { "(no prompt)".into() } else { title },
+            title: if title.is_empty() { "(no words)".into() } else { title },
             tally: turn.tally(),
         })
     }
