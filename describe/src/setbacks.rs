@@ -95,15 +95,6 @@ impl Setbacks {
     }
 }
 
-/// What an event says of the failed requests before it: that they were overcome, that they were not, or nothing yet.
-pub fn overcomes(event: &Event) -> Option<bool> {
-    match event {
-        Event::ModelResponse(_) => Some(true),
-        Event::TurnEnded(_) => Some(false),
-        _ => None,
-    }
-}
-
 fn wait(retry: &RetryScheduled) -> String {
     format!("retry {} in {}", retry.retry, duration(retry.delay_ms))
 }

@@ -148,6 +148,15 @@ pub const MAX_NAMES_FOR_RULES: usize = 100_000;
 /// Paths that the sandbox closes to one command
 /// Past it: the command is refused.
 pub const MAX_CLOSED_PATHS: usize = 2000;
+/// A query of `jar search`
+/// Past it: refused, with exit 2.
+pub const MAX_QUERY_BYTES: usize = 2 << 10;
+/// A file whose changed lines a search finds
+/// Past it: only its name is found.
+pub const MAX_SEARCHED_FILE_BYTES: u64 = 1 << 20;
+/// The changed lines of one command that a search finds
+/// Past it: of further files, only the names are found.
+pub const MAX_SEARCHED_DIFF_BYTES: usize = 4 << 20;
 /// Commits searched for the lines of closed files
 /// Past it: older lines are withheld only where a diff names their file.
 pub const MAX_COMMITS_FOR_RULES: usize = 1000;
@@ -374,3 +383,21 @@ pub const MAX_COMMITTED_FILE_BYTES: u64 = 16 << 20;
 /// Lines between the first and the last difference of a committed file, on both sides together
 /// Past it: they are paired in one pass, and more of them count as changed.
 pub const MAX_ALIGNED_LINES: usize = 40_000;
+/// A message to `jar mcp serve`
+/// Past it: an error, and the server goes on.
+pub const MAX_SERVED_LINE_BYTES: u64 = 1 << 20;
+/// An argument of a question to the history
+/// Past it: refused, with the limit.
+pub const MAX_HISTORY_ARGUMENT_BYTES: usize = 2000;
+/// An answer from the history
+/// Past it: given in pages.
+pub const MAX_HISTORY_PAGE_BYTES: usize = 16_000;
+/// Hits of an agent's search of the history, over all pages
+/// Past it: the agent is told to narrow it.
+pub const MAX_HISTORY_HITS: usize = 100;
+/// Lines that an agent blames at once
+/// Past it: it is told where to go on.
+pub const MAX_HISTORY_BLAMED_LINES: u64 = 400;
+/// Sessions whose checks an agent follows together
+/// Past it: the older ones are counted, and can be named one by one.
+pub const MAX_HISTORY_CHECKED_SESSIONS: usize = 20;

@@ -77,7 +77,7 @@ impl Cause {
 }
 
 /// The last prompt that had reached the model. A later one may still have been waiting.
-fn prompt_at(session: &Session, seq: u64) -> Result<Option<String>> {
+pub(crate) fn prompt_at(session: &Session, seq: u64) -> Result<Option<String>> {
     let delivered = session.find_back(seq, |recorded| match recorded.event {
         Event::Delivered(delivered) => Some(delivered.prompt_seq.min(seq)),
         _ => None,

@@ -10,6 +10,7 @@ pub mod compare;
 pub mod eval;
 mod events;
 pub mod filter;
+pub mod history;
 mod ledger;
 mod load;
 pub mod report;

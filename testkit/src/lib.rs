@@ -3,6 +3,7 @@
 //! This crate depends on no other crate of jar, so that it cannot share a mistake with the code it judges.
 //! Its helpers panic where the product would return an error.
 
+mod browser;
 mod dialect;
 mod http;
 mod peers;
@@ -18,6 +19,7 @@ mod stream;
 mod support;
 mod validate;
 
+pub use browser::Browser;
 pub use dialect::Dialect;
 pub use peers::{Installed, Peer, node};
 pub use process::{Output, Running};

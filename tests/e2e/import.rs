@@ -169,13 +169,6 @@ fn a_fork_counts_only_its_own_records() {
     fork[0] = header("two");
     fork[0]["parentSession"] = json!("/moved/parent.jsonl");
     assert_eq!(totals(&import(&sandbox, jsonl(&fork))), (0, 10));
-
-    fs::remove_file(sandbox.path("parent.jsonl")).unwrap();
-    fork[0]["id"] = json!("three");
-    for own in [0, 5] {
-        fork[own]["timestamp"] = json!("2025-03-02T10:00:00.000Z");
-    }
-    assert_eq!(totals(&import(&sandbox, jsonl(&fork))), (0, 10));
 }
 
 #[test]

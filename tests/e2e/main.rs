@@ -20,6 +20,7 @@ mod disks;
 mod doctor;
 mod effort;
 mod faults;
+mod finding;
 mod fixtures;
 mod frozen_format;
 mod fuzzing;

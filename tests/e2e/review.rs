@@ -1,8 +1,6 @@
 //! Summaries, notes, commit trailers, and the exports for reviewers.
 
-use std::process::Command;
-
-use jar_testkit::{Reply, skip};
+use jar_testkit::Reply;
 use serde_json::{Value, json};
 
 use crate::recording::{Recording, bash, done};
@@ -34,18 +32,6 @@ impl Recording {
         });
         assert!(first == second, "two exports differ");
         first
-    }
-
-    /// The last exported page once its script has run, without its data and its script.
-    fn browse(&self, fragment: &str) -> String {
-        let mut chromium = self.program("chromium");
-        chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-        chromium.args(["--disable-background-networking", "--disable-component-update", "--dump-dom"]);
-        chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        chromium.arg(format!("--user-data-dir={}", self.tmp().join("profile").display()));
-        chromium.arg(format!("file://{}#{fragment}", self.tmp().join("report.html").display()));
-        let page = self.start(&mut chromium).wait().success().stdout();
-        page.split("<script").next().unwrap().to_owned()
     }
 }
 
@@ -149,27 +135,9 @@ fn markdown_is_bounded_and_keeps_session_text_in_code() {
 }
 
 #[test]
-fn the_page_scrubs_and_searches_and_shows_markup_as_text() {
-    if Command::new("chromium").arg("--version").output().is_err() {
-        return skip("chromium is not on PATH");
-    }
+fn the_page_holds_no_live_markup_and_names_no_address() {
     let recording = reviewed();
     recording.jar(&["note", "1", MARKUP]).success();
     let source = recording.report("1", "html");
     assert!(source.contains("default-src 'none'") && !source.contains("<img") && !source.contains("://"));
-
-    let end = recording.browse("");
-    let shown =
-        ["<title>Greet the visitor<", "&lt;/script&gt;&lt;img", "\\u{202e}\\x1b", "\"added\">+hello", "[x] Write"];
-    for text in &shown {
-        assert!(end.contains(text), "no {text} in {end}");
-    }
-    assert!(!end.contains("<img") && end.contains("<path d=\"M0 40H"), "{end}");
-
-    let seeded_seq = &recording.fields("tasks_changed", "seq")[0];
-    let earlier = recording.browse(&format!("at={seeded_seq}&find=LATE.txt"));
-    let shown = ["[ ] Write hello.txt", "0 of 2 done", "<mark>late.txt</mark>", "3 found"];
-    for text in &shown {
-        assert!(earlier.contains(text), "no {text} in {earlier}");
-    }
 }

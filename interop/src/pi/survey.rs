@@ -77,7 +77,7 @@ pub(crate) fn recognizes(line: &str) -> bool {
 
 pub(crate) fn survey(lines: &mut Lines, report: &mut Report) -> Result<(Outline, Filing)> {
     let path = lines.path().to_owned();
-    let (mut outline, mut inherited, mut forked_ms) = (Outline::default(), HashSet::new(), None);
+    let (mut outline, mut inherited) = (Outline::default(), HashSet::new());
     let (mut imported, mut started_ms, mut name) = (None, None, None);
     while let Some(line) = lines.next()? {
         let position = line.position;
@@ -96,12 +96,7 @@ pub(crate) fn survey(lines: &mut Lines, report: &mut Report) -> Result<(Outline,
                 if let Some(version) = loose::<u64>(envelope.version).filter(|version| *version > LATEST_VERSION) {
                     return Err(crate::Error::UnknownVersion { path, found: format!("version {version} of Pi's") });
                 }
-                match inherited_records(&path, &envelope) {
-                    Some(records) => inherited = records,
-                    // Without the parent's file, the copies are known by the times that they have kept.
-                    None if id_in(envelope.parent_session).is_some() => forked_ms = started_ms,
-                    None => {}
-                }
+                inherited = inherited_records(&path, &envelope).unwrap_or_default();
                 continue;
             }
             report.warn(position.line, "no header precedes it, so the session's id and directory are unknown");
@@ -109,8 +104,7 @@ pub(crate) fn survey(lines: &mut Lines, report: &mut Report) -> Result<(Outline,
         if envelope.r#type.0 == "session_info" {
             name = loose(envelope.name);
         }
-        let is_older = forked_ms.is_some_and(|forked| time_ms(envelope.timestamp).is_some_and(|time| time < forked));
-        let inherited = is_older || (!inherited.is_empty() && inherited.contains(&envelope.identity(record)));
+        let inherited = !inherited.is_empty() && inherited.contains(&envelope.identity(record));
         outline.add(Node { position, torn_bytes, inherited }, record, id_in(envelope.id), envelope.parent(), report);
     }
     let imported = imported.ok_or(crate::Error::NoSession { path, why: "none of its lines is a whole record" })?;

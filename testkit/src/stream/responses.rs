@@ -109,9 +109,14 @@ impl Item {
             let call = json!({"type": "custom_tool_call", "call_id": call_id, "name": name, "input": arguments});
             return self.add(stream, call);
         }
-        let blank = json!({
+        let mut blank = json!({
             "type": "function_call", "status": "in_progress", "call_id": call_id, "name": name, "arguments": "",
         });
+        // Codex gives each MCP server's tools a namespace.
+        if let Some((namespace, own)) = name.split_once("::") {
+            blank["namespace"] = json!(namespace);
+            blank["name"] = json!(own);
+        }
         let mut item = self.add(stream, blank);
         stream.arguments(arguments, |stream, delta| {
             self.emit(stream, "function_call_arguments.delta", json!({"delta": delta}));

@@ -62,15 +62,14 @@ fn a_commit_ends_with_the_trailer_shown_and_leaves_only_the_rest_to_review() {
 fn only_a_request_that_was_not_overcome_is_an_error() {
     let jar = Recording::new();
     jar.play(&["one"], [Reply::http_error(529, "busy").retry_after_ms(1), done()]).success();
-    let errors = || jar.report("1", "html").matches(r#""kind":"error""#).count();
-    assert_eq!(errors(), 0);
+    assert!(jar.report("1", "html").contains(r#""failures":[]"#));
     let mut viewer = jar.on_terminal(&["replay", "1@1"]);
     viewer.wait_for("Replay event").type_text("e").wait_for("No later error.").leave_with(Key::Ctrl('c'));
 
     jar.play(&["--resume", "1", "two"], [Reply::http_error(401, "revoked")]).exits(1);
-    assert_eq!(errors(), 1);
     let mut viewer = jar.on_terminal(&["replay", "1@1"]);
     let failed_seq = &jar.fields("model_failed", "seq")[1];
+    assert!(jar.report("1", "html").contains(&format!(r#""failures":[{failed_seq}"#)));
     viewer.wait_for("Replay event").type_text("e").wait_for(&format!("event {failed_seq} of"));
     viewer.leave_with(Key::Ctrl('c'));
 }

@@ -9,6 +9,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::document::{Document, Pair, Row, Unshown};
+use crate::widgets::highlight;
 use crate::widgets::marks::Mark;
 use crate::widgets::{fit, wrap};
 use crate::{Colors, Theme};
@@ -112,7 +113,7 @@ fn code(document: &mut Document, pair: Pair, side: Side, is_changed: bool, theme
                 Some(word) if word.start <= start => (word.end.min(token.end), word_mark(side, theme)),
                 next => (next.map_or(token.end, |word| word.start.min(token.end)), Style::new()),
             };
-            spans.push(Span::styled(text[start..end].to_owned(), token.class.style(theme).patch(mark)));
+            spans.push(Span::styled(text[start..end].to_owned(), highlight::style(token.class, theme).patch(mark)));
             start = end;
         }
     }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use jar_describe::count;
+use jar_describe::highlight::{Highlighter, Token};
 
 use crate::widgets::clean;
-use crate::widgets::highlight::{Highlighter, Token};
 
 const BOM: char = '\u{feff}';
 const MAX_SHOWN_LINE_BYTES: usize = 8000;
