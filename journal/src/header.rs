@@ -6,12 +6,13 @@ use jar_hash::Hash;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::Fields;
+use crate::format::FORMAT;
 use crate::limits::MAX_HEADER_BYTES;
 use crate::source::Source;
 use crate::{Error, Point, Result, SessionId};
 
 const MAGIC: &[u8; 8] = b"jarlog\r\n";
-const FORMAT: u32 = 1;
+const FORMAT_OFFSET: usize = MAGIC.len();
 /// Magic, format and length. No later format may change these or the checksum, so that "newer" is never "damaged".
 const PREAMBLE_BYTES: usize = 16;
 const CHECKSUM_BYTES: usize = 4;
@@ -57,6 +58,19 @@ impl Header {
         let mut out = [MAGIC.as_slice(), &FORMAT.to_le_bytes(), &(fields.len() as u32).to_le_bytes(), &fields].concat();
         out.extend(crc32fast::hash(&out).to_le_bytes());
         Ok(out)
+    }
+
+    /// Of a log whose header has been read.
+    pub(crate) fn format(source: &Source) -> Result<u32> {
+        Ok(Fields(&source.read(FORMAT_OFFSET as u64, size_of::<u32>())?).u32().unwrap_or(0))
+    }
+
+    /// The bytes of a header that has been read, with today's format.
+    pub(crate) fn upgraded(mut bytes: Vec<u8>) -> Vec<u8> {
+        bytes.truncate(bytes.len() - CHECKSUM_BYTES);
+        bytes[FORMAT_OFFSET..][..size_of::<u32>()].copy_from_slice(&FORMAT.to_le_bytes());
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
     }
 
     /// The header, and the offset of the first frame.

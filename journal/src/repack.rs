@@ -24,6 +24,7 @@ impl Store {
         let _store_lock = self.lock_shared()?;
         let own = self.whole_log(id)?;
         if !self.head_path(id).exists() {
+            self.packs().format().mark()?;
             self.note_head(&Head::new(&own.header, (own.last_seq, own.last_address), own.tip().time_ms));
         }
         if own.end() < log.len() {
@@ -41,15 +42,15 @@ impl Store {
 }
 
 impl Segment {
-    /// The header is copied as stored, so that fields this build does not know survive.
-    fn begin_copy(&self, sink: Sink<'_>) -> Result<Batcher> {
-        sink(0, &self.source.read(0, self.start as usize)?)?;
+    /// The header is copied as bytes, so that fields this build does not know survive.
+    fn begin_copy(&self, header: &[u8], sink: Sink<'_>) -> Result<Batcher> {
+        sink(0, header)?;
         Ok(Batcher::new(Tip::before(&self.header), self.start, HashSet::new()))
     }
 
     /// Writes every record of a whole log again, with the bodies to `keep`, verifying each. Returns the new length.
     pub(crate) fn rewrite(&self, keep: impl Fn(&Hash) -> bool, sink: Sink<'_>) -> Result<u64> {
-        let mut batcher = self.begin_copy(sink)?;
+        let mut batcher = self.begin_copy(&self.source.read(0, self.start as usize)?, sink)?;
         let _ = self.each_frame(self.seqs(), |frame, window| {
             let section = frame.read_records(window)?;
             let records = frame.records(window, &section)?;
@@ -79,7 +80,7 @@ impl Segment {
         mut inline: impl FnMut(&Hash) -> Result<Option<Arc<[u8]>>>,
         sink: Sink<'_>,
     ) -> Result<u64> {
-        let mut batcher = self.begin_copy(sink)?;
+        let mut batcher = self.begin_copy(&self.upgraded_header()?, sink)?;
         let _ = self.each_frame(1..=last_seq, |frame, window| {
             let section = frame.read_records(window)?;
             let records = frame.records(window, &section)?;

@@ -7,7 +7,7 @@ use jar_hash::Hash;
 use crate::fields::Fields;
 use crate::{Error, Result};
 
-const MAGIC: &[u8] = b"jartree1";
+pub(crate) const MAGIC: &[u8] = b"jartree1";
 const PERMISSION_BITS: u32 = 0o7777;
 
 /// Anything that yields objects by address: a store's packs, a history, a bundle.
@@ -22,6 +22,11 @@ pub trait Objects: Send + Sync {
     /// Whether [`Self::object`] gives a replacement, which must never be written to a user's files.
     fn is_redacted(&self, _hash: &Hash) -> bool {
         false
+    }
+
+    /// Where a reader may keep what it has made of an object.
+    fn decoded(&self) -> Option<&crate::Decoded> {
+        None
     }
 }
 

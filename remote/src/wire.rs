@@ -1,20 +1,21 @@
-//! The files that a writer keeps on a remote, as docs/format.md describes them.
+//! The files that a writer keeps on a remote, as docs/dev/format.md describes them.
 
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 use jar_events::remote::Table;
-pub(crate) use jar_events::remote::{About, Entry, Head, Piece};
+pub(crate) use jar_events::remote::{About, ChunkList, Entry, Head, Piece};
 use jar_hash::Hash;
-use jar_journal::Stretch;
-use jar_journal::limits::{MAX_PARCEL_BYTES, MAX_TABLE_BYTES};
+use jar_journal::limits::{MAX_CHUNK_BYTES, MAX_PARCEL_BYTES, MAX_TABLE_BYTES, MIN_CHUNK_BYTES};
+use jar_journal::{Stretch, chunks};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"jarsync\n";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const LEVEL: i32 = 3;
 
 /// Events and objects. An object whose bytes do not have its hash is a replacement.
@@ -22,6 +23,29 @@ const LEVEL: i32 = 3;
 pub(crate) struct Parcel {
     pub stretch: Stretch,
     pub objects: Vec<(Hash, Arc<[u8]>)>,
+    /// Large objects. Their chunks may lie in other parcels.
+    pub lists: Vec<ChunkList>,
+    /// Each with its key.
+    pub chunks: Vec<(Hash, Arc<[u8]>)>,
+}
+
+/// `bytes` as a list that stands for `object`, and its chunks. `None` if they are better sent whole.
+pub(crate) fn cut(object: Hash, bytes: &[u8]) -> Option<(ChunkList, Vec<&[u8]>)> {
+    let parts = chunks::cut(bytes)?;
+    let keys = parts.iter().map(|part| chunks::key(part)).collect();
+    Some((ChunkList { object, content: Hash::of(bytes), len: bytes.len() as u32, chunks: keys }, parts))
+}
+
+/// What `list` stands for. It is missing unless its chunks are there and make just that.
+pub(crate) fn join(
+    list: &ChunkList,
+    source: &Path,
+    chunk: impl FnMut(&Hash) -> jar_journal::Result<Vec<u8>>,
+) -> jar_journal::Result<Arc<[u8]>> {
+    match chunks::join(list.len as usize, &list.chunks, source, chunk)? {
+        Some(bytes) if Hash::of(&bytes) == list.content => Ok(bytes.into()),
+        _ => Err(jar_journal::Error::MissingObject { hash: list.object }),
+    }
 }
 
 impl Parcel {
@@ -32,11 +56,14 @@ impl Parcel {
             objects: self.objects.iter().map(|(hash, bytes)| (*hash, bytes.len() as u32)).collect(),
             withheld: withheld.clone(),
             cuts: cuts.clone(),
+            lists: self.lists.clone(),
+            chunks: self.chunks.iter().map(|(_, chunk)| chunk.len() as u32).collect(),
         };
         let table = pack(&table);
         within("a parcel's table", table.len(), MAX_TABLE_BYTES)?;
         let mut raw = [&(table.len() as u32).to_le_bytes(), table.as_slice()].concat();
-        for bytes in records.iter().map(Vec::as_slice).chain(self.objects.iter().map(|(_, bytes)| &**bytes)) {
+        let contents = self.objects.iter().chain(&self.chunks).map(|(_, bytes)| &**bytes);
+        for bytes in records.iter().map(Vec::as_slice).chain(contents) {
             raw.extend_from_slice(bytes);
         }
         within("a file for the remote", raw.len(), MAX_PARCEL_BYTES)?;
@@ -54,11 +81,17 @@ impl Parcel {
         if table_len as usize > MAX_TABLE_BYTES {
             return None;
         }
-        let Table { records, objects, withheld, cuts } = rmp_serde::from_slice(take(table_len)?).ok()?;
+        let Table { records, objects, withheld, cuts, lists, chunks } = rmp_serde::from_slice(take(table_len)?).ok()?;
+        if chunks.len() > MAX_PARCEL_BYTES / MIN_CHUNK_BYTES || chunks.iter().any(|len| *len as usize > MAX_CHUNK_BYTES)
+        {
+            return None;
+        }
         let records = records.into_iter().map(|len| take(len).map(<[u8]>::to_vec)).collect::<Option<_>>()?;
         let objects = objects.into_iter().map(|(hash, len)| Some((hash, take(len)?.into()))).collect::<Option<_>>()?;
+        let keyed = |chunk: &[u8]| (chunks::key(chunk), Arc::<[u8]>::from(chunk));
+        let chunks = chunks.into_iter().map(|len| take(len).map(keyed)).collect::<Option<_>>()?;
         let stretch = Stretch { records, withheld, cuts };
-        if raw.is_empty() && stretch.is_well_formed() { Some(Self { stretch, objects }) } else { None }
+        if raw.is_empty() && stretch.is_well_formed() { Some(Self { stretch, objects, lists, chunks }) } else { None }
     }
 }
 
@@ -144,9 +177,32 @@ mod tests {
 
     #[test]
     fn a_table_cannot_claim_more_than_its_parcel_has() {
-        let objects = vec![(Hash::default(), u32::MAX)];
-        let table = pack(&Table { records: Vec::new(), objects, withheld: [].into(), cuts: Vec::new() });
-        let raw = [&(table.len() as u32).to_le_bytes(), table.as_slice()].concat();
-        assert!(Parcel::decode(&wrap(&raw), "it").unwrap_err().to_string().contains("malformed"));
+        let oversized = MAX_CHUNK_BYTES + 1;
+        for (table, padding) in [
+            (Table { objects: vec![(Hash::default(), u32::MAX)], ..Table::default() }, 0),
+            (Table { chunks: vec![2], ..Table::default() }, 1),
+            (Table { chunks: vec![oversized as u32], ..Table::default() }, oversized),
+            (Table { chunks: vec![0; MAX_PARCEL_BYTES / MIN_CHUNK_BYTES + 1], ..Table::default() }, 0),
+        ] {
+            let table = pack(&table);
+            let raw = [&(table.len() as u32).to_le_bytes(), table.as_slice(), &vec![0; padding]].concat();
+            assert!(Parcel::decode(&wrap(&raw), "it").unwrap_err().to_string().contains("malformed"));
+        }
+    }
+
+    #[test]
+    fn a_list_gives_only_the_bytes_that_it_promises() {
+        let bytes = b"a line\n".repeat(10_000);
+        let (good, parts) = cut(Hash::of(&bytes), &bytes).unwrap();
+        let chunk = |key: &Hash| Ok(parts.iter().find(|part| chunks::key(part) == *key).unwrap().to_vec());
+        assert_eq!(*join(&good, Path::new("it"), chunk).unwrap(), *bytes);
+        for bad in [
+            ChunkList { content: Hash::default(), ..good.clone() },
+            ChunkList { len: u32::MAX, ..good.clone() },
+            ChunkList { len: good.len - 1, ..good.clone() },
+            ChunkList { chunks: good.chunks.repeat(1000), ..good.clone() },
+        ] {
+            assert!(matches!(join(&bad, Path::new("it"), chunk), Err(jar_journal::Error::MissingObject { .. })));
+        }
     }
 }

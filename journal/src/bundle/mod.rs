@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 pub use write::{Base, write_bundle_over};
 
 use crate::disk::File;
+use crate::format::FORMAT;
 use crate::redaction::Redactions;
 use crate::{Result, SessionId};
 
 const MAGIC: &[u8; 8] = b"jarbndl\n";
-const FORMAT: u32 = 1;
 /// Magic, format, the file's length and the manifest's offset. No later format may change these or the checksum.
 const PREAMBLE_BYTES: u64 = 28;
 const CHECKSUM_BYTES: u64 = 32;

@@ -50,7 +50,8 @@ impl Active {
             match header.map(|header| (bytes.get(at..at + header.record_len()), header)) {
                 Some((None, _)) if self.damage_offset.is_none() => break,
                 Some((Some(record), header)) if header.covers(record) => {
-                    self.slots.insert(header.hash, Slot { hash: header.hash, offset, len: record.len() as u32 });
+                    let Header { hash, kind, .. } = header;
+                    self.slots.insert(hash, Slot { hash, kind, offset, len: record.len() as u32 });
                     at += record.len();
                     self.end = start + at as u64;
                 }

@@ -1,19 +1,27 @@
 //! The objects that sessions share: large bodies, file contents and trees, each stored once.
 
 mod active;
+#[cfg(test)]
+mod chunk_tests;
+mod list;
 mod record;
 mod rewrite;
 mod sealed;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod view;
 mod writer;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use jar_hash::Hash;
+use list::Chunks;
+use rayon::prelude::*;
+use record::{Kind, Slot};
 pub(crate) use rewrite::Collector;
 pub use rewrite::Reclaimed;
 pub(crate) use sealed::Sealed;
@@ -21,6 +29,7 @@ use view::View;
 pub use writer::PackWriter;
 
 use crate::disk::{self, Access, File};
+use crate::format::StoreFormat;
 use crate::redaction::StoreRedactions;
 use crate::{Error, Objects, Result};
 
@@ -34,6 +43,7 @@ pub struct Packs(Arc<Shared>);
 struct Shared {
     dir: PathBuf,
     view: RwLock<View>,
+    format: StoreFormat,
     redactions: StoreRedactions,
     compressors: record::Compressors,
 }
@@ -51,6 +61,7 @@ impl Packs {
         Self(Arc::new(Shared {
             dir: root.join("packs"),
             view: RwLock::default(),
+            format: StoreFormat::of(root),
             redactions: StoreRedactions::of(root),
             compressors: record::Compressors::default(),
         }))
@@ -63,6 +74,11 @@ impl Packs {
         }
         self.refresh()?;
         self.view().get(hash)
+    }
+
+    /// A chunk of some object, if an intact one was there at the last refresh.
+    pub fn chunk(&self, key: &Hash) -> Option<Vec<u8>> {
+        self.view().chunk(key).ok().flatten()
     }
 
     /// Asks the indexes only. It may still be true of an object that another process has just collected.
@@ -103,7 +119,7 @@ impl Packs {
         self.refresh()?;
         let mut hashes = Vec::new();
         for (_, slots) in self.view().contents() {
-            hashes.extend(slots?.iter().map(|slot| slot.hash));
+            hashes.extend(slots?.iter().filter(|slot| slot.is_object()).map(|slot| slot.hash));
         }
         hashes.sort_unstable();
         hashes.dedup();
@@ -112,19 +128,43 @@ impl Packs {
 
     /// Reads every byte of every pack afresh, and returns the damage found.
     pub fn check(&self) -> Result<Vec<Error>> {
+        self.format().check()?;
         let view = View::of(self.dir())?;
         let mut damage: Vec<_> = view.damage().collect();
         for (file, slots) in view.contents() {
             damage.extend(sealed::check_magic(file).err());
-            damage.extend(slots.map_or_else(|error| vec![error], |slots| sealed::check_records(file, &slots)));
+            match slots {
+                Ok(slots) => {
+                    damage.par_extend(slots.par_iter().filter_map(|slot| self.check_one(&view, file, slot).err()))
+                }
+                Err(error) => damage.push(error),
+            }
         }
+        // A damaged chunk is met again by each list that names it.
+        let mut seen = HashSet::new();
+        damage.retain(|error| seen.insert(error.to_string()));
         Ok(damage)
+    }
+
+    fn check_one(&self, view: &View, file: &File, slot: &Slot) -> Result<()> {
+        record::read(file, slot)?;
+        if slot.kind == Kind::List && list::object(file, slot, view).is_err() {
+            // A writer or a collector may have been at work while the view was made.
+            self.refresh()?;
+            self.get(&slot.hash)?;
+        }
+        Ok(())
     }
 
     /// Forgets what other processes have collected, and takes in what they have added.
     pub fn refresh(&self) -> Result<()> {
+        self.format().check()?;
         self.redactions().refresh()?;
         self.view_mut().refresh(self.dir())
+    }
+
+    pub(crate) fn format(&self) -> &StoreFormat {
+        &self.0.format
     }
 
     pub(crate) fn redactions(&self) -> &StoreRedactions {

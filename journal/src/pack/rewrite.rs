@@ -1,12 +1,13 @@
 //! Merging and collecting packs. Each publishes the new pack before it removes an old one, so a crash loses nothing.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jar_hash::Hash;
 
 use super::record::{self, Slot};
 use super::sealed::{Builder, Sealed};
+use super::sweep::{sweep, tally};
 use super::view::View;
 use super::writer::SET_ASIDE_SUFFIX;
 use super::{GENERATION, PIN_LOCK, Packs};
@@ -24,6 +25,7 @@ const MERGE_LIMIT_BYTES: u64 = 64 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reclaimed {
     pub objects: u64,
+    /// With their chunks, but for those that other objects have too.
     pub stored_bytes: u64,
 }
 
@@ -36,7 +38,10 @@ pub(crate) struct Collector {
 impl Packs {
     /// Waits until nothing is pinned, in this process too. Work out what to keep while holding the result.
     pub(crate) fn collector(&self) -> Result<Collector> {
-        Ok(Collector { packs: self.clone(), _lock: disk::lock(&self.dir().join(PIN_LOCK), Access::Exclusive)? })
+        let _lock = disk::lock(&self.dir().join(PIN_LOCK), Access::Exclusive)?;
+        // Afresh: a newer jar may have written since this one first looked.
+        self.format().is_marked()?;
+        Ok(Collector { packs: self.clone(), _lock })
     }
 
     /// `Collector::retain`, for a set that no writer can add to meanwhile.
@@ -46,7 +51,8 @@ impl Packs {
 
     /// What `retain` would remove, or the damage that would stop it.
     pub(crate) fn unwanted(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
-        tally(&View::of(self.dir())?, keep)
+        self.format().check()?;
+        tally(&View::of(self.dir())?, &keep)
     }
 
     /// Keeps the number of packs logarithmic. The caller holds a pin.
@@ -79,7 +85,7 @@ impl Packs {
     }
 
     /// Replaces the source files by one pack that holds the listed slots.
-    fn rewrite(&self, sources: &[(&File, Vec<Slot>)]) -> Result<()> {
+    pub(super) fn rewrite(&self, sources: &[(&File, Vec<Slot>)]) -> Result<()> {
         let mut builder = Builder::new(self.dir());
         let mut copies = BTreeMap::<Hash, u32>::new();
         sources.iter().flat_map(|(_, slots)| slots).for_each(|slot| *copies.entry(slot.hash).or_default() += 1);
@@ -112,43 +118,21 @@ impl Collector {
         self.packs.refresh().map(drop)
     }
 
-    /// Erases every object that `keep` refuses. A damaged pack stops it before anything is removed.
+    /// Erases every object that `keep` refuses, and every chunk that no other has. A damaged pack stops it before
+    /// anything is removed.
     pub(crate) fn retain(&self, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
         let packs = &self.packs;
         disk::reclaim_temps(packs.dir())?;
-        let view = View::of(packs.dir())?;
-        let reclaimed = tally(&view, &keep)?;
-        let torn = view.active.as_ref().filter(|active| !active.is_whole()).map(|active| active.file.path());
-        let mut sources = Vec::new();
-        for (file, slots) in view.contents() {
-            let (kept, unwanted): (Vec<_>, Vec<_>) = slots?.into_iter().partition(|slot| keep(&slot.hash));
-            if !unwanted.is_empty() || torn == Some(file.path()) {
-                sources.push((file, kept));
-            }
-        }
+        let reclaimed = packs.unwanted(&keep)?;
         disk::remove(&packs.dir().join(GENERATION))?;
         disk::sync_dir(packs.dir())?;
         // All that was intact in these has been copied, and the rest may hold a part of what is being erased.
         for name in disk::list(packs.dir())?.iter().filter(|name| name.ends_with(SET_ASIDE_SUFFIX)) {
             disk::remove(&packs.dir().join(name))?;
         }
-        // One at a time, and the least to copy first, so that collecting needs little spare room.
-        sources.sort_by_cached_key(|(_, kept)| kept.iter().map(|slot| u64::from(slot.len)).sum::<u64>());
-        sources.chunks(1).try_for_each(|source| packs.rewrite(source))?;
+        while !sweep(packs, &keep)? {}
         packs.merge()?;
         packs.refresh()?;
         Ok(reclaimed)
     }
-}
-
-fn tally(view: &View, keep: impl Fn(&Hash) -> bool) -> Result<Reclaimed> {
-    view.damage().next().map_or(Ok(()), Err)?;
-    let (mut unwanted, mut stored_bytes) = (HashSet::new(), 0);
-    for (_, slots) in view.contents() {
-        for slot in slots?.iter().filter(|slot| !keep(&slot.hash)) {
-            unwanted.insert(slot.hash);
-            stored_bytes += u64::from(slot.len);
-        }
-    }
-    Ok(Reclaimed { objects: unwanted.len() as u64, stored_bytes })
 }

@@ -5,16 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jar_hash::Hash;
-use rayon::prelude::*;
 
-use super::record::{self, Slot};
+use super::list::{self, Chunks};
+use super::record::{self, Kind, Record, Slot};
 use crate::disk::{self, File, Temp};
 use crate::fields::Fields;
-use crate::{Error, Objects, Result};
+use crate::{Error, Objects, Result, chunks};
 
 pub(super) const MAGIC: &[u8; 8] = b"jarpack1";
 pub(super) const SUFFIX: &str = ".pack";
 const SLOT_BYTES: usize = 44;
+/// A record's kind is the highest byte of its offset.
+const KIND_SHIFT: u32 = 56;
 const BUCKET_BYTES: usize = 8;
 const FOOTER_BYTES: usize = 16;
 const SLOTS_PER_BUCKET: usize = 16;
@@ -49,8 +51,19 @@ impl Sealed {
         let mut builder = Builder { dir, temp: Some(temp), written: offset, buffer: Vec::new(), slots: Vec::new() };
         let mut added = HashSet::new();
         let compressors = record::Compressors::default();
-        for hash in hashes.into_iter().filter(|hash| added.insert(*hash)) {
-            builder.add(hash, &record::encode(&hash, &objects.object(&hash)?, &compressors))?;
+        let mut add = |hash, kind, raw: &[u8]| {
+            if added.insert(hash) { builder.add(&record::encode(hash, kind, raw, &compressors)) } else { Ok(()) }
+        };
+        let mut read = HashSet::new();
+        for hash in hashes.into_iter().filter(|hash| read.insert(*hash)) {
+            let object = objects.object(&hash)?;
+            match chunks::cut(&object) {
+                Some(parts) => {
+                    let list = list::encode(&parts, |key, chunk| add(key, Kind::Chunk, chunk))?;
+                    add(hash, Kind::List, &list)?;
+                }
+                None => add(hash, Kind::Whole, &object)?,
+            }
         }
         builder.finish_in_place()
     }
@@ -94,7 +107,9 @@ impl Sealed {
     /// `None` for one that points outside the records, which only a crafted pack has.
     fn parse_slot(&self, bytes: &[u8]) -> Option<Slot> {
         let mut fields = Fields(bytes);
-        let slot = Slot { hash: fields.hash()?, offset: fields.u64()?, len: fields.u32()? };
+        let (hash, place, len) = (fields.hash()?, fields.u64()?, fields.u32()?);
+        let kind = Kind::ALL.into_iter().find(|kind| *kind as u64 == place >> KIND_SHIFT)?;
+        let slot = Slot { hash, kind, offset: place & ((1 << KIND_SHIFT) - 1), len };
         (slot.offset.checked_add(slot.len.into())? <= self.index_offset).then_some(slot)
     }
 
@@ -112,8 +127,19 @@ impl Sealed {
 
 impl Objects for Sealed {
     fn object(&self, hash: &Hash) -> Result<Arc<[u8]>> {
-        let slot = self.find(hash)?.ok_or(Error::MissingObject { hash: *hash })?;
-        record::read(&self.file, &slot).map(Arc::from)
+        match self.find(hash)? {
+            Some(slot) if slot.is_object() => list::object(&self.file, &slot, self).map(Arc::from),
+            _ => Err(Error::MissingObject { hash: *hash }),
+        }
+    }
+}
+
+impl Chunks for Sealed {
+    fn chunk(&self, key: &Hash) -> Result<Option<Vec<u8>>> {
+        match self.find(key)? {
+            Some(slot) if !slot.is_object() => record::read(&self.file, &slot).map(Some),
+            _ => Ok(None),
+        }
     }
 }
 
@@ -159,15 +185,15 @@ impl Builder {
     }
 
     /// After a failure the record is still buffered, so the builder stays consistent.
-    pub(super) fn add(&mut self, hash: Hash, record: &[u8]) -> Result<()> {
-        self.slots.push(Slot { hash, offset: self.len(), len: record.len() as u32 });
-        self.buffer.extend(record);
+    pub(super) fn add(&mut self, Record { hash, kind, bytes }: &Record) -> Result<()> {
+        self.slots.push(Slot { hash: *hash, kind: *kind, offset: self.len(), len: bytes.len() as u32 });
+        self.buffer.extend(bytes);
         if self.buffer.len() >= WRITE_CHUNK_BYTES { self.flush() } else { Ok(()) }
     }
 
     /// Copies a record as it is: damage moves with it and is still reported.
     pub(super) fn copy(&mut self, from: &File, slot: &Slot) -> Result<()> {
-        self.add(slot.hash, &from.read_at(slot.offset, slot.len as usize)?)
+        self.add(&Record { hash: slot.hash, kind: slot.kind, bytes: from.read_at(slot.offset, slot.len as usize)? })
     }
 
     /// Publishes the pack, unless it is empty.
@@ -196,7 +222,7 @@ impl Builder {
             let start = self.buffer.len();
             while let Some(slot) = slots.next_if(|slot| bucket_of(&slot.hash, bucket_count) == number) {
                 self.buffer.extend(slot.hash.0);
-                self.buffer.extend(slot.offset.to_le_bytes());
+                self.buffer.extend((slot.offset | ((slot.kind as u64) << KIND_SHIFT)).to_le_bytes());
                 self.buffer.extend(slot.len.to_le_bytes());
             }
             table.extend(((self.slots.len() - slots.len()) as u32).to_le_bytes());
@@ -222,9 +248,4 @@ impl Builder {
         self.buffer.clear();
         Ok(())
     }
-}
-
-/// Every damaged record among `slots`.
-pub(super) fn check_records(file: &File, slots: &[Slot]) -> Vec<Error> {
-    slots.par_iter().filter_map(|slot| record::read(file, slot).err()).collect()
 }

@@ -7,24 +7,24 @@ use tempfile::tempdir;
 use super::*;
 
 /// Bytes that do not compress.
-fn noise(seed: u64, len: usize) -> Vec<u8> {
+pub(super) fn noise(seed: u64, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
     blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
     bytes
 }
 
-fn commit(packs: &Packs, objects: &[&[u8]]) -> Vec<Hash> {
+pub(super) fn commit(packs: &Packs, objects: &[&[u8]]) -> Vec<Hash> {
     let writer = packs.writer();
     let hashes = objects.iter().map(|object| writer.put(object).unwrap()).collect();
     writer.commit().unwrap();
     hashes
 }
 
-fn files(packs: &Packs) -> Vec<(PathBuf, Vec<u8>)> {
+pub(super) fn files(packs: &Packs) -> Vec<(PathBuf, Vec<u8>)> {
     let mut names = disk::list(packs.dir()).unwrap();
     names.sort();
     let paths = names.iter().filter(|name| !name.ends_with(".lock")).map(|name| packs.dir().join(name));
-    paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    paths.filter(|path| path.is_file()).map(|path| (path.clone(), fs::read(path).unwrap())).collect()
 }
 
 #[test]

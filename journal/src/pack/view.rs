@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jar_hash::Hash;
 
 use super::active::Active;
-use super::record::{self, Slot};
+use super::list::{self, Chunks};
+use super::record::{self, Kind, Slot};
 use super::sealed::{self, Sealed};
 use crate::disk::{self, File};
-use crate::{Error, Result};
+use crate::{Error, Result, format};
 
 #[derive(Default)]
 pub(super) struct View {
@@ -51,7 +52,7 @@ impl View {
     /// False if a merge removed a pack between the listing and its opening.
     fn refresh_sealed(&mut self, dir: &Path) -> Result<bool> {
         let (mut packs, mut unreadable) = (Vec::new(), Vec::new());
-        for name in disk::list(dir)?.iter().filter(|name| name.ends_with(sealed::SUFFIX)) {
+        for name in disk::list(dir)?.iter().filter(|name| name.ends_with(sealed::SUFFIX) && *name != format::MARK) {
             let path = dir.join(name);
             if let Some(known) = self.sealed.iter().find(|pack| pack.file.path().as_os_str() == path.as_os_str()) {
                 packs.push(Arc::clone(known));
@@ -70,7 +71,7 @@ impl View {
         Ok(true)
     }
 
-    /// Every copy of an object, found lazily.
+    /// Every copy of an object or a chunk, found lazily.
     fn copies(&self, hash: &Hash) -> impl Iterator<Item = Result<(&File, Slot)>> {
         let active = self.active.iter().filter_map(|active| Some(Ok((&active.file, *active.slots.get(hash)?))));
         let sealed = self.sealed.iter().map(|pack| Ok(pack.find(hash)?.map(|slot| (&*pack.file, slot))));
@@ -78,15 +79,33 @@ impl View {
     }
 
     pub(super) fn contains(&self, hash: &Hash) -> bool {
-        self.copies(hash).any(|copy| copy.is_ok())
+        self.copies(hash).flatten().any(|(file, slot)| match slot.kind {
+            Kind::Whole => true,
+            Kind::Chunk => false,
+            Kind::List => !self.is_garbled() || list::object(file, &slot, self).is_ok(),
+        })
+    }
+
+    /// Whether the active pack is damaged. A power cut can leave a list in it, and take chunks from before that.
+    pub(super) fn is_garbled(&self) -> bool {
+        self.active.as_ref().is_some_and(|active| active.damage_offset.is_some())
+    }
+
+    /// Goes by the checksums, which spares unpacking it.
+    pub(super) fn has_intact_chunk(&self, key: &Hash) -> bool {
+        self.copies(key).flatten().any(|(file, slot)| !slot.is_object() && record::read_stored(file, &slot).is_ok())
+    }
+
+    pub(super) fn get(&self, hash: &Hash) -> Result<Option<Vec<u8>>> {
+        self.first_intact(hash, Slot::is_object)
     }
 
     /// The first intact copy; failing that, the damage that was met.
-    pub(super) fn get(&self, hash: &Hash) -> Result<Option<Vec<u8>>> {
+    fn first_intact(&self, hash: &Hash, is_wanted: fn(&Slot) -> bool) -> Result<Option<Vec<u8>>> {
         let mut outcome = Ok(None);
-        for copy in self.copies(hash) {
-            match copy.and_then(|(file, slot)| record::read(file, &slot)) {
-                Ok(object) => return Ok(Some(object)),
+        for copy in self.copies(hash).filter(|copy| copy.as_ref().map_or(true, |(_, slot)| is_wanted(slot))) {
+            match copy.and_then(|(file, slot)| list::object(file, &slot, self)) {
+                Ok(bytes) => return Ok(Some(bytes)),
                 Err(error) => outcome = Err(error),
             }
         }
@@ -105,5 +124,11 @@ impl View {
             Some(Error::damaged(active.file.path(), active.damage_offset?, "a record fails its checksum"))
         });
         self.unreadable.iter().filter_map(|path| Sealed::open(path).err()).chain(active)
+    }
+}
+
+impl Chunks for View {
+    fn chunk(&self, key: &Hash) -> Result<Option<Vec<u8>>> {
+        self.first_intact(key, |slot| !slot.is_object())
     }
 }

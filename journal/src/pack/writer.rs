@@ -5,11 +5,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jar_hash::Hash;
 
+use super::record::{self, Kind};
 use super::sealed::{Builder, MAGIC};
-use super::{Packs, Pin, active, record};
+use super::{Packs, Pin, active, list};
 use crate::disk::{self, Access, File};
 use crate::limits::MAX_OBJECT_BYTES;
-use crate::{Error, Result, locked};
+use crate::{Error, Result, chunks, locked};
 
 const APPEND_LOCK: &str = "append.lock";
 /// Every process scans the active pack once, so it is sealed while that is still cheap.
@@ -25,6 +26,7 @@ pub struct PackWriter {
 struct Pending {
     /// Taken at the first `put`: an object that was found in the store must not be collected.
     pin: Option<Pin>,
+    /// The objects that were claimed, and the chunks that `builder` has.
     hashes: HashSet<Hash>,
     builder: Builder,
 }
@@ -35,7 +37,7 @@ impl PackWriter {
         Self { packs, pending: Mutex::new(pending) }
     }
 
-    /// An object whose stored copy is damaged is stored again.
+    /// An object whose stored copy is damaged is stored again. Of a large one, only the chunks that the store lacks are.
     pub fn put(&self, object: &[u8]) -> Result<Hash> {
         if object.len() > MAX_OBJECT_BYTES {
             return Err(Error::too_large("an object", object.len(), MAX_OBJECT_BYTES));
@@ -43,10 +45,32 @@ impl PackWriter {
         let hash = Hash::of(object);
         let is_held_intact = || matches!(self.packs.view().get(&hash), Ok(Some(_)));
         if self.claim(hash)? && !is_held_intact() {
-            let record = record::encode(&hash, object, &self.packs.0.compressors);
-            self.pending().builder.add(hash, &record)?;
+            self.add(hash, object).inspect_err(|_| _ = self.pending().hashes.remove(&hash))?;
         }
         Ok(hash)
+    }
+
+    fn add(&self, hash: Hash, object: &[u8]) -> Result<()> {
+        let compressors = &self.packs.0.compressors;
+        let record = match chunks::cut(object) {
+            Some(parts) if self.packs.format().admit_chunks()? => {
+                let list = list::encode(&parts, |key, chunk| self.add_chunk(key, chunk))?;
+                record::encode(hash, Kind::List, &list, compressors)
+            }
+            _ => record::encode(hash, Kind::Whole, object, compressors),
+        };
+        self.pending().builder.add(&record)
+    }
+
+    /// A chunk is not claimed ahead: it must lie before every list that names it, since a commit can be torn.
+    fn add_chunk(&self, key: Hash, chunk: &[u8]) -> Result<()> {
+        let is_added = self.pending().hashes.contains(&key);
+        if is_added || self.packs.view().has_intact_chunk(&key) {
+            return Ok(());
+        }
+        let record = record::encode(key, Kind::Chunk, chunk, &self.packs.0.compressors);
+        let mut pending = self.pending();
+        if pending.hashes.insert(key) { pending.builder.add(&record) } else { Ok(()) }
     }
 
     /// True for the one caller who must see that this object is stored.
@@ -88,7 +112,8 @@ impl PackWriter {
 
 impl Packs {
     /// A writer that was killed before its sync leaves objects that others find and then refer to.
-    fn sync_found_objects(&self) -> Result<()> {
+    /// Every commit sees to this. Calling it earlier, after a refresh, takes the wait out of the commit.
+    pub fn sync_found_objects(&self) -> Result<()> {
         if !self.view().needs_sync {
             return Ok(());
         }
@@ -126,10 +151,20 @@ impl Packs {
     }
 
     pub(super) fn seal_active(&self) -> Result<()> {
+        let is_garbled = self.view().is_garbled();
+        if is_garbled {
+            // Its lists are judged by the chunks of all packs.
+            self.refresh()?;
+        }
         let view = self.view();
         let Some(active) = &view.active else { return Ok(()) };
         let mut builder = Builder::new(self.dir());
-        active.sorted_slots().iter().try_for_each(|slot| builder.copy(&active.file, slot))?;
+        for slot in active.sorted_slots() {
+            let is_doubtful = is_garbled && slot.kind == Kind::List;
+            if !is_doubtful || list::unless_damaged(list::object(&active.file, &slot, &*view))?.is_some() {
+                builder.copy(&active.file, &slot)?;
+            }
+        }
         builder.finish()?;
         if active.damage_offset.is_some() {
             disk::rename(active.file.path(), &self.dir().join(disk::unique_name(self.dir())? + SET_ASIDE_SUFFIX))?;

@@ -157,7 +157,7 @@ impl<'a, 'b> Puller<'a, 'b> {
                 }
             }
         }
-        let spool = Spool::new(&Link::state_dir(link.store()))?;
+        let spool = Spool::new(&Link::state_dir(link.store()), link.store().packs().clone())?;
         Ok(Self { link, spool, fetched_packs, kin, report, reported: HashMap::new(), progress: 0 })
     }
 

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jar_hash::Hash;
+use jar_journal::Error::MissingObject;
 use jar_journal::limits::MAX_PULLED_BYTES;
-use jar_journal::{Objects, Stretch};
+use jar_journal::{Objects, Packs, Stretch};
 
 use crate::store::Writer;
-use crate::wire::{Parcel, damaged};
+use crate::wire::{self, ChunkList, Parcel, damaged};
 use crate::{Error, Link, Result};
 
 const FETCHED_AT_ONCE: usize = 8;
@@ -23,47 +24,65 @@ pub(super) struct Spool {
     file: File,
     dir: PathBuf,
     len: u64,
+    /// The length of the objects that its lists stand for.
+    listed_bytes: u64,
     parcels: HashMap<Hash, Unpacked>,
+    chunks: HashMap<Hash, Range<u64>>,
+    /// It has the chunks that came with earlier pulls.
+    packs: Packs,
+}
+
+enum Form {
+    Whole(Range<u64>),
+    Listed(ChunkList),
 }
 
 struct Unpacked {
     records: Vec<Range<u64>>,
     withheld: BTreeSet<Hash>,
     cuts: Vec<u64>,
-    /// Where each is, and whether it is a replacement.
-    objects: HashMap<Hash, (Range<u64>, bool)>,
+    /// With whether each is a replacement.
+    objects: HashMap<Hash, (Form, bool)>,
 }
 
 impl Spool {
-    pub(super) fn new(dir: &Path) -> Result<Self> {
+    pub(super) fn new(dir: &Path, packs: Packs) -> Result<Self> {
         let file = tempfile::tempfile_in(dir).map_err(Error::io("write to", dir))?;
-        Ok(Self { file, dir: dir.into(), len: 0, parcels: HashMap::new() })
+        let (parcels, chunks) = Default::default();
+        Ok(Self { file, dir: dir.into(), len: 0, listed_bytes: 0, parcels, chunks, packs })
     }
 
     pub(super) fn make_room(&mut self) -> Result<()> {
-        if self.len > KEPT_BYTES {
-            *self = Self::new(&self.dir)?;
+        if self.unpacked_bytes() > KEPT_BYTES {
+            *self = Self::new(&self.dir, self.packs.clone())?;
         }
         Ok(())
+    }
+
+    fn unpacked_bytes(&self) -> u64 {
+        self.len + self.listed_bytes
     }
 
     /// Unpacks all that it can, and then fails if one was bad.
     pub(super) fn fetch(&mut self, link: &mut Link<'_>, writer: &Writer, parcels: &[Hash]) -> Result<()> {
         let lacking = BTreeSet::from_iter(parcels.iter().copied().filter(|hash| !self.parcels.contains_key(hash)));
-        let (limit, mut outcome) = (self.len + MAX_PULLED_BYTES, Ok(()));
+        let (limit, mut outcome) = (self.unpacked_bytes() + MAX_PULLED_BYTES, Ok(()));
         for hashes in Vec::from_iter(lacking).chunks(FETCHED_AT_ONCE) {
             for (hash, bytes) in hashes.iter().zip(link.fetch(writer, hashes)) {
                 let file = link.describe(&link.name(writer, hash));
-                if self.len > limit {
+                let parcel = bytes.and_then(|bytes| Parcel::decode(&bytes, &file));
+                if self.unpacked_bytes() + parcel.as_ref().map_or(0, listed_bytes) > limit {
                     return Err(damaged(&file, format!("its session is over the limit of {MAX_PULLED_BYTES} bytes")));
                 }
-                outcome = outcome.and(bytes.and_then(|bytes| self.unpack(*hash, Parcel::decode(&bytes, &file)?)));
+                outcome = outcome.and(parcel.and_then(|parcel| self.unpack(*hash, parcel)));
             }
         }
         outcome
     }
 
-    fn unpack(&mut self, hash: Hash, Parcel { stretch, objects }: Parcel) -> Result<()> {
+    fn unpack(&mut self, hash: Hash, parcel: Parcel) -> Result<()> {
+        self.listed_bytes += listed_bytes(&parcel);
+        let Parcel { stretch, objects, lists, chunks } = parcel;
         let mut bytes = Vec::new();
         let mut place = |part: &[u8]| {
             let start = self.len + bytes.len() as u64;
@@ -71,11 +90,19 @@ impl Spool {
             start..start + part.len() as u64
         };
         let records = stretch.records.iter().map(|record| place(record)).collect();
-        let objects =
-            objects.iter().map(|(hash, object)| (*hash, (place(object), Hash::of(object) != *hash))).collect();
+        let mut forms = HashMap::new();
+        for (hash, object) in &objects {
+            forms.insert(*hash, (Form::Whole(place(object)), Hash::of(object) != *hash));
+        }
+        for list in lists {
+            let (object, is_replaced) = (list.object, list.content != list.object);
+            forms.insert(object, (Form::Listed(list), is_replaced));
+        }
+        let chunks = Vec::from_iter(chunks.iter().map(|(key, chunk)| (*key, place(chunk))));
         self.file.write_all_at(&bytes, self.len).map_err(Error::io("write to", &self.dir))?;
         self.len += bytes.len() as u64;
-        self.parcels.insert(hash, Unpacked { records, withheld: stretch.withheld, cuts: stretch.cuts, objects });
+        self.chunks.extend(chunks);
+        self.parcels.insert(hash, Unpacked { records, withheld: stretch.withheld, cuts: stretch.cuts, objects: forms });
         Ok(())
     }
 
@@ -84,6 +111,16 @@ impl Spool {
         match self.file.read_exact_at(&mut bytes, place.start) {
             Ok(()) => Ok(bytes),
             Err(cause) => Err(jar_journal::Error::Io { action: "read", path: self.dir.clone(), cause }),
+        }
+    }
+
+    fn object(&self, form: &Form) -> jar_journal::Result<Arc<[u8]>> {
+        match form {
+            Form::Whole(place) => self.read(place).map(Arc::from),
+            Form::Listed(list) => wire::join(list, &self.dir, |key| match self.chunks.get(key) {
+                Some(place) => self.read(place),
+                None => self.packs.chunk(key).ok_or(MissingObject { hash: list.object }),
+            }),
         }
     }
 
@@ -104,25 +141,36 @@ impl Spool {
     }
 }
 
+fn listed_bytes(parcel: &Parcel) -> u64 {
+    // A list that has too many chunks for its length is refused later, but it takes memory until then.
+    parcel.lists.iter().map(|list| u64::from(list.len) + size_of_val(list.chunks.as_slice()) as u64).sum()
+}
+
 struct Among<'a> {
     spool: &'a Spool,
     parcels: Vec<&'a Unpacked>,
 }
 
 impl Among<'_> {
-    /// A replacement comes before the original.
-    fn find(&self, hash: &Hash) -> Option<&(Range<u64>, bool)> {
-        self.parcels.iter().filter_map(|parcel| parcel.objects.get(hash)).max_by_key(|(_, is_replaced)| *is_replaced)
+    fn copies(&self, hash: &Hash) -> impl Iterator<Item = &(Form, bool)> {
+        self.parcels.iter().rev().filter_map(move |parcel| parcel.objects.get(hash))
     }
 }
 
 impl Objects for Among<'_> {
+    /// A replacement comes before the original. Another piece's list may name chunks that are not here.
     fn object(&self, hash: &Hash) -> jar_journal::Result<Arc<[u8]>> {
-        let (place, _) = self.find(hash).ok_or(jar_journal::Error::MissingObject { hash: *hash })?;
-        self.spool.read(place).map(Arc::from)
+        let is_redacted = self.is_redacted(hash);
+        for (form, _) in self.copies(hash).filter(|(_, is_replaced)| *is_replaced == is_redacted) {
+            match self.spool.object(form) {
+                Err(MissingObject { .. }) => {}
+                other => return other,
+            }
+        }
+        Err(MissingObject { hash: *hash })
     }
 
     fn is_redacted(&self, hash: &Hash) -> bool {
-        self.find(hash).is_some_and(|(_, is_replaced)| *is_replaced)
+        self.copies(hash).any(|(_, is_replaced)| *is_replaced)
     }
 }

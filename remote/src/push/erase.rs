@@ -3,12 +3,14 @@
 //! A parcel never changes. Another takes its place in the index, and the old one is deleted once the head is written.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use jar_hash::Hash;
 use jar_journal::{Needed, SessionId};
 use jar_session::redact::PRIVATE_COMMAND;
 
 use super::choose::Rows;
+use super::chunks;
 use super::family::{Family, without_erased};
 use super::ledger::{Ledger, own_parcels};
 use crate::index::Index;
@@ -72,10 +74,11 @@ pub(super) fn withdraw(link: &mut Link<'_>, index: &mut Index, ledger: &mut Ledg
     // Packs that other sessions share may hold files that only these had.
     let mut renamed = HashMap::new();
     let (mut shared, used) = still_used(link, index, &freed);
-    shared.retain(|pack| ledger.objects(pack).iter().any(|(hash, _)| !used.contains(hash)));
+    shared.retain(|pack| ledger.objects(pack).any(|(hash, _)| !used.contains(hash)));
     for hash in shared {
         let mut pack = own_parcels(link, &[hash]).remove(0)?;
         pack.objects.retain(|(hash, _)| used.contains(hash));
+        pack.lists.retain(|list| used.contains(&list.object));
         renamed.insert(hash, ledger.put(link, &pack)?);
     }
     rename(index, &renamed, false);
@@ -135,31 +138,54 @@ pub(super) fn redact(
     for family in families.iter().filter(|family| !family.replacements.is_empty()) {
         let entries = family.members.iter().filter_map(|member| index.entries.get(&member.about.id));
         for parcel in BTreeSet::from_iter(entries.flat_map(Entry::files)) {
-            if ledger.objects(&parcel).iter().any(|(hash, sent)| is_stale(family, hash, sent.unwrap_or(*hash))) {
+            if ledger.objects(&parcel).any(|(hash, sent)| is_stale(family, hash, sent.unwrap_or(*hash))) {
                 stale.entry(parcel).or_default().push(family);
             }
         }
     }
+    let is_erased = |hash: &Hash, sent: Hash| {
+        let replacement = store.replacement_of(hash);
+        (replacement != *hash && replacement != sent) || store.replacement_of(&sent) != sent
+    };
     for parcel in if is_review { index.parcels() } else { BTreeSet::new() } {
-        let is_erased = |hash: &Hash, sent: Hash| {
-            let replacement = store.replacement_of(hash);
-            (replacement != *hash && replacement != sent) || store.replacement_of(&sent) != sent
-        };
-        if ledger.objects(&parcel).iter().any(|(hash, sent)| is_erased(hash, sent.unwrap_or(*hash))) {
+        if ledger.objects(&parcel).any(|(hash, sent)| is_erased(hash, sent.unwrap_or(*hash))) {
             stale.entry(parcel).or_default();
         }
     }
-    let (mut renamed, mut redacted) = (HashMap::new(), HashSet::new());
+    if stale.is_empty() {
+        return Ok((0, Vec::new()));
+    }
+    let (mut renamed, mut redacted, mut reader) = (HashMap::new(), HashSet::new(), chunks::Reader::new(index, ledger));
     for (old, families) in stale {
         let (mut parcel, mut is_changed) = (own_parcels(link, &[old]).remove(0)?, false);
-        for (hash, bytes) in &mut parcel.objects {
+        let clear = |hash: &Hash, bytes: &Arc<[u8]>| -> Result<Arc<[u8]>> {
             let (sent, mut cleared) = (Hash::of(bytes), without_erased(store, hash, bytes.clone())?);
             for family in families.iter().filter(|family| is_stale(family, hash, sent)) {
                 cleared = family.cleared(store, hash, cleared)?;
             }
+            Ok(cleared)
+        };
+        for (hash, bytes) in &mut parcel.objects {
+            let cleared = clear(hash, bytes)?;
             if cleared != *bytes {
                 (*bytes, is_changed) = (cleared, true);
                 redacted.insert(*hash);
+            }
+        }
+        for list in std::mem::take(&mut parcel.lists) {
+            let (hash, sent) = (list.object, list.content);
+            if !is_erased(&hash, sent) && !families.iter().any(|family| is_stale(family, &hash, sent)) {
+                parcel.lists.push(list);
+                continue;
+            }
+            match reader.read(link, &list)?.map(|bytes| clear(&hash, &bytes)).transpose()? {
+                Some(cleared) if Hash::of(&cleared) == sent => parcel.lists.push(list),
+                Some(cleared) => {
+                    chunks::replace(&mut parcel, &list, &cleared);
+                    redacted.insert(hash);
+                    is_changed = true;
+                }
+                None => is_changed = true,
             }
         }
         if is_changed {
@@ -170,6 +196,13 @@ pub(super) fn redact(
     let revised = revised.map(|entry| entry.about.id).collect();
     rename(index, &renamed, true);
     Ok((redacted.len() as u64, revised))
+}
+
+/// Finishes a withdrawal or a redaction of large objects, which takes away only their lists.
+pub(super) fn drop_unlisted_chunks(link: &mut Link<'_>, index: &mut Index, ledger: &mut Ledger) -> Result<()> {
+    let renamed = chunks::drop_unlisted(link, index, ledger)?;
+    rename(index, &renamed, false);
+    Ok(())
 }
 
 /// With `is_redaction`, those who have pulled the sessions read them again.

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jar_hash::Hash;
 use jar_journal::SessionId;
+use serde::{Deserialize, Serialize};
 
 use crate::index::Index;
-use crate::wire::{Entry, Parcel};
+use crate::wire::{self, ChunkList, Entry, Parcel};
 use crate::{Error, Link, Result};
 
 const READ_AT_ONCE: usize = 16;
@@ -14,8 +15,32 @@ const READ_AT_ONCE: usize = 16;
 /// An object's hash, and that of its replacement if that went in its place.
 pub(super) type Sent = (Hash, Option<Hash>);
 
+/// What is sent once, and then shared by naming its parcel.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Object(Hash),
+    /// By its [`digest`], since another jar may cut the same object otherwise.
+    List(Hash),
+    Chunk(Hash),
+}
+
+pub(super) fn digest(list: &ChunkList) -> Hash {
+    Hash::of(&wire::pack(list))
+}
+
+/// What one parcel holds.
+#[derive(Serialize, Deserialize)]
+struct Held {
+    objects: Vec<Sent>,
+    /// Each with its digest.
+    lists: Vec<(Sent, Hash)>,
+    chunks: Vec<Hash>,
+    /// The chunks that its lists name.
+    listed: BTreeSet<Hash>,
+}
+
 pub(super) struct Ledger {
-    parcels: BTreeMap<Hash, Vec<Sent>>,
+    parcels: BTreeMap<Hash, Held>,
     damaged: BTreeSet<Hash>,
     is_changed: bool,
 }
@@ -52,8 +77,30 @@ impl Ledger {
         ids
     }
 
-    pub(super) fn objects(&self, parcel: &Hash) -> &[Sent] {
-        self.parcels.get(parcel).map_or(&[], Vec::as_slice)
+    fn held(&self, parcel: &Hash) -> std::option::IntoIter<&Held> {
+        self.parcels.get(parcel).into_iter()
+    }
+
+    /// Whole or listed.
+    pub(super) fn objects(&self, parcel: &Hash) -> impl Iterator<Item = &Sent> {
+        self.held(parcel).flat_map(|held| held.objects.iter().chain(held.lists.iter().map(|(sent, _)| sent)))
+    }
+
+    pub(super) fn chunks(&self, parcel: &Hash) -> impl Iterator<Item = &Hash> {
+        self.held(parcel).flat_map(|held| &held.chunks)
+    }
+
+    pub(super) fn listed_chunks(&self, parcel: &Hash) -> impl Iterator<Item = &Hash> {
+        self.held(parcel).flat_map(|held| &held.listed)
+    }
+
+    /// Another session may not share a replacement: it may have no reason to lack what that lacks.
+    pub(super) fn shareable(&self, parcel: &Hash) -> Vec<Part> {
+        let Some(Held { objects, lists, chunks, .. }) = self.parcels.get(parcel) else { return Vec::new() };
+        let objects = objects.iter().filter(|(_, replacement)| replacement.is_none());
+        let lists = lists.iter().filter(|((_, replacement), _)| replacement.is_none());
+        let originals = objects.map(|(hash, _)| Part::Object(*hash)).chain(lists.map(|(_, list)| Part::List(*list)));
+        originals.chain(chunks.iter().copied().map(Part::Chunk)).collect()
     }
 
     pub(super) fn put(&mut self, link: &mut Link<'_>, parcel: &Parcel) -> Result<Hash> {
@@ -63,8 +110,14 @@ impl Ledger {
     }
 
     fn note(&mut self, hash: Hash, parcel: &Parcel) {
-        let sent = parcel.objects.iter().map(|(hash, bytes)| (*hash, Some(Hash::of(bytes)).filter(|it| it != hash)));
-        self.parcels.insert(hash, sent.collect());
+        let sent = |object: Hash, content: Hash| (object, if content == object { None } else { Some(content) });
+        let held = Held {
+            objects: parcel.objects.iter().map(|(object, bytes)| sent(*object, Hash::of(bytes))).collect(),
+            lists: parcel.lists.iter().map(|list| (sent(list.object, list.content), digest(list))).collect(),
+            chunks: parcel.chunks.iter().map(|(key, _)| *key).collect(),
+            listed: parcel.lists.iter().flat_map(|list| &list.chunks).copied().collect(),
+        };
+        self.parcels.insert(hash, held);
         self.is_changed = true;
     }
 

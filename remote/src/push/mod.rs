@@ -1,6 +1,7 @@
 //! Sending sessions. A plan reads the remote and changes nothing there; sending writes parcels first and the head last.
 
 mod choose;
+mod chunks;
 mod erase;
 mod family;
 mod ledger;
@@ -161,6 +162,7 @@ impl<'a, 'b> Push<'a, 'b> {
         tidy.delete()?;
         erase::withdraw(link, &mut index, &mut ledger, &preview.withdrawn)?;
         let (redacted, revised) = erase::redact(link, &mut index, &mut ledger, &families, is_review)?;
+        erase::drop_unlisted_chunks(link, &mut index, &mut ledger)?;
         let mut packer = send::Packer::new(link, &index, &mut ledger);
         for family in &families {
             match packer.send(family, &index) {

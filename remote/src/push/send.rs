@@ -1,14 +1,14 @@
 //! Turning events into parcels. What several sessions may need goes in packs, and is sent once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jar_hash::Hash;
 use jar_journal::{History, Needed, Objects, now_ms};
 
 use super::family::{Family, Member};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Part, digest};
 use crate::index::Index;
-use crate::wire::{Entry, Parcel, Piece};
+use crate::wire::{self, ChunkList, Entry, Parcel, Piece};
 use crate::{Link, Result};
 
 const PARCEL_BYTES: usize = 8 << 20;
@@ -20,14 +20,33 @@ const LISTING_BYTES: usize = 40;
 pub(super) struct Packer<'a, 'b> {
     link: &'a mut Link<'b>,
     ledger: &'a mut Ledger,
-    /// The pack that holds each object.
-    packed: HashMap<Hash, Hash>,
+    /// The pack that holds each.
+    packed: HashMap<Part, Hash>,
 }
 
 #[derive(Default)]
 struct Filling {
     parcel: Parcel,
     bytes: usize,
+    keys: HashSet<Hash>,
+}
+
+/// What goes with one piece.
+#[derive(Default)]
+struct Load {
+    events: Filling,
+    pack: Filling,
+    /// Those that are sealed, by this piece or earlier.
+    packs: BTreeSet<Hash>,
+}
+
+impl Load {
+    /// Where `bytes` more go. What is a session's own goes with its events while there is room.
+    fn room(&mut self, bytes: usize, is_own: bool) -> &mut Parcel {
+        let filling = if is_own && self.events.bytes < PARCEL_BYTES { &mut self.events } else { &mut self.pack };
+        filling.bytes += bytes + LISTING_BYTES;
+        &mut filling.parcel
+    }
 }
 
 impl<'a, 'b> Packer<'a, 'b> {
@@ -40,10 +59,8 @@ impl<'a, 'b> Packer<'a, 'b> {
         packer
     }
 
-    /// Another session may not share a replacement: it may have no reason to lack what that lacks.
     fn learn(&mut self, pack: Hash) {
-        let originals = self.ledger.objects(&pack).iter().filter(|(_, replacement)| replacement.is_none());
-        self.packed.extend(originals.map(|(hash, _)| (*hash, pack)));
+        self.packed.extend(self.ledger.shareable(&pack).into_iter().map(|part| (part, pack)));
     }
 
     /// Returns the entries that change.
@@ -91,36 +108,69 @@ impl<'a, 'b> Packer<'a, 'b> {
         history.address(end)?;
         let (store, stretch) = (self.link.store(), history.stretch(after, end, &family.private, PARCEL_BYTES)?);
         let through = after + stretch.records.len() as u64;
-        let mut events = Filling { parcel: Parcel { stretch, objects: Vec::new() }, bytes: 0 };
-        let (mut pack, mut packs) = (Filling::default(), BTreeSet::new());
+        let mut load = Load::default();
+        load.events.parcel.stretch = stretch;
         for needed in history.needed_with(after, through, &family.private)? {
             let (hash, is_tree) = (needed.hash(), matches!(needed, Needed::Tree(_)));
             let is_erased = history.is_redacted(&hash) || store.replacement_of(&hash) != hash;
             let is_replaced = !is_tree && (is_erased || family.replacements.contains_key(&hash));
-            if !is_replaced && let Some(pack) = self.packed.get(&hash) {
-                packs.insert(*pack);
+            if !is_replaced && self.share(Part::Object(hash), &mut load) {
                 continue;
             }
             let mut bytes = if is_tree { history.stored_tree(&hash)? } else { history.object(&hash)? };
             if is_replaced {
                 bytes = family.cleared(store, &hash, bytes)?;
             }
-            let is_own = bytes.len() < SMALL_BYTES && (is_replaced || matches!(needed, Needed::Body(_)));
-            let filling = if is_own && events.bytes < PARCEL_BYTES { &mut events } else { &mut pack };
-            filling.bytes += bytes.len() + LISTING_BYTES;
-            filling.parcel.objects.push((hash, bytes));
-            if pack.bytes >= PARCEL_BYTES {
-                packs.insert(self.seal(&std::mem::take(&mut pack).parcel)?);
+            if let Some((list, parts)) = wire::cut(hash, &bytes) {
+                self.add_listed(list, &parts, &mut load)?;
+            } else {
+                let is_own = bytes.len() < SMALL_BYTES && (is_replaced || matches!(needed, Needed::Body(_)));
+                load.room(bytes.len(), is_own).objects.push((hash, bytes));
             }
+            self.seal_if_full(&mut load)?;
         }
+        let Load { mut events, mut pack, mut packs } = load;
         if pack.bytes < SMALL_BYTES {
             events.parcel.objects.append(&mut pack.parcel.objects);
+            events.parcel.lists.append(&mut pack.parcel.lists);
+            events.parcel.chunks.append(&mut pack.parcel.chunks);
         } else {
             packs.insert(self.seal(&pack.parcel)?);
         }
         let follows = if after == 0 { None } else { Some(history.address(after)?) };
         let (head, events) = (history.address(through)?, self.ledger.put(self.link, &events.parcel)?);
         Ok(Piece { after, follows, through, head, events, packs: packs.into_iter().collect(), author: None })
+    }
+
+    /// True if a pack has it, which the piece then names.
+    fn share(&self, part: Part, load: &mut Load) -> bool {
+        let pack = self.packed.get(&part);
+        load.packs.extend(pack);
+        pack.is_some()
+    }
+
+    /// The piece names a parcel with the list, and one with each of its chunks.
+    fn add_listed(&mut self, list: ChunkList, parts: &[&[u8]], load: &mut Load) -> Result<()> {
+        for (key, chunk) in list.chunks.iter().zip(parts) {
+            if !self.share(Part::Chunk(*key), load) && load.pack.keys.insert(*key) {
+                load.room(chunk.len(), false).chunks.push((*key, (*chunk).into()));
+                self.seal_if_full(load)?;
+            }
+        }
+        if !self.share(Part::List(digest(&list)), load) {
+            // A replacement must not reach a session that names the pack for its chunks.
+            let is_own = list.content != list.object;
+            load.room(list.chunks.len() * LISTING_BYTES, is_own).lists.push(list);
+        }
+        Ok(())
+    }
+
+    fn seal_if_full(&mut self, load: &mut Load) -> Result<()> {
+        if load.pack.bytes >= PARCEL_BYTES {
+            let full = std::mem::take(&mut load.pack);
+            load.packs.insert(self.seal(&full.parcel)?);
+        }
+        Ok(())
     }
 
     fn seal(&mut self, pack: &Parcel) -> Result<Hash> {

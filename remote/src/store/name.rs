@@ -1,7 +1,5 @@
 //! The names of a remote's files: `SHELF/WRITER/FILE`.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 const WRITER_DIGITS: usize = 32;
@@ -10,7 +8,7 @@ const MAX_FILE_NAME: usize = 100;
 const MAX_STORED_NAME: usize = 255;
 
 /// A local store, as remotes know it. The id is random.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
 #[serde(transparent)]
 pub struct Writer(String);
 
@@ -26,12 +24,6 @@ impl Writer {
 
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-}
-
-impl fmt::Display for Writer {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
     }
 }
 
@@ -52,7 +44,8 @@ impl Shelf {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display("{}/{writer}/{file}", shelf.directory())]
 pub struct Name {
     pub shelf: Shelf,
     pub writer: Writer,
@@ -78,12 +71,6 @@ impl Name {
 fn is_file_name(file: &str, max_bytes: usize) -> bool {
     let is_plain = file.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
     is_plain && file.len() <= max_bytes && file.starts_with(char::is_alphanumeric)
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}/{}", self.shelf.directory(), self.writer, self.file)
-    }
 }
 
 #[derive(Clone, Debug)]

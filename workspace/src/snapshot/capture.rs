@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use jar_hash::Hash;
 use jar_journal::limits::MAX_OBJECT_BYTES;
@@ -18,7 +17,7 @@ use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags};
 
 use super::gaps::{Gap, Gaps, SkipReason, Stamp};
-use super::node::{Dir, Leaf, Node, Stat};
+use super::node::{Dir, Leaf, Node, Stat, now_ns};
 use super::walk::{Found, Listing, is_gone};
 use super::{Options, Snapshotter};
 use crate::{RelPath, Result};
@@ -40,7 +39,7 @@ pub(super) struct Capture {
     /// The contents of the private env and key files so far. They stay private under another such name.
     private_secrets: HashSet<Hash>,
     secrets: Vec<Finder<'static>>,
-    started_ns: i64,
+    pub(super) started_ns: i64,
     gaps: Mutex<Gaps>,
     cost_bytes: AtomicU64,
 }
@@ -49,7 +48,6 @@ impl Capture {
     /// Notes the time, so it must be made before the files are looked at.
     pub(super) fn new(Snapshotter { root, packs, options, private_secrets, .. }: &Snapshotter) -> Self {
         let secrets = options.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             root: root.to_owned(),
             packs: packs.clone(),
@@ -59,7 +57,7 @@ impl Capture {
             writer: packs.writer(),
             max_file_bytes: options.max_file_bytes.min(MAX_OBJECT_BYTES as u64),
             secrets: secrets.map(|secret| Finder::new(secret).into_owned()).collect(),
-            started_ns: now.as_nanos().try_into().unwrap_or(0),
+            started_ns: now_ns(),
             gaps: Mutex::default(),
             cost_bytes: AtomicU64::new(0),
         }
@@ -152,6 +150,10 @@ impl Capture {
 
     fn gaps(&self) -> MutexGuard<'_, Gaps> {
         locked(&self.gaps)
+    }
+
+    pub(super) fn gap_count(&self) -> u64 {
+        self.gaps().len() as u64
     }
 
     pub(super) fn take_gaps(&self) -> Gaps {
