@@ -1,5 +1,6 @@
 //! The manual is true: its examples run, its settings load, and its links lead somewhere.
 
+mod demo;
 mod examples;
 mod help;
 mod links;

@@ -1,4 +1,4 @@
-//! The demo's project, and the scripted model that works on it.
+//! The demo's project, and the scripted model and agent that work on it.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -17,6 +17,13 @@ pub(super) const MODEL: &str = "scripted/demo";
 
 /// A suggestion would take a line of the script.
 pub(super) const SETTINGS: &str = "[suggest]\nenabled = false\n";
+pub(super) const GIT_SETTINGS: &str = "[user]\nname = Demo\nemail = demo@example.com\n";
+
+/// From the project. `jar record` knows an agent by its program's name.
+pub(super) const STAND_IN_PATH: &str = "../stand-in/claude";
+/// It needs `jar`, and `cwd` as JSON.
+pub(super) const STAND_IN: &str = include_str!("stand-in.sh");
+
 const WORD_PACE: Duration = Duration::from_millis(45);
 
 pub(super) const FILES: [(&str, &str); 2] = [

@@ -1,4 +1,4 @@
-//! The reference as markdown, which is also docs/commands.md.
+//! The reference as markdown, which is also docs/reference/commands.md.
 
 use std::io::{self, Write};
 

@@ -11,26 +11,29 @@ use crate::sandbox::{can_confine, sandbox};
 use crate::terminal::pty::Terminal;
 use crate::workflow::{PLAN, complete, finish_task, one_task, submit};
 
-/// A line that holds one of these, or is on such a page, is only parsed.
-const CANNOT_RUN: [(&str, &str); 13] = [
+/// A line that holds one of these is only parsed.
+const CANNOT_RUN: [(&str, &str); 16] = [
+    ("jar demo", "demo.rs plays it"),
     ("jar eval ", "it needs tasks, as regress/eval.rs has"),
-    ("--format harbor", "it needs a task, as regress/eval.rs has"),
     (" --in ", "it needs another agent, as recorder/handoff has"),
-    ("docs/replaying-agents.md", "it needs another agent, as regress/agent.rs has"),
-    ("docs/commits.md", "it needs a branch with a bug, as history/commits.rs has"),
-    ("docs/mcp.md", "it names servers that are not on this machine"),
-    ("docs/tour.md", "it is one story, which tour.rs plays"),
-    ("docs/record.md", "it needs another agent, as record_peers.rs has"),
+    ("--rerun --agent", "it needs another agent, as regress/agent.rs has"),
+    ("jar record ", "it needs another agent, as record_peers.rs has"),
     ("--reviewer codex", "it needs Codex"),
+    ("bisect --commits", "it needs a branch with a bug, as history/commits.rs has"),
+    ("jar mcp add", "it names servers that are not on this machine"),
+    ("jar mcp login", "it needs such a server"),
+    ("jar login", "it would reach OpenAI"),
+    ("jar doctor", "it would ask the reader's own local servers"),
+    ("jar models", "it would ask the reader's own local servers"),
     ("completions zsh", "it is for zsh"),
     ("completions fish", "it needs the directory that fish makes"),
     ("npm test", "it needs npm"),
-    ("localhost:11434", "it would reach the reader's own Ollama"),
+    ("--worktree", "it would leave a directory beside the stage"),
 ];
 
-fn cannot_run(page: &Page, line: &str) -> bool {
+fn cannot_run(line: &str) -> bool {
     let lacks_sandbox = line.contains("--rerun") && !can_confine();
-    lacks_sandbox || CANNOT_RUN.iter().any(|(text, _why)| page.path == *text || line.contains(text))
+    lacks_sandbox || CANNOT_RUN.iter().any(|(text, _why)| line.contains(text))
 }
 
 /// Brings about what the prose around `line` assumes, and scripts the model.
@@ -72,9 +75,10 @@ fn every_example_runs_or_else_parses() {
     let jar = Recording::for_a_reader().with_history();
     jar.save();
     let (mut faults, mut runs) = (Vec::new(), 0);
-    for page in Page::all() {
+    // The tour is one story, which tour.rs plays.
+    for page in Page::all().into_iter().filter(|page| page.path != "docs/tour.md") {
         for block in &page.blocks {
-            let (parsed, lines): (Vec<_>, Vec<_>) = block.commands().into_iter().partition(|it| cannot_run(&page, it));
+            let (parsed, lines): (Vec<_>, Vec<_>) = block.commands().into_iter().partition(|it| cannot_run(it));
             if !lines.is_empty() {
                 jar.reset();
             }

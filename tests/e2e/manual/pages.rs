@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::recording::paths_under;
 use crate::repository::root;
 
 pub(super) struct Page {
@@ -19,8 +20,9 @@ pub(super) struct Block {
 
 impl Page {
     pub(super) fn all() -> Vec<Self> {
-        let names = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
-        let mut paths: Vec<_> = names.map(|name| format!("docs/{}", name.display())).collect();
+        let files = paths_under(&root().join("docs"));
+        let mut paths =
+            Vec::from_iter(files.iter().map(|path| path.strip_prefix(root()).unwrap().display().to_string()));
         paths.retain(|path| path.ends_with(".md"));
         paths.push("README.md".into());
         paths.sort();

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use jar_testkit::{Dialect, ModelServer, Output, Reply};
+use jar_testkit::{Dialect, ModelServer, Output, Reply, Sandbox};
 use serde_json::json;
 
 use crate::recording::{Recording, bash, done};
@@ -14,14 +14,18 @@ const PI_SESSION: &str = r#"{"type":"session","version":3,"id":"tour","timestamp
 {"type":"message","id":"a","parentId":null,"timestamp":"2026-01-01T00:00:01Z","message":{"role":"user","content":"Why the flaky timeout?"}}
 "#;
 
+pub(super) fn put_jar_on_path(sandbox: &mut Sandbox) {
+    let bin = sandbox.root().join("bin");
+    fs::create_dir(&bin).and_then(|()| symlink(env!("CARGO_BIN_EXE_jar"), bin.join("jar"))).unwrap();
+    sandbox.set_env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+}
+
 impl Recording {
     /// A git project whose `test.sh` passes, with `jar` on PATH and a model that is done unless it has a script.
     pub(super) fn for_a_reader() -> Self {
         let server = ModelServer::with(|_| done());
         let mut jar = Self { sandbox: sandbox_with(&server), server, dialect: Dialect::Messages };
-        let bin = jar.root().join("bin");
-        fs::create_dir(&bin).and_then(|()| symlink(env!("CARGO_BIN_EXE_jar"), bin.join("jar"))).unwrap();
-        jar.set_env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+        put_jar_on_path(&mut jar.sandbox);
         let model = jar.dialect.model_spec();
         for (key, value) in [("roles.default", model), ("suggest.enabled", "false"), ("setup.local_urls", "[]")] {
             jar.jar(&["config", "set", key, value]).success();
@@ -71,6 +75,6 @@ impl Recording {
 
     pub(super) fn reset(&self) {
         self.server.forget_replies();
-        self.enter("cd .. && rm -rf home jar-home project && cp -a saved/* .").success();
+        self.enter("cd .. && rm -rf home jar-home project sessions && cp -a saved/* .").success();
     }
 }
