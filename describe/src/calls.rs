@@ -15,6 +15,11 @@ pub fn call(name: &str, arguments: &str) -> String {
     one_line(&format!("{name} {}", subject(name, arguments)), MAX_COLUMNS)
 }
 
+/// What follows a poll's own label, from the call that started the command.
+pub fn polled(name: &str, arguments: &str) -> String {
+    format!(" ({})", one_line(&subject(name, arguments), MAX_COLUMNS))
+}
+
 fn subject(name: &str, arguments: &str) -> String {
     let own = match catalog::parse(name, arguments) {
         Ok(Call::Host(HostCall::External { .. })) | Err(_) => None,

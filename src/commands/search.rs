@@ -76,6 +76,9 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         output.json(&found.hits)?;
     } else if found.hits.is_empty() {
         output.note("nothing found");
+        if !args.exact && !args.text.iter().any(|text| text.contains(['*', '"'])) {
+            output.hint("to find words by their beginning, end it with *, as in 'migrat*'");
+        }
     } else {
         let row = |hit: jar_replay::search::Hit| {
             [hit.reference, hit.time.chars().take(10).collect(), hit.tool.unwrap_or(hit.kind), hit.snippet]

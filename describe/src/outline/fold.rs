@@ -11,7 +11,7 @@ use jar_events::turn::{Ending, ModelResponse};
 use jar_events::workers::{Report, WorkStatus};
 use jar_events::{Bodies, Event, Recorded, Text};
 use jar_reducers::state::user_command::stream_id;
-use jar_reducers::tools::reading::{Answer, End, Kind, Ran};
+use jar_reducers::tools::reading::{Answer, End, Kind, Ran, Reading};
 
 use super::{Asked, Call, ContextSize, Entry, Outline, Role, Touch, Turn, is_failure, unseen};
 
@@ -26,6 +26,8 @@ pub(super) struct Pending {
     waiting: BTreeMap<u64, Text>,
     /// Each call's place among the calls, and its arguments.
     calls: BTreeMap<CallId, (u32, Text)>,
+    /// The place of the call that started each command which outlasted it.
+    jobs: BTreeMap<String, u32>,
     /// Failed requests that a retry may yet overcome.
     setback_seqs: Vec<u64>,
     /// Only edit calls show what changes: it is another agent's session, and there are no snapshots.
@@ -49,6 +51,7 @@ impl Outline {
         self.follow_session(seq, &recorded.event);
         let entry = self.read(seq, &recorded.event, bodies);
         self.entries.push(entry);
+        self.times_ms.push(recorded.time_ms);
         self.turn().last_seq = seq;
         if entry.role == Role::Failure {
             self.failures.push(seq);
@@ -122,10 +125,11 @@ impl Outline {
             Event::SnapshotFailed(_) => self.circumstances.unseen.push((seq, seq)),
             Event::Lost(_) => self.circumstances.gap_seq = Some(seq),
             Event::Compacted(_) | Event::Folded(_) => self.cut_seqs.push(seq),
-            Event::Assignment(_) => self.circumstances.has_delegated = true,
+            Event::Assignment(_) => self.circumstances.delegations += 1,
             // A fork keeps its parent's conversation, and none of its work.
-            Event::Assigned(_) => {
+            Event::Assigned(assigned) => {
                 (self.checks, self.circumstances, self.files, self.failures, self.answer_seq) = Default::default();
+                self.circumstances.has_own_files = assigned.assignment.context.has_own_files();
                 self.pending.is_turn_under_way = false;
             }
             _ => {}
@@ -134,7 +138,7 @@ impl Outline {
 
     fn read(&mut self, seq: u64, event: &Event, bodies: &dyn Bodies) -> Entry {
         match event {
-            Event::ToolCall(call) => self.call_tool(seq, call),
+            Event::ToolCall(call) => self.call_tool(seq, call, bodies),
             Event::ToolResult(result) => self.end_tool(seq, result, bodies),
             Event::CommandStarted(started) if !started.private => self.begin_call(seq, stream_id(seq), started.line),
             Event::CommandFinished(ended) => match self.place_of(&stream_id(ended.started_seq)) {
@@ -170,14 +174,30 @@ impl Outline {
         self.pending.calls.get(id).map(|(place, _)| *place)
     }
 
-    fn call_tool(&mut self, seq: u64, call: &ToolCall) -> Entry {
-        self.circumstances.has_delegated |= Kind::of(&call.name) == Kind::Delegate;
-        self.begin_call(seq, call.id.clone(), call.arguments)
+    fn call_tool(&mut self, seq: u64, call: &ToolCall, bodies: &dyn Bodies) -> Entry {
+        let (place, entry) = (self.calls.len(), self.begin_call(seq, call.id.clone(), call.arguments));
+        match Kind::of(&call.name) {
+            Kind::Delegate => {
+                self.circumstances.delegations += 1;
+                self.calls[place].is_delegation = true;
+            }
+            Kind::Poll => {
+                let arguments = bodies.text(call.arguments).unwrap_or_default();
+                if let Reading::Poll { job, .. } = Reading::of(&call.name, &arguments)
+                    && let Some(&start) = self.pending.jobs.get(&job)
+                {
+                    self.calls[place].polled_seq = Some(self.calls[start as usize].seq);
+                }
+            }
+            _ => {}
+        }
+        entry
     }
 
     fn begin_call(&mut self, seq: u64, id: CallId, arguments: Text) -> Entry {
         let place = self.calls.len() as u32;
-        self.calls.push(Call { seq, result_seq: None, end: None, change_seqs: Vec::new() });
+        let (result_seq, end, change_seqs, polled_seq, later_end) = Default::default();
+        self.calls.push(Call { seq, result_seq, end, change_seqs, polled_seq, later_end, is_delegation: false });
         self.turn().calls.end = place as usize + 1;
         self.pending.calls.insert(id, (place, arguments));
         Entry { role: Role::Call, call: Some(place) }
@@ -190,12 +210,35 @@ impl Outline {
         let end = Answer::of(result, &output).end;
         if let Some(&(place, arguments)) = self.pending.calls.get(&result.id)
             && end != End::NotRun
-            && self.is_check_at_stake(seq)
-            && unseen::may_change_files(&result.name, &bodies.text(arguments).unwrap_or_default())
         {
-            self.circumstances.unseen.push((seq, self.calls[place as usize].seq));
+            self.follow_job(seq, place, &end);
+            let is_at_stake = self.is_check_at_stake(seq);
+            let is_compared = self.pending.is_blind && (self.is_of_delegate || self.has_delegated());
+            if (is_at_stake || is_compared)
+                && unseen::may_change_files(&result.name, &bodies.text(arguments).unwrap_or_default())
+            {
+                let call = &self.calls[place as usize];
+                if is_at_stake {
+                    self.circumstances.unseen.push((seq, call.seq));
+                }
+                if !call.is_delegation {
+                    self.circumstances.unseen_command_seq = Some(seq);
+                }
+            }
         }
         self.end_call(seq, self.place_of(&result.id), end)
+    }
+
+    fn follow_job(&mut self, seq: u64, place: u32, end: &End) {
+        match (self.calls[place as usize].polled_seq, end) {
+            (None, End::Running(Some(job))) => _ = self.pending.jobs.insert(job.clone(), place),
+            (Some(started_seq), End::Exited(_)) => {
+                if let Ok(start) = self.calls.binary_search_by_key(&started_seq, |call| call.seq) {
+                    self.calls[start].later_end.get_or_insert((seq, end.clone()));
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Whether a change that no event shows would be the first since a check. Judging a command costs a parse.
@@ -226,6 +269,9 @@ impl Outline {
 
     fn add_change(&mut self, seq: u64, place: Option<u32>) -> Entry {
         self.circumstances.changed_seq = Some(seq);
+        if !place.is_some_and(|place| self.calls[place as usize].is_delegation) {
+            self.circumstances.own_changed_seq = Some(seq);
+        }
         if let Some(place) = place {
             self.calls[place as usize].change_seqs.push(seq);
         }

@@ -2,6 +2,7 @@
 //! the checks. The viewer, the page and the summary all show this. It holds numbers of events, and none of their words.
 
 mod fold;
+mod runs;
 mod unseen;
 mod verdict;
 
@@ -13,8 +14,9 @@ use jar_events::Text;
 use jar_events::turn::Ending;
 use jar_reducers::state::checks::{Check, Checks};
 use jar_reducers::tools::reading::End;
+use runs::Circumstances;
+pub use runs::{Delegate, Run};
 use serde::Serialize;
-use verdict::Circumstances;
 pub use verdict::{Standing, Verdict};
 
 use crate::{count, figures};
@@ -24,6 +26,7 @@ use crate::{count, figures};
 pub struct Outline {
     /// One for each event.
     entries: Vec<Entry>,
+    times_ms: Vec<i64>,
     turns: Vec<Turn>,
     calls: Vec<Call>,
     failures: Vec<u64>,
@@ -33,6 +36,7 @@ pub struct Outline {
     cut_seqs: Vec<u64>,
     checks: Checks,
     circumstances: Circumstances,
+    is_of_delegate: bool,
     answer_seq: Option<u64>,
     cwd: String,
     pending: fold::Pending,
@@ -100,6 +104,11 @@ pub struct Call {
     pub end: Option<End>,
     /// The events that hold its changes.
     pub change_seqs: Vec<u64>,
+    /// For a poll, the call that started its command.
+    pub polled_seq: Option<u64>,
+    /// For a command that outlasted its call, the result of the poll that saw it end, and how it did.
+    pub later_end: Option<(u64, End)>,
+    is_delegation: bool,
 }
 
 /// One change to one file.
@@ -156,6 +165,11 @@ impl Outline {
         self.calls.get(self.entry(seq)?.call? as usize)
     }
 
+    /// If this event is a poll, the call that started its command. A job's number tells a reader nothing.
+    pub fn polled_by(&self, seq: u64) -> Option<u64> {
+        self.call_of(seq).filter(|call| call.seq == seq)?.polled_seq
+    }
+
     /// In order. A call fails at its result.
     pub fn failures(&self) -> &[u64] {
         &self.failures
@@ -187,10 +201,6 @@ impl Outline {
         self.checks.list()
     }
 
-    pub fn verdict(&self) -> Verdict {
-        Verdict::of(&self.checks(), &self.circumstances)
-    }
-
     /// The model's last words.
     pub fn answer(&self) -> Option<u64> {
         self.answer_seq
@@ -198,7 +208,7 @@ impl Outline {
 
     /// Whether it gave work to workers or subagents.
     pub fn has_delegated(&self) -> bool {
-        self.circumstances.has_delegated
+        self.circumstances.delegations > 0
     }
 
     /// The directory that the session last worked in. Empty if that is unknown.
@@ -232,7 +242,11 @@ impl Call {
     }
 
     pub fn outcome(&self) -> String {
-        self.end.as_ref().map_or_else(|| "no result".into(), crate::calls::end)
+        match (&self.later_end, &self.end) {
+            (Some((seq, end)), _) if is_failure(end) => format!("{} at event {seq}", crate::calls::end(end)),
+            (Some((_, end)), _) | (None, Some(end)) => crate::calls::end(end),
+            (None, None) => "no result".into(),
+        }
     }
 }
 

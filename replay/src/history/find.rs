@@ -1,12 +1,14 @@
 //! Ranked search, in the sessions as they may be seen.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jar_describe::count;
+use jar_events::{Bodies, Event};
 use jar_journal::CatalogRow;
 use jar_reducers::limits::MAX_HISTORY_HITS;
 use jar_reducers::plain::one_line;
-use jar_session::{Error, Result};
+use jar_session::{Error, Result, Session};
+use regex::Regex;
 
 use super::question::{Search, Stretch};
 use super::{History, TOOLS, no_such_page};
@@ -18,6 +20,11 @@ const HITS_OF_A_SESSION: usize = 3;
 const HIT_BYTES: usize = 900;
 const NAME_COLUMNS: usize = 40;
 const TITLE_COLUMNS: usize = 70;
+const NOTHING: &str = "Nothing was found. Try other words, or fewer.";
+/// How [`History::entries`] begins a hit.
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[0-9a-z]@[0-9]+ \([^\n]+, [0-9]{4}-[0-9]{2}-[0-9]{2}\) in ").expect("the pattern is valid")
+});
 
 impl History<'_> {
     pub(super) fn search(&self, sought: &Search, page: usize) -> Result<String> {
@@ -26,7 +33,7 @@ impl History<'_> {
         let Found { hits, problems } = self.hits(sought, end + 1)?;
         let found = hits.len().min(MAX_HISTORY_HITS);
         let mut parts = match hits.get((page - 1).saturating_mul(page_hits)..end.min(found)) {
-            _ if found == 0 => vec!["Nothing was found. Try other words, or fewer.".to_owned()],
+            _ if found == 0 => vec![NOTHING.to_owned()],
             None | Some([]) => return Err(no_such_page(page, found.div_ceil(page_hits))),
             Some(shown) => self.entries(shown)?,
         };
@@ -74,10 +81,13 @@ impl History<'_> {
 
     /// A match in a name or a path has not been through the view.
     fn may_show(&self, hit: &Hit) -> bool {
-        let is_clean = self.viewer.open(hit.session).is_ok_and(|seen| !seen.view.has_secret(&hit.snippet));
-        // Codex's own file names a tool without its server.
-        let is_echo = |tool: &str| asks_the_history(tool) || (hit.agent == "codex" && tool == "search");
-        is_clean && !hit.tool.as_deref().is_some_and(is_echo)
+        let Ok(seen) = self.viewer.open(hit.session) else { return false };
+        let is_echo = match hit.tool.as_deref() {
+            // Codex's own file names a tool without its server.
+            Some("search") if hit.agent == "codex" => may_be_answered_by_jar(&seen.session, hit.seq),
+            tool => tool.is_some_and(asks_the_history),
+        };
+        !is_echo && !seen.view.has_secret(&hit.snippet)
     }
 
     pub(super) fn entries(&self, hits: &[Hit]) -> Result<Vec<String>> {
@@ -101,6 +111,21 @@ impl History<'_> {
 fn asks_the_history(tool: &str) -> bool {
     let is_of_jar = |server: &str| server.trim_matches(['_', '-']).rsplit(['_', '-']).next() == Some("jar");
     tool == "recall" || TOOLS.iter().any(|own| tool.strip_suffix(own.name).is_some_and(is_of_jar))
+}
+
+/// Of a call or its result. A call that has no result yet may be the one that is being answered.
+fn may_be_answered_by_jar(session: &Session, seq: u64) -> bool {
+    let mut call = None;
+    let output = session.find(seq.., |recorded| match recorded.event {
+        Event::ToolCall(asked) if recorded.seq == seq => {
+            call = Some(asked.id);
+            None
+        }
+        Event::ToolResult(result) if recorded.seq == seq || call.as_ref() == Some(&result.id) => Some(result.output),
+        _ => None,
+    });
+    let answer = output.ok().flatten().and_then(|output| session.text(output).ok());
+    answer.is_none_or(|answer| answer.contains(NOTHING) || HEADING.is_match(&answer))
 }
 
 #[cfg(test)]

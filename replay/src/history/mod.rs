@@ -12,6 +12,7 @@ mod read;
 mod recall;
 mod scope;
 mod seen;
+mod views;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ pub use scope::Reach;
 use scope::Scope;
 use seen::Viewer;
 use serde_json::Value;
+pub use views::Views;
 
 /// Room on a page for the note that says how to go on.
 const NOTE_BYTES: usize = 200;
@@ -35,10 +37,16 @@ const NOTE_BYTES: usize = 200;
 const LINE_COLUMNS: usize = 160;
 
 /// The answer to a call of one of the [`TOOLS`]. An error is a cause with a next step.
-pub fn answer(place: &Workplace, reach: Reach, tool: &Tool, arguments: &Value) -> Result<String, String> {
+pub fn answer(
+    place: &Workplace,
+    reach: Reach,
+    views: &Views,
+    tool: &Tool,
+    arguments: &Value,
+) -> Result<String, String> {
     let answered = tool
         .read(arguments)
-        .and_then(|question| History::open(place, reach, MAX_HISTORY_PAGE_BYTES)?.answer(&question));
+        .and_then(|question| History::open(place, reach, views.clone(), MAX_HISTORY_PAGE_BYTES)?.answer(&question));
     answered.map_err(in_words)
 }
 
@@ -46,7 +54,7 @@ fn in_words(error: Error) -> String {
     format!("{error}; {}", error.hint())
 }
 
-/// The history as it stands, for one question. Nothing is kept, so a new rule or an erasure holds at once.
+/// The history as it stands, for one question. A new rule or an erasure holds at once.
 struct History<'a> {
     place: &'a Workplace,
     library: Library,
@@ -58,14 +66,14 @@ struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    fn open(place: &'a Workplace, reach: Reach, page_bytes: usize) -> Result<Self> {
+    fn open(place: &'a Workplace, reach: Reach, views: Views, page_bytes: usize) -> Result<Self> {
         // A worker's worktree is no project of the user's.
         let project = match &place.parent_root {
             Some(root) => Project::discover(root)?,
             None => place.project.clone(),
         };
         let library = Library::new(place.store.clone(), project, place.cwd.clone());
-        let (scope, viewer) = (Scope::of(&library, reach)?, Arc::new(Viewer::new(place, &library)));
+        let (scope, viewer) = (Scope::of(&library, reach)?, Arc::new(Viewer::new(place, &library, views)));
         Ok(Self { place, library, scope, viewer, asker: None, page_bytes: page_bytes - NOTE_BYTES })
     }
 

@@ -7,7 +7,7 @@ use jar_session::{Error, Result};
 use serde_json::{Value, json};
 
 use super::question::Search;
-use super::{History, Reach, TOOLS, in_words};
+use super::{History, Reach, TOOLS, Views, in_words};
 
 /// The most that earlier sessions add to a search of the asker's own.
 const ASIDE_HITS: usize = 3;
@@ -19,7 +19,7 @@ const GUIDE: &str = "session=\"all\" searches them all, and session=\"ID@EVENT\"
 /// A [`jar_runtime::tools::recall::Historian`].
 pub fn recall(place: &Workplace, inquiry: &Inquiry) -> Result<String, String> {
     let page_bytes = inquiry.page_bytes.clamp(MIN_PAGE_BYTES, MAX_HISTORY_PAGE_BYTES);
-    let answered = History::open(place, Reach::Project, page_bytes).and_then(|history| {
+    let answered = History::open(place, Reach::Project, Views::default(), page_bytes).and_then(|history| {
         let history = History { asker: Some(inquiry.asker), ..history };
         if inquiry.is_aside() { history.aside(inquiry) } else { history.answer_in_full(inquiry) }
     });

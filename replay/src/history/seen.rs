@@ -8,19 +8,19 @@ use jar_journal::{SessionId, locked};
 use jar_reducers::plain::one_line;
 use jar_runtime::Workplace;
 use jar_runtime::tools::ClosedPaths;
-use jar_session::redact::{Contents, Known, Local, View};
+use jar_session::redact::{Known, Local, View};
 use jar_session::{Library, Located, Result, Session};
 use jar_workspace::Project;
 use rayon::prelude::*;
 
-use super::{LINE_COLUMNS, closed};
+use super::{LINE_COLUMNS, Views, closed};
 
 pub(super) struct Seen {
     pub session: Session,
     /// The top of the checkout that it worked in.
     pub checkout: PathBuf,
     /// Its replacements have gone into `session`.
-    pub view: View,
+    pub view: Arc<View>,
 }
 
 impl Seen {
@@ -34,15 +34,16 @@ pub(super) struct Viewer {
     place: Workplace,
     library: Library,
     keys: Vec<String>,
+    views: Views,
     closed: OnceLock<Option<ClosedPaths>>,
     known: Mutex<HashMap<Vec<PathBuf>, Arc<Known>>>,
     seen: Mutex<HashMap<SessionId, Arc<Seen>>>,
 }
 
 impl Viewer {
-    pub(super) fn new(place: &Workplace, library: &Library) -> Self {
+    pub(super) fn new(place: &Workplace, library: &Library, views: Views) -> Self {
         let (closed, known, seen) = Default::default();
-        Self { place: place.clone(), library: library.clone(), keys: place.secrets.all(), closed, known, seen }
+        Self { place: place.clone(), library: library.clone(), keys: place.secrets.all(), views, closed, known, seen }
     }
 
     pub(super) fn open(&self, id: SessionId) -> Result<Arc<Seen>> {
@@ -60,11 +61,11 @@ impl Viewer {
             return Ok(seen.clone());
         }
         let located = Located { seq: session.head_seq(), session, at_head: true, by_number: false, is_bundle: false };
-        let (known, Located { session, seq, .. }) = (self.known(&located), &located);
-        let mut view = Contents::of(session, *seq, &[], true)?.view(&known)?;
+        let (known, Located { session, .. }) = (self.known(&located), &located);
+        let view = self.views.of(session, &known)?;
         let cwd = &session.history().header().cwd;
         let checkout = Project::discover(cwd).map_or_else(|_| cwd.clone(), |project| project.root);
-        let mut replacements = std::mem::take(&mut view.replacements);
+        let mut replacements = view.replacements.clone();
         if let Some(paths) = self.closed.get_or_init(|| self.place.closed_paths()) {
             closed::withhold(session, &checkout, paths, &mut replacements)?;
         }

@@ -1,9 +1,8 @@
 //! The overview for a pull request. Session text appears only as code, where no HTML, link or mention is live.
 
-use jar_describe::outline::Standing;
+use jar_describe::outline::Run;
 use jar_events::diff::FileChange;
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::Check;
 use jar_session::{Result, Session};
 
 use super::overview::Remark;
@@ -47,12 +46,13 @@ fn verdict(Overview { verdict, .. }: &Overview) -> String {
     format!("Checks: **{}**{detail}", verdict.text)
 }
 
-fn check_row(check: &Check) -> String {
-    format!("- **{}** {}: {}\n", Standing::of(check).name(), span(&check.command), jar_describe::check(check))
+fn check_row(run: &Run) -> String {
+    format!("- **{}** {}: {}\n", run.standing().name(), span(&run.check.command), run.words())
 }
 
 fn open_sections(overview: &Overview) -> impl Iterator<Item = String> {
-    let checks = overview.checks.iter().rev().map(check_row);
+    let checks = overview.runs.iter().rev().map(check_row);
+    let whose = if overview.outline.has_delegated() { " in this session itself" } else { "" };
     let goal = overview.goal.iter().map(|goal| format!("{} ({})\n", span(&goal.text.text), goal.standing));
     let tasks = Task::lines(&overview.tasks, |indent, mark, content| match mark {
         "[>]" => format!("{indent}- [ ] {} (in progress)\n", span(content)),
@@ -60,7 +60,7 @@ fn open_sections(overview: &Overview) -> impl Iterator<Item = String> {
     });
     let sections = [
         ("Goal", section(goal)),
-        ("Checks", section(checks).or_else(|| Some("No test, build or lint command ran.\n".into()))),
+        ("Checks", section(checks).or_else(|| Some(format!("No test, build or lint command ran{whose}.\n")))),
         ("Files", section(overview.files.iter().map(|file| file_row(file, overview.doubt(file))))),
         ("Not by this session", section(overview.outside_files.iter().map(|file| file_row(file, ", changed outside")))),
         ("Tasks", section(tasks.into_iter())),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jar_describe::figures;
-use jar_describe::outline::{Outline, Verdict};
+use jar_describe::outline::{Delegate, Outline, Run, Verdict};
 use jar_events::diff::{Baseline, FileChange};
 use jar_events::tasks::TaskStatus;
 use jar_events::{Bodies, Event};
@@ -13,6 +13,7 @@ use jar_reducers::state::diff::ChangedFile;
 use jar_reducers::state::message;
 use jar_reducers::state::usage::Bill;
 use jar_session::changes::{Since, changes_since, file_change};
+use jar_session::session::WorkerPart;
 use jar_session::{Result, Session};
 use jar_workspace::Change;
 use serde::Serialize;
@@ -43,7 +44,10 @@ pub struct Overview {
     uncertain_files: BTreeSet<String>,
     /// From an import's edit calls, and not from snapshots.
     files_rebuilt: bool,
-    pub(super) checks: Vec<Check>,
+    checks: Vec<Check>,
+    /// The same, with how far each can be trusted.
+    #[serde(skip)]
+    pub(super) runs: Vec<Run>,
     pub(super) verdict: Verdict,
     /// The last size that a provider counted.
     context_tokens: Option<u64>,
@@ -113,6 +117,8 @@ impl Overview {
             uncertain_files.extend(parted.uncertain.iter().cloned());
         }
         let (own_bill, whole_bill) = costing.bills(&state);
+        let delegates = delegates(session, seq, &outline, costing)?;
+        let runs = outline.runs(&delegates);
         Ok(Self {
             session: session.id().to_string(),
             seq,
@@ -127,8 +133,9 @@ impl Overview {
             outside_files,
             uncertain_files,
             files_rebuilt: state.diff.is_rebuilt(),
-            checks: outline.checks(),
-            verdict: outline.verdict(),
+            checks: runs.iter().map(|run| run.check.clone()).collect(),
+            runs,
+            verdict: outline.verdict(&delegates),
             context_tokens: outline.context_at(seq).map(|size| size.tokens),
             notes: notes(session, seq)?,
             usage: own_bill.totals.into(),
@@ -171,6 +178,11 @@ impl Overview {
         if self.uncertain_files.contains(&file.path) { ", uncertain: it may be an outside change" } else { "" }
     }
 
+    /// What stands for an empty list of checks.
+    pub(super) fn no_checks_line(&self) -> &'static str {
+        if self.outline.has_delegated() { "none ran in this session itself" } else { "none ran" }
+    }
+
     pub(super) fn tokens_line(&self) -> String {
         let Usage { input, output, cache_read, cache_write, .. } = self.usage;
         let [input, output, read, written] = [input, output, cache_read, cache_write].map(figures::tokens);
@@ -192,6 +204,22 @@ impl Overview {
         }
         line
     }
+}
+
+/// Those that can be read. The verdict tells of the others.
+fn delegates(session: &Session, seq: u64, outline: &Outline, costing: &Costing) -> Result<Vec<Delegate>> {
+    if !outline.has_delegated() {
+        return Ok(Vec::new());
+    }
+    let read = |part: &WorkerPart, name: String| {
+        let mut outline = Outline::for_delegate();
+        part.session.each(1..=part.seq, |recorded| outline.take(&recorded, &part.session)).ok()?;
+        Some(outline.into_delegate(name))
+    };
+    let workers = session.workers(seq)?.into_iter().flatten();
+    let workers = workers.filter_map(|part| read(&part, format!("worker {}", part.worker)));
+    let subagents = costing.parts.iter().filter_map(|part| read(part, format!("subagent {}", part.session.id())));
+    Ok(workers.chain(subagents).collect())
 }
 
 /// The notes on events 1 to `through_seq`, in the order of those events.

@@ -1,8 +1,7 @@
 //! The overview as plain text.
 
-use jar_describe::outline::{Standing, Verdict};
+use jar_describe::outline::{Run, Verdict};
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::Check;
 
 use super::overview::Remark;
 use super::{Overview, excerpt};
@@ -16,9 +15,9 @@ impl Overview {
     pub fn to_text(&self) -> String {
         let line = |text: &str| one_line(text, MAX_LINE_COLUMNS);
         let block = |body: &Body| excerpt(&body.text, MAX_TEXT_BYTES);
-        let mut checks: Vec<_> = self.checks.iter().map(check_line).collect();
+        let mut checks: Vec<_> = self.runs.iter().map(check_line).collect();
         if checks.is_empty() {
-            checks.push("none ran".into());
+            checks.push(self.no_checks_line().into());
         }
         let Verdict { text: verdict, detail, .. } = &self.verdict;
         let goal_standing = self.goal.as_ref().map_or("", |goal| goal.standing);
@@ -54,9 +53,9 @@ impl Overview {
 }
 
 /// Its standing comes first, where no long command can hide it.
-fn check_line(check: &Check) -> String {
-    let command = one_line(&check.command, MAX_LINE_COLUMNS);
-    format!("{:<7}  {command}: {}", Standing::of(check).name(), jar_describe::check(check))
+fn check_line(run: &Run) -> String {
+    let command = one_line(&run.check.command, MAX_LINE_COLUMNS);
+    format!("{:<7}  {command}: {}", run.standing().name(), run.words())
 }
 
 pub(super) fn task_lines(tasks: &[Task]) -> Vec<String> {

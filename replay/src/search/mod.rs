@@ -10,7 +10,6 @@ mod texts;
 mod words;
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
 use clauses::Clause;
@@ -50,19 +49,12 @@ pub struct Query {
     pub view: Option<View>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
 pub enum BadQuery {
+    #[display("there is no word to search for")]
     NoWord,
+    #[display("the query is longer than {MAX_QUERY_BYTES} bytes")]
     TooLong,
-}
-
-impl fmt::Display for BadQuery {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoWord => f.write_str("there is no word to search for"),
-            Self::TooLong => write!(f, "the query is longer than {MAX_QUERY_BYTES} bytes"),
-        }
-    }
 }
 
 impl BadQuery {

@@ -7,7 +7,7 @@ use jar_journal::{CatalogRow, Store};
 use jar_session::{Result, Session};
 use rayon::prelude::*;
 
-use super::rank::Candidate;
+use super::rank::{Candidate, name_for};
 use super::snippet::meet;
 use super::texts::searchable;
 use super::{Found, Hit, Query};
@@ -148,7 +148,7 @@ type Wanted = (usize, Option<u64>);
 /// `None` if the text does not bear the index out.
 fn confirm(session: &Session, row: &CatalogRow, seq: Option<u64>, query: &Query) -> Result<Option<Hit>> {
     let (time_ms, kind, text, tool) = match seq {
-        None => (row.updated_ms, "title".to_owned(), row.name.clone().unwrap_or_default(), None),
+        None => (row.updated_ms, "title".to_owned(), name_for(query, row).unwrap_or_default(), None),
         Some(seq) => {
             let Some(recorded) = session.events(seq..=seq)?.pop() else { return Ok(None) };
             let Some(found) = searchable(session, &recorded) else { return Ok(None) };

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use jar_journal::CatalogRow;
+use jar_reducers::state::alias::alias;
 use rayon::prelude::*;
 
 use super::Query;
@@ -119,6 +120,13 @@ fn counted<'a>(counts: &'a [u32], documents: &Range<u32>) -> impl Iterator<Item 
     documents.clone().zip(own.iter().copied()).filter(|(_, count)| *count > 0)
 }
 
+/// The words of an alias mean nothing, so it counts only where the query has it whole.
+pub(super) fn name_for(query: &Query, row: &CatalogRow) -> Option<String> {
+    let alias = alias(row.id.as_str());
+    let whole = Pattern::Compound(whole_words(&alias));
+    if query.clauses.iter().any(|clause| clause.patterns.contains(&whole)) { Some(alias) } else { row.name.clone() }
+}
+
 /// A name can change while the log stays the same, so it is not in the index. A title is the start of a prompt.
 pub(super) fn in_names(query: &Query, rows: &[CatalogRow]) -> Vec<Matches<'static>> {
     let mut all = Vec::new();
@@ -126,7 +134,7 @@ pub(super) fn in_names(query: &Query, rows: &[CatalogRow]) -> Vec<Matches<'stati
         return all;
     }
     for (place, row) in rows.iter().enumerate().filter(|(_, row)| query.is_in_time(row.updated_ms)) {
-        if let Some(met) = row.name.as_ref().and_then(|name| meet(&query.clauses, name)) {
+        if let Some(met) = name_for(query, row).and_then(|name| meet(&query.clauses, &name)) {
             let list = |is_met| if is_met { vec![(0, NAME_STRENGTH)] } else { Vec::new() };
             let clauses = met.clauses.into_iter().map(list).collect();
             all.push(Matches { place, reader: None, documents: 0..1, clauses, names_file: query.file.is_none() });

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, IsTerminal};
 
 use jar_interop::mcp::{Served, Server};
-use jar_replay::history::{self, INSTRUCTIONS, Reach, TOOLS, Tool};
+use jar_replay::history::{self, INSTRUCTIONS, Reach, TOOLS, Tool, Views};
 use jar_runtime::Workplace;
 use jar_runtime::platform::config;
 use serde_json::Value;
@@ -22,13 +22,14 @@ pub(super) fn run(context: &Context, reach: Reach) -> Outcome<()> {
     if io::stdin().is_terminal() {
         context.output.note("waiting for an MCP client on standard input; Ctrl+D ends this");
     }
+    let views = &Views::default();
     let served = |tool: &'static Tool| Served {
         name: tool.name,
         description: tool.description,
         schema: tool.schema(),
         call: Box::new(move |arguments: &Value| {
             let place = place(context).map_err(|failure| failure.in_one_line())?;
-            history::answer(&place, reach, tool, arguments)
+            history::answer(&place, reach, views, tool, arguments)
         }),
     };
     let server = Server { instructions: INSTRUCTIONS, tools: TOOLS.iter().map(served).collect() };

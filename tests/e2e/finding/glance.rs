@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::import::{active, import, jsonl};
 use crate::recording::{Recording, bash, done};
 use crate::terminal::pty::Key;
+use crate::workers::Team;
 use crate::workflow::write;
 
 const BACKSPACE: &str = "\x7f";
@@ -86,6 +87,8 @@ fn without_snapshots_a_command_after_the_tests_leaves_them_unknown() {
         let id = import_a_fix(&jar, command);
         let summary = jar.jar(&["replay", &id, "--summary", "--json"]).success().json();
         assert_eq!([&summary["verdict"]["standing"], &summary["context_tokens"]], [&json!(standing), &json!(41_000)]);
+        jar.jar(&["replay", &id, "--summary"]).success().stdout_has(&format!("{standing:<7}  pytest: passed at"));
+        jar.on_terminal(&["replay", &id]).wait_for(&format!("{standing:<7} pytest"));
     }
 }
 
@@ -101,4 +104,97 @@ fn an_import_reads_as_turns_and_calls_with_ways_between_them() {
     viewer.type_text("u").wait_for_no("total = 1").wait_for("┃ Then mend it");
     viewer.type_text(BACKSPACE).wait_for("total = 1").type_text(BACKSPACE).wait_for("[0 Overview]");
     viewer.type_text("F").press(Key::Enter).wait_for("[1 Transcript]").wait_for_no("┃ Then mend it");
+}
+
+#[test]
+fn the_overview_tells_of_the_plan_the_goal_and_the_parent() {
+    let jar = Recording::new();
+    super::page::record(&jar);
+    let (id, head_seq) = (jar.id(), jar.events().len());
+    jar.jar(&["branch", &format!("{id}@{head_seq}")]).success();
+    let mut viewer = jar.on_terminal(&["replay", "1"]);
+    viewer.wait_for(&format!("branched from {id}@{head_seq}")).wait_for("plan approved");
+    viewer.wait_for("goal (complete): Leave a late word");
+}
+
+/// Claude Code's rows of one conversation, a second apart from `minute` on.
+fn conversation(name: &str, minute: usize, mut rows: Vec<Value>) -> Vec<Value> {
+    rows.insert(0, json!({"type": "user", "message": {"content": "Go"}}));
+    for (index, row) in rows.iter_mut().enumerate() {
+        (row["sessionId"], row["cwd"], row["uuid"]) = (json!("s"), json!("/app"), json!(format!("{name}{index}")));
+        row["parentUuid"] = json!(index.checked_sub(1).map(|before| format!("{name}{before}")));
+        row["timestamp"] = json!(format!("2026-06-01T12:{minute:02}:{index:02}Z"));
+    }
+    rows
+}
+
+#[test]
+fn what_a_subagent_checks_and_changes_counts() {
+    let test = |id, is_error| call(id, "Bash", json!({"command": "pytest"}), is_error);
+    let edit = || call("w", "Write", json!({"file_path": "/app/sum.py", "content": "total = 1\n"}), false);
+    let sed = || call("s", "Bash", json!({"command": "sed -i s/1/2/ sum.py"}), false);
+    // The parent acts at minute 5, and its subagent before or after that.
+    for (own, minute, theirs, standing) in [
+        (edit(), 9, test("t", false), "passed"),
+        (test("o", false), 9, test("t", true), "failed"),
+        (test("o", false), 1, test("t", true), "passed"),
+        (test("o", false), 9, edit(), "stale"),
+        (test("o", false), 9, sed(), "unknown"),
+        (edit(), 1, test("t", false), "stale"),
+        (sed(), 1, test("t", false), "unknown"),
+        (edit(), 9, sed(), "untested"),
+    ] {
+        let jar = Recording::new();
+        let mut theirs = conversation("x", minute, theirs);
+        for row in &mut theirs {
+            (row["agentId"], row["isSidechain"]) = (json!("x"), json!(true));
+        }
+        jar.write("session/subagents/agent-x.jsonl", jsonl(&theirs));
+        let rows = [call("a", "Agent", json!({"prompt": "Go"}), false), own].concat();
+        let id = active(&import(&jar, jsonl(&conversation("p", 5, rows)))).to_owned();
+        let verdict = verdict(&jar, &id);
+        assert_eq!(verdict["standing"], standing, "{verdict}");
+        jar.on_terminal(&["replay", &id]).wait_for(&verdict["text"].as_str().unwrap()[..20]);
+    }
+}
+
+#[test]
+fn a_workers_test_of_its_copy_is_told_and_does_not_count() {
+    let team = Team::with_files(&[("test.sh", "true\n")]);
+    team.leave_unmerged([bash("sh test.sh")]);
+    let verdict = verdict(&team, "1");
+    assert_eq!(verdict["text"], "not tested: checks ran only on a copy of the files");
+    let detail = verdict["detail"].as_str().unwrap();
+    assert!(detail.starts_with("tests passed") && detail.ends_with("of worker w1, on a copy of the files"), "{detail}");
+    team.on_terminal(&["replay", "1"]).wait_for("! not tested: checks ran only on a copy").wait_for("of worker w1");
+}
+
+/// Imports a session of Codex in the project. Each call is a tool, its arguments and its output.
+pub(super) fn import_codex(jar: &Recording, calls: &[(&str, Value, &str)]) -> String {
+    let row =
+        |kind: &str, payload: Value| json!({"timestamp": "2026-06-01T12:00:00Z", "type": kind, "payload": payload});
+    let prompt = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Go"}]});
+    let mut rows = vec![row("session_meta", json!({"id": "c", "cwd": jar.project()})), row("response_item", prompt)];
+    for (number, (tool, arguments, output)) in calls.iter().enumerate() {
+        let id = format!("c{number}");
+        let asked = json!({"type": "function_call", "call_id": id, "name": tool, "arguments": arguments.to_string()});
+        let answer = json!({"type": "function_call_output", "call_id": id, "output": output});
+        rows.extend([asked, answer].map(|payload| row("response_item", payload)));
+    }
+    active(&import(jar, jsonl(&rows))).to_owned()
+}
+
+#[test]
+fn a_poll_names_its_command_and_that_shows_how_it_ended() {
+    let jar = Recording::new();
+    let output = |how: &str| format!("Chunk ID: a1\nWall time: 1.0 seconds\nProcess {how}\nOutput:\n");
+    let (running, ended) = (output("running with session ID 41"), output("exited with code 3"));
+    let calls = [
+        ("exec_command", json!({"cmd": "./deploy"}), running.as_str()),
+        ("write_stdin", json!({"session_id": 41, "chars": ""}), ended.as_str()),
+    ];
+    let id = import_codex(&jar, &calls);
+    jar.on_terminal(&["replay", &id]).wait_for("✗ write_stdin 41 (./deploy)");
+    let page = jar.jar(&["export", &id, "--format", "html", "-o", "-"]).success().stdout();
+    assert!(page.contains("write_stdin 41 (./deploy)") && page.contains("\"outcome\":\"failed with exit 3 at event"));
 }

@@ -2,7 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
 
+use jar_hash::Hash;
+use jar_journal::Store;
+use jar_reducers::state::alias::alias;
+use jar_replay::search::{Query, search};
+use jar_session::Session;
 use jar_testkit::Reply;
 use serde_json::{Value, json};
 
@@ -70,6 +76,7 @@ fn a_text_is_found_as_people_would_ask_for_it() {
     {
         assert_eq!(found(&jar, nothing, "snippet"), [""; 0], "{nothing:?}");
     }
+    jar.jar(&["search", "migr"]).success().stderr_has("end it with *");
     jar.jar(&["search", &"word ".repeat(500)]).exits(2).stderr_has("longer than 2048 bytes");
 }
 
@@ -103,6 +110,7 @@ fn the_diff_of_a_command_a_note_and_a_name_are_found() {
         ("otter", &["tool_call"]),
         ("zebras", &["note"]),
         ("wetlands", &["title"]),
+        (&alias(&jar.id()), &["title"]),
         ("newt", &[]),
         ("snake", &[]),
     ] {
@@ -148,4 +156,24 @@ fn the_text_of_a_removed_session_leaves_the_files_of_the_index_at_once() {
     assert_eq!((found(&jar, &["kettle swordfish"], "session"), shards()), (vec![kept], before));
     jar.jar(&["rm", "--undo", &removed]).success();
     assert_eq!(found(&jar, &["swordfish"], "session"), [removed]);
+}
+
+#[test]
+fn a_view_decides_what_is_found_and_shown() {
+    let (jar, secret) = (Recording::new(), "the kettle hides a swordfish");
+    import(&jar, [(1, &[secret]), (2, &["a plain kettle"])]);
+    let snippets = |text: &str, has_view: bool| {
+        let mut query = Query::parse(text).unwrap();
+        if has_view {
+            query.view = Some(Arc::new(move |session: Session| {
+                let replaced = (Hash::of(secret.as_bytes()), "the kettle hides it".as_bytes().into());
+                Ok(session.history().with_replacements([replaced].into()).into())
+            }));
+        }
+        let hits = search(&Store::open(jar.jar_home()), &query, |_| true, 10).unwrap().hits;
+        Vec::from_iter(hits.into_iter().map(|hit| hit.snippet))
+    };
+    assert_eq!(snippets("kettle swordfish", false)[0], secret);
+    assert_eq!(snippets("swordfish", true), [""; 0]);
+    assert_eq!(snippets("kettle swordfish", true), ["a plain kettle", "the kettle hides it"]);
 }

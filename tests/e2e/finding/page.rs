@@ -56,7 +56,7 @@ fn the_page_does_its_jobs_at_both_widths() {
 }
 
 /// An approved plan, a test that fails and then passes, and a goal whose change nothing checked.
-fn record(jar: &Recording) {
+pub(super) fn record(jar: &Recording) {
     jar.write("test.sh", "grep hello hello.txt\n");
     jar.write("greet.py", "class Greeter:\n    pass\n");
     jar.play(&["--plan", "Greet the visitor"], [submit(PLAN)]).exits(4);

@@ -245,3 +245,32 @@ fn a_long_answer_says_how_to_get_the_rest() {
     let hits = [1, 2].map(|page| client.ask("search", json!({"query": "heron", "session": "1", "page": page})));
     assert!(hits[0].contains("page=2") && !hits[0].contains(hits[1].lines().next().unwrap()), "{hits:#?}");
 }
+
+#[test]
+fn a_running_server_follows_new_events_new_secrets_and_erasures() {
+    let (jar, token) = (Recording::new(), |part: &str| format!("ghp_{}", part.repeat(9)));
+    jar.play(&["go"], [Reply::text(format!("{} zq7Xkumquat91Lp medlar", token("a1B2")))]).success();
+    let mut client = Client::of(&jar);
+    let mut whole = || client.ask("read", json!({"session": "1"}));
+    assert_has(&whole(), &["[redacted] zq7Xkumquat91Lp medlar"]);
+    jar.jar(&["redact", "1", "--text", "medlar", "--yes"]).success();
+    assert_has(&whole(), &["[redacted] zq7Xkumquat91Lp [redacted]"]);
+    jar.write(".env", "DB_PASSWORD=zq7Xkumquat91Lp\n");
+    assert_has(&whole(), &["[redacted] [redacted] [redacted]"]);
+    jar.play(&["--resume", "1", "more"], [Reply::text(format!("Also {}", token("c3D4")))]).success();
+    assert_has(&whole(), &["Also [redacted]"]);
+}
+
+#[test]
+fn of_codexs_tools_named_search_only_jars_own_is_left_out() {
+    let jar = Recording::new();
+    let own = "abcdefghijkl@6 (prompt, jar, 2026-06-01) in \"Go\"\nan egret echo";
+    let calls = [
+        ("search", json!({"query": "egret wiki"}), "An egret wades."),
+        ("search", json!({"query": "egret echo"}), own),
+    ];
+    super::glance::import_codex(&jar, &calls);
+    let found = Client::of(&jar).ask("search", json!({"query": "egret", "session": "1"}));
+    assert_has(&found, &["egret wiki", "An egret wades."]);
+    assert!(!found.contains("echo"), "{found}");
+}

@@ -28,7 +28,7 @@ fn usage(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     let (total, used) = (&spent.total, spent.total.usage);
     let rows = [
         ("cost", figures::bill(&spent.bill())),
-        ("time", format!("{} in {}", duration(total.duration_ms), count(total.calls, "model call"))),
+        ("time", format!("{} in {}", time(total), count(total.calls, "model call"))),
         ("history", format!("{}, {}", count(counts.prompts, "prompt"), count(counts.responses, "response"))),
         ("tokens", format!("{} in, {} out", tokens(used.input), tokens(used.output))),
         ("cache", format!("{} read, {} written", tokens(used.cache_read), tokens(used.cache_write))),
@@ -87,12 +87,18 @@ fn plan(scene: &Scene<'_>) -> Vec<(&'static str, String)> {
     rows
 }
 
+/// No call takes no time: it was not recorded.
+fn time(totals: &Totals) -> String {
+    if totals.duration_ms == 0 { figures::UNKNOWN.into() } else { duration(totals.duration_ms) }
+}
+
 fn shares(totals: &BTreeMap<String, Totals>) -> Vec<(&str, String)> {
     totals.iter().map(|(name, totals)| (name.as_str(), share(totals))).collect()
 }
 
 fn share(totals: &Totals) -> String {
-    let (cost, calls, time) = (figures::cost(totals), count(totals.calls, "call"), duration(totals.duration_ms));
+    let (cost, calls) = (figures::cost(totals), count(totals.calls, "call"));
+    let time = if totals.duration_ms == 0 { "time unknown".into() } else { time(totals) };
     let used = totals.usage;
     let [input, output, read, written] = [used.input, used.output, used.cache_read, used.cache_write].map(tokens);
     format!("{cost}, {calls}, {time}\n{input} in, {output} out, cache {read} read, {written} written")

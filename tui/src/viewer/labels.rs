@@ -25,7 +25,16 @@ pub(super) fn event(seq: u64, outline: &Outline, recording: &dyn Recording) -> S
         Ok(None) => format!("event {seq} is not in the recording"),
         Err(error) => error,
     };
-    within(&label, outline)
+    within(&(label + &polled(seq, outline, recording).unwrap_or_default()), outline)
+}
+
+/// What follows the label of a poll.
+fn polled(seq: u64, outline: &Outline, recording: &dyn Recording) -> Option<String> {
+    let started_seq = outline.polled_by(seq)?;
+    let jar_events::Event::ToolCall(call) = recording.events(started_seq..=started_seq).ok()?.pop()?.event else {
+        return None;
+    };
+    Some(jar_describe::calls::polled(&call.name, &recording.text(call.arguments).ok()?))
 }
 
 fn bookkeeping(event: &jar_events::Event) -> String {
@@ -69,6 +78,7 @@ pub(super) fn call_mark(call: &Call, theme: &Theme) -> Span<'static> {
         _ if call.is_failed() => role_mark(Role::Failure, theme),
         _ if !call.change_seqs.is_empty() => role_mark(Role::Change, theme),
         Some(End::Exited(_) | End::Done) => role_mark(Role::Call, theme),
+        _ if call.later_end.is_some() => role_mark(Role::Call, theme),
         _ => Span::styled("?", theme.warning),
     }
 }

@@ -190,9 +190,18 @@ impl<'a> Reader<'a> {
         };
         // A result's own label is not shown, so it cannot stand for the text.
         let text = self.text(seq, event, if call_seq.is_some() { "" } else { label })?;
-        let label = self.shortened(label);
+        let label = self.shortened(&format!("{label}{}", self.polled(seq)?));
         let time = timestamp(*time_ms).strftime("%F %T").to_string();
         Ok(Some(Entry { seq, time, role: self.outline.role(seq), label, text, diffs, outcome, call_seq }))
+    }
+
+    /// What follows the label of a poll.
+    fn polled(&self, seq: u64) -> Result<String> {
+        let Some(started_seq) = self.outline.polled_by(seq) else { return Ok(String::new()) };
+        Ok(match self.session.events(started_seq..=started_seq)?.pop().map(|recorded| recorded.event) {
+            Some(Event::ToolCall(call)) => calls::polled(&call.name, &self.session.text(call.arguments)?),
+            _ => String::new(),
+        })
     }
 
     /// With paths from the session's directory on, since their ends tell them apart.

@@ -81,11 +81,11 @@ impl Front {
     pub(super) fn of(overview: &Overview, session: &Session, is_rebuilt: bool) -> Result<Self> {
         let mut facts = vec![format!("session {}", overview.session), count(overview.seq, "event")];
         facts.extend(overview.models.iter().map(|model| one_line(model, MAX_LINE_COLUMNS)));
-        let checks = overview.checks.iter().map(|check| CheckRow {
-            seq: check.seq,
-            command: one_line(&check.command, MAX_LINE_COLUMNS),
-            standing: Standing::of(check),
-            words: jar_describe::check(check),
+        let checks = overview.runs.iter().map(|run| CheckRow {
+            seq: run.check.seq,
+            command: one_line(&run.check.command, MAX_LINE_COLUMNS),
+            standing: run.standing(),
+            words: run.words(),
         });
         let summary = || format!("jar replay {} --summary --json", overview.session);
         let notes = overview

@@ -3,20 +3,20 @@
 use std::cmp::Reverse;
 
 use jar_describe::figures::{self, UNKNOWN};
-use jar_describe::outline::{Outline, Standing, Touch, Verdict};
+use jar_describe::outline::{Outline, Run, Standing, Touch, Verdict};
 use jar_describe::{count, goal_status, plan_status};
 use jar_events::Event;
 use jar_events::plan::PlanStatus;
 use jar_events::workers::WorkerId;
 use jar_reducers::State;
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::Check;
 use jar_reducers::state::diff::ChangedFile;
 use jar_reducers::state::message::spoken;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::delegates::Delegates;
 use super::{Link, Unfolded};
 use crate::ports::SessionRow;
 use crate::viewer::labels::standing_mark;
@@ -87,14 +87,16 @@ pub(super) struct Contents {
     /// At the session's end.
     pub state: State,
     pub files: Vec<File>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<Run>,
+    delegates: Delegates,
     pub subagents: Vec<SessionRow>,
     error: Option<String>,
 }
 
 impl Contents {
     /// True if there was something new.
-    pub(super) fn catch_up(&mut self, reading: &Reading, Scene { recording, machine, .. }: &Scene<'_>) -> bool {
+    pub(super) fn catch_up(&mut self, reading: &Reading, scene: &Scene<'_>) -> bool {
+        let Scene { recording, machine, .. } = scene;
         let (outline, read) = (&reading.outline, Some((reading.outline.seq(), reading.error.is_some())));
         if std::mem::replace(&mut self.read, read) == read {
             return false;
@@ -113,11 +115,12 @@ impl Contents {
             (file.is_only_outside(), Reverse(lines))
         });
         if reading.is_whole(*recording) {
-            self.checks = outline.checks();
             if let (true, Some(_), Some(id)) = (outline.has_delegated(), &self.state.imported_from, recording.id()) {
                 // A bundle is not in the store, and has none to show.
                 self.subagents = machine.subagents(&id).unwrap_or_default();
             }
+            self.delegates.catch_up(&self.state, &self.subagents, scene);
+            self.checks = outline.runs(self.delegates.all());
         }
         true
     }
@@ -131,7 +134,7 @@ impl Contents {
                 None => touch.seq,
             }),
             Row::Failure(seq) | Row::Note(seq) => Link::Event(*seq),
-            Row::Check(check) => Link::Event(self.checks[*check].seq),
+            Row::Check(check) => Link::Event(self.checks[*check].check.seq),
             Row::Worker(worker) => Link::Worker(*worker),
             Row::Subagent(place) => Link::Worker(WorkerId(*place as u32 + 1)),
             Row::Text(_) | Row::Heading(..) | Row::File(_) | Row::More(..) => return None,
@@ -183,7 +186,7 @@ impl Contents {
         let (text, detail) = match reading.error.as_ref().or(self.error.as_ref()) {
             Some(error) => ("unknown: the session cannot be read to its end".into(), error.clone()),
             None if seq < head_seq => (format!("unknown so far: {seq} of {head_seq} events are read"), String::new()),
-            None => return reading.outline.verdict(),
+            None => return reading.outline.verdict(self.delegates.all()),
         };
         Verdict { standing: Standing::Unknown, text, detail, seq: None }
     }
@@ -239,7 +242,7 @@ impl Contents {
             (Section::Checks, Row::Heading("Checks", latest_first(&checks)), checks),
             (
                 Section::Workers,
-                Row::Heading(team, "their changes and checks are in their own sessions".into()),
+                Row::Heading(team, "their changes and checks are listed in their own sessions".into()),
                 workers,
             ),
             (Section::Notes, Row::Heading("Notes", String::new()), notes),

@@ -1,6 +1,7 @@
 //! The whole session on one screen, whatever the position: a list whose rows unfold, or lead into the session.
 
 mod contents;
+mod delegates;
 mod paint;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,11 +1,10 @@
 //! A row of the overview as a line. Only here is its event read.
 
 use jar_describe::count;
-use jar_describe::outline::{Outline, Role, Standing, Touch};
+use jar_describe::outline::{Outline, Role, Run, Standing, Touch};
 use jar_events::checks::Outcome;
 use jar_events::workers::WorkerId;
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::Check;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
@@ -97,12 +96,13 @@ fn failure_label(seq: u64, outline: &Outline, scene: &Scene<'_>) -> (Label, Stri
 }
 
 /// The word comes before the command, so that no width and no lack of colour makes a stale check look good.
-fn check_label(check: &Check, outline: &Outline, scene: &Scene<'_>) -> (Label, String) {
-    let standing = Standing::of(check);
+fn check_label(run: &Run, outline: &Outline, scene: &Scene<'_>) -> (Label, String) {
+    let (check, standing) = (&run.check, run.standing());
     let text = format!("{:<7} {}", standing.name(), labels::within(&check.command, outline));
     let style = if standing == Standing::Stale { scene.theme.dim } else { Style::new() };
     let then = match check.outcome {
         Outcome::Failed | Outcome::TimedOut if standing == Standing::Stale => "had failed, ",
+        Outcome::Passed if standing == Standing::Unknown => "had passed, ",
         _ => "",
     };
     let label = Label::new(Some(check.seq), labels::standing_mark(standing, scene.theme), text, style);
