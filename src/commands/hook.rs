@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use jar_interop::Agent;
-use jar_interop::record::{self, FollowUp, HOOK_ARGUMENT, RECEIPTS_VARIABLE, Receipt, agent_named};
+use jar_interop::record::{self, FollowUp, HOOK_ARGUMENT, RECEIPTS_VARIABLE, Receipt, agent_named, resident};
 use jar_reducers::limits::MAX_MESSAGE_BYTES;
 use jar_runtime::platform::config::Home;
 
@@ -21,6 +21,15 @@ const SWEEP: &str = "--sweep";
 const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) fn run(args: &[OsString]) {
+    if let [agent, task, arguments @ ..] = args
+        && task == resident::ARGUMENT
+    {
+        // Its failure leaves no gap, so it leaves no receipt.
+        if let (Ok(home), Some(agent)) = (Home::locate(), agent.to_str().and_then(agent_named)) {
+            _ = resident::serve(home, agent, arguments);
+        }
+        return;
+    }
     std::panic::set_hook(Box::new(|panic| leave(&Receipt::Failed(panic.to_string()))));
     let _ = std::panic::catch_unwind(|| {
         if let Err(error) = serve(args) {
@@ -52,6 +61,7 @@ fn journal_payload(home: &Home, agent: Agent) -> Fallible<Receipt> {
         FollowUp::Sweep => start(agent, SWEEP, Duration::ZERO),
         FollowUp::Import => start(agent, IMPORT, Duration::ZERO),
         FollowUp::ImportNow => start(agent, IMPORT, MAX_WAIT),
+        FollowUp::Resident => hooked.session.map_or(Ok(()), |id| resident::start(home, agent, id)),
     };
     Ok(hooked.session.map_or(Receipt::NothingToRecord, Receipt::Recorded))
 }

@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use jar_runtime::platform::read_setup_text;
 use serde_json::Value;
 
 /// What was added to a store. Dropping it removes that again.
@@ -84,7 +85,7 @@ pub(crate) fn option<'a>(arguments: &'a [OsString], names: &[&str]) -> Vec<&'a s
 
 /// Null if it cannot be read. Lines that hold only a comment are passed over.
 pub(crate) fn read_json(path: &Path) -> Value {
-    let text = fs::read_to_string(path).unwrap_or_default();
+    let text = read_setup_text(path).unwrap_or_default();
     let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with("//"));
     serde_json::from_str(&lines.collect::<String>()).unwrap_or_default()
 }

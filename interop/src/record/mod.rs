@@ -2,13 +2,14 @@
 //!
 //! The agent starts `jar hook AGENT` at each step, and waits for it. `wiring` arranges that, `payload` reads what the
 //! agent says, and `writer` turns it into events. What one hook must tell the next is in the `ledger`. `keeping`
-//! imports the agent's own file.
+//! imports the agent's own file. In a large project, a `resident` process spares each hook its scan.
 
 mod checkout;
 mod keeping;
 mod ledger;
 pub(crate) mod payload;
 mod receipts;
+pub mod resident;
 pub(crate) mod status;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jar_events::foreign::Imported;
-use jar_events::hook_ledger::Transcripts;
+use jar_events::hook_ledger::{Ledger, Transcripts};
 use jar_journal::{Place, SessionId, Store};
 use jar_runtime::Workplace;
 use jar_runtime::live::Recorder;
@@ -92,6 +93,8 @@ pub enum FollowUp {
     Import,
     /// The same, and worth a short wait: the agent may be about to rewrite or delete its file.
     ImportNow,
+    /// [`resident::start`]
+    Resident,
 }
 
 impl RecordError {
@@ -105,13 +108,19 @@ pub fn agent_named(name: &str) -> Option<Agent> {
 }
 
 /// Journals one hook's payload.
-pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Hooked> {
-    let (store, payload) = (Store::open(home.store_dir()), payload::read(agent, payload)?);
+pub fn record(home: &Home, agent: Agent, bytes: &[u8]) -> Result<Hooked> {
+    let (store, payload) = (Store::open(home.store_dir()), payload::read(agent, bytes)?);
     let source = format!("{}:{}", agent.name(), Sender::deserialize(&payload)?.session_id);
     let id = Recorder::session_id(&source);
     // A turn that is taken and never saved leaves a gap.
     let payload = Payload::deserialize(&payload).inspect_err(|_| drop(LedgerFile::take_turn(&store, id)))?;
+    if payload.is_routine() && resident::record(&store, id, bytes)? {
+        return Ok(Hooked { session: Some(id), follow_up: FollowUp::Nothing });
+    }
     let Some(step) = payload.step() else { return Ok(Hooked { session: None, follow_up: FollowUp::Nothing }) };
+    if payload.is_end() {
+        resident::dismiss(&store, id);
+    }
     let is_new = !store.log_path(id).exists();
     let is_installed = || Wiring::locate(agent).is_ok_and(|wiring| wiring.is_installed());
     let follow_up = match step {
@@ -128,45 +137,69 @@ pub fn record(home: &Home, agent: Agent, payload: &[u8]) -> Result<Hooked> {
         return Ok(Hooked { session: None, follow_up });
     }
     let (mut file, mut ledger) = LedgerFile::take_turn(&store, id)?;
-    ledger.model = payload.main_model().or(ledger.model);
-    if agent == Agent::Claude && ledger.transcripts.is_none() {
-        let unread = |main| Transcripts { main, since_ms: now_ms(), cursors: Default::default() };
-        ledger.transcripts = payload.transcript_path.clone().map(unread);
-    }
     // The hooks of calls may be a subagent's, and name its file.
     if follow_up != FollowUp::Nothing || matches!(step, HookEvent::Prompt(_)) {
         ledger.file = payload.transcript_path.clone().or(ledger.file);
     }
-    let (place, hooked) = (place(home, &store, id, &payload.cwd)?, Hooked { session: Some(id), follow_up });
-    if matches!(step, HookEvent::Prompt(_) | HookEvent::CallBegan(_) | HookEvent::CallEnded(..)) {
-        bring_back(&place, &source)?;
-    }
-    let step = match step {
-        // It adds no event yet, so the session need not be opened.
-        HookEvent::CallBegan(call) if !call.may_write && !is_new && !ledger.has_waiting_prompt => {
-            begin_call(&mut ledger, call, None, &place.secrets);
-            return file.save(&ledger).map(|()| hooked);
-        }
-        step => step,
+    let (place, mut hooked) = (place(home, &store, id, &payload.cwd)?, Hooked { session: Some(id), follow_up });
+    let Some(step) = take_in(agent, &payload, step, &place, &mut ledger)? else {
+        return file.save(&ledger).map(|()| hooked);
     };
-    let (project, worktree) = (place.project.key(), ledger.worktree.clone());
-    let mut out = Recorder::open(place, source)?;
+    let worktree = ledger.worktree.clone();
+    let (mut out, writer) = Recorder::open(place, source)?;
     if out.state().seq == 0 {
         let cwd = out.place().cwd.to_string_lossy().into_owned();
         out.emit(Imported { agent: agent.name().into(), source_id: payload.session_id.clone(), cwd });
         out.observe_environment();
     }
     HookWriter { agent, out: &mut out, ledger: &mut ledger }.write(step)?;
-    out.close()?;
-    if ledger.worktree != worktree {
-        let place = ledger.worktree.clone().map(|cwd| Place { project, cwd });
-        store.update_marks(id, |marks| marks.moved_to = place).map_err(jar_session::Error::from)?;
+    if payload.is_routine() && resident::is_wanted(&out) {
+        hooked.follow_up = FollowUp::Resident;
     }
+    let project = out.place().project.key();
+    out.close(writer)?;
+    note_move(&store, id, project, worktree, &ledger)?;
     file.save(&ledger)?;
     if matches!(follow_up, FollowUp::Import | FollowUp::ImportNow) {
         due(agent, &payload, ledger.file).leave(&store)?;
     }
     Ok(hooked)
+}
+
+/// Notes what any payload may tell. Gives `step` back, unless it adds no event and the session need not be opened.
+fn take_in<'a>(
+    agent: Agent,
+    payload: &Payload,
+    step: HookEvent<'a>,
+    place: &Workplace,
+    ledger: &mut Ledger,
+) -> Result<Option<HookEvent<'a>>> {
+    ledger.model = payload.main_model().or(ledger.model.take());
+    if agent == Agent::Claude && ledger.transcripts.is_none() {
+        let unread = |main| Transcripts { main, since_ms: now_ms(), cursors: Default::default() };
+        ledger.transcripts = payload.transcript_path.clone().map(unread);
+    }
+    let source = format!("{}:{}", agent.name(), payload.session_id);
+    if matches!(step, HookEvent::Prompt(_) | HookEvent::CallBegan(_) | HookEvent::CallEnded(..)) {
+        bring_back(place, &source)?;
+    }
+    let has_log = || place.store.log_path(Recorder::session_id(&source)).exists();
+    match step {
+        HookEvent::CallBegan(call) if !call.may_write && !ledger.has_waiting_prompt && has_log() => {
+            begin_call(ledger, call, None, &place.secrets);
+            Ok(None)
+        }
+        step => Ok(Some(step)),
+    }
+}
+
+/// A session is listed in the worktree in which its agent last wrote. Before this hook, that was `before`.
+fn note_move(store: &Store, id: SessionId, project: String, before: Option<PathBuf>, ledger: &Ledger) -> Result<()> {
+    if ledger.worktree != before {
+        let place = ledger.worktree.clone().map(|cwd| Place { project, cwd });
+        store.update_marks(id, |marks| marks.moved_to = place).map_err(jar_session::Error::from)?;
+    }
+    Ok(())
 }
 
 /// Work in a conversation that the user removed takes the removal back, or it would be hidden and then collected.

@@ -11,7 +11,6 @@ use jar_events::turn::Ending;
 use jar_events::usage::{NanoUsd, Spend, Usage};
 use jar_hash::Hash;
 use jar_reducers::tools::args::HostCall;
-use jar_reducers::tools::read_only;
 use jar_reducers::tools::reading::{Answer, Kind};
 use jar_runtime::live::files::evidence::Act;
 use serde::Deserialize;
@@ -145,6 +144,14 @@ impl Payload {
         self.hook_event_name == "SessionEnd"
     }
 
+    /// Whether it is one of the many within a turn, which start no import.
+    pub(super) fn is_routine(&self) -> bool {
+        matches!(
+            self.hook_event_name.as_str(),
+            "PreToolUse" | "PostToolUse" | "PostToolUseFailure" | "PostToolBatch" | "PostModelRequest"
+        )
+    }
+
     pub(super) fn step(&self) -> Option<HookEvent<'_>> {
         let details = &self.details;
         let answer = details.last_assistant_message.as_deref().unwrap_or_default();
@@ -192,8 +199,7 @@ impl Payload {
         let tool = tool_name.to_ascii_lowercase();
         let tool = tool.trim_start_matches("collaboration");
         let only_reads = match Kind::of(tool) {
-            Kind::Shell if tool == "powershell" => false,
-            Kind::Shell => field("command").is_some_and(|line| read_only::classify(line, &[]).is_ok()),
+            Kind::Shell => false,
             // A subagent's calls fire hooks of their own.
             Kind::Fetch | Kind::WebSearch | Kind::Delegate | Kind::Tasks => true,
             Kind::Other => OTHER_READERS.split(' ').any(|reader| reader == tool),

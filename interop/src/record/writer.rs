@@ -247,10 +247,9 @@ impl HookWriter<'_> {
     }
 
     fn snapshot(&mut self, top: &Path, by: Author, call: Option<&Call>, deed: Option<&EndedCall<'_>>) -> Result<()> {
-        self.out.enter(top)?;
         let named = call.and_then(|call| call.path.clone());
         let inside = named.filter(|path| path.starts_with(top) && !path.is_dir());
-        self.ledger.has_gap = !self.out.observe_files(by, inside.as_slice(), deed)?;
+        self.ledger.has_gap = !self.out.observe_files(top, by, inside.as_slice(), deed)?;
         Ok(())
     }
 

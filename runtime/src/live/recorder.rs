@@ -1,10 +1,12 @@
 //! Appends to a session without driving it: another agent's work, or a note. No rule runs, and no effect follows.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use jar_events::diff::Author;
+use jar_events::diff::{Author, Capture};
 use jar_events::note::Note;
 use jar_events::{Event, Origin, Text};
+use jar_hash::Hash;
 use jar_journal::{Header, Record, SessionId, Writer};
 use jar_reducers::state::diff::DiffState;
 use jar_reducers::{State, apply};
@@ -16,14 +18,36 @@ use crate::Workplace;
 use crate::live::files::evidence::EndedCall;
 use crate::live::files::{Scope, Snapshots};
 
-/// Holds the session's lease. What it is given becomes durable together, in [`Self::close`].
+/// Each hook folds the events since the last checkpoint, so those lie closer together than a live session's.
+const EVENTS_BETWEEN_CHECKPOINTS: u64 = 64;
+
+/// What it is given becomes durable together, in [`Self::close`].
 pub struct Recorder {
     place: Workplace,
-    writer: Writer,
-    snapshots: Snapshots,
+    session: Session,
+    /// The one that was used last comes last.
+    pub(super) checkouts: Vec<Checkout>,
+    /// Its checkouts will outlive it.
+    pub(super) is_watching: bool,
     state: State,
     inputs: Inputs,
     records: Vec<Record>,
+}
+
+/// A worktree, with what its last snapshot left in memory.
+pub(super) struct Checkout {
+    pub(super) snapshots: Snapshots,
+    /// That snapshot, without and with its private files.
+    last: (Capture, Capture),
+}
+
+/// Events that are in no log yet.
+#[derive(Default)]
+pub struct Addition {
+    /// The head that they follow.
+    pub after: (u64, Option<Hash>),
+    pub records: Vec<Record>,
+    pub bodies: Vec<(Hash, Arc<[u8]>)>,
 }
 
 impl Recorder {
@@ -32,8 +56,8 @@ impl Recorder {
         SessionId::derive(format!("recorded {source}").as_bytes())
     }
 
-    /// Starts the session if the store lacks it, with `source` in its header.
-    pub fn open(place: Workplace, source: String) -> Result<Self> {
+    /// Starts the session if the store lacks it, with `source` in its header. The writer holds its lease.
+    pub fn open(place: Workplace, source: String) -> Result<(Self, Writer)> {
         let id = Self::session_id(&source);
         let writer = if place.store.log_path(id).exists() {
             place.store.resume(id)?
@@ -43,9 +67,13 @@ impl Recorder {
         };
         let session = Session::from(writer.history().clone());
         let state = session.bare_state()?;
-        let snapshots = place.snapshots(&session);
+        Ok((Self::at(place, session, state), writer))
+    }
+
+    /// `state` is that of the head.
+    pub(super) fn at(place: Workplace, session: Session, state: State) -> Self {
         let inputs = Inputs::new(&place.secrets);
-        Ok(Self { place, writer, snapshots, state, inputs, records: Vec::new() })
+        Self { place, session, checkouts: Vec::new(), is_watching: false, state, inputs, records: Vec::new() }
     }
 
     pub fn place(&self) -> &Workplace {
@@ -76,45 +104,80 @@ impl Recorder {
         }
     }
 
-    /// Takes the next snapshots in the worktree whose top is `root`.
-    pub fn enter(&mut self, root: &Path) -> Result<()> {
-        if self.snapshots.root != root {
-            let mut project = Project::exactly_at(root)?;
-            project.git = self.place.project.git.clone();
-            let cwd = if root == self.place.root() { self.place.cwd.clone() } else { root.into() };
-            self.snapshots = Workplace { project, cwd, ..self.place.clone() }.snapshots(&self.snapshots.session);
-        }
-        let (diff, root) = (&mut self.state.diff, root.to_string_lossy());
-        // With only one directory, which is gone, the project has moved.
-        let has_left = |last: &str| last != root && (Path::new(last).is_dir() || !diff.elsewhere.is_empty());
-        if diff.root.as_deref().is_some_and(has_left) && diff.left_at(&root).is_none() {
-            diff.elsewhere.push(DiffState::unseen_at(&root));
-        }
-        Ok(())
-    }
-
-    /// Adds `snapshot`, or else `snapshot_failed` and returns false. `paths` are captured even if they are ignored.
-    /// `call` is the call that has just ended.
-    pub fn observe_files(&mut self, by: Author, paths: &[PathBuf], call: Option<&EndedCall<'_>>) -> Result<bool> {
-        self.snapshots.record(&self.state.diff, Scope { scan: true, paths }, by, &mut self.inputs)?;
+    /// Adds `snapshot` of the worktree whose top is `root`, or else `snapshot_failed` and returns false. `paths` are
+    /// captured even if they are ignored. `call` is the call that has just ended.
+    pub fn observe_files(
+        &mut self,
+        root: &Path,
+        by: Author,
+        paths: &[PathBuf],
+        call: Option<&EndedCall<'_>>,
+    ) -> Result<bool> {
+        self.enter(&root.to_string_lossy());
+        let snapshots = self.snapshots_of(root)?;
+        snapshots.allow_for(call.map_or("", EndedCall::line));
+        snapshots.record(&self.state.diff, Scope { scan: true, paths }, by, &mut self.inputs)?;
         let mut events = std::mem::take(&mut self.inputs.events);
-        if let (Some(call), [Event::Snapshot(snapshot)]) = (call, &mut events[..]) {
-            let before = self.state.diff.left_at(&snapshot.root).unwrap_or(&self.state.diff);
-            call.judge(&self.place.project.git, self.writer.history(), before, snapshot);
+        let mut is_taken = false;
+        if let [Event::Snapshot(snapshot)] = &mut events[..] {
+            if let Some(call) = call {
+                let before = self.state.diff.left_at(&snapshot.root).unwrap_or(&self.state.diff);
+                call.judge(&self.place.project.git, self.session.history(), before, snapshot);
+            }
+            self.checkouts.push(Checkout { snapshots, last: (snapshot.capture(), snapshot.kept()) });
+            is_taken = true;
         }
-        let is_taken = matches!(events[..], [Event::Snapshot(_)]);
         for event in events {
             self.emit(event);
         }
         Ok(is_taken)
     }
 
-    pub fn close(mut self) -> Result<()> {
-        self.writer.append(&self.records, &codec::referenced_bodies(&self.records, &self.inputs.bodies))?;
-        if self.writer.checkpoint_due() {
-            Session::from(self.writer.history().clone()).save_bare_checkpoint(self.state);
+    fn enter(&mut self, root: &str) {
+        let diff = &mut self.state.diff;
+        // With only one directory, which is gone, the project has moved.
+        let has_left = |last: &str| last != root && (Path::new(last).is_dir() || !diff.elsewhere.is_empty());
+        if diff.root.as_deref().is_some_and(has_left) && diff.left_at(root).is_none() {
+            diff.elsewhere.push(DiffState::unseen_at(root));
         }
-        Ok(self.writer.close()?)
+    }
+
+    /// What is in memory serves only if its last snapshot is the one that the session has last.
+    fn snapshots_of(&mut self, root: &Path) -> Result<Snapshots> {
+        let recorded = self.state.diff.left_at(&root.to_string_lossy()).unwrap_or(&self.state.diff);
+        let known = self.checkouts.extract_if(.., |checkout| checkout.snapshots.root == root).next();
+        if let Some(known) = known
+            && Some(known.last) == recorded.latest.zip(recorded.kept)
+        {
+            return Ok(known.snapshots);
+        }
+        let mut place = self.place.clone();
+        if root != place.root() {
+            (place.project, place.cwd) = (Project::exactly_at(root)?, root.into());
+            place.project.git = self.place.project.git.clone();
+        }
+        let snapshots = place.snapshots(&self.session);
+        Ok(if self.is_watching { snapshots.watching() } else { snapshots })
+    }
+
+    /// Of the last snapshot that it took.
+    pub fn file_count(&self) -> u64 {
+        self.checkouts.last().map_or(0, |checkout| checkout.snapshots.file_count())
+    }
+
+    pub(super) fn take_addition(&mut self) -> Addition {
+        let records = std::mem::take(&mut self.records);
+        let bodies = codec::referenced_bodies(&records, &self.inputs.bodies);
+        Addition { after: self.session.history().head(), records, bodies }
+    }
+
+    pub fn close(mut self, mut writer: Writer) -> Result<()> {
+        let Addition { after: (seq, _), records, bodies } = self.take_addition();
+        writer.append(&records, &bodies)?;
+        if seq / EVENTS_BETWEEN_CHECKPOINTS != self.state.seq / EVENTS_BETWEEN_CHECKPOINTS || writer.checkpoint_due() {
+            self.session.save_bare_checkpoint(self.state);
+        }
+        Ok(writer.close()?)
     }
 }
 
