@@ -74,3 +74,19 @@ fn confined(line: &[u8], project: &Path) -> Option<String> {
     payload.extend([("cwd".into(), json!(project)), ("session_id".into(), json!("s"))]);
     Some(Value::from(payload).to_string())
 }
+
+/// An empty store under `root`, for an empty project beside it.
+pub(super) fn library_in(root: &Path) -> Library {
+    let project = root.join("project");
+    fs::create_dir(&project).unwrap();
+    Library::new(Store::open(root.join("store")), Project::exactly_at(&project).unwrap(), project)
+}
+
+/// The same, with a short session that opens with `prompt`.
+pub(super) fn imported(root: &Path, prompt: &str) -> Library {
+    let session = include_str!("../seeds/importers/pi-tools.jsonl").replace(r#""Go""#, &json!(prompt).to_string());
+    let (library, path) = (library_in(root), root.join("session.jsonl"));
+    fs::write(&path, session.replace(r#""project""#, &json!(library.project.root).to_string())).unwrap();
+    Importer::new(library.clone(), &[]).import(&path).unwrap();
+    library
+}

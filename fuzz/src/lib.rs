@@ -3,7 +3,10 @@
 mod events;
 mod foreign;
 mod json_lines;
+mod questions;
+mod remotes;
 mod reseal;
+mod setup;
 mod stored;
 mod streams;
 mod text;
@@ -45,6 +48,9 @@ targets! {
     SHELL: "shell", text::shell, || seed_lines("shell"), false;
     PLANS: "plans", text::plan, || seed_files("plans"), false;
     WORDS: "words", text::words, || seed_lines("words"), false;
+    SETUP: "setup", setup::check, || seed_files("setup"), false;
+    REMOTES: "remotes", remotes::check, remotes::seeds, false;
+    QUESTIONS: "questions", questions::check, || seed_lines("questions"), true;
 }
 
 /// libFuzzer's entry points for one target. They write its seeds to `JAR_FUZZ_CORPUS`, if that is set.
@@ -54,9 +60,13 @@ macro_rules! entry {
         const TARGET: jar_fuzz::Target = jar_fuzz::$target;
 
         libfuzzer_sys::fuzz_target!(
-            init: if let Some(corpus) = std::env::var_os("JAR_FUZZ_CORPUS") {
-                for (number, seed) in (TARGET.seeds)().iter().enumerate() {
-                    std::fs::write(std::path::Path::new(&corpus).join(format!("seed-{number}")), seed).unwrap();
+            init: {
+                // SAFETY: no other thread has started. Without this, the user's own settings would be read.
+                unsafe { std::env::set_var("HOME", std::env::temp_dir().join("jar-fuzz-home")) };
+                if let Some(corpus) = std::env::var_os("JAR_FUZZ_CORPUS") {
+                    for (number, seed) in (TARGET.seeds)().iter().enumerate() {
+                        std::fs::write(std::path::Path::new(&corpus).join(format!("seed-{number}")), seed).unwrap();
+                    }
                 }
             },
             |input: &[u8]| {

@@ -82,7 +82,7 @@ fn hash_bodies(bytes: &mut [u8], table: Range<usize>, mut start: usize) -> Optio
 
 /// The objects of a pack from `offset` on.
 pub(super) fn objects(bytes: &mut [u8], mut offset: usize) -> Option<()> {
-    while b"rz".contains(bytes.get(offset)?) {
+    while b"rzRZlL".contains(bytes.get(offset)?) {
         let start = offset + OBJECT_HEADER_BYTES;
         let end = start + number(bytes, offset + 37)?;
         put_checksum(bytes, start - 8, start..end)?;

@@ -116,8 +116,12 @@ pub(super) fn pack_seeds() -> Vec<Vec<u8>> {
     let (root, packs) = (add_tree(&store), directory.path().join("packs"));
     let active = seed(&packs.join("active"));
     store.packs().retain(|hash| *hash != root).unwrap();
-    let mut files = fs::read_dir(packs).unwrap().map(|entry| entry.unwrap().path());
-    vec![active, seed(&files.find(|path| path.extension().is_some_and(|found| found == "pack")).unwrap())]
+    let mut files = fs::read_dir(&packs).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    let sealed = seed(&files.find(|path| path.extension().is_some_and(|found| found == "pack")).unwrap());
+    // It has enough chunks for a list of two levels, and nearly all are the same.
+    let writer = store.packs().writer();
+    writer.put(&[Tree::default().encode(), vec![0; 200_000]].concat()).and_then(|_| writer.commit()).unwrap();
+    vec![active, sealed, seed(&packs.join("active"))]
 }
 
 /// Read as the active pack and as a sealed one, no object differs from its address, and a new one can be stored.

@@ -31,5 +31,5 @@ pub use request::{Call, Image, Message, ParsedRequest, ToolResult};
 pub use rustix::process::Signal;
 pub use sandbox::Sandbox;
 pub use server::{API_KEY, ModelServer, Received};
-pub use support::{ClosedPort, corpus, skip, tiny_png, wait_until};
+pub use support::{ClosedPort, corpus, is_full_run, sized, skip, tiny_png, wait_until};
 pub use validate::validate;

@@ -31,10 +31,20 @@ pub fn wait_until(condition: impl FnMut() -> bool) {
     assert!(comes_true(condition), "the condition was still false after {PATIENCE:?}");
 }
 
-/// Says that the calling test is skipped because of `reason`. Under `CI=true` it fails instead.
+/// Whether `JAR_TEST_FULL=1` asks for every test, at its full size. `.ci/run` sets it.
+pub fn is_full_run() -> bool {
+    env::var_os("JAR_TEST_FULL").is_some_and(|value| value == "1")
+}
+
+/// A size or a number of seeds: `quick` keeps `cargo test` short, and `full` is for a full run.
+pub fn sized<T>(quick: T, full: T) -> T {
+    if is_full_run() { full } else { quick }
+}
+
+/// Says that the calling test is skipped because of `reason`. In a full run it fails instead.
 #[track_caller]
 pub fn skip(reason: &str) {
-    assert!(!env::var("CI").is_ok_and(|value| value == "true"), "a test cannot be skipped in CI: {reason}");
+    assert!(!is_full_run(), "a test cannot be skipped under JAR_TEST_FULL=1: {reason}");
     // The test harness would swallow `eprintln!`.
     let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", thread::current().name().unwrap_or("a test"));
 }

@@ -6,7 +6,6 @@ use jar_testkit::{Output, Reply};
 use serde_json::json;
 
 use crate::recording::{Recording, bash, done};
-use crate::sandbox::sandbox;
 
 const HAS_NO_BUG: &str = "! grep -q BUG steps";
 
@@ -97,10 +96,4 @@ fn ignored_inputs_come_along_on_request_and_the_task_is_named() {
     bisect(&jar, &["1", "--with", "deps/lib"], &script).success().stdout_has("Extend it");
     bisect(&jar, &["1", "--with-ignored"], &script).success().stdout_has("+BUG");
     bisect(&jar, &["1", "--with", ".."], &script).exits(2).stderr_has("outside");
-}
-
-#[test]
-fn the_demo_finds_its_own_bug() {
-    let shown = sandbox().jar(&["demo"]);
-    shown.success().stdout_has("The first bad change").stdout_has("+  sum=$((n))").stdout_has("jar blame stats.sh");
 }

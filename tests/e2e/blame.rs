@@ -7,6 +7,7 @@ use jar_events::Origin;
 use jar_events::turn::Proceed;
 use jar_journal::{Header, SessionId, Store};
 use jar_session::codec::to_record;
+use jar_testkit::sized;
 use serde_json::json;
 
 use crate::recording::{Recording, bash, done, paths_under};
@@ -80,14 +81,15 @@ fn of_a_thousand_sessions_only_those_that_touched_the_file_are_opened() {
     let store = Store::open(jar.log().parent().unwrap().parent().unwrap());
     let (header, log) = (store.header(bystander).unwrap(), store.history(bystander).unwrap());
     let parent = Some(log.point(log.head().0).unwrap());
-    let mut others: Vec<_> = (0..998u32).map(|number| SessionId::derive(&number.to_le_bytes())).collect();
+    let sessions: usize = sized(100, 1000);
+    let mut others: Vec<_> = (2..sessions).map(|number| SessionId::derive(&number.to_le_bytes())).collect();
     let events = [to_record(header.created_ms, Origin::Input, &Proceed {}.into())];
     for &id in &others {
         store.create(Header { id, parent, ..header.clone() }).unwrap().append(&events, &[]).unwrap();
     }
     others.push(bystander);
     jar.play(&["wanted"], [bash("echo one > a"), done()]).success();
-    assert_eq!(jar.jar(&["sessions", "--json", "--limit", "2000"]).json().as_array().unwrap().len(), 1000);
+    assert_eq!(jar.jar(&["sessions", "--json", "--limit", "2000"]).json().as_array().unwrap().len(), sessions);
     assert_eq!(column(&jar, "a", "prompt"), ["wanted"]);
     for &id in &others {
         fs::write(store.log_path(id), "no log").unwrap();

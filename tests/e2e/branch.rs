@@ -1,6 +1,6 @@
 //! `jar branch` and `jar run --resume` at an earlier point: state, files, and what the model hears of them.
 
-use jar_testkit::{Dialect, Reply};
+use jar_testkit::{Dialect, Reply, sized};
 use serde_json::{Value, json};
 
 use crate::recording::{Recording, bash, done};
@@ -42,7 +42,10 @@ fn every_event_can_be_branched_from(dialect: Dialect) {
         .call("bash", json!({"command": "echo ran >> calls"}));
     let end = jar.first_turn([calls]);
     let mut branches = Vec::new();
-    for point in (1..=end.seq).map(|seq| end.at(seq)) {
+    // In a quick run the dialects share the events between them.
+    let own_share = Dialect::ALL.iter().position(|known| *known == dialect).unwrap();
+    let (skipped, step) = sized((own_share, Dialect::ALL.len()), (0, 1));
+    for point in (1..=end.seq).skip(skipped).step_by(step).map(|seq| end.at(seq)) {
         let branch = jar.branch(&point, &[]);
         let (own, parents) = (jar.state_of(&branch.session), jar.state_of(&point.to_string()));
         assert_eq!(own["state_hash"].as_str().unwrap(), parents["state_hash"], "at {point}");

@@ -1,4 +1,4 @@
-//! docs/coming-from-pi.md names only commands, settings and tools that jar has.
+//! docs/reference/coming-from-pi.md names only commands, settings and tools that jar has.
 
 use jar_events::settings::Spec;
 use jar_reducers::tools::catalog::NAMES;
@@ -6,7 +6,7 @@ use jar_reducers::tools::catalog::NAMES;
 use crate::recording::Recording;
 use crate::terminal::pty::Key;
 
-const PAGE: &str = include_str!("../../docs/coming-from-pi.md");
+const PAGE: &str = include_str!("../../docs/reference/coming-from-pi.md");
 
 /// What stands in backticks, apart from each table's first column, which is the extension's.
 fn names() -> impl Iterator<Item = &'static str> {

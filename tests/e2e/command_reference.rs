@@ -9,7 +9,7 @@ use crate::sandbox::sandbox;
 fn the_manual_lists_the_current_commands() {
     const HEADER: &str = "| Command | Does |\n|---|---|\n";
     let printed = sandbox().jar(&["manual"]).success().stdout();
-    assert_page_ends_with("docs/commands.md", HEADER, printed.strip_prefix(HEADER).unwrap());
+    assert_page_ends_with("docs/reference/commands.md", HEADER, printed.strip_prefix(HEADER).unwrap());
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn table_row(spec: &Spec) -> String {
 #[test]
 fn the_manual_lists_the_current_schema() {
     const HEADER: &str = "| Key | Default | Meaning | Allowed | Needs trust | Recorded |\n|---|---|---|---|---|---|\n";
-    assert_page_ends_with("docs/settings.md", HEADER, &Spec::all().iter().map(table_row).collect::<String>());
+    assert_page_ends_with("docs/reference/settings.md", HEADER, &Spec::all().iter().map(table_row).collect::<String>());
 }
 
 /// With JAR_UPDATE_DOCS set, this rewrites the table instead.

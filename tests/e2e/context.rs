@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use jar_testkit::{Dialect, ModelServer, ParsedRequest, Reply, corpus, tiny_png};
+use jar_testkit::{Dialect, ModelServer, ParsedRequest, Reply, corpus, sized, tiny_png};
 use serde_json::json;
 
 use crate::recording::{Recording, done, paths_under, read};
@@ -57,15 +57,16 @@ fn noise(seed: &str, bytes: usize) -> Vec<u8> {
 #[test]
 fn two_thousand_calls_run_in_a_32k_window() {
     let remark = "Reading on. ".repeat(150);
-    let mut replies = (0..100).map(move |_| reading(Reply::thinking("Hm.").and_text(&remark), "a.txt", 20));
+    let responses: u64 = sized(30, 100);
+    let mut replies = (0..responses).map(move |_| reading(Reply::thinking("Hm.").and_text(&remark), "a.txt", 20));
     let recording = summarising(Dialect::Messages, 32_000, move |_| replies.next().unwrap_or_else(done));
     recording.write("a.txt", "a line of the file\n".repeat(30));
     recording.play(&["read it all"], []).success().stdout_has("Done.");
     recording.server.assert_no_rejections();
     assert!(recording.server.last_request().contains("read it all"));
     let state = recording.state();
-    assert_eq!(state["counts"]["tool_results"], 2000);
-    assert!(state["context"]["folded_results"].as_u64().unwrap() > 1500, "{state}");
+    assert_eq!(state["counts"]["tool_results"], 20 * responses);
+    assert!(state["context"]["folded_results"].as_u64().unwrap() > 15 * responses, "{state}");
     assert_checks(&recording, 1..10);
 }
 
@@ -158,21 +159,21 @@ fn compactions_among_parallel_results_never_part_a_call_from_its_result() {
 
 #[test]
 fn two_hundred_compactions_grow_the_log_by_no_copy_of_the_history() {
-    const ROUNDS: u64 = 200;
     const OPENING_BYTES: usize = 20_000;
+    let rounds = sized(12, 200);
     let recording = summarising(Dialect::Messages, 32_000, |_| done());
     let opening: String = noise("opening", OPENING_BYTES).iter().map(|byte| char::from(b'!' + byte % 90)).collect();
     recording.play(&[&opening], []).success();
     let mut log_bytes = Vec::new();
     let log = recording.log();
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         recording.resume(&["go on"]);
         compact(&recording);
         log_bytes.push(fs::metadata(&log).unwrap().len());
     }
     let largest_round = log_bytes.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).max().unwrap();
     assert!(largest_round < OPENING_BYTES as u64 / 4, "a round added {largest_round} bytes");
-    assert_checks(&recording, ROUNDS..=ROUNDS);
+    assert_checks(&recording, rounds..=rounds);
 }
 
 #[test]
@@ -184,12 +185,13 @@ fn a_large_image_is_stored_once_through_compactions_and_branches() {
     recording.play(&["look"], [read(image.to_str().unwrap()), done()]).success();
     assert!(recording.server.last_request().images()[0].bytes.len() > IMAGE_BYTES);
     let (id, with_image) = (recording.id(), recording.state()["seq"].clone());
-    for _ in 0..50 {
+    let rounds = sized(4, 50);
+    for _ in 0..rounds {
         compact(&recording);
         recording.resume(&["go on"]);
     }
-    assert_checks(&recording, 50..=50);
-    for _ in 0..10 {
+    assert_checks(&recording, rounds..=rounds);
+    for _ in 0..sized(3, 10) {
         recording.jar(&["branch", &format!("{id}@{with_image}")]).success();
     }
     let stored_bytes = store_bytes(&recording) as usize;

@@ -1,5 +1,7 @@
 //! A branch or an export can end at any event, and so inside a step.
 
+use jar_testkit::sized;
+
 use crate::recording::{Recording, question};
 
 const PLAN_MODE: &str = "Plan mode is on";
@@ -33,7 +35,7 @@ fn assert_travels(bundle: &str) {
 #[test]
 fn a_bundle_that_ends_at_any_event_checks_and_goes_on_elsewhere() {
     let (jar, _) = planning();
-    (1..=jar.events().len()).for_each(|seq| assert_travels(&export(&jar, &format!("1@{seq}"))));
+    (1..=jar.events().len()).step_by(sized(3, 1)).for_each(|seq| assert_travels(&export(&jar, &format!("1@{seq}"))));
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jar_testkit::sized;
+
 use crate::recording::{Recording, bash, done, paths_under, read};
 
 /// A prime, so that the bytes tried fall in every kind of field. `JAR_DAMAGE_STRIDE=1` tries them all.
@@ -42,7 +44,7 @@ fn is_cache(jar: &Recording, path: &Path) -> bool {
 
 #[test]
 fn a_changed_byte_is_reported_by_verify_and_never_reaches_a_model() {
-    let stride = std::env::var("JAR_DAMAGE_STRIDE").map_or(STRIDE, |stride| stride.parse().unwrap());
+    let stride = std::env::var("JAR_DAMAGE_STRIDE").map_or(sized(5 * STRIDE, STRIDE), |stride| stride.parse().unwrap());
     let jar = small_session();
     let (id, saved) = (jar.id(), Saved::from(&jar));
     let next_request = || {

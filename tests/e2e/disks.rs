@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use jar_testkit::{Dialect, ModelServer, Output, Reply, Running, Sandbox, skip, wait_until};
+use jar_testkit::{Dialect, ModelServer, Output, Reply, Running, Sandbox, sized, skip, wait_until};
 use serde_json::json;
 
 use crate::recording::{Recording, bash, done};
@@ -97,7 +97,7 @@ fn incompressible(seed: usize, bytes: usize) -> String {
 fn wherever_the_disk_fills_in_a_turn_the_run_stops_and_nothing_ran_unrecorded() {
     let Some(own) = OnOwnDisk::new() else { return };
     let jar = &own.jar;
-    for pages in 0.. {
+    for pages in (0..).step_by(sized(3, 1)) {
         let before = jar.events();
         own.leave_free(pages);
         jar.write("../printed", incompressible(pages, 20_000));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use jar_events::Event;
 use jar_hash::Hash;
-use jar_testkit::{Dialect, ModelServer, Sandbox};
+use jar_testkit::{Dialect, ModelServer, Sandbox, sized};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,10 +16,11 @@ use crate::repository::root;
 use crate::sandbox::sandbox_with;
 
 /// Each folder, and the digest of its files. A line may be added, and never changed.
-const FROZEN: [(&str, &str); 3] = [
+const FROZEN: [(&str, &str); 4] = [
     ("format-1", "536c79172022b7363f727847d36d6c11887c51b7512076f7edabe4e182bc86e4"),
     ("format-1-repairs", "592d63799aa318a65033182373c43d61f7b5067f8035078c6e6b7d34312a106b"),
     ("format-1-hooks", "e21b6cd68808ecc903670592962a18ea311623743ce5a5b341c2fc85c4948a35"),
+    ("format-2", "af853f91c6378ec2626520cd6e3f51abdbb7e2e640f1b7d69657e12c2d20ed3b"),
 ];
 
 #[derive(Deserialize)]
@@ -56,7 +57,7 @@ struct Listed {
 
 /// A copy of one folder to work on.
 struct Thawed {
-    folder: PathBuf,
+    name: &'static str,
     expected: Expected,
     sandbox: Sandbox,
     server: ModelServer,
@@ -69,6 +70,12 @@ fn folder(name: &str) -> PathBuf {
 fn files_under(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let files = paths_under(directory).into_iter().filter(|path| path.is_file());
     files.map(|path| (path.strip_prefix(directory).unwrap().to_owned(), fs::read(&path).unwrap())).collect()
+}
+
+pub(crate) fn copy_store(name: &str, sandbox: &Sandbox) {
+    for (path, bytes) in files_under(&folder(name).join("store")) {
+        sandbox.write(sandbox.jar_home().join(path), bytes);
+    }
 }
 
 /// Where `found` lacks something of `expected`. Further keys are allowed.
@@ -90,14 +97,12 @@ impl Thawed {
         FROZEN.into_iter().map(|(name, _)| {
             let (folder, server) = (folder(name), ModelServer::with(|_| done()));
             let expected = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-            Self { folder, expected, sandbox: sandbox_with(&server), server }
+            Self { name, expected, sandbox: sandbox_with(&server), server }
         })
     }
 
     fn with_its_store(self) -> Self {
-        for (path, bytes) in files_under(&self.folder.join("store")) {
-            self.sandbox.write(self.sandbox.jar_home().join(path), bytes);
-        }
+        copy_store(self.name, &self.sandbox);
         self
     }
 
@@ -107,8 +112,14 @@ impl Thawed {
         sessions.filter(|(_, known)| known.listed.owner.is_none())
     }
 
+    /// One of three shares of those, so that a quick run has each session in one test. A small folder is taken whole.
+    fn share(&self, number: usize) -> impl Iterator<Item = (&str, &KnownSession)> {
+        let (skipped, step) = if self.expected.sessions.len() > 20 { sized((number, 3), (0, 1)) } else { (0, 1) };
+        self.leading_sessions().skip(skipped).step_by(step)
+    }
+
     fn bundle(&self, id: &str) -> String {
-        self.folder.join(format!("bundles/{id}.replay")).to_str().unwrap().to_owned()
+        folder(self.name).join(format!("bundles/{id}.replay")).to_str().unwrap().to_owned()
     }
 
     fn state(&self, reference: &str) -> Value {
@@ -181,7 +192,7 @@ fn a_frozen_store_verifies_folds_and_checks() {
 #[test]
 fn a_frozen_store_resumes_and_outlives_a_collection() {
     for thawed in Thawed::each().map(Thawed::with_its_store) {
-        thawed.leading_sessions().for_each(|(id, known)| thawed.assert_resumes(id, known));
+        thawed.share(0).for_each(|(id, known)| thawed.assert_resumes(id, known));
         thawed.sandbox.jar(&["gc"]).success();
         thawed.sandbox.jar(&["verify", "--all"]).success();
     }
@@ -190,14 +201,14 @@ fn a_frozen_store_resumes_and_outlives_a_collection() {
 #[test]
 fn frozen_bundles_verify_fold_and_check() {
     for thawed in Thawed::each() {
-        thawed.leading_sessions().for_each(|(id, _)| thawed.assert_reads_as(&thawed.bundle(id), id));
+        thawed.share(1).for_each(|(id, _)| thawed.assert_reads_as(&thawed.bundle(id), id));
     }
 }
 
 #[test]
 fn frozen_bundles_import_and_resume() {
     for thawed in Thawed::each() {
-        for (id, known) in thawed.leading_sessions() {
+        for (id, known) in thawed.share(2) {
             let report = thawed.sandbox.jar(&["import", "--json", &thawed.bundle(id)]).success().json();
             thawed.assert_resumes(report["sessions"][0].as_str().unwrap(), known);
         }
@@ -212,4 +223,35 @@ fn a_state_may_gain_keys_and_nothing_else() {
     assert_eq!(differs(json!({"a": [{"b": 1}]})).unwrap(), "/a/0/b was null, and is 1");
     assert_eq!(differs(json!({"a": [{}]})).unwrap(), "/a/0/b is missing");
     assert!(differs(json!({"a": []})).is_some());
+}
+
+/// The files of the session `chunks`, which are large enough to be stored in pieces.
+fn assert_has_the_chunked_files(sandbox: &Sandbox, reference: &str) {
+    let directory = tempfile::tempdir_in(sandbox.tmp()).unwrap();
+    sandbox.jar(&["restore", reference, "--into", directory.path().to_str().unwrap()]).success();
+    let rows: String = (1..=30_000).map(|number| format!("row {number} of the table\n")).collect();
+    let mut expected = BTreeMap::from([("table.txt".into(), rows.replace("row 15000 ", "changed row ").into_bytes())]);
+    for number in 1..=300 {
+        let text = if number == 150 { "changed\n" } else { "same\n" };
+        expected.insert(PathBuf::from(format!("wide/file-{number}.txt")), text.into());
+    }
+    assert!(files_under(directory.path()) == expected, "the files of {reference}");
+}
+
+#[test]
+fn frozen_chunks_give_their_files_from_a_store_and_from_a_remote() {
+    let thawed = || Thawed::each().find(|thawed| thawed.name == "format-2").unwrap();
+    let (stored, pulling) = (thawed().with_its_store(), thawed());
+    let is_chunked = |(_, known): &(&str, &KnownSession)| known.listed.name.as_deref() == Some("chunks");
+    let (id, _) = stored.leading_sessions().find(is_chunked).unwrap();
+    assert_has_the_chunked_files(&stored.sandbox, id);
+
+    let remote = pulling.sandbox.tmp().join("remote");
+    for (path, bytes) in files_under(&folder("format-2").join("remote")) {
+        pulling.sandbox.write(remote.join(path), bytes);
+    }
+    pulling.sandbox.jar(&["pull", remote.to_str().unwrap()]).success();
+    pulling.sandbox.jar(&["verify", "--all"]).success();
+    assert_eq!(pulling.state(id)["state_hash"], pulling.expected.sessions[id].state["state_hash"]);
+    assert_has_the_chunked_files(&pulling.sandbox, id);
 }

@@ -32,7 +32,7 @@ const OUTWARD_NAMES: &str = "reqwest tokio rmcp net Command";
 const PURE_CRATES: [&str; 2] = ["events", "reducers"];
 
 /// Libraries that only compute. Add one after checking that it reads no file, clock or random source.
-const PURE_LIBRARIES: &str = "jar-events jar-hash base64 blake3 imbl memchr regex rmp-serde rmpv schemars serde serde_bytes \
+const PURE_LIBRARIES: &str = "jar-events jar-hash base64 blake3 derive_more imbl memchr regex rmp-serde rmpv schemars serde serde_bytes \
     serde_json strsim strum thiserror tree-sitter tree-sitter-bash unicode-width";
 
 const IMPURE_STD_MODULES: &[&str] = &["env", "fs", "io", "net", "os", "process", "thread"];
@@ -46,8 +46,8 @@ const STORED_TYPES: &str = "events hash journal workspace/src/stored.rs workspac
 
 /// Where types are written and read back that nothing lasting holds: caches, and messages between jar's own processes.
 const PASSING_TYPES: &str = "reducers interop/src/agent.rs interop/src/conversations.rs interop/src/record/keeping.rs \
-    interop/src/record/receipts.rs interop/src/report.rs interop/src/steps.rs interop/src/stores.rs \
-    remote/src/store/name.rs replay/src/filter/stints.rs replay/src/scratch replay/src/spending.rs \
+    interop/src/record/receipts.rs interop/src/record/resident/wire.rs interop/src/report.rs interop/src/steps.rs interop/src/stores.rs \
+    remote/src/push/ledger.rs remote/src/store/name.rs replay/src/filter/stints.rs replay/src/scratch replay/src/spending.rs \
     runtime/src/models/catalog runtime/src/models/chatgpt/listing.rs runtime/src/models/learned.rs \
     runtime/src/platform/config/hooks.rs runtime/src/platform/sandbox runtime/src/tools/mcp workspace/src/git.rs \
     workspace/src/snapshot";
@@ -60,7 +60,8 @@ const PLATFORM_NAMES: &str = "target_os target_vendor target_family target_env l
 const PLATFORM_DIRECTORIES: [&str; 3] = ["/proc", "/sys", "/dev/shm"];
 
 /// What the crates below `runtime` take from rustix. Add a name once `scripts/check-macos` passes with it.
-const PORTABLE_RUSTIX: &str = "fs CWD Mode OFlags RenameFlags open renameat_with process Pid Signal kill_process_group";
+const PORTABLE_RUSTIX: &str = "AtFlags FileType fsync openat readlinkat renameat statat symlinkat unlinkat io Errno \
+    Resource Nofile getrlimit fs CWD Mode OFlags RenameFlags open renameat_with process Pid Signal kill_process_group";
 
 fn manifest(directory: &str) -> Table {
     fs::read_to_string(root().join(directory).join("Cargo.toml")).unwrap().parse().unwrap()
@@ -251,7 +252,7 @@ fn the_platform_check_reads_code_and_paths_and_not_prose() {
 }
 
 fn platform_words(source: &str) -> Vec<&str> {
-    let is_among = |names: &str, token: &str| names.split_whitespace().any(|name| name == token);
+    let [portable, platforms] = [PORTABLE_RUSTIX, PLATFORM_NAMES].map(|names| Vec::from_iter(names.split_whitespace()));
     let (mut found, mut in_rustix_path, mut braces) = (Vec::new(), false, 0);
     for token in tokens(source) {
         let is_word = token.starts_with(char::is_alphabetic);
@@ -260,8 +261,8 @@ fn platform_words(source: &str) -> Vec<&str> {
             in_rustix_path = is_word || token == ":" || braces > 0;
         }
         let is_in = |directory| token.starts_with('"') && Path::new(token.trim_matches('"')).starts_with(directory);
-        let is_unportable_rustix = in_rustix_path && is_word && !is_among(PORTABLE_RUSTIX, token);
-        if is_unportable_rustix || is_among(PLATFORM_NAMES, token) || PLATFORM_DIRECTORIES.into_iter().any(is_in) {
+        let is_unportable_rustix = in_rustix_path && is_word && !portable.contains(&token);
+        if is_unportable_rustix || platforms.contains(&token) || PLATFORM_DIRECTORIES.into_iter().any(is_in) {
             found.push(token);
         }
         if token == "rustix" {
@@ -273,7 +274,7 @@ fn platform_words(source: &str) -> Vec<&str> {
 
 #[test]
 fn the_architecture_page_names_real_paths_and_tests() {
-    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(root().join("docs/dev/architecture.md")).unwrap();
     let prose: String = page.split("```").step_by(2).collect();
     let names: Vec<_> = prose.split('`').skip(1).step_by(2).collect();
     // The store's own paths have placeholders in capitals.

@@ -15,7 +15,8 @@ const ONE_IN_A_PROCESS: [&str; 5] = [
 ];
 
 /// What a table is made of. Add a name after checking that nothing can change through a shared reference to it.
-const UNCHANGING: &str = "LazyLock Vec BTreeMap BTreeSet String str bool Regex Spec Table SyntaxSet Scope Class Value";
+const UNCHANGING: &str =
+    "Hash LazyLock Vec BTreeMap BTreeSet String str bool Regex Spec Table SyntaxSet Scope Class Value";
 
 /// The names of the statics in `source` that are no tables.
 fn unowned(source: &str) -> Vec<&str> {

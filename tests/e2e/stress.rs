@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use jar_testkit::{Dialect, ModelServer, Reply};
+use jar_testkit::{Dialect, ModelServer, Reply, sized};
 use serde_json::json;
 
 use crate::recording::{Recording, bash, done, paths_under};
@@ -104,9 +104,11 @@ fn no_answer_changes_when_any_file_of_the_cache_is_deleted_cut_or_corrupted() {
     let files: Vec<_> = paths_under(&jar.jar_home().join("cache")).into_iter().filter(|path| path.is_file()).collect();
     assert!(files.len() >= 4, "{files:?}");
     let saved: Vec<_> = files.iter().map(|path| (path, fs::read(path).unwrap())).collect();
-    for (path, bytes) in &saved {
+    for (number, (path, bytes)) in saved.iter().enumerate() {
         let flipped = bytes.iter().enumerate().map(|(at, byte)| byte ^ u8::from(at % 37 == 20)).collect();
-        for ruined in [None, Some(bytes[..bytes.len() / 2].to_vec()), Some(flipped)] {
+        let mut ways = [None, Some(bytes[..bytes.len() / 2].to_vec()), Some(flipped)];
+        ways.rotate_left(number % 3);
+        for ruined in ways.into_iter().take(sized(1, 3)) {
             fs::remove_dir_all(jar.jar_home().join("cache")).unwrap();
             for (path, bytes) in &saved {
                 jar.write(path, bytes);

@@ -1,5 +1,7 @@
 //! The exit code and both streams of a command, as one text. Each starts from an empty home.
 
+mod stored;
+
 use insta_cmd::assert_cmd_snapshot;
 
 use crate::sandbox::sandbox;

@@ -102,7 +102,7 @@ fn the_corpus_commands_that_only_read_pass_and_no_others() {
     let strictly = reading.iter().filter(|line| classify(line, &allowed).is_ok()).count();
     let figures = format!("| Only read | {} | {passed} | {strictly} |", reading.len());
     assert!(passed * 100 >= reading.len() * 95, "{figures}");
-    let manual = fs::read_to_string(crate::repository::root().join("docs/read-only.md")).unwrap();
+    let manual = fs::read_to_string(crate::repository::root().join("docs/reference/rules.md")).unwrap();
     assert!(manual.contains(&figures), "the manual should say {figures}");
 }
 
@@ -171,8 +171,10 @@ fn a_workers_tests_see_its_own_source_and_change_nothing_of_the_parents() {
         ("dev.db", "rows\n"),
     ]);
     symlink("../lib", team.path("node_modules/lib")).unwrap();
-    let made = team.start(team.program("python3").args(["-m", "venv", "--without-pip", ".venv"])).wait();
-    made.success();
+    let made = team.program("python3").args(["-m", "venv", "--without-pip", ".venv"]).output();
+    if !made.is_ok_and(|made| made.status.success()) {
+        return skip("there is no Python");
+    }
     let packages = paths_under(&team.path(".venv/lib")).into_iter().find(|path| path.ends_with("site-packages"));
     fs::write(packages.unwrap().join("__editable__.calc.pth"), team.path("src").to_str().unwrap()).unwrap();
     let launcher = format!("#!{}\nimport calc\nprint('python', calc.value)\n", team.path(".venv/bin/python").display());

@@ -122,3 +122,11 @@ fn the_memory_limit_bites_and_is_an_error_for_an_object_that_unpacks_to_more() {
     restore(64).exits(3).stderr_has("cannot unpack").stderr_has("raise the memory limit");
     restore(256).success();
 }
+
+#[test]
+fn another_agents_settings_that_never_end_hold_up_no_import() {
+    let jar = Recording::new();
+    let settings = jar.write(jar.home().join(".pi/agent/sessions/.keep"), "").with_file_name("../settings.json");
+    jar.start(jar.program("mkfifo").arg(settings)).wait().success();
+    jar.limited(&["import"]).success().stderr_has("no sessions of other agents");
+}

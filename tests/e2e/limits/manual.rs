@@ -1,4 +1,4 @@
-//! The table in docs/limits.md, which is generated from the constants and the settings.
+//! The table in docs/reference/limits.md, which is generated from the constants and the settings.
 
 use jar_describe::figures::size;
 use jar_events::settings::{Settings, Spec};
@@ -54,5 +54,5 @@ fn the_manual_lists_the_current_caps() {
         format!("| {what} | `{key} = {}` |  | {past} |\n", Settings::default().get(&pattern).unwrap())
     });
     let rows: String = SOURCES.into_iter().flat_map(rows_of).chain(settings).collect();
-    assert_page_ends_with("docs/limits.md", HEADER, &rows);
+    assert_page_ends_with("docs/reference/limits.md", HEADER, &rows);
 }

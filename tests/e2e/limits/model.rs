@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::thread::{self, JoinHandle};
 
 use jar_reducers::limits::*;
-use jar_testkit::{Dialect, Reply};
+use jar_testkit::{Dialect, Reply, sized};
 use serde_json::json;
 
 use super::{HUGE_BYTES, MIB, flood, nested_arrays};
@@ -138,7 +138,7 @@ fn huge_files_and_floods_of_output_reach_the_model_cut() {
         (replacing(1, "huge.txt"), "the limit is 67108864"),
         (replacing(10 * MAX_EDITS, "huge.txt"), "at most 1000 edits"),
         (replacing(MAX_EDITS, "small.txt"), "edits[10] on were not checked"),
-        (bash("yes 'a line of output' | head -c 500000000"), "Ask for less"),
+        (bash(&format!("yes 'a line of output' | head -c {}", sized(50_000_000, 500_000_000))), "Ask for less"),
     ];
     // No snapshot holds the file, so an edit would ask first.
     assert_answers(&jar, &["--set", "permissions.mode=full"], cases);
@@ -167,7 +167,7 @@ fn the_most_edits_are_made_together_or_not_at_all() {
 #[test]
 fn long_and_deep_shell_lines_overflow_no_stack() {
     let nested = |open: &str, close: &str| {
-        let depth = (MAX_SHELL_LINE_BYTES - 2) / (open.len() + close.len());
+        let depth = (sized(MAX_SHELL_LINE_BYTES / 8, MAX_SHELL_LINE_BYTES) - 2) / (open.len() + close.len());
         format!("{}ls{}", open.repeat(depth), close.repeat(depth))
     };
     let lines = [("( ", " )"), ("$(", ")"), ("{ ", "; }"), ("env ", ""), ("eval ", ""), ("find -exec ", "")]

@@ -11,16 +11,17 @@ use std::path::PathBuf;
 
 use operations::{OTHER, Operations};
 
+use jar_testkit::sized;
+
 use crate::recording::Recording;
 use crate::trees::{Entry, Point, Tree, tree_of};
 
-const DEFAULT_SEEDS: u64 = 3;
 const TURNS: usize = 8;
 
 fn seeds() -> Range<u64> {
     let number = |name, default| std::env::var(name).map_or(default, |number| number.parse().expect("a number"));
     let first = number("JAR_TEST_FIRST_SEED", 0);
-    first..first + number("JAR_TEST_SEEDS", DEFAULT_SEEDS)
+    first..first + number("JAR_TEST_SEEDS", sized(1, 3))
 }
 
 /// A turn of one call, and the outside edits that followed it.

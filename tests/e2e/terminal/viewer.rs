@@ -69,11 +69,11 @@ fn the_demo_plays_live_and_ends_in_the_viewer() {
         .wait_for("exit code 2")
         .wait_for("Replay event")
         .leave_viewer();
-    terminal.wait_for("sum=$((n))").wait_for("Try next");
+    terminal.wait_for("Try next").wait_for("record -- claude");
     assert!(jar.server.received().is_empty() && !jar.jar_home().exists());
     let scratch = fs::read_dir(jar.tmp()).unwrap().next().unwrap().unwrap().path();
     jar.set_env("JAR_HOME", scratch.join("store"));
-    jar.jar(&["-C", scratch.join("project").to_str().unwrap(), "replay", "1", "--check"]).success();
+    jar.jar(&["-C", scratch.join("project").to_str().unwrap(), "replay", "tidy", "--check"]).success();
 }
 
 #[test]

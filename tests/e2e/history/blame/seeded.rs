@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use jar_testkit::sized;
+
 use super::{blamed, run, shell};
 use crate::recording::{Recording, bash};
 use crate::trees::{edit, write};
 
-const COMMITS: usize = 200;
 const VERBS: [&str; 8] = ["load", "save", "parse", "check", "merge", "render", "fetch", "close"];
 const NOUNS: [&str; 10] = ["user", "order", "token", "cart", "report", "cache", "route", "price", "stock", "invoice"];
 /// Found all over real code.
@@ -323,6 +324,7 @@ impl Story {
 #[test]
 fn nearly_every_surviving_line_has_its_own_prompt() {
     let seed = std::env::var("JAR_TEST_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let (commits, least_lines) = sized((40, 80), (200, 500));
     let mut story = Story { jar: Recording::new(), dice: seed, files: Files::new(), prompts: Vec::new(), commits: 0 };
     story.jar.git(&["init"]);
     story.commit(|story| {
@@ -330,7 +332,7 @@ fn nearly_every_surviving_line_has_its_own_prompt() {
             story.create();
         }
     });
-    while story.commits < COMMITS {
+    while story.commits < commits {
         story.step();
     }
     let (mut of_agents, mut right, mut wrong, mut misses) = (0, 0, 0, String::new());
@@ -350,5 +352,5 @@ fn nearly_every_surviving_line_has_its_own_prompt() {
     println!(
         "{misses}seed {seed}: of {of_agents} lines by agents, {right} are right; {wrong} lines have a wrong prompt"
     );
-    assert!(of_agents > 500 && right * 100 >= of_agents * 98 && wrong * 200 < of_agents);
+    assert!(of_agents > least_lines && right * 100 >= of_agents * 98 && wrong * 200 < of_agents);
 }

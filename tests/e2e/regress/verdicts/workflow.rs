@@ -1,8 +1,8 @@
 //! The workflow in docs/ci.md.
 
+use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::Path;
 
 use jar_testkit::{Output, skip};
 use serde_json::json;
@@ -10,6 +10,7 @@ use serde_json::json;
 use super::Hooked;
 use crate::recording::Recording;
 use crate::sandbox::can_confine;
+use crate::shipping::actionlint;
 
 const NOBODY: &str = "65534";
 /// Builds an editable wheel with no other package, so that pip needs no index.
@@ -39,11 +40,7 @@ fn run_steps() -> Vec<String> {
 
 #[test]
 fn actionlint_finds_no_fault() {
-    let beside_peers =
-        env::var_os("JAR_PEERS").map(|peers| PathBuf::from(peers).with_file_name("actionlint").join("bin"));
-    let paths = env::var_os("PATH").unwrap_or_default();
-    let mut places = beside_peers.into_iter().chain(env::split_paths(&paths)).map(|bin| bin.join("actionlint"));
-    let Some(program) = places.find(|path| path.is_file()) else { return skip("it needs actionlint") };
+    let Some(program) = actionlint() else { return };
     let jar = Recording::new();
     let lint = |text: &str| jar.start(jar.program(&program).arg(jar.write("replays.yml", text))).wait();
     lint(workflow()).success();

@@ -1,0 +1,3 @@
+#![no_main]
+
+jar_fuzz::entry!(SETUP);

@@ -1,0 +1,7 @@
+//! Large projects, large files and long histories.
+
+mod chunks;
+mod hooked;
+mod linear;
+mod start;
+mod watch;
