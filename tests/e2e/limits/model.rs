@@ -181,7 +181,7 @@ fn long_and_deep_shell_lines_overflow_no_stack() {
     // The gates read all of a line, while the shell stops at its start.
     let mut cases: Vec<_> =
         lines.iter().map(|line| (bash(&format!("exit 7\n{}", &line[..line.len() - 8])), "7")).collect();
-    cases.push((bash(&"cat <<END\n".repeat(MIB / 10)), "Save it as a script"));
+    cases.push((bash(&"cat <<END\n".repeat(sized(MIB / 7, MIB) / 10)), "Save it as a script"));
     assert_answers(&jar, &[], cases);
 }
 
