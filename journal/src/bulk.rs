@@ -56,12 +56,14 @@ impl Store {
         let batcher = Batcher::new(own.tip(), own.end(), own.body_keys()?);
         let writer = BulkWriter::new(self, &own.header, batcher, Some(log))?;
         own.source.copy(0..own.end(), writer.temp.file())?;
+        writer.temp.file().write_at(0, &own.upgraded_header()?)?;
         Ok(writer)
     }
 }
 
 impl BulkWriter {
     fn new(store: &Store, header: &Header, batcher: Batcher, extended: Option<LogFile>) -> Result<Self> {
+        store.packs().format().mark()?;
         store.prepare()?;
         let marker = Marker::place(store, header.id)?;
         let (_store_lock, temp) = (store.lock_shared()?, Temp::create(&store.sessions_dir())?);

@@ -1,6 +1,8 @@
 //! States, cached so that a resume reads only the tail of a log. Any of them can be lost or damaged freely.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use jar_hash::Hash;
@@ -69,11 +71,17 @@ impl History {
 
     /// The latest usable checkpoint of this build on this chain, an ancestor's included.
     pub fn checkpoint_at_or_before(&self, build: &str, seq: u64) -> Option<Checkpoint> {
-        let store = self.0.store.as_ref()?;
-        self.segments().iter().rev().find_map(|segment| {
+        self.checkpoint_within(build, 1..=seq)
+    }
+
+    /// Likewise, but only after one of these events.
+    pub fn checkpoint_within(&self, build: &str, seqs: RangeInclusive<u64>) -> Option<Checkpoint> {
+        let (store, own) = (self.0.store.as_ref()?, self.own());
+        let logs = self.newest_first(&own).filter(|segment| segment.first_seq() <= segment.last_seq.min(*seqs.end()));
+        logs.take_while(|segment| segment.last_seq >= *seqs.start()).find_map(|segment| {
             let dir = store.checkpoint_dir(segment.header.id);
             let saved = saved_seqs(&disk::list(&dir).ok()?, build);
-            let mut usable = saved.into_iter().filter(|saved| *saved <= seq && segment.seqs().contains(saved));
+            let mut usable = saved.into_iter().filter(|saved| seqs.contains(saved) && segment.seqs().contains(saved));
             usable.find_map(|saved| self.load(segment, &dir.join(file_name(build, saved)), build, saved))
         })
     }
@@ -103,24 +111,27 @@ impl History {
         if (stored.build, stored.seq, Some(stored.event)) != (build, seq, segment.address(seq).ok()?) {
             return None;
         }
-        for holder in self.segments().iter() {
-            let mut index = locked(&holder.bodies);
-            let own = stored.hints.iter().filter(|(_, session, _)| *session == holder.header.id);
-            index.hints.extend(own.map(|(hash, _, hint)| (body_key(hash), *hint)));
+        let own = self.own();
+        let holders = HashMap::<_, _>::from_iter(self.newest_first(&own).map(|holder| (holder.header.id, holder)));
+        for (hash, session, hint) in &stored.hints {
+            if let Some(holder) = holders.get(session) {
+                locked(&holder.bodies).hints.insert(body_key(hash), *hint);
+            }
         }
         self.note_checkpoint(segment, seq, stored.state);
         Some(Checkpoint { seq, state: stored.state.to_vec() })
     }
 
     fn hints(&self, store: &Store, bodies: &[Hash]) -> Result<Vec<(Hash, SessionId, Hint)>> {
-        let segments = self.segments();
+        let own = self.own();
+        let segments = || self.newest_first(&own);
         store.packs().refresh()?;
-        let is_unplaced = |hash: &&Hash| locate_known(&segments, hash).is_none() && !store.packs().is_known(hash);
+        let is_unplaced = |hash: &&Hash| locate_known(segments(), hash).is_none() && !store.packs().is_known(hash);
         let mut unplaced = bodies.iter().filter(is_unplaced).copied().collect();
-        segments.iter().rev().try_for_each(|segment| segment.search_all(&mut unplaced))?;
+        segments().try_for_each(|segment| segment.search_all(&mut unplaced))?;
         let mut hints = Vec::new();
         for hash in bodies {
-            if let Some((segment, offset)) = locate_known(&segments, hash) {
+            if let Some((segment, offset)) = locate_known(segments(), hash) {
                 hints.push((*hash, segment.header.id, segment.hint(offset)?));
             }
         }
@@ -128,8 +139,8 @@ impl History {
     }
 
     fn note_checkpoint(&self, segment: &Segment, seq: u64, state: &[u8]) {
-        let segments = self.segments();
-        let earlier = segments.iter().take_while(|earlier| earlier.header.id != segment.header.id);
+        let own = self.own();
+        let earlier = self.newest_first(&own).skip_while(|later| later.header.id != segment.header.id).skip(1);
         let log_bytes_covered =
             earlier.map(Segment::end).sum::<u64>() + segment.seek(seq).map_or(0, |frame| frame.end());
         let mut last = locked(&self.0.last_checkpoint);
@@ -140,7 +151,7 @@ impl History {
 
     pub(crate) fn checkpoint_due(&self) -> bool {
         let last = *locked(&self.0.last_checkpoint);
-        let log_bytes: u64 = self.segments().iter().map(Segment::end).sum();
+        let log_bytes: u64 = self.newest_first(&self.own()).map(Segment::end).sum();
         self.head().0 >= last.seq + MIN_EVENTS_BETWEEN && log_bytes >= last.log_bytes_covered + last.state_bytes
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -41,9 +42,14 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(DIR_MODE).create(path)
 }
 
+/// This crate's own tests cut the power of a simulated disk. Waiting for the real one would take them ten times as long.
+const REALLY_SYNCS: bool = !cfg!(test);
+
 pub(crate) fn sync_dir(path: &Path) -> Result<()> {
     simulate!(SyncDirectory, path, None);
-    fs::File::open(path).and_then(|dir| dir.sync_all()).map_err(Error::io("sync", path))
+    fs::File::open(path)
+        .and_then(|dir| if REALLY_SYNCS { dir.sync_all() } else { Ok(()) })
+        .map_err(Error::io("sync", path))
 }
 
 /// Durable only after `sync_dir`.
@@ -223,6 +229,12 @@ impl File {
         Ok(self.metadata()?.len())
     }
 
+    /// Whether half of the process's descriptors were in use when it was opened. A new one has the lowest free number.
+    pub(crate) fn is_one_of_many(&self) -> bool {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        limit.is_some_and(|limit| u64::from(self.file.as_raw_fd().unsigned_abs()) >= limit / 2)
+    }
+
     /// False once the file has been removed, or replaced by another.
     pub(crate) fn is_still_at_path(&self) -> Result<bool> {
         let held = self.metadata()?;
@@ -258,7 +270,7 @@ impl File {
 
     pub(crate) fn sync(&self) -> Result<()> {
         simulate!(SyncFile, &self.path, Some(&self.file));
-        self.file.sync_data().map_err(Error::io("sync", &self.path))
+        if REALLY_SYNCS { self.file.sync_data().map_err(Error::io("sync", &self.path)) } else { Ok(()) }
     }
 
     /// Waits for a lock that lasts until the file is dropped or the process dies.

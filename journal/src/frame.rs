@@ -170,7 +170,7 @@ impl Frame {
             return Ok(stored.to_vec());
         }
         let mut raw = crate::room_to_unpack(raw_bytes, source.path())?;
-        match source.file().decompressors.with(|zstd| zstd.decompress_to_buffer(stored, &mut raw)) {
+        match source.decompressors().with(|zstd| zstd.decompress_to_buffer(stored, &mut raw)) {
             Ok(len) if len == raw_bytes => Ok(raw),
             _ => Err(self.damaged(window, "their frame does not decompress")),
         }

@@ -84,12 +84,12 @@ impl Store {
         let mut collected = Collected::default();
         let (doomed, belongings) = (marking.unreached(), self.belongings()?);
         for id in &doomed {
-            collected.deleted.extend(self.catalog_row(*id));
+            collected.deleted.extend(marking.store.catalog_row(*id));
             let own = belongings.get(id).into_iter().flatten();
             collected.session_bytes +=
                 own.chain([&self.log_path(*id), &self.head_path(*id)]).map(|path| disk::size(path)).sum::<u64>();
         }
-        collected.spared = self.rows(marking.spared());
+        collected.spared = marking.store.rows(marking.spared());
         collected.objects = self.packs().unwanted(|hash| marking.keeps_object(hash))?;
         collected.leftover_bytes = self.leftovers(&belongings)?.iter().map(|path| disk::size(path)).sum();
         Ok(collected)
@@ -131,7 +131,7 @@ impl Store {
     }
 
     /// Writers wait while this runs, so it reads only what they have added since the first marking.
-    fn sweep(&self, marking: &mut Marking<'_>) -> Result<Collected> {
+    fn sweep(&self, marking: &mut Marking) -> Result<Collected> {
         let collector = self.lock_exclusive()?;
         let _no_removal_is_undone = self.lock_marks()?;
         marking.catch_up()?;
@@ -147,14 +147,14 @@ impl Store {
             }
             match self.lease_if_there(id) {
                 Ok(_lease) => {
-                    collected.deleted.extend(self.catalog_row(id));
+                    collected.deleted.extend(marking.store.catalog_row(id));
                     collected.session_bytes += self.delete(id, belongings.get(&id).map_or(&[], Vec::as_slice))?;
                 }
                 Err(Error::Leased { .. }) => marking.keep(vec![id])?,
                 Err(error) => return Err(error),
             }
         }
-        collected.spared = self.rows(marking.spared());
+        collected.spared = marking.store.rows(marking.spared());
         self.forget_deleted(&Vec::from_iter(collected.deleted.iter().map(|row| row.id)))?;
         let erased = self.erased_and_unneeded(marking.kept())?;
         let is_kept = |hash: &jar_hash::Hash| marking.keeps_object(hash) && !erased.contains(hash);

@@ -6,13 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use jar_hash::Hash;
 
+use crate::ancestry::{Link, link_up};
 use crate::bundle::source_prefix;
 use crate::checkpoint::Weight;
 use crate::frame::Frame;
 use crate::redaction::{Overlay, Redactions, Replacements};
 use crate::segment::Segment;
 use crate::source::Source;
-use crate::{Error, Flags, Header, Manifest, Objects, Point, Record, RecordRef, Result, SessionId, Store, locked};
+use crate::{
+    Error, Flags, Header, Manifest, Marks, Objects, Point, Record, RecordRef, Result, SessionId, Store, locked,
+};
 
 /// The chain of events that ends at a session's head. Clones share their view and caches.
 #[derive(Clone)]
@@ -28,9 +31,11 @@ pub(crate) struct Shared {
     pub(crate) redactions: Redactions,
     pub(crate) base: OnceLock<Arc<dyn Objects>>,
     pub(crate) omitted_roots: OnceLock<HashSet<Hash>>,
-    /// Oldest first. A new session's own is absent until its log exists.
-    segments: Mutex<Arc<Vec<Segment>>>,
+    /// A new session's is absent until its log exists.
+    own: Mutex<Option<Arc<Segment>>>,
+    parent: Option<Arc<Link>>,
     pub(crate) last_checkpoint: Mutex<Weight>,
+    pub(crate) decoded: crate::Decoded,
 }
 
 impl Store {
@@ -38,7 +43,7 @@ impl Store {
     pub fn history(&self, id: SessionId) -> Result<History> {
         // A writer may cut a torn tail off while it is being examined.
         let open = || self.whole_log(id);
-        let own = open().or_else(|_| open())?;
+        let own = self.sparing_descriptors(open().or_else(|_| open())?);
         self.history_of(Header::clone(&own.header), Some(own))
     }
 
@@ -49,14 +54,18 @@ impl Store {
     }
 
     pub(crate) fn history_of(&self, header: Header, own: Option<Segment>) -> Result<History> {
-        let mut segments = ancestors(&header, |id| self.open_log(id))?;
-        segments.extend(own);
+        self.packs().format().check()?;
+        let parent = self.ancestors(&header)?;
         self.packs().redactions().refresh()?;
         let mut redactions = Redactions::default();
-        for segment in &segments {
-            redactions.0.extend(Redactions::load(&self.imported_redactions_path(segment.header.id))?.0);
+        if own.is_some() {
+            redactions = Redactions::load(&self.imported_redactions_path(header.id))?;
         }
-        Ok(History::new(header, segments, Arc::new(self.packs().clone()), redactions, Some(self.clone())))
+        for (hash, replacement) in Link::chain(parent.as_ref()).flat_map(|link| &link.redactions.0) {
+            redactions.0.entry(*hash).or_insert(*replacement);
+        }
+        let packed = Arc::new(self.packs().clone());
+        Ok(History::new(header, own.map(Arc::new), parent, packed, redactions, Some(self.clone())))
     }
 
     fn holding(&self, point: Point) -> Result<Option<History>> {
@@ -74,39 +83,15 @@ impl Store {
     }
 }
 
-/// The logs that `header` continues, oldest first, each cut where its child leaves it.
-fn ancestors(header: &Header, mut open: impl FnMut(SessionId) -> Result<Segment>) -> Result<Vec<Segment>> {
-    let mut segments: Vec<Segment> = Vec::new();
-    let mut next = header.parent;
-    while let Some(cut) = next {
-        let segment = open(cut.session)?;
-        if cut.session == header.id || segments.iter().any(|seen| seen.header.id == cut.session) {
-            return Err(segment.source.damaged(0, "the session is its own ancestor"));
-        }
-        let segment = segment.through(cut.seq)?;
-        next = match segment.header.parent {
-            Some(parent) if cut.seq <= parent.seq => Some(Point { session: parent.session, ..cut }),
-            parent if segment.last.is_some() && segment.last_address == Some(cut.hash) => parent,
-            _ => {
-                let what = format!("its event {} is not the one that session {} continues", cut.seq, header.id);
-                return Err(segment.source.damaged(segment.start, &what));
-            }
-        };
-        segments.push(segment);
-    }
-    segments.reverse();
-    Ok(segments)
-}
-
 impl History {
     fn new(
         header: Header,
-        segments: Vec<Segment>,
+        own: Option<Arc<Segment>>,
+        parent: Option<Arc<Link>>,
         packed: Arc<dyn Objects>,
         redactions: Redactions,
         store: Option<Store>,
     ) -> Self {
-        let segments = Mutex::new(Arc::new(segments));
         let (manifest, base, omitted_roots, last_checkpoint) = Default::default();
         Self(Arc::new(Shared {
             header,
@@ -116,8 +101,10 @@ impl History {
             redactions,
             base,
             omitted_roots,
-            segments,
+            own: Mutex::new(own),
+            parent,
             last_checkpoint,
+            decoded: crate::Decoded::default(),
         }))
     }
 
@@ -130,13 +117,12 @@ impl History {
     ) -> Result<Self> {
         let own = Segment::open(own)?.through_end()?;
         let logs = ancestor_logs.iter().cloned().map(Segment::open).collect::<Result<Vec<_>>>()?;
-        let mut segments = ancestors(&own.header, |id| {
+        let open = |id: SessionId| {
             let log = logs.iter().find(|log| log.header.id == id).cloned();
             log.ok_or_else(|| own.source.damaged(0, &format!("its ancestor {id} is missing")))
-        })?;
-        let header = Header::clone(&own.header);
-        segments.push(own);
-        Ok(Self::new(header, segments, packed, redactions, None))
+        };
+        let parent = link_up(&own.header, |_| None, open, |_| Ok(Redactions::default()))?;
+        Ok(Self::new(Header::clone(&own.header), Some(Arc::new(own)), parent, packed, redactions, None))
     }
 
     /// The same events, where these objects read as their replacements. Nothing on disk changes.
@@ -156,8 +142,10 @@ impl History {
             redactions,
             base: self.0.base.clone(),
             omitted_roots: OnceLock::new(),
-            segments: Mutex::new(self.segments()),
+            own: Mutex::new(self.own()),
+            parent: self.0.parent.clone(),
             last_checkpoint: Mutex::default(),
+            decoded: crate::Decoded::default(),
         }))
     }
 
@@ -165,8 +153,8 @@ impl History {
     fn reading_as(&self, other: &Self) -> Self {
         let mut redactions = self.0.redactions.clone();
         redactions.0.extend(&other.0.redactions.0);
-        let (segments, packed) = (self.segments().to_vec(), other.0.packed.clone());
-        Self::new(self.header().clone(), segments, packed, redactions, self.0.store.clone())
+        let (parent, packed) = (self.0.parent.clone(), other.0.packed.clone());
+        Self::new(self.header().clone(), self.own(), parent, packed, redactions, self.0.store.clone())
     }
 
     pub fn header(&self) -> &Header {
@@ -196,8 +184,38 @@ impl History {
     }
 
     /// Each log of the chain with the events that it contributes, oldest first.
-    pub fn lineage(&self) -> Vec<(Header, RangeInclusive<u64>)> {
-        self.segments().iter().map(|segment| (Header::clone(&segment.header), segment.seqs())).collect()
+    pub fn lineage(&self) -> Vec<(Arc<Header>, RangeInclusive<u64>)> {
+        let own = self.own();
+        let mut logs = Vec::from_iter(self.newest_first(&own).map(|segment| (segment.header.clone(), segment.seqs())));
+        logs.reverse();
+        logs
+    }
+
+    /// Those of [`Self::lineage`] that hold events from an import, a repair or a remote, with their marks in `store`.
+    pub fn logs_from_elsewhere(&self, store: &Store) -> Vec<(Arc<Header>, RangeInclusive<u64>, Marks)> {
+        let mut logs = Vec::new();
+        self.each_marked(store, |segment, marks| {
+            let is_marked = |marks: &Marks| marks.foreign_through.is_some() || !marks.received.is_empty();
+            let marks = marks.ok();
+            if segment.header.source.is_some() || marks.is_some_and(is_marked) {
+                logs.push((segment.header.clone(), segment.seqs(), marks.cloned().unwrap_or_default()));
+            }
+        });
+        logs.reverse();
+        logs
+    }
+
+    /// Visits each log with its marks, newest first.
+    pub(crate) fn each_marked(&self, store: &Store, mut visit: impl FnMut(&Segment, Result<&Marks>)) {
+        if let Some(own) = self.own() {
+            match store.marks(self.id()) {
+                Ok(marks) => visit(&own, Ok(&marks)),
+                Err(error) => visit(&own, Err(error)),
+            }
+        }
+        for link in self.links() {
+            visit(&link.segment, link.marks(store));
+        }
     }
 
     /// Takes in what has been appended since. True if the head moved.
@@ -205,9 +223,7 @@ impl History {
         let Some(store) = &self.0.store else { return Ok(false) };
         let before = self.head();
         let own = match self.own() {
-            Some(own) if own.source.file().is_still_at_path()? => {
-                own.with_source(Source::whole(own.source.file().clone())?)
-            }
+            Some(own) if own.source.is_still_at_path()? => own.with_source(Source::whole(own.source.file()?.clone())?),
             None if !store.log_path(self.id()).exists() => return Ok(false),
             _ => store.open_log(self.id())?,
         };
@@ -241,7 +257,14 @@ impl History {
         hashed: bool,
         mut visit: impl FnMut(u64, Option<Hash>, RecordRef<'_>) -> ControlFlow<()>,
     ) -> Result<()> {
-        for segment in self.segments().iter() {
+        let (own, mut wanted) = (self.own(), Vec::new());
+        for segment in self.newest_first(&own).filter(|segment| segment.first_seq() <= *seqs.end()) {
+            wanted.push(segment);
+            if segment.first_seq() <= *seqs.start() {
+                break;
+            }
+        }
+        for segment in wanted.into_iter().rev() {
             if segment.scan(seqs.clone(), hashed, &mut visit)?.is_break() {
                 break;
             }
@@ -270,7 +293,8 @@ impl History {
 
     /// The body of the first title record: the session's own if it has one, else its nearest ancestor's.
     pub fn title(&self) -> Result<Option<String>> {
-        for segment in self.segments().iter().rev() {
+        let own = self.own();
+        for segment in self.newest_first(&own) {
             let Some(seq) = segment.tip().title_seq.filter(|seq| segment.seqs().contains(seq)) else { continue };
             let mut title = None;
             self.scan(seq..=seq, |_, record| {
@@ -286,23 +310,38 @@ impl History {
         Error::NotFound { what: format!("event {seq} of session {}, which has {} events,", self.id(), self.head().0) }
     }
 
-    pub(crate) fn segments(&self) -> Arc<Vec<Segment>> {
-        locked(&self.0.segments).clone()
+    /// The ancestors, nearest first.
+    pub(crate) fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
+        Link::chain(self.0.parent.as_ref())
+    }
+
+    pub(crate) fn inherited(&self) -> impl Iterator<Item = &Segment> {
+        self.links().map(|link| &link.segment)
+    }
+
+    /// `own` is [`Self::own`], held still meanwhile.
+    pub(crate) fn newest_first<'a>(&'a self, own: &'a Option<Arc<Segment>>) -> impl Iterator<Item = &'a Segment> {
+        own.as_deref().into_iter().chain(self.inherited())
+    }
+
+    /// A copy of each, oldest first.
+    pub(crate) fn segments(&self) -> Vec<Segment> {
+        let mut segments = Vec::from_iter(self.newest_first(&self.own()).cloned());
+        segments.reverse();
+        segments
     }
 
     pub(crate) fn segment_of(&self, seq: u64) -> Option<Segment> {
-        self.segments().iter().find(|segment| segment.seqs().contains(&seq)).cloned()
+        let own = self.own();
+        self.newest_first(&own).find(|segment| segment.seqs().contains(&seq)).cloned()
     }
 
-    pub(crate) fn own(&self) -> Option<Segment> {
-        self.segments().last().filter(|segment| segment.header.id == self.id()).cloned()
+    pub(crate) fn own(&self) -> Option<Arc<Segment>> {
+        locked(&self.0.own).clone()
     }
 
     pub(crate) fn set_own(&self, own: Segment) {
-        let mut segments = locked(&self.0.segments);
-        let segments = Arc::make_mut(&mut segments);
-        segments.pop_if(|last| last.header.id == self.id());
-        segments.push(own);
+        *locked(&self.0.own) = Some(Arc::new(own));
     }
 
     /// Takes in a frame that this process has just appended to `own`.
@@ -314,15 +353,17 @@ impl History {
     /// branch or an export can end at any event.
     pub fn cuts(&self) -> Result<Vec<u64>> {
         let mut cuts = self.manifest().map(|manifest| manifest.cuts.clone()).unwrap_or_default();
-        for segment in self.segments().iter() {
-            cuts.extend((segment.header.id != self.id()).then_some(segment.last_seq));
-            if let Some(store) = &self.0.store {
-                cuts.extend(store.marks(segment.header.id)?.cuts.into_iter().filter(|seq| *seq <= segment.last_seq));
-            }
+        cuts.extend(self.inherited().map(|segment| segment.last_seq));
+        let mut outcome = Ok(());
+        if let Some(store) = &self.0.store {
+            self.each_marked(store, |segment, marks| match marks {
+                Ok(marks) => cuts.extend(marks.cuts.iter().filter(|seq| **seq <= segment.last_seq)),
+                Err(error) => outcome = Err(error),
+            });
         }
         cuts.sort_unstable();
         cuts.dedup();
-        Ok(cuts)
+        outcome.map(|()| cuts)
     }
 
     /// The cuts of a copy that ends with `last_seq`.
@@ -351,12 +392,18 @@ impl History {
     }
 }
 
-pub(crate) fn locate_known<'a>(segments: &'a [Segment], hash: &Hash) -> Option<(&'a Segment, u64)> {
-    segments.iter().rev().find_map(|segment| Some((segment, segment.locate_known(hash)?)))
+pub(crate) fn locate_known<'a>(
+    mut segments: impl Iterator<Item = &'a Segment>,
+    hash: &Hash,
+) -> Option<(&'a Segment, u64)> {
+    segments.find_map(|segment| Some((segment, segment.locate_known(hash)?)))
 }
 
-pub(crate) fn search<'a>(segments: &'a [Segment], hash: &Hash) -> Result<Option<(&'a Segment, u64)>> {
-    for segment in segments.iter().rev() {
+pub(crate) fn search<'a>(
+    segments: impl Iterator<Item = &'a Segment>,
+    hash: &Hash,
+) -> Result<Option<(&'a Segment, u64)>> {
+    for segment in segments {
         if let Some(offset) = segment.search(hash)? {
             return Ok(Some((segment, offset)));
         }

@@ -15,6 +15,15 @@ pub const MAX_BLOCK_BYTES: u32 = 64 << 20;
 /// A body or a file in the store, unpacked
 /// Past it: not written; read as damage.
 pub const MAX_OBJECT_BYTES: usize = 1 << 30;
+/// A chunk of a large file or directory, or a list of chunks
+/// Past it: not written; read as damage.
+pub const MAX_CHUNK_BYTES: usize = 64 << 10;
+/// The least that the chunks of an object hold on average
+/// Past it: not written; read as damage.
+pub const MIN_CHUNK_BYTES: usize = 1 << 10;
+/// Lists of chunks within each other
+/// Past it: not written; read as damage.
+pub(crate) const MAX_LIST_LEVELS: u8 = 12;
 /// Events that `jar repair` bridges
 /// Past it: refused, with exit 3.
 pub(crate) const MAX_LOST_EVENTS: u64 = 10_000_000;
@@ -57,13 +66,22 @@ pub const MAX_PRIVATE_FILES: u64 = 10_000;
 /// The size of those
 /// Past it: the same.
 pub const MAX_PRIVATE_BYTES: u64 = 256 << 20;
+/// Directories that one session watches for changes
+/// Past it: or past the system's limit, each snapshot scans the whole project.
+pub const MAX_WATCHED_DIRS: usize = 50_000;
+/// File notifications between two snapshots
+/// Past it: or past the system's limit, the next snapshot scans the whole project.
+pub const MAX_NOTIFICATIONS: usize = 200_000;
+/// Files that each snapshot looks at because they were opened lately
+/// Past it: the system is asked which are still open.
+pub const MAX_POLLED_OPEN_FILES: usize = 256;
 /// Directories within each other
 /// Past it: a snapshot skips them and says so; a recorded tree is refused.
 pub const MAX_TREE_DEPTH: usize = 128;
 /// Entries that a recorded tree spells out
 /// Past it: refused.
 pub const MAX_TREE_ENTRIES: u64 = 5_000_000;
-/// An ignore file, or a file by which git points to a repository
+/// An ignore file, a reflog, or a file by which git points to a repository
 /// Past it: it is not read.
 pub const MAX_GIT_FILE_BYTES: u64 = 16 << 20;
 /// A file on a remote

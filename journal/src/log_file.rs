@@ -57,6 +57,11 @@ impl LogFile {
         self.len
     }
 
+    /// Whether descriptors are running out.
+    pub(crate) fn is_one_of_many(&self) -> bool {
+        self.file.is_one_of_many()
+    }
+
     /// Moves whatever follows the last whole frame of `segment` into a file beside the log.
     pub(crate) fn set_aside_torn_tail(&mut self, segment: &Segment) -> Result<Option<Recovered>> {
         let torn = segment.end()..self.len;

@@ -10,6 +10,9 @@ use crate::history::{locate_known, search};
 use crate::redaction::Erased;
 use crate::{Error, History, Objects, Result, Store, Tree};
 
+/// Asking so many logs what they are known to hold costs about as much as asking the packs.
+const NEAR_LOGS: usize = 32;
+
 impl History {
     /// Whether reading this object gives a replacement, and not the bytes that have this hash.
     pub fn is_redacted(&self, hash: &Hash) -> bool {
@@ -32,7 +35,7 @@ impl History {
     }
 
     pub(crate) fn is_covered_by(&self, erased: &Erased, hash: &Hash) -> bool {
-        let is_inherited = || self.segments().iter().any(|segment| erased.applies(hash, &segment.header));
+        let is_inherited = || self.inherited().any(|segment| erased.applies(hash, &segment.header));
         erased.covers(hash) && (erased.applies(hash, self.header()) || is_inherited())
     }
 
@@ -43,13 +46,20 @@ impl History {
 
     /// The bytes that have this hash, from the logs or the packs.
     pub(crate) fn held(&self, hash: &Hash) -> Result<Arc<[u8]>> {
-        let segments = self.segments();
-        if let Some((segment, offset)) = locate_known(&segments, hash) {
+        let own = self.own();
+        let mut logs = self.newest_first(&own).peekable();
+        let mut known = locate_known(logs.by_ref().take(NEAR_LOGS), hash);
+        let is_packed = || self.0.store.as_ref().is_some_and(|store| store.packs().is_known(hash));
+        if known.is_none() && logs.peek().is_some() && !is_packed() {
+            known = locate_known(logs, hash);
+        }
+        if let Some((segment, offset)) = known {
             return segment.read_body(offset, hash);
         }
         // Damaged packs must not hide a body that is in the log.
         self.0.packed.object(hash).or_else(|error| {
-            search(&segments, hash)?.map_or(Err(error), |(segment, offset)| segment.read_body(offset, hash))
+            search(self.newest_first(&own), hash)?
+                .map_or(Err(error), |(segment, offset)| segment.read_body(offset, hash))
         })
     }
 
@@ -113,5 +123,9 @@ impl Objects for History {
 
     fn is_redacted(&self, hash: &Hash) -> bool {
         Self::is_redacted(self, hash)
+    }
+
+    fn decoded(&self) -> Option<&crate::Decoded> {
+        Some(&self.0.decoded)
     }
 }

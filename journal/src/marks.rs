@@ -11,7 +11,7 @@ use crate::source::Source;
 use crate::store::no_such_session;
 use crate::{Error, PartOf, Pulled, Received, Result, SessionId, Store, block};
 
-const LOCK: &str = "marks.lock";
+const LOCK: &str = "marking.lock";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -95,6 +95,7 @@ impl Store {
     }
 
     pub(crate) fn lock_marks(&self) -> Result<disk::File> {
+        self.packs().format().check()?;
         disk::lock(&self.root().join(LOCK), Access::Exclusive)
     }
 

@@ -1,10 +1,11 @@
 //! What a history's snapshots reach. Only typed references are followed, so unknown kinds of event do no harm.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 
 use jar_hash::Hash;
 
+use crate::segment::Segment;
 use crate::{EntryKind, Error, History, Objects, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,15 +39,37 @@ pub(crate) fn walk(
     (reached, errors)
 }
 
+/// The trees that one event names.
+pub(crate) struct NamedTrees {
+    kind: String,
+    first: Hash,
+    private: Option<Hash>,
+}
+
+fn named_trees(segment: &Segment, last_seq: u64) -> Result<Vec<NamedTrees>> {
+    let mut named = Vec::new();
+    let _ = segment.scan(1..=last_seq, false, &mut |_, _, record| {
+        if let Some(first) = record.trees().next() {
+            named.push(NamedTrees { kind: record.kind.into(), first, private: record.private_tree() });
+        }
+        ControlFlow::Continue(())
+    })?;
+    Ok(named)
+}
+
 impl History {
     /// The last event whose snapshots a bundle left out, or 0. Their absence is not damage.
     pub(crate) fn snapshots_omitted_through(&self) -> Result<u64> {
         let Some(store) = &self.0.store else {
             return Ok(self.manifest().map_or(0, |manifest| manifest.snapshots_omitted_through));
         };
-        self.segments().iter().filter(|segment| segment.last.is_some()).try_fold(0, |through, segment| {
-            Ok(store.marks(segment.header.id)?.snapshots_omitted_through.min(segment.last_seq).max(through))
-        })
+        let (mut through, mut outcome) = (0, Ok(()));
+        self.each_marked(store, |segment, marks| match marks {
+            _ if segment.last.is_none() => {}
+            Ok(marks) => through = marks.snapshots_omitted_through.min(segment.last_seq).max(through),
+            Err(error) => outcome = Err(error),
+        });
+        outcome.map(|()| through)
     }
 
     /// Whether the snapshot that event `seq` is the first to name was left out.
@@ -57,17 +80,27 @@ impl History {
 
     /// The roots of the private trees up to `last_seq`, but for those that were ordinary snapshots at another time.
     pub fn private_trees(&self, last_seq: u64) -> Result<BTreeSet<Hash>> {
-        // By the kind of the event: one of another kind may pass a private tree on, which does not make it ordinary.
-        let mut by_kind = BTreeMap::<String, (BTreeSet<Hash>, BTreeSet<Hash>)>::new();
-        self.scan(..=last_seq, |_, record| {
-            if let Some(first) = record.trees().next() {
-                let (private, ordinary) = by_kind.entry(record.kind.into()).or_default();
-                private.extend(record.private_tree());
-                ordinary.insert(first);
+        let (mut unshared, mut shared) = (Vec::new(), Vec::new());
+        if let Some(own) = self.own() {
+            unshared = named_trees(&own, last_seq)?;
+        }
+        for link in self.links() {
+            if link.segment.last_seq > last_seq {
+                unshared.extend(named_trees(&link.segment, last_seq)?);
+            } else if let Some(known) = link.trees.get() {
+                shared.push(known);
+            } else {
+                let named = named_trees(&link.segment, last_seq)?;
+                shared.push(link.trees.get_or_init(|| named));
             }
-            ControlFlow::Continue(())
-        })?;
-        Ok(by_kind.values().flat_map(|(private, ordinary)| private - ordinary).collect())
+        }
+        // By the kind of the event: one of another kind may pass a private tree on, which does not make it ordinary.
+        let all = || shared.iter().copied().flatten().chain(&unshared);
+        let mut private = BTreeSet::from_iter(all().filter_map(|named| Some((named.private?, named.kind.as_str()))));
+        for named in all() {
+            private.remove(&(named.first, named.kind.as_str()));
+        }
+        Ok(private.into_iter().map(|(root, _)| root).collect())
     }
 
     /// Every tree and file of the snapshots up to `last_seq` but the `private` ones, once each, in a fixed order.

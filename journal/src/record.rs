@@ -25,14 +25,14 @@ pub struct Point {
 }
 
 /// What a record keeps alive. These can be followed without knowing the record's kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ref {
     Body(Hash),
     Tree(Hash),
     Session(Point),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flags(u8);
 
 impl Flags {
@@ -66,13 +66,15 @@ impl BitOr for Flags {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// serde serves messages between jar's processes. A log holds the envelope.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub time_ms: i64,
     pub kind: String,
     pub version: u8,
     pub flags: Flags,
     pub refs: Vec<Ref>,
+    #[serde(with = "serde_bytes")]
     pub payload: Vec<u8>,
 }
 

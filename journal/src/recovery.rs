@@ -9,17 +9,11 @@ use crate::source::{Source, Window};
 pub(crate) const SEARCH_BYTES: u64 = 16 << 10;
 
 /// The unfinished write that resuming moved out of a log. It was never acknowledged.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("the log had a torn tail (an unfinished write); its {bytes} bytes were set aside in {}", saved_to.display())]
 pub struct Recovered {
     pub bytes: u64,
     pub saved_to: PathBuf,
-}
-
-impl std::fmt::Display for Recovered {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (bytes, path) = (self.bytes, self.saved_to.display());
-        write!(f, "the log had a torn tail (an unfinished write); its {bytes} bytes were set aside in {path}")
-    }
 }
 
 /// The last whole frame of a log whose frames begin at `start`. Whatever follows it is a torn tail.

@@ -1,27 +1,43 @@
-//! The bytes of one log: a whole file, or a range inside a bundle.
+//! The bytes of one log: a whole file, a range inside a bundle, or a copy in memory.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::disk::File;
+use crate::pool::Pool;
 use crate::{Error, Result};
+
+pub(crate) type Decompressors = Pool<zstd::bulk::Decompressor<'static>>;
 
 /// Offsets count from the start of the log, wherever in its file that is.
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
-    file: Arc<File>,
+    place: Place,
     range: Range<u64>,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    File(Arc<File>),
+    Memory(Arc<Copied>),
+}
+
+#[derive(Debug)]
+struct Copied {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    decompressors: Arc<Decompressors>,
 }
 
 impl Source {
     pub(crate) fn new(file: Arc<File>, range: Range<u64>) -> Self {
-        Self { file, range }
+        Self { place: Place::File(file), range }
     }
 
     /// All that `file` holds at this moment.
     pub(crate) fn whole(file: Arc<File>) -> Result<Self> {
-        Ok(Self { range: 0..file.len()?, file })
+        Ok(Self { range: 0..file.len()?, place: Place::File(file) })
     }
 
     /// `None` if there is no such file.
@@ -30,15 +46,46 @@ impl Source {
     }
 
     pub(crate) fn with_len(&self, len: u64) -> Self {
-        Self::new(self.file.clone(), self.range.start..self.range.start + len)
+        self.beside(self.range.start..self.range.start + len)
     }
 
-    pub(crate) fn file(&self) -> &Arc<File> {
-        &self.file
+    /// Another range of the same file.
+    pub(crate) fn beside(&self, range: Range<u64>) -> Self {
+        Self { place: self.place.clone(), range }
+    }
+
+    /// The same bytes, with no file held open.
+    pub(crate) fn in_memory(&self, decompressors: &Arc<Decompressors>) -> Result<Self> {
+        let (path, bytes) = (self.path().to_owned(), self.read(0, self.len() as usize)?);
+        let copied = Copied { path, bytes, decompressors: decompressors.clone() };
+        Ok(Self { place: Place::Memory(Arc::new(copied)), range: 0..self.len() })
+    }
+
+    /// A copy in memory has none.
+    pub(crate) fn file(&self) -> Result<&Arc<File>> {
+        match &self.place {
+            Place::File(file) => Ok(file),
+            Place::Memory(copied) => Err(Error::NotFound { what: copied.path.display().to_string() }),
+        }
+    }
+
+    /// Whether it holds open the file that has its path.
+    pub(crate) fn is_still_at_path(&self) -> Result<bool> {
+        self.file().map_or(Ok(false), |file| file.is_still_at_path())
+    }
+
+    pub(crate) fn decompressors(&self) -> &Decompressors {
+        match &self.place {
+            Place::File(file) => &file.decompressors,
+            Place::Memory(copied) => &copied.decompressors,
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
-        self.file.path()
+        match &self.place {
+            Place::File(file) => file.path(),
+            Place::Memory(copied) => &copied.path,
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -53,7 +100,14 @@ impl Source {
         if offset.saturating_add(len as u64) > self.len() {
             return Err(self.damaged(offset, "the log ends too soon"));
         }
-        self.file.read_at(self.range.start + offset, len)
+        let start = self.range.start + offset;
+        match &self.place {
+            Place::File(file) => file.read_at(start, len),
+            Place::Memory(copied) => {
+                let bytes = copied.bytes.get(start as usize..start as usize + len);
+                bytes.map(Vec::from).ok_or_else(|| self.damaged(offset, "the log ends too soon"))
+            }
+        }
     }
 
     /// Copies `range` to the start of `target`, in pieces of bounded size.

@@ -1,17 +1,18 @@
 //! Are the bytes intact? Every checksum, address and reachable object is checked, on all cores.
 
-use std::fmt;
-use std::ops::ControlFlow;
+mod piece;
+
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::{fmt, io};
 
 use jar_hash::Hash;
+use piece::{Piece, Site, Snapshot};
 use rayon::prelude::*;
 
-use crate::frame::Frame;
 use crate::reach::{self, Reached};
-use crate::segment::Segment;
-use crate::source::Window;
-use crate::{Error, History, Objects, Point, Ref, Result, SessionId, Store};
+use crate::{Error, Folds, Forks, History, Objects, SessionId, Store};
 
 /// These sets hold every body of a session, and are filled on one core.
 type HashSet<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
@@ -51,6 +52,18 @@ impl Problem {
         };
         Self { path, offset, seq, error }
     }
+
+    /// The same problem in a log, for another session that has its events.
+    fn again(&self) -> Self {
+        let error = match &self.error {
+            Error::Damaged { path, offset, what } => Error::damaged(path, *offset, what),
+            Error::Io { action, path, cause } => {
+                Error::io(action, path)(io::Error::new(cause.kind(), cause.to_string()))
+            }
+            other => Error::damaged(&self.path, self.offset, other.to_string()),
+        };
+        Self { path: self.path.clone(), offset: self.offset, seq: self.seq, error }
+    }
 }
 
 impl fmt::Display for Problem {
@@ -72,13 +85,27 @@ pub fn verify(history: &History) -> Report {
     Verifier::default().history(history)
 }
 
-/// Verifies many sessions of one store, reading the snapshots that they share only once.
+/// Verifies many sessions of one store. The events and the snapshots that they share are read once, and what is wrong
+/// with those is reported for each.
 #[derive(Default)]
 pub struct Verifier {
+    pieces: Folds<Option<Rc<Piece>>>,
+    /// Every body that is held or named by a piece which another continues.
+    inherited: HashSet<Hash>,
+    /// Bodies that were read from the packs.
+    packed: HashSet<Hash>,
+    /// Trees and files of the sessions that had no problem.
     intact: HashSet<Reached>,
+    unreadable_files: HashSet<Hash>,
+    absent_roots: HashSet<Hash>,
 }
 
 impl Verifier {
+    /// For the sessions that have these forks.
+    pub fn new(forks: Forks) -> Self {
+        Self { pieces: Folds::new(forks), ..Self::default() }
+    }
+
     /// Like [`Self::history`], but a log that does not open, or a damaged head, is a problem in the report.
     pub fn session(&mut self, store: &Store, id: SessionId) -> Report {
         let problem = |error| Problem::new(error, &store.log_path(id), 0, None);
@@ -91,25 +118,117 @@ impl Verifier {
     }
 
     pub fn history(&mut self, history: &History) -> Report {
-        let (segments, in_store) = (history.segments(), history.0.store.is_some());
-        let report = Report { torn_bytes: history.torn_bytes(), ..Report::default() };
-        let mut check = Check { history, report, in_logs: HashSet::default(), references: Vec::new() };
-        segments.iter().for_each(|segment| check.log(segment));
-        check.bodies();
-        check.sessions();
         // A bundle must hold its own objects.
-        let nothing = HashSet::default();
-        let seen = check.snapshots(if in_store { &self.intact } else { &nothing });
-        let mut report = check.report;
-        // Damage is found again for each session that it affects.
-        if in_store && report.problems.is_empty() && report.omitted_snapshots == 0 {
-            self.intact.extend(seen);
-        }
+        let mut report = if history.0.store.is_some() { self.check(history) } else { Self::default().check(history) };
         let mut places = HashSet::default();
         report.problems.sort_by_key(|problem| problem.seq);
         report.problems.retain(|problem| places.insert(problem.error.to_string()));
         report
     }
+
+    fn check(&mut self, history: &History) -> Report {
+        let mut report = Report { torn_bytes: history.torn_bytes(), ..Report::default() };
+        if let Some(store) = &history.0.store {
+            history.each_marked(store, |segment, marks| {
+                report.problems.extend(marks.err().map(|error| Problem::new(error, segment.source.path(), 0, None)));
+            });
+            report.problems.reverse();
+        }
+        let Ok(newest) = self.pieces.fold(history, u64::MAX, None, |before, seqs| {
+            Ok::<_, Infallible>(Some(Rc::new(Piece::read(history, seqs, before, &mut self.inherited))))
+        });
+        let Some(newest) = newest else { return report };
+        (report.events, report.bodies) = (newest.events, newest.bodies);
+        let mut pieces = Vec::from_iter(newest.chain());
+        pieces.reverse();
+        report.problems.extend(pieces.iter().flat_map(|piece| &piece.damage).map(Problem::again));
+        self.bodies(history, &pieces, &mut report);
+        // What came from a remote names sessions as another store had them.
+        let disagreements = || pieces.iter().flat_map(|piece| &piece.disagreements);
+        if disagreements().next().is_some() && !history.is_pulled() {
+            report.problems.extend(disagreements().map(Problem::again));
+        }
+        let seen = self.snapshots(history, &pieces, &mut report);
+        if report.problems.is_empty() && report.omitted_snapshots == 0 {
+            self.intact.extend(seen);
+            for piece in pieces {
+                piece.snapshots.borrow_mut().retain(|snapshot| snapshot.reached.is_none());
+            }
+        }
+        report
+    }
+
+    /// Those that no log holds. A branch may read another replacement for one than its parent does.
+    fn bodies(&mut self, history: &History, pieces: &[&Piece], report: &mut Report) {
+        let is_in_logs = |hash| pieces.last().is_some_and(|newest| newest.holds(hash, &self.inherited));
+        let elsewhere = pieces.iter().flat_map(|piece| &piece.elsewhere);
+        let unread = elsewhere.filter(|(_, hash)| !self.packed.contains(&history.stored_as(hash)) && !is_in_logs(hash));
+        let unread = Vec::from_iter(unread.copied());
+        let failed = read_all(history, &unread, report);
+        if let Some(store) = &history.0.store {
+            let read =
+                unread.iter().filter(|(_, hash)| !failed.contains(hash)).map(|(_, hash)| history.stored_as(hash));
+            self.packed.extend(read.filter(|stored| store.packs().is_known(stored)));
+        }
+    }
+
+    /// Returns what it visited.
+    fn snapshots(&mut self, history: &History, pieces: &[&Piece], report: &mut Report) -> HashSet<Reached> {
+        // Damaged marks have been reported with their log.
+        let omitted_through = history.snapshots_omitted_through().unwrap_or(0);
+        let (mut seen, mut files) = (HashSet::default(), Vec::new());
+        for piece in pieces {
+            for Snapshot { site, root, reached } in &mut *piece.snapshots.borrow_mut() {
+                if reached.is_none() && self.is_omitted(history, root, site.seq, omitted_through) {
+                    // A private tree never leaves with a bundle, so nothing is amiss.
+                    if site.seq <= omitted_through {
+                        report.omitted_snapshots += u64::from(seen.insert(Reached::Tree(*root)));
+                    }
+                    continue;
+                }
+                let mut is_new = |found: Reached| !self.intact.contains(&found) && seen.insert(found);
+                let (objects, was_read) = match reached.as_deref() {
+                    Some(known) => (Vec::from_iter(known.iter().copied().filter(|found| is_new(*found))), true),
+                    None => {
+                        let (objects, errors) = reach::walk(history, *root, is_new);
+                        if errors.is_empty() && !self.absent_roots.contains(root) {
+                            *reached = Some(objects.clone());
+                        }
+                        report.problems.extend(errors.into_iter().map(|error| site.problem(history, error)));
+                        (objects, false)
+                    }
+                };
+                for object in objects {
+                    let Reached::Blob(hash) = object else {
+                        report.trees += 1;
+                        continue;
+                    };
+                    report.files += 1;
+                    if !was_read || self.unreadable_files.contains(&hash) {
+                        files.push((*site, hash));
+                    }
+                }
+            }
+        }
+        self.unreadable_files.extend(read_all(history, &files, report));
+        seen
+    }
+
+    /// [`History::omits`], which looks for each root once.
+    fn is_omitted(&mut self, history: &History, root: &Hash, seq: u64, omitted_through: u64) -> bool {
+        if self.absent_roots.contains(root) {
+            return seq <= omitted_through || history.withholds(root);
+        }
+        history.omits(root, seq, omitted_through) && self.absent_roots.insert(*root)
+    }
+}
+
+/// Reading an object checks it against its address. Returns those that failed.
+fn read_all(history: &History, objects: &[(Site, Hash)], report: &mut Report) -> HashSet<Hash> {
+    let read = |(site, hash): &(Site, Hash)| Some((*hash, site.problem(history, history.object(hash).err()?)));
+    let (failed, problems): (Vec<_>, Vec<_>) = objects.par_iter().filter_map(read).unzip();
+    report.problems.extend(problems);
+    failed.into_iter().collect()
 }
 
 impl Store {
@@ -118,145 +237,4 @@ impl Store {
         let damage = self.packs().check().unwrap_or_else(|error| vec![error]);
         damage.into_iter().map(|error| Problem::new(error, self.root(), 0, None)).collect()
     }
-}
-
-/// An event, by its place in a log.
-#[derive(Clone, Copy)]
-struct Site<'a> {
-    segment: &'a Segment,
-    offset: u64,
-    seq: u64,
-}
-
-impl Site<'_> {
-    fn problem(&self, error: Error) -> Problem {
-        Problem::new(error, self.segment.source.path(), self.offset, Some(self.seq))
-    }
-}
-
-/// What an intact frame holds.
-struct Contents<'a> {
-    events: u64,
-    bodies: Vec<Hash>,
-    references: Vec<(Site<'a>, Ref)>,
-}
-
-struct Check<'a> {
-    history: &'a History,
-    report: Report,
-    in_logs: HashSet<Hash>,
-    references: Vec<(Site<'a>, Ref)>,
-}
-
-impl<'a> Check<'a> {
-    /// Walks the frames' heads, which checks their links, and then checks their contents in parallel.
-    fn log(&mut self, segment: &'a Segment) {
-        if let Some(Err(error)) = self.history.0.store.as_ref().map(|store| store.marks(segment.header.id)) {
-            self.report.problems.push(Problem::new(error, segment.source.path(), 0, None));
-        }
-        let (mut frames, mut next) = (Vec::new(), Site { segment, offset: segment.start, seq: segment.first_seq() });
-        let walked = segment.each_frame(segment.seqs(), |frame, _| {
-            frames.push((next, *frame));
-            next = Site { segment, offset: frame.end(), seq: frame.tip.seq.saturating_add(1) };
-            Ok(ControlFlow::Continue(()))
-        });
-        self.report.problems.extend(walked.err().map(|error| next.problem(error)));
-        let checked: Vec<_> = frames.par_iter().map(|(site, frame)| (site, check_frame(*site, frame))).collect();
-        let intact = || checked.iter().filter_map(|(_, contents)| contents.as_ref().ok());
-        self.in_logs.reserve(intact().map(|contents| contents.bodies.len()).sum());
-        self.references.reserve(intact().map(|contents| contents.references.len()).sum());
-        for (site, contents) in checked {
-            match contents {
-                Ok(contents) => {
-                    self.report.events += contents.events;
-                    self.in_logs.extend(contents.bodies);
-                    self.references.extend(contents.references);
-                }
-                Err(error) => self.report.problems.push(site.problem(error)),
-            }
-        }
-    }
-
-    fn bodies(&mut self) {
-        let (mut named, mut elsewhere) =
-            (HashSet::with_capacity_and_hasher(self.in_logs.len(), self.in_logs.hasher().clone()), Vec::new());
-        for &(site, reference) in &self.references {
-            if let Ref::Body(hash) = reference
-                && named.insert(hash)
-                && !self.in_logs.contains(&hash)
-            {
-                elsewhere.push((site, hash));
-            }
-        }
-        self.report.bodies = named.len() as u64;
-        self.read_all(&elsewhere);
-    }
-
-    /// Another session may be absent or shorter, as after an import, but it may not disagree.
-    fn sessions(&mut self) {
-        let Some(store) = &self.history.0.store else { return };
-        // What came from a remote names sessions as another store had them.
-        if self.history.is_pulled() {
-            return;
-        }
-        for &(site, reference) in &self.references {
-            if let Ref::Session(Point { session, seq, hash }) = reference
-                && store.history(session).and_then(|other| other.address(seq)).is_ok_and(|address| address != hash)
-            {
-                let what = format!("event {seq} of session {session} is not the one that it names");
-                self.report.problems.push(site.problem(site.segment.source.damaged(site.offset, &what)));
-            }
-        }
-    }
-
-    /// Returns what it visited.
-    fn snapshots(&mut self, intact: &HashSet<Reached>) -> HashSet<Reached> {
-        // Damaged marks have been reported with their log.
-        let omitted_through = self.history.snapshots_omitted_through().unwrap_or(0);
-        let (mut seen, mut files) = (HashSet::default(), Vec::new());
-        for &(site, reference) in &self.references {
-            let Ref::Tree(root) = reference else { continue };
-            if self.history.omits(&root, site.seq, omitted_through) {
-                // A private tree never leaves with a bundle, so nothing is amiss.
-                if site.seq > omitted_through {
-                    continue;
-                }
-                self.report.omitted_snapshots += u64::from(seen.insert(Reached::Tree(root)));
-            }
-            let (reached, errors) =
-                reach::walk(self.history, root, |found| !intact.contains(&found) && seen.insert(found));
-            self.report.problems.extend(errors.into_iter().map(|error| site.problem(error)));
-            for object in reached {
-                match object {
-                    Reached::Tree(_) => self.report.trees += 1,
-                    Reached::Blob(hash) => files.push((site, hash)),
-                }
-            }
-        }
-        self.report.files = files.len() as u64;
-        self.read_all(&files);
-        seen
-    }
-
-    /// Reading an object checks it against its address.
-    fn read_all(&mut self, objects: &[(Site<'a>, Hash)]) {
-        let history = self.history;
-        let problems = objects.par_iter().filter_map(|(site, hash)| Some(site.problem(history.object(hash).err()?)));
-        self.report.problems.par_extend(problems);
-    }
-}
-
-fn check_frame<'a>(site: Site<'a>, frame: &Frame) -> Result<Contents<'a>> {
-    let mut window = Window::new(&site.segment.source, (frame.end() - frame.offset) as usize);
-    let section = frame.read_records(&mut window)?;
-    let records = frame.records(&window, &section)?;
-    frame.addresses(&window, &records)?;
-    let mut contents = Contents { events: 0, bodies: Vec::new(), references: Vec::new() };
-    frame.each_body(&mut window, |hash, _| contents.bodies.push(hash))?;
-    frame.check_trailer(&mut window)?;
-    for (seq, record) in (frame.first_seq..=site.segment.last_seq).zip(records) {
-        contents.events += 1;
-        contents.references.extend(record.refs().map(|reference| (Site { seq, ..site }, reference)));
-    }
-    Ok(contents)
 }

@@ -54,8 +54,7 @@ impl Store {
 
     /// Takes the session's lease, and sets a torn tail aside. Reads only the log's two ends.
     pub fn resume(&self, id: SessionId) -> Result<Writer> {
-        let mut log = LogFile::lease(self, id)?;
-        let own = self.whole_log(id)?;
+        let (mut log, own) = self.upgrade(LogFile::lease(self, id)?, self.whole_log(id)?)?;
         let history =
             self.history_of(Header::clone(&own.header), Some(own.with_source(own.source.with_len(own.end()))))?;
         let marker = Some(Marker::place(self, id)?);
@@ -178,6 +177,7 @@ impl Writer {
     }
 
     fn publish(&mut self, bytes: &[u8]) -> Result<()> {
+        self.store.packs().format().mark()?;
         self.store.prepare()?;
         let marker = self.marker.insert(Marker::place(&self.store, self.history.id())?);
         let temp = Temp::create(&self.store.sessions_dir())?;

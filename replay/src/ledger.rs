@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use jar_events::usage::Usage;
 use jar_events::{Origin, Recorded};
 use jar_hash::Hash;
-use jar_journal::{Header, SessionId};
-use jar_reducers::apply;
+use jar_journal::{Folds, Forks, Header, SessionId};
 use jar_reducers::state::usage::{Expense, UsageState};
+use jar_reducers::{State, apply};
 use jar_runtime::live::Recorder;
 use jar_session::{Result, Session};
 use jiff::Timestamp;
@@ -54,6 +55,8 @@ pub struct Ledger {
     since_ms: Option<i64>,
     /// How far each log has been read. Branches and bundles share their ancestors' logs.
     read_through: HashMap<SessionId, u64>,
+    /// The states from which branches go on.
+    states: Arc<Folds<State>>,
     /// The address of each call. An imported bundle or a repair holds its own copy of shared events.
     met: HashSet<jar_hash::Hash>,
     /// The session in which each imported call was first met. Another agent's fork holds its own copy of them.
@@ -76,19 +79,26 @@ impl Ledger {
         Self { since_ms, grouping, ..Self::default() }
     }
 
+    /// Says where the sessions to come leave each other, so that no event is read again for a branch's sake.
+    pub fn expect(&mut self, forks: Forks) {
+        self.states = Arc::new(Folds::new(forks));
+    }
+
     /// Adds those calls through `last_seq` that `selection` admits. After an error, what could be read stays counted.
     pub fn add(&mut self, session: &Session, last_seq: u64, selection: &Selection) -> Result<()> {
         let (id, logs) = (session.id(), session.history().lineage());
-        let shared = logs.iter().filter_map(|(log, seqs)| Some(*self.read_through.get(&log.id)?.min(seqs.end())));
-        let mut state = session.state_at(shared.max().unwrap_or(0).min(last_seq))?;
+        // A branch may leave its parent among the events that the parent inherited.
+        let newest_first = || logs.iter().rev().filter(|(_, seqs)| !seqs.is_empty());
+        let shared = newest_first().find_map(|(log, seqs)| Some(*self.read_through.get(&log.id)?.min(seqs.end())));
+        let shared_seq = shared.unwrap_or(0).min(last_seq);
         let account = logs.first().and_then(|(root, _)| self.account_of(root, id));
         let is_subagent = logs.first().is_some_and(|(root, _)| root.owner.is_some() && root.source.is_some());
         let is_by_credit = matches!(self.grouping, Some(Grouping::Agent | Grouping::Branch | Grouping::Author));
         let credits =
             if is_by_credit || selection.tells_events_apart() { Some(selection.credits(session)?) } else { None };
-        let mut own = UsageState::default();
-        let scanned = scan_verified(session, state.seq + 1..=last_seq, |recorded, address, _| {
-            if let Some(mut expense) = Expense::of(&recorded.event, &state)
+        let (mut own, mut read_seq, states) = (UsageState::default(), shared_seq, self.states.clone());
+        let mut count = |state: &mut State, recorded: Recorded, address: Hash| {
+            if let Some(mut expense) = Expense::of(&recorded.event, state)
                 && self.met.insert(address)
                 && self.admit(id, &recorded)
                 && (account.as_ref().filter(|_| recorded.origin == Origin::Imported))
@@ -105,17 +115,26 @@ impl Ledger {
                     self.by_group.entry(name).or_default().add(&expense);
                 }
             }
-            apply(&mut state, recorded.time_ms, &recorded.event);
-            Ok(ControlFlow::Continue(()))
+            apply(state, recorded.time_ms, &recorded.event);
+            read_seq = recorded.seq;
+        };
+        let scanned = states.fold(session.history(), last_seq, State::default(), |state, seqs| {
+            let mut state = session.advance(state, shared_seq.min(*seqs.end()))?;
+            let scanned = scan_verified(session, state.seq + 1..=*seqs.end(), |recorded, address, _| {
+                count(&mut state, recorded, address);
+                Ok(ControlFlow::Continue(()))
+            });
+            scanned.map(|()| state)
         });
-        for (log, seqs) in logs.iter().filter(|(_, seqs)| *seqs.start() <= state.seq) {
+        let read = newest_first().take_while(|(_, seqs)| *seqs.end() > shared_seq);
+        for (log, seqs) in read.filter(|(_, seqs)| *seqs.start() <= read_seq) {
             let through = self.read_through.entry(log.id).or_default();
-            *through = state.seq.min(*seqs.end()).max(*through);
+            *through = read_seq.min(*seqs.end()).max(*through);
         }
         if own != UsageState::default() {
             self.by_session.push((id, own));
         }
-        scanned
+        scanned.map(drop)
     }
 
     fn account_of(&mut self, root: &Header, session: SessionId) -> Option<Account> {

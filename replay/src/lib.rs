@@ -27,7 +27,7 @@ mod update;
 
 pub use blame::{Blame, BlamedLine, blame};
 pub use cause::{Cause, Maker};
-pub use check::{CheckOptions, CheckResult, Checked, Decide, Divergence, Today, check, check_worker};
+pub use check::{CheckOptions, CheckResult, Checked, Decide, Divergence, Passed, Today, check, check_worker};
 pub use events::{event_json, events_json};
 pub use ledger::{Grouping, Ledger};
 pub use load::{LoadCurve, Sample, load_curve};

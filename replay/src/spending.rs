@@ -9,21 +9,23 @@ use jar_reducers::state::usage::{Bill, UsageState};
 use jar_reducers::{BUILD, State};
 use jar_runtime::models::Prices;
 use jar_runtime::platform::cached;
-use jar_session::session::WorkerPart;
+use jar_session::session::{States, WorkerPart};
 use jar_session::{Library, Located, Result, Session};
 use serde::{Deserialize, Serialize};
 
-/// What a report needs, beside a session's events, to say its cost.
+/// What a report needs, beside a session's events, to say its cost and what its subagents did.
 #[derive(Default)]
 pub struct Costing {
     pub prices: Prices,
     subagents: Bill,
+    /// The sessions of its subagents, or none if one cannot be opened.
+    pub(crate) parts: Vec<WorkerPart>,
 }
 
 impl Costing {
     pub fn of(library: &Library, located: &Located, prices: Prices) -> Result<Self> {
-        let subagents = bill_of(&library.store, &Subagents::at(library, located)?, &prices);
-        Ok(Self { prices, subagents })
+        let subagents = bill_of(&library.store, &Subagents::at(library, located)?, &prices, &States::default());
+        Ok(Self { prices, subagents, parts: Subagents::parts(library, located).unwrap_or_default() })
     }
 
     /// The session's own bill, and that with its workers and subagents.
@@ -98,16 +100,16 @@ impl Subagents {
     }
 
     /// The session's own bill, and that with its workers and subagents. `None` if it cannot be read.
-    pub fn bills(&self, store: &Store, row: &CatalogRow, prices: &Prices) -> Option<(Bill, Bill)> {
-        let spending = Spending::of(store, row).ok()?;
+    pub fn bills(&self, store: &Store, row: &CatalogRow, prices: &Prices, states: &States) -> Option<(Bill, Bill)> {
+        let spending = Spending::of(store, row, states).ok()?;
         let own = prices.applied(&spending.whole).bill();
-        Some((own, sum([own, spending.workers, bill_of(store, &self.below(row.id), prices)])))
+        Some((own, sum([own, spending.workers, bill_of(store, &self.below(row.id), prices, states)])))
     }
 }
 
 /// One that cannot be read counts as a call of unknown cost.
-fn bill_of(store: &Store, subagents: &[CatalogRow], prices: &Prices) -> Bill {
-    sum(subagents.iter().map(|row| match Spending::of(store, row) {
+fn bill_of(store: &Store, subagents: &[CatalogRow], prices: &Prices, states: &States) -> Bill {
+    sum(subagents.iter().map(|row| match Spending::of(store, row, states) {
         Ok(Spending { whole, since_parent, .. }) => prices.applied(&since_parent.unwrap_or(whole)).bill(),
         Err(_) => Bill { unreported_calls: 1, ..Bill::default() },
     }))
@@ -137,14 +139,14 @@ struct Spending {
 }
 
 impl Spending {
-    fn of(store: &Store, row: &CatalogRow) -> Result<Self> {
+    fn of(store: &Store, row: &CatalogRow, states: &States) -> Result<Self> {
         let path = store.spending_dir().join(row.id.as_str());
-        cached(&path, &(BUILD.to_owned(), row.events, row.updated_ms), || Self::read(store, row))
+        cached(&path, &(BUILD.to_owned(), row.events, row.updated_ms), || Self::read(store, row, states))
     }
 
-    fn read(store: &Store, row: &CatalogRow) -> Result<Self> {
+    fn read(store: &Store, row: &CatalogRow, states: &States) -> Result<Self> {
         let session = Session::open(store, row.id)?;
-        let state = session.state_at(session.head_seq())?;
+        let state = states.at_head(&session)?;
         let mut since_parent = None;
         if row.parent.is_some() && row.owner.is_some() {
             let mut start = session.state_at(session.inherited_seq())?;

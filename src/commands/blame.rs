@@ -148,7 +148,7 @@ impl<'a> Wording<'a> {
 }
 
 pub(crate) fn run(context: &Context, Args { target, history, json }: Args) -> Outcome {
-    let (library, output) = (context.library()?, context.output);
+    let (library, output) = (context.library()?.for_one_pass(), context.output);
     let (name, range) = split_lines(&target).filter(|_| !Path::new(&target).exists()).unzip();
     let name = name.unwrap_or(&target);
     let content = read_text(name)?;

@@ -31,7 +31,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
-    let (library, output) = (context.library()?, context.output);
+    let (library, output) = (context.library()?.for_one_pass(), context.output);
     if args.undo {
         return bring_back(context, &library, &args.references);
     }

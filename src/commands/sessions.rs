@@ -3,13 +3,14 @@
 mod tree;
 
 use jar_describe::{count, figures};
-use jar_journal::Store;
+use jar_journal::{Forks, Store};
 use jar_reducers::plain::one_line;
 use jar_reducers::state::alias::alias;
 use jar_reducers::state::usage::Bill;
 use jar_replay::Subagents;
 use jar_replay::filter::Selection;
 use jar_session::library::Listed;
+use jar_session::session::States;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -47,7 +48,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
-    let (library, output) = (context.library()?, context.output);
+    let (library, output) = (context.library()?.for_one_pass(), context.output);
     let limit = args.limit.unwrap_or(if args.all || args.json { usize::MAX } else { TABLE_ROWS });
     let (selection, is_filtered) = (args.filter.select(context, &library)?, args.filter.are_given());
     let is_wanted = |Listed { row, in_project, number }: &Listed| {
@@ -64,7 +65,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let has_imports = sessions.iter().any(|listed| listed.row.source.is_some());
     let subagents = if has_imports { Subagents::in_store(&library)? } else { Subagents::default() };
     let prices = context.prices();
-    let bills = |listed: &Listed| subagents.bills(&library.store, &listed.row, &prices).unwrap_or_default();
+    let states = States::new(Forks::of(sessions.iter().map(|listed| (listed.row.id, listed.row.parent))));
+    let bills = |listed: &Listed| subagents.bills(&library.store, &listed.row, &prices, &states).unwrap_or_default();
     if args.json {
         let entry = |listed| to_json(listed, &library.store, &selection, bills(listed));
         output.json(&sessions.iter().map(entry).collect::<Vec<_>>())?;

@@ -5,7 +5,7 @@ mod table;
 
 use std::collections::{BTreeMap, HashMap};
 
-use jar_journal::{CatalogRow, SessionId};
+use jar_journal::{CatalogRow, Forks, SessionId};
 use jar_reducers::state::usage::{Bill, UsageState};
 use jar_replay::filter::Selection;
 use jar_replay::{Grouping, Ledger, Subagents};
@@ -77,7 +77,7 @@ struct Report {
 type Rows = HashMap<SessionId, CatalogRow>;
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
-    let (library, output) = (context.library()?, context.output);
+    let (library, output) = (context.library()?.for_one_pass(), context.output);
     let mut ledger = Ledger::new(args.since, args.by.map(grouping));
     let selection = &args.filter.select(context, &library)?;
     let (rows, exit) = match &args.reference {
@@ -148,6 +148,7 @@ fn add_sessions(
         }
     }
     rows.sort_by_key(|row| (row.created_ms, row.parent.is_some(), row.updated_ms, row.id));
+    ledger.expect(Forks::of(rows.iter().map(|row| (row.id, row.parent))));
     let (mut exit, progress) = (Exit::Done, Progress::unless(args.json, "counting").of(rows.len()));
     for id in rows.iter().map(|row| row.id) {
         let added =

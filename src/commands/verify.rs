@@ -33,7 +33,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(context: &Context, args: Args) -> Outcome {
-    let (library, output) = (context.library()?, context.output);
+    let (library, output) = (context.library()?.for_one_pass(), context.output);
     let named = args.reference.map(|reference| library.find(&reference)).transpose()?;
     // Only an event that does not exist is refused here. Damage is for the report.
     if let Some(found @ Found { seq: Some(_), .. }) = &named
@@ -57,7 +57,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     if args.all {
         ids.extend(library.store.session_ids()?);
     }
-    let (mut verifier, mut problems) = (Verifier::default(), Vec::new());
+    let ids = Vec::from_iter(ids);
+    let (mut verifier, mut problems) = (Verifier::new(library.store.forks(&ids)), Vec::new());
     let progress = Progress::start("verifying").of(ids.len());
     for id in ids {
         let report = verifier.session(&library.store, id);

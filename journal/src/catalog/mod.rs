@@ -56,7 +56,7 @@ impl Store {
 
     fn catalog_of(&self, part: fn(Tables) -> Tables) -> Result<Catalog> {
         let rows = self.catalog_rows(part)?;
-        Ok(Catalog { store: self.clone(), rows, last: None, with_removed: false, with_parts: false })
+        Ok(Catalog { store: self.for_one_pass(), rows, last: None, with_removed: false, with_parts: false })
     }
 
     /// Reads every log's ends again, and replaces all that the catalog held.
@@ -124,7 +124,8 @@ impl Store {
             ids.extend(listed.symmetric_difference(&logs));
             ids.extend(self.head_ids()?.into_iter().filter(|id| !logs.contains(id)));
         }
-        Ok(Update { tables, changes: Changes::read(ids, |id| self.catalog_row(id)), stamp })
+        let pass = self.for_one_pass();
+        Ok(Update { tables, changes: Changes::read(ids, |id| pass.catalog_row(id)), stamp })
     }
 
     fn save(&self, update: &Update) -> Result<()> {

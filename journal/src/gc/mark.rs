@@ -8,8 +8,9 @@ use jar_hash::Hash;
 use crate::reach::{self, Reached};
 use crate::{Error, History, Ref, Result, SessionId, Store};
 
-pub(super) struct Marking<'a> {
-    store: &'a Store,
+pub(super) struct Marking {
+    /// A pass that began with the latest marking.
+    pub(super) store: Store,
     sessions: BTreeMap<SessionId, Facts>,
     workers: HashMap<SessionId, Vec<SessionId>>,
     kept: BTreeSet<SessionId>,
@@ -35,15 +36,16 @@ struct Progress {
     roots: HashSet<Hash>,
 }
 
-impl<'a> Marking<'a> {
-    pub(super) fn new(store: &'a Store) -> Self {
+impl Marking {
+    pub(super) fn new(store: &Store) -> Self {
         let (sessions, workers, kept, given_up, read, objects) = Default::default();
-        Self { store, sessions, workers, kept, given_up, read, objects }
+        Self { store: store.clone(), sessions, workers, kept, given_up, read, objects }
     }
 
     /// Marks from the store as it is now. A worker stays or goes with its owner.
     pub(super) fn catch_up(&mut self) -> Result<()> {
         (self.sessions, self.workers, self.kept, self.given_up) = Default::default();
+        self.store = self.store.for_new_pass();
         for id in self.store.session_ids()? {
             // An unreadable header matters only if the session is kept, and is reported then.
             let header = self.store.known_header(id);

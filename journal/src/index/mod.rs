@@ -59,7 +59,7 @@ impl Scope {
         let mut rows = store.catalog()?.collect::<Result<Vec<_>>>()?;
         let listed = rows.iter().map(|row| row.id).collect();
         rows.retain(wanted);
-        Ok(Self { store: store.clone(), listed, wanted: rows })
+        Ok(Self { store: store.for_one_pass(), listed, wanted: rows })
     }
 
     /// A branch answers for its parent's events once the parent is removed.

@@ -99,7 +99,7 @@ fn truncated_altered_oversized_and_foreign_files_are_refused_by_name() {
     fs::File::options().write(true).open(&path).unwrap().set_len(crate::limits::MAX_BUNDLE_BYTES + 1).unwrap();
     assert!(open_bundle(&path).unwrap_err().to_string().contains("too large"));
     assert!(matches!(open_bundle(dir.path()), Err(Error::BadBundle { .. })));
-    fs::write(&path, resealed([&good[..8], &[2], &good[9..]].concat())).unwrap();
+    fs::write(&path, resealed([&good[..8], &[3], &good[9..]].concat())).unwrap();
     assert!(matches!(open_bundle(&path), Err(Error::Newer { .. })));
 }
 

@@ -36,8 +36,9 @@ fn the_bytes_of_a_log_are_frozen() {
     let (_dir, store) = new_store();
     let title = body("hello");
     store.create(header("a")).unwrap().append(&[naming(&title, Flags::TITLE)], &[title]).unwrap();
+    assert_eq!(log_bytes(&store, "a")[8..12], [2, 0, 0, 0]);
     assert_eq!(
-        Hash::of(&log_bytes(&store, "a")).to_string(),
+        Hash::of(&chunks::as_format_1(log_bytes(&store, "a"))).to_string(),
         "8633f4c13ec687e29b6976daca7361f868adfed9070881ecc3ea82601d8c65f0"
     );
 }
@@ -123,7 +124,7 @@ fn a_header_keeps_every_field_and_a_newer_format_is_refused() {
 
     let mut bytes = log_bytes(&store, "a");
     bytes.truncate(bytes.len() - 4);
-    bytes[8] = 2;
+    bytes[8] = 3;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     overwrite_log(&store, "a", &bytes);
     assert!(store.resume(id("a")).unwrap_err().to_string().contains("written by a newer jar"));

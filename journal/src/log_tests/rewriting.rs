@@ -56,7 +56,7 @@ fn exported_segments_ignore_framing_and_open_from_inside_another_file() {
     let export = || {
         let history = store.history(id("b")).unwrap();
         let (mut bytes, mut ranges) = (b"preamble".to_vec(), Vec::new());
-        for segment in history.segments().iter() {
+        for segment in &history.segments() {
             let start = bytes.len() as u64;
             let mut sink = |_, piece: &[u8]| {
                 bytes.extend(piece);

@@ -59,6 +59,9 @@ impl Store {
         // Until the map names the replacements, a collection would take them.
         let _no_collection = self.lock_collection()?;
         erasure.sessions.iter().try_for_each(|id| self.check_idle(*id))?;
+        if !erasure.replacements.is_empty() {
+            self.packs().format().mark()?;
+        }
         let packs = self.packs().writer();
         self.packs().redactions().refresh()?;
         let mut erased = Erased::clone(&self.packs().redactions().current());
@@ -84,11 +87,13 @@ impl Store {
             erased.begin_round(replacements, &ids);
         }
         ids.retain(|id| !erasure.skipped.contains(id));
-        let mut leases = BTreeMap::new();
+        let (mut leases, pass) = (BTreeMap::new(), self.for_new_pass());
         for &id in &ids {
-            let history = self.history(id)?;
+            let history = pass.history(id)?;
             if erasure.sessions.contains(&id) || self.log_holds(id, |hash| history.is_covered_by(&erased, hash))? {
-                leases.insert(id, LogFile::lease(self, id)?);
+                // With too few descriptors for all, it is taken again at its turn. Nobody can append meanwhile.
+                let log = LogFile::lease(self, id)?;
+                leases.insert(id, if log.is_one_of_many() { None } else { Some(log) });
                 if is_new_round {
                     erased.note_head(id, history.head().0);
                 }
@@ -99,8 +104,9 @@ impl Store {
             self.packs().redactions().publish(&erased)?;
         }
 
-        for (id, log) in &leases {
-            self.rewrite_without(&self.history(*id)?, log, &erased)?;
+        for (id, held) in &mut leases {
+            let log = held.take().map_or_else(|| LogFile::lease(self, *id), Ok)?;
+            self.rewrite_without(&pass.history(*id)?, &log, &erased)?;
             disk::remove_all(&self.checkpoint_dir(*id))?;
             disk::remove(&self.stints_path(*id))?;
         }

@@ -48,6 +48,11 @@ impl Erased {
         header.source.is_some() || self.rounds.sessions.get(&header.id).is_some_and(|first| first <= round)
     }
 
+    /// The first erasure that applies to a session with this header. So do all later ones.
+    pub(super) fn first_round(&self, header: &Header) -> Option<usize> {
+        if header.source.is_some() { Some(0) } else { self.rounds.sessions.get(&header.id).copied() }
+    }
+
     /// The session's last event when the object was erased from it, or 0.
     pub(super) fn head(&self, hash: &Hash, session: SessionId) -> u64 {
         let heads = self.rounds.objects.get(hash).and_then(|round| self.rounds.heads.get(*round));
@@ -79,9 +84,8 @@ impl Erased {
     }
 
     fn read(source: &Source) -> Result<Self> {
-        let (map, map_end) = block::read(source, 0)?;
-        let has_rounds = map_end != source.len();
-        let rounds = if has_rounds { block::read_last(source, map_end, "redactions")? } else { Rounds::default() };
+        let (map, rounds, end) = block::read_pair(source)?;
+        let rounds = if end == source.len() { rounds } else { block::read_last(source, end, "redactions")? };
         Ok(Self { map: Arc::new(map), rounds })
     }
 }
@@ -104,7 +108,7 @@ impl StoreRedactions {
     /// Takes in what other processes have redacted.
     pub(crate) fn refresh(&self) -> Result<Arc<Redactions>> {
         let mut loaded = locked(&self.loaded);
-        if !loaded.0.as_ref().map_or(Ok(false), |source| source.file().is_still_at_path())?
+        if !loaded.0.as_ref().map_or(Ok(false), Source::is_still_at_path)?
             && let Some(source) = Source::open(&self.path)?
         {
             loaded.1 = Arc::new(Erased::read(&source)?);
@@ -114,8 +118,7 @@ impl StoreRedactions {
     }
 
     pub(super) fn publish(&self, erased: &Erased) -> Result<()> {
-        let blocks = [block::encode_checked(&*erased.map)?, block::encode_checked(&erased.rounds)?];
-        disk::publish(&self.path, &blocks.concat())?;
+        disk::publish(&self.path, &block::encode_pair(&*erased.map, &erased.rounds)?)?;
         self.refresh().map(drop)
     }
 }

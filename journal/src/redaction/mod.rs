@@ -85,6 +85,20 @@ impl Store {
 }
 
 impl History {
+    /// Two histories of a store that agree in this read each body and file alike.
+    pub(crate) fn reading(&self) -> Hash {
+        let erased = self.0.store.as_ref().map(|store| store.packs().redactions().current());
+        let first_round = erased.filter(|erased| !erased.is_empty()).and_then(|erased| {
+            let headers = self.inherited().map(|segment| &*segment.header).chain([self.header()]);
+            headers.filter_map(|header| erased.first_round(header)).min()
+        });
+        let (mut bytes, withheld) = (first_round.unwrap_or(usize::MAX).to_le_bytes().to_vec(), Hash::of(WITHHELD_TREE));
+        for (hash, replacement) in self.0.redactions.0.iter().filter(|(_, replacement)| **replacement != withheld) {
+            bytes.extend([hash.0, replacement.0].as_flattened());
+        }
+        Hash::of(&bytes)
+    }
+
     /// The replacements that came with a bundle, for a copy of its events.
     pub fn bundled_replacements(&self) -> Result<Replacements> {
         self.0.redactions.0.iter().map(|(hash, stored)| Ok((*hash, self.exact(stored)?))).collect()

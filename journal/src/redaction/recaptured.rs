@@ -31,8 +31,8 @@ impl History {
     /// The last event of this chain that came before the object was erased.
     fn erased_through(&self, hash: &Hash) -> u64 {
         let Some(store) = &self.0.store else { return 0 };
-        let (erased, segments) = (store.packs().redactions().current(), self.segments());
-        let heads = segments.iter().map(|segment| erased.head(hash, segment.header.id).min(segment.last_seq));
+        let (erased, own) = (store.packs().redactions().current(), self.own());
+        let heads = self.newest_first(&own).map(|segment| erased.head(hash, segment.header.id).min(segment.last_seq));
         heads.max().unwrap_or(0)
     }
 }
@@ -61,7 +61,7 @@ impl Store {
     /// The erased objects that the packs hold, and that none of `sessions` has recorded since their erasure.
     pub(crate) fn erased_and_unneeded(&self, sessions: impl IntoIterator<Item = SessionId>) -> Result<HashSet<Hash>> {
         self.packs().refresh()?;
-        let erased = self.packs().redactions().current();
+        let (erased, pass) = (self.packs().redactions().current(), self.for_new_pass());
         let mut unneeded: HashSet<_> = erased.0.keys().copied().filter(|hash| self.packs().is_known(hash)).collect();
         for id in sessions {
             let mut by_head = BTreeMap::<u64, Vec<Hash>>::new();
@@ -69,7 +69,7 @@ impl Store {
                 by_head.entry(erased.head(hash, id)).or_default().push(*hash);
             }
             for (head, hashes) in by_head {
-                let recorded = recorded_after(&self.history(id)?, head)?;
+                let recorded = recorded_after(&pass.history(id)?, head)?;
                 for hash in hashes.iter().filter(|hash| recorded.contains(&Reached::Blob(**hash))) {
                     unneeded.remove(hash);
                 }
@@ -81,9 +81,9 @@ impl Store {
 
 /// What the session's own events after `seq` reach. Their first change starts from the snapshot before them.
 fn recorded_after(history: &History, seq: u64) -> Result<HashSet<Reached>> {
-    let seq = seq.max(history.header().base().0);
+    let inherited_seq = history.header().base().0;
     let (mut reached, mut roots, mut last_before) = (HashSet::new(), Vec::new(), Vec::new());
-    history.scan(.., |at, record| {
+    history.scan(inherited_seq.saturating_add(1).., |at, record| {
         if at > seq {
             reached.extend(record.bodies().map(Reached::Blob));
             roots.extend(record.trees());
@@ -93,6 +93,17 @@ fn recorded_after(history: &History, seq: u64) -> Result<HashSet<Reached>> {
         ControlFlow::Continue(())
     })?;
     if !roots.is_empty() {
+        let mut earlier = history.inherited();
+        while last_before.is_empty()
+            && let Some(segment) = earlier.next()
+        {
+            let _ = segment.scan(segment.seqs(), false, &mut |_, _, record| {
+                if record.trees().next().is_some() {
+                    last_before = record.trees().collect();
+                }
+                ControlFlow::Continue(())
+            })?;
+        }
         roots.extend(last_before);
     }
     for root in roots {

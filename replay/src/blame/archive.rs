@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jar_events::Bodies;
 use jar_events::diff::{Author, FileStatus};
 use jar_hash::Hash;
-use jar_journal::{Index, Objects, Posting, SessionId};
+use jar_journal::{Index, Objects, Posting, SessionId, Store};
 use jar_session::changes::Comparison;
 use jar_session::{Error, Library, Result, Session};
 use jar_workspace::{RelPath, Renames, lookup};
@@ -17,8 +17,8 @@ use super::outline::{Call, Outline, Step};
 use super::text::{Text, changed_phrases};
 use crate::Cause;
 
-/// An open session holds a descriptor for its own log and for that of each ancestor.
-const MAX_OPEN_LOGS: usize = 16;
+/// An open session holds a descriptor for its own log, and shares its ancestors.
+const MAX_OPEN_SESSIONS: usize = 16;
 /// A line that more changes than this have added tells nothing of where it came from.
 const MAX_HITS: usize = 32;
 
@@ -31,8 +31,9 @@ pub(super) enum Side {
 pub(super) struct Archive<'a> {
     pub library: &'a Library,
     pub index: Index,
+    pass: Store,
     /// The last used comes last.
-    open: VecDeque<(Session, usize)>,
+    open: VecDeque<Session>,
     outlines: HashMap<SessionId, Arc<Outline>>,
     timelines: HashMap<RelPath, Arc<[Arc<Step>]>>,
     files: HashMap<(Hash, RelPath), Arc<Text>>,
@@ -79,6 +80,7 @@ impl<'a> Archive<'a> {
         Ok(Self {
             library,
             index,
+            pass: library.store.for_one_pass(),
             open,
             outlines,
             timelines,
@@ -111,22 +113,18 @@ impl<'a> Archive<'a> {
     }
 
     fn session(&mut self, id: SessionId) -> Result<Session> {
-        let known = self.open.iter().position(|(session, _)| session.id() == id).and_then(|at| self.open.remove(at));
-        let (session, logs) = match known {
+        let known = self.open.iter().position(|session| session.id() == id).and_then(|at| self.open.remove(at));
+        if self.open.len() >= MAX_OPEN_SESSIONS {
+            self.open.pop_front();
+        }
+        let session = match known {
             Some(known) => known,
-            None => {
-                while self.open.iter().map(|(_, logs)| logs).sum::<usize>() > MAX_OPEN_LOGS {
-                    self.open.pop_front();
-                }
-                let session = Session::open(&self.library.store, id).or_else(|_| {
-                    self.open.clear();
-                    Session::open(&self.library.store, id)
-                })?;
-                let logs = session.history().lineage().len();
-                (session, logs)
-            }
+            None => Session::open(&self.pass, id).or_else(|_| {
+                self.open.clear();
+                Session::open(&self.pass, id)
+            })?,
         };
-        self.open.push_back((session.clone(), logs));
+        self.open.push_back(session.clone());
         Ok(session)
     }
 

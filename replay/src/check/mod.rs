@@ -6,7 +6,7 @@ mod watched;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
 pub use compare::Divergence;
@@ -15,10 +15,11 @@ use jar_events::settings::{Assignment, Policy};
 use jar_events::setup::Opened;
 use jar_events::{Bodies, Event, MissingBody, NewBodies, Origin, Recorded};
 use jar_hash::Hash;
+use jar_journal::{Folds, Forks};
 use jar_reducers::{Correction, Decision, State, apply};
 use jar_session::encode::ENCODER_VERSION;
 use jar_session::session::{WorkerPart, encode_request};
-use jar_session::{Error, Located, Result, Session};
+use jar_session::{Error, Located, Result};
 pub(crate) use today::Drift;
 pub use today::Today;
 pub(crate) use watched::Watched;
@@ -59,6 +60,8 @@ pub struct Checked {
     pub(crate) request_seq: Option<u64>,
     /// The inputs of the steps that each correction has changed since the recording was made.
     pub(crate) corrected: BTreeMap<Correction, Vec<u64>>,
+    /// Whether a worker reported. Its own events are checked apart.
+    pub has_workers: bool,
 }
 
 impl Checked {
@@ -74,7 +77,7 @@ impl Checked {
 
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { inputs, decisions, imported, redacted, request_seq, ref corrected } = *self;
+        let Self { inputs, decisions, imported, redacted, request_seq, ref corrected, .. } = *self;
         let mut parts = Vec::new();
         if inputs > 0 || imported == 0 {
             parts.push(format!("{} derived again from {}", count(decisions, "decision"), count(inputs, "input")));
@@ -97,6 +100,37 @@ pub fn check(point: &Located, options: &CheckOptions, decide: Decide<'_>) -> Res
     check_after(0, point, options, decide)
 }
 
+/// The events that checks with the same options have passed, which other branches need not repeat.
+pub struct Passed(Folds<Option<Standing>>);
+
+impl Default for Passed {
+    fn default() -> Self {
+        Self(Folds::of_objects(Forks::default()))
+    }
+}
+
+impl Passed {
+    /// Gives what [`check`] gives.
+    pub fn check(&self, point: &Located, options: &CheckOptions, decide: Decide<'_>) -> Result<CheckResult> {
+        let mut checker = Checker::new(point, 0, options, decide)?;
+        // The last request is encoded from the state before it.
+        let before_request = checker.last_request_seq.map_or(point.seq, |seq| seq - 1);
+        let shared_seq = point.session.inherited_seq().min(before_request);
+        let passed = self.0.fold(point.session.history(), shared_seq, None, |standing, seqs| {
+            checker.go_on_from(standing);
+            match checker.take_all(seqs).transpose() {
+                None => Ok(Some(checker.standing())),
+                Some(verdict) => Err(Box::new(verdict)),
+            }
+        });
+        match passed {
+            Ok(standing) => checker.go_on_from(standing),
+            Err(verdict) => return *verdict,
+        }
+        checker.conclude(shared_seq, point)
+    }
+}
+
 /// Checks a worker's own events. Those that it inherited are its parent's to answer for.
 pub fn check_worker(part: &WorkerPart, options: &CheckOptions, decide: Decide<'_>) -> Result<CheckResult> {
     let point =
@@ -105,28 +139,7 @@ pub fn check_worker(part: &WorkerPart, options: &CheckOptions, decide: Decide<'_
 }
 
 fn check_after(after_seq: u64, point: &Located, options: &CheckOptions, decide: Decide<'_>) -> Result<CheckResult> {
-    let mut checker = Checker::new(&point.session, after_seq, options, decide)?;
-    let is_request = |recorded: Recorded| matches!(recorded.event, Event::ModelRequest(_)).then_some(recorded.seq);
-    // Damage is reported where the pass below meets it.
-    checker.last_request_seq = point.session.find_back(point.seq, is_request).ok().flatten();
-    let mut divergence = None;
-    let session = &point.session;
-    let prepare = |recorded: Recorded, _, payload: &[u8]| {
-        let arguments = watched::read_arguments(session, &recorded.event);
-        (recorded, payload.to_vec(), arguments)
-    };
-    scan_prepared(session, after_seq + 1..=point.seq, prepare, |(recorded, payload, arguments)| {
-        checker.bodies.keep(arguments);
-        divergence = checker.take(recorded, &payload)?;
-        Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-    })?;
-    if divergence.is_none() {
-        if !point.at_head {
-            checker.step.derived.clear();
-        }
-        divergence = checker.close_step()?;
-    }
-    divergence.map_or_else(|| checker.finish(), Ok)
+    Checker::new(point, after_seq, options, decide)?.conclude(after_seq, point)
 }
 
 struct Checker<'a> {
@@ -147,8 +160,18 @@ struct Checker<'a> {
     checked: Checked,
 }
 
+/// How a check stands after the events that have passed.
+#[derive(Clone)]
+struct Standing {
+    state: State,
+    step: OpenStep,
+    lacking: BTreeSet<Correction>,
+    checked: Checked,
+    added: NewBodies,
+}
+
 /// What the rules derived from the last input, and the record has yet to show.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct OpenStep {
     input: Option<Recorded>,
     derived: VecDeque<Event>,
@@ -163,28 +186,64 @@ struct OpenStep {
 }
 
 impl<'a> Checker<'a> {
-    fn new(session: &'a Session, after_seq: u64, options: &'a CheckOptions, decide: Decide<'a>) -> Result<Self> {
+    fn new(point: &'a Located, after_seq: u64, options: &'a CheckOptions, decide: Decide<'a>) -> Result<Self> {
+        let session = &point.session;
+        let is_request = |recorded: Recorded| matches!(recorded.event, Event::ModelRequest(_)).then_some(recorded.seq);
+        // Damage is reported where the check meets it.
+        let last_request_seq = session.find_back(point.seq, is_request).ok().flatten();
         let cuts = session.history().cuts()?;
         // A checkpoint is a cache, which a check must not trust.
         let mut state = session.apply_through(State::default(), after_seq)?;
         overrule(&mut state.policy, &options.overrides)?;
         let (step, lacking, checked) = Default::default();
         let bodies = Watched::new(session);
-        Ok(Self {
-            bodies,
-            options,
-            decide,
-            cuts,
-            state,
-            step,
-            lacking,
-            last_request: None,
-            last_request_seq: None,
-            checked,
-        })
+        Ok(Self { bodies, options, decide, cuts, state, step, lacking, last_request: None, last_request_seq, checked })
+    }
+
+    fn standing(&self) -> Standing {
+        Standing {
+            state: self.state.clone(),
+            step: self.step.clone(),
+            lacking: self.lacking.clone(),
+            checked: self.checked.clone(),
+            added: self.bodies.added.clone(),
+        }
+    }
+
+    fn go_on_from(&mut self, standing: Option<Standing>) {
+        if let Some(Standing { state, step, lacking, checked, added }) = standing {
+            (self.state, self.step, self.lacking, self.checked, self.bodies.added) =
+                (state, step, lacking, checked, added);
+        }
+    }
+
+    /// Takes the events after `after_seq`, which are the last.
+    fn conclude(mut self, after_seq: u64, point: &Located) -> Result<CheckResult> {
+        if let Some(divergence) = self.take_all(after_seq + 1..=point.seq)? {
+            return Ok(divergence);
+        }
+        if !point.at_head {
+            self.step.derived.clear();
+        }
+        self.close_step()?.map_or_else(|| self.finish(), Ok)
+    }
+
+    fn take_all(&mut self, seqs: RangeInclusive<u64>) -> Result<Option<CheckResult>> {
+        let (session, mut divergence) = (self.bodies.session, None);
+        let prepare = |recorded: Recorded, _, payload: &[u8]| {
+            let arguments = watched::read_arguments(session, &recorded.event);
+            (recorded, payload.to_vec(), arguments)
+        };
+        scan_prepared(session, seqs, prepare, |(recorded, payload, arguments)| {
+            self.bodies.keep(arguments);
+            divergence = self.take(recorded, &payload)?;
+            Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(divergence)
     }
 
     fn take(&mut self, mut recorded: Recorded, payload: &[u8]) -> Result<Option<CheckResult>> {
+        self.checked.has_workers |= matches!(recorded.event, Event::WorkerReported(_));
         let divergence = match recorded.origin {
             Origin::Decided => self.compare(&recorded, payload)?,
             Origin::Input | Origin::Imported => self.close_step()?,

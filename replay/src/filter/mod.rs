@@ -8,10 +8,10 @@ use std::sync::OnceLock;
 
 use jar_describe::figures::UNKNOWN;
 pub use jar_describe::filter::Filter;
-use jar_journal::{CatalogRow, SessionId, Store};
+use jar_journal::{CatalogRow, Folds, Forks, SessionId, Store};
 use jar_session::library::Arrivals;
 use jar_session::{Library, Result, Session};
-use stints::{Stint, Stints};
+use stints::{Inherited, Stint, Stints};
 
 use crate::commits::sessions_behind;
 
@@ -26,6 +26,7 @@ pub struct Selection {
     filter: Filter,
     store: Store,
     root: PathBuf,
+    inherited: Folds<Inherited>,
     /// Asking git takes a process or two.
     local_author: OnceLock<String>,
     behind_commits: Option<HashSet<SessionId>>,
@@ -50,8 +51,9 @@ impl Selection {
             let behind = sessions_behind(library, &range)?;
             (behind_commits, warnings) = (Some(behind.sessions.into_iter().collect()), behind.warnings);
         }
-        let (store, root) = (library.store.clone(), library.project.root.clone());
-        Ok(Self { filter, store, root, local_author: OnceLock::new(), behind_commits, warnings })
+        let (store, root) = (library.store.for_one_pass(), library.project.root.clone());
+        let inherited = Folds::of_objects(Forks::default());
+        Ok(Self { filter, store, root, inherited, local_author: OnceLock::new(), behind_commits, warnings })
     }
 
     /// Whoever began the session.
@@ -98,7 +100,8 @@ impl Selection {
                 bundled_through = bundled_through.max(*seqs.end());
             }
         }
-        let (stints, arrivals) = (Stints::of(&self.store, session)?, Arrivals::of(&self.store, session));
+        let (stints, arrivals) =
+            (Stints::of(&self.store, session, &self.inherited)?, Arrivals::of(&self.store, session));
         Ok(Credits { selection: self, stints, arrivals, bundled_through })
     }
 }

@@ -1,8 +1,10 @@
 //! The stretches of a session in which one agent worked on one git branch.
 
+use std::ops::RangeInclusive;
+
 use jar_events::foreign::GIT_BRANCH;
 use jar_events::{Bodies, BranchName, Event, Origin, Recorded};
-use jar_journal::Store;
+use jar_journal::{Folds, Store};
 use jar_reducers::BUILD;
 use jar_runtime::platform::cached;
 use jar_session::{Result, Session};
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 const JAR: &str = "jar";
 const NO_BRANCH: &str = "(no branch)";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stint {
     first_seq: u64,
     pub agent: String,
@@ -26,12 +28,12 @@ pub(super) struct Stints {
 }
 
 impl Stints {
-    pub(super) fn of(store: &Store, session: &Session) -> Result<Self> {
+    pub(super) fn of(store: &Store, session: &Session, folds: &Folds<Inherited>) -> Result<Self> {
         if session.history().manifest().is_some() {
-            return Ok(Self { all: read(session)? });
+            return Ok(Self { all: read(session, folds)? });
         }
         let stamp = (BUILD.to_owned(), session.history().head().1);
-        Ok(Self { all: cached(&store.stints_path(session.id()), &stamp, || read(session))? })
+        Ok(Self { all: cached(&store.stints_path(session.id()), &stamp, || read(session, folds))? })
     }
 
     pub(super) fn at(&self, seq: u64) -> Option<&Stint> {
@@ -45,10 +47,27 @@ impl Stints {
     }
 }
 
-fn read(session: &Session) -> Result<Vec<Stint>> {
-    let (mut all, mut imported) = (Vec::<Stint>::new(), JAR.to_owned());
-    let (mut agent, mut branch) = (JAR.to_owned(), None);
-    session.each(.., |Recorded { seq, origin, event, .. }| {
+/// What a branch takes over: the stints so far, and the agent of the last import.
+#[derive(Clone)]
+pub(super) struct Inherited {
+    all: Vec<Stint>,
+    imported: String,
+}
+
+fn read(session: &Session, folds: &Folds<Inherited>) -> Result<Vec<Stint>> {
+    let (start, inherited_seq) = (Inherited { all: Vec::new(), imported: JAR.to_owned() }, session.inherited_seq());
+    let inherited = folds.fold(session.history(), inherited_seq, start, |so_far, seqs| go_on(session, so_far, seqs))?;
+    Ok(go_on(session, inherited, inherited_seq + 1..=session.head_seq())?.all)
+}
+
+fn go_on(
+    session: &Session,
+    Inherited { mut all, mut imported }: Inherited,
+    seqs: RangeInclusive<u64>,
+) -> Result<Inherited> {
+    let (mut agent, mut branch) =
+        all.last().map_or((JAR.to_owned(), None), |last| (last.agent.clone(), last.branch.clone()));
+    session.each(seqs, |Recorded { seq, origin, event, .. }| {
         if let Event::Imported(from) = &event {
             imported.clone_from(&from.agent);
         }
@@ -66,17 +85,19 @@ fn read(session: &Session) -> Result<Vec<Stint>> {
             Event::Prompt(_) => origin == Origin::Imported,
             _ => false,
         };
-        if is_new_hand || all.last().is_none_or(|last| last.agent != agent || last.branch != branch) {
+        // That matters only to the session's own work.
+        let is_own = seq > session.inherited_seq();
+        if (is_new_hand && is_own) || all.last().is_none_or(|last| last.agent != agent || last.branch != branch) {
             all.push(Stint { first_seq: seq, agent: agent.clone(), branch: branch.clone(), worked_seq: None });
         }
         if let Some(last) = all.last_mut()
             && is_work
-            && seq > session.inherited_seq()
+            && is_own
         {
             last.worked_seq.get_or_insert(seq);
         }
     })?;
-    Ok(all)
+    Ok(Inherited { all, imported })
 }
 
 /// The git branch that `event` finds the session on, if it tells.

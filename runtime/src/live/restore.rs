@@ -30,6 +30,8 @@ impl Live {
         let (snapshots, handle) = (self.effects.snapshots.clone(), self.handle());
         let Snapshots { store, root, session, .. } = &snapshots;
         let (_pin, _changing) = (store.lock_shared()?, snapshots.activity.begin_change());
+        // What this snapshot misses could be overwritten for good.
+        snapshots.look_everywhere();
         let now = snapshots.take(&self.state.diff, Scope::WHOLE_TREE, self.state.diff.author_between_calls())?;
         let plan = plan(self, &now)?;
         if plan.changes() == 0 || !plan.conflicts.is_empty() {

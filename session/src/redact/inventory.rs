@@ -51,6 +51,8 @@ pub(super) enum Files {
 #[derive(Default)]
 pub(super) struct Inventory {
     pub(super) bodies: BTreeMap<Hash, Role>,
+    /// The same as the log has them. Read in any other order, each would have its whole frame unpacked again.
+    bodies_in_order: Vec<Hash>,
     /// The contents of files and links, with the paths that they have had.
     pub(super) files: BTreeMap<Hash, BTreeSet<RelPath>>,
     /// The bodies that list what a snapshot left out.
@@ -110,10 +112,14 @@ impl Inventory {
     /// Every object, once.
     pub(super) fn objects(&self) -> impl Iterator<Item = (Hash, Role)> {
         let files = self.files.keys().filter(|hash| !self.bodies.contains_key(hash));
-        self.bodies.iter().map(|(hash, role)| (*hash, *role)).chain(files.map(|hash| (*hash, Role::Plain)))
+        let bodies = self.bodies_in_order.iter().map(|hash| (*hash, self.bodies[hash]));
+        bodies.chain(files.map(|hash| (*hash, Role::Plain)))
     }
 
     fn assign(&mut self, hash: Hash, role: Role) {
+        if !self.bodies.contains_key(&hash) {
+            self.bodies_in_order.push(hash);
+        }
         let known = self.bodies.entry(hash).or_insert(role);
         *known = role.max(*known);
     }

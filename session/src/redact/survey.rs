@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use jar_hash::Hash;
-use jar_journal::{Erasure, History, Objects, SessionId, Store, Tree};
+use jar_journal::{Erasure, Folds, Forks, History, Objects, SessionId, Store, Tree};
 use jar_workspace::RelPath;
 
 use super::finder::{Finder, Found};
@@ -70,8 +71,9 @@ pub fn survey(store: &Store, named: Option<SessionId>, wanted: &Wanted) -> Resul
         Wanted::Patterns { known_keys } => (known(known_keys), true),
         Wanted::Texts(texts) => (texts.iter().map(|text| (text.clone().into_bytes(), "given text")).collect(), false),
     };
-    let mut search = Search { store, survey: Survey::default(), roles: BTreeMap::new(), searched: BTreeSet::new() };
-    let mut ids = store.session_ids()?;
+    let (store, mut ids) = (&store.for_one_pass(), store.session_ids()?);
+    let (forks, (survey, roles, searched)) = (store.forks(&ids), Default::default());
+    let mut search = Search { store, forks, survey, roles, searched };
     let named = named.map(|named| with_workers(store, named, &ids));
     let is_named = |id: SessionId| named.as_ref().is_none_or(|named| named.contains(&id));
     // First, so that what they share with others is searched by pattern.
@@ -80,16 +82,16 @@ pub fn survey(store: &Store, named: Option<SessionId>, wanted: &Wanted) -> Resul
     if by_pattern {
         let (finder, named_ids) =
             (Finder::new(&literals, true), Vec::from_iter(ids.iter().copied().filter(|id| is_named(*id))));
-        search.each(&named_ids, |search, history| search.session(history, &finder));
+        search.each(&named_ids, |search, history, folds| search.session(history, &finder, folds));
         literals.extend(spreading(search.survey.found.clone()));
         search.searched.clear();
     }
     let (wide, narrow) = (Finder::new(&literals, by_pattern), Finder::new(&literals, false));
-    search.each(&ids, |search, history| {
+    search.each(&ids, |search, history, folds| {
         let own = history.header().parent.map_or(0, |parent| parent.seq) + 1..;
         let holding = events_holding(history, own, &narrow, &mut search.survey.found)?;
         search.survey.stuck.extend(holding.into_iter().map(|seq| (history.id(), seq)));
-        search.session(history, if is_named(history.id()) { &wide } else { &narrow })
+        search.session(history, if is_named(history.id()) { &wide } else { &narrow }, folds)
     });
     // Previews of restores and deleted sessions leave objects that no event names.
     for hash in store.packs().hashes()? {
@@ -118,6 +120,7 @@ fn with_workers(store: &Store, named: SessionId, all: &[SessionId]) -> BTreeSet<
 /// Objects are known here by the hash of their stored bytes.
 struct Search<'a> {
     store: &'a Store,
+    forks: Forks,
     survey: Survey,
     roles: BTreeMap<Hash, Role>,
     searched: BTreeSet<Hash>,
@@ -125,11 +128,12 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// One damaged session must not keep a secret in all the others.
-    fn each(&mut self, ids: &[SessionId], mut visit: impl FnMut(&mut Self, &History) -> Result<()>) {
+    fn each<T>(&mut self, ids: &[SessionId], mut visit: impl FnMut(&mut Self, &History, &Folds<T>) -> Result<()>) {
+        let folds = Folds::of_objects(self.forks.clone());
         for id in ids {
             if !self.survey.erasure.skipped.contains(id)
                 && let Err(error) =
-                    self.store.history(*id).map_err(Error::from).and_then(|history| visit(self, &history))
+                    self.store.history(*id).map_err(Error::from).and_then(|history| visit(self, &history, &folds))
             {
                 self.survey.erasure.skipped.insert(*id);
                 self.survey.unreadable.push(error);
@@ -137,16 +141,31 @@ impl Search<'_> {
         }
     }
 
-    fn learn_roles(&mut self, history: &History) -> Result<()> {
-        let bodies = Inventory::of(history, .., Files::None)?.bodies.into_iter();
-        self.roles.extend(
-            bodies.filter(|(_, role)| *role > Role::Plain).map(|(hash, role)| (history.stored_as(&hash), role)),
-        );
+    fn learn_roles(&mut self, history: &History, folds: &Folds<()>) -> Result<()> {
+        folds.fold(history, u64::MAX, (), |(), seqs| {
+            let bodies = Inventory::of(history, seqs, Files::None)?.bodies.into_iter();
+            for (hash, role) in bodies.filter(|(_, role)| *role > Role::Plain) {
+                let known = self.roles.entry(history.stored_as(&hash)).or_insert(role);
+                *known = role.max(*known);
+            }
+            Ok(())
+        })
+    }
+
+    /// A branch holds what it inherits. `folds` knows whether that has a secret, once it has been searched.
+    fn session(&mut self, history: &History, finder: &Finder, folds: &Folds<bool>) -> Result<()> {
+        let search = |holds: bool, seqs| self.events(history, seqs, finder).map(|here| holds || here);
+        let mut holds = folds.fold(history, u64::MAX, false, search)?;
+        for path in self.store.side_files(history.id())? {
+            holds |= self.side_file(path, finder);
+        }
+        self.survey.erasure.sessions.extend(holds.then_some(history.id()));
         Ok(())
     }
 
-    fn session(&mut self, history: &History, finder: &Finder) -> Result<()> {
-        let (inventory, mut holds) = (Inventory::of(history, .., Files::All)?, false);
+    /// True if an object that they reach holds a secret.
+    fn events(&mut self, history: &History, seqs: RangeInclusive<u64>, finder: &Finder) -> Result<bool> {
+        let (inventory, mut holds) = (Inventory::of(history, seqs, Files::All)?, false);
         for (hash, _) in inventory.objects() {
             let mut has_secret = self.object(history.stored_as(&hash), finder, Some((history, hash)))?;
             if history.is_recaptured(&hash) {
@@ -157,11 +176,7 @@ impl Search<'_> {
                 holds = true;
             }
         }
-        for path in self.store.side_files(history.id())? {
-            holds |= self.side_file(path, finder);
-        }
-        self.survey.erasure.sessions.extend(holds.then_some(history.id()));
-        Ok(())
+        Ok(holds)
     }
 
     /// True if it holds a secret.

@@ -1,6 +1,7 @@
 //! What may leave this machine: the one view of a session that every export is made from. The store is not changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use jar_hash::Hash;
@@ -146,16 +147,26 @@ pub struct Contents<'a> {
     seq: u64,
     workers: &'a [WorkerPart],
     inventory: Inventory,
+    /// The first of `workers` to name each body.
+    named_by: HashMap<Hash, &'a WorkerPart>,
 }
 
 impl<'a> Contents<'a> {
     pub fn of(session: &'a Session, seq: u64, workers: &'a [WorkerPart], with_files: bool) -> Result<Self> {
         let files = if with_files { Files::Shared } else { Files::None };
         let mut inventory = Inventory::of(session.history(), ..=seq, files)?;
+        let mut named_by = HashMap::new();
         for part in workers {
-            inventory.add(part.session.history(), part.session.inherited_seq() + 1..=part.seq, files)?;
+            let (history, own) = (part.session.history(), part.session.inherited_seq() + 1..=part.seq);
+            inventory.add(history, own.clone(), files)?;
+            history.scan(own, |_, record| {
+                for hash in record.bodies() {
+                    named_by.entry(hash).or_insert(part);
+                }
+                ControlFlow::Continue(())
+            })?;
         }
-        Ok(Self { session, seq, workers, inventory })
+        Ok(Self { session, seq, workers, inventory, named_by })
     }
 
     /// For a report, which also shows what was noted afterwards about its events.
@@ -238,7 +249,8 @@ impl<'a> Contents<'a> {
     }
 
     fn object(&self, hash: &Hash) -> Result<std::sync::Arc<[u8]>> {
-        let in_worker = |error| self.workers.iter().find_map(|part| part.session.object(hash).ok()).ok_or(error);
+        let mut workers = self.named_by.get(hash).copied().into_iter().chain(self.workers);
+        let in_worker = |error| workers.find_map(|part| part.session.object(hash).ok()).ok_or(error);
         Ok(self.session.history().object(hash).or_else(in_worker)?)
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use jar_events::settings::{Assignment, SettingError};
 use jar_hash::Hash;
 use jar_journal::{Base, Store, write_bundle_over};
-use jar_replay::{CheckOptions, CheckResult, Checked, Today};
+use jar_replay::{CheckOptions, CheckResult, Checked, Passed, Today};
 use jar_runtime::platform::config::ConfigError;
 use jar_session::library::Target;
 use jar_session::redact::{Contents, Local};
@@ -40,9 +40,15 @@ pub(super) fn run(
     if options.current_prompts {
         rules.today = Some(Today::read(launch::session_host(context, &context.cwd)?.place));
     }
+    let passed = Passed::default();
     let outcome = suite::run(context, references, suite, "check", |located, target| {
-        match (jar_replay::check(located, &rules, &jar_reducers::decide)?, target) {
+        let result = match references {
+            [_] => jar_replay::check(located, &rules, &jar_reducers::decide)?,
+            _ => passed.check(located, &rules, &jar_reducers::decide)?,
+        };
+        match (result, target) {
             (CheckResult::Same(checked), _) if checked.is_empty() => Ok(Judged::skipped(nothing_judged(&checked))),
+            (CheckResult::Same(checked), _) if !checked.has_workers => Ok(Judged::passed(format!("ok, {checked}"))),
             (CheckResult::Same(checked), _) => with_workers(located, &rules, format!("ok, {checked}"), wants_update),
             (CheckResult::Unjudgeable { seq }, _) => Ok(Judged::failed(unjudgeable(seq), Some(seq))),
             (CheckResult::Diverged(divergence), Target::Bundle(path)) if wants_update && located.at_head => {

@@ -84,7 +84,7 @@ pub(super) fn run(
     name: &str,
     judge: impl Fn(&Located, &Target) -> Outcome<Judged> + Sync,
 ) -> Outcome {
-    let (library, output, cwd) = (context.library()?, context.output, &context.cwd);
+    let (library, output, cwd) = (context.library()?.for_one_pass(), context.output, &context.cwd);
     let (part, of) = options.shard.unwrap_or((1, 1));
     let chosen = choose(&library, references, (part, of))?;
     let progress = Progress::start(&format!("running the {name}")).of(chosen.len());

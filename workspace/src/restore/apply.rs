@@ -8,7 +8,7 @@ use jar_journal::Objects;
 
 use super::disk::{Disk, OWNER_BITS, dirs_above};
 use super::marker::Marker;
-use super::{Action, Interrupted, Plan};
+use super::{Action, Interrupted, Plan, WholeSync};
 use crate::stored::{Intent, Swap};
 use crate::{Error, RelPath, Result};
 
@@ -37,15 +37,22 @@ impl Drop for Applied<'_> {
 }
 
 /// Writes `plan` to the directory `root`. After a crash, [`super::interrupted`] finds `marker` and gives `note` back.
-pub fn apply<'a>(root: &Path, objects: &'a dyn Objects, plan: &Plan, marker: &Path, note: &str) -> Result<Applied<'a>> {
+pub fn apply<'a>(
+    root: &Path,
+    objects: &'a dyn Objects,
+    plan: &Plan,
+    marker: &Path,
+    note: &str,
+    whole: WholeSync,
+) -> Result<Applied<'a>> {
     if let Some(conflict) = plan.conflicts.first() {
         return Err(Error::Conflict(conflict.path.clone()));
     }
     let root = root.canonicalize().map_err(Error::directory(root))?;
-    let disk = Disk(&root);
+    let disk = Disk::new(&root, plan.changes(), whole);
     check(&disk, objects, &plan.actions)?;
     let intent = intent(&disk, plan, note)?;
-    let pending = Interrupted::new(Marker::create(marker, &intent)?, intent);
+    let pending = Interrupted::new(Marker::create(marker, &intent)?, intent, whole);
     match write(&disk, objects, plan, &pending.intent) {
         Ok(()) => Ok(Applied { objects, pending: Some(pending) }),
         Err(cause) => Err(match pending.roll_back(objects) {
@@ -99,7 +106,7 @@ fn intent(disk: &Disk<'_>, Plan { actions, dirs: planned, .. }: &Plan, note: &st
     };
     let now_ns = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     Ok(Intent {
-        root: disk.0.as_os_str().as_encoded_bytes().to_vec().into(),
+        root: disk.root.as_os_str().as_encoded_bytes().to_vec().into(),
         note: note.to_owned(),
         staging_prefix: format!(".jar-restore-{:x}-{now_ns:x}-", std::process::id()),
         swaps: actions.iter().map(swap).collect(),
@@ -112,6 +119,7 @@ fn intent(disk: &Disk<'_>, Plan { actions, dirs: planned, .. }: &Plan, note: &st
 /// checked again at its turn.
 fn write(disk: &Disk<'_>, objects: &dyn Objects, Plan { actions, dirs, .. }: &Plan, intent: &Intent) -> Result<()> {
     let wanted = dirs.wanted();
+    disk.look_again();
     dirs.paths().try_for_each(|dir| disk.open_dir(dir))?;
     let mut staged = Vec::new();
     for (index, action) in actions.iter().enumerate() {
@@ -119,6 +127,7 @@ fn write(disk: &Disk<'_>, objects: &dyn Objects, Plan { actions, dirs, .. }: &Pl
             staged.push((action, disk.stage(&action.path, &intent.staged_name(index), state, &content)?));
         }
     }
+    disk.flush()?;
     for action in deletions(actions) {
         expect_unchanged(disk, action)?;
         disk.remove_file(&action.path)?;

@@ -7,7 +7,7 @@ use jar_journal::{EntryKind, Objects, TreeEntry};
 
 use super::disk::dirs_above;
 use super::{Owner, Plan, Reason};
-use crate::tree::entry_at;
+use crate::tree::Cursor;
 use crate::{DirChange, RelPath, Result, Unseen};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,10 +68,10 @@ pub fn plan_dirs(
         BTreeSet::from_iter(plan.actions.iter().filter(|file| file.after.is_none()).map(|file| &file.path));
     let is_made = |dir: &RelPath| by_path.get(dir).is_some_and(|steps| steps[0].change.old_mode.is_none());
     let mut dirs = Dirs { lasting: thinned.iter().filter(|dir| !is_made(dir)).cloned().collect(), ..Dirs::default() };
-    let mut unsure = Vec::new();
+    let (mut unsure, mut on_disk) = (Vec::new(), Cursor::new(objects, now));
     // Children first, since a directory can go only once they have.
     for (&path, steps) in by_path.iter().rev() {
-        let found = entry_at(objects, now, path)?.filter(|entry| entry.kind == EntryKind::Dir);
+        let found = on_disk.entry(path)?.filter(|entry| entry.kind == EntryKind::Dir);
         let (current, wanted) = (found.as_ref().map(|dir| dir.mode), steps[0].change.old_mode);
         let is_as_left = current == steps[steps.len() - 1].change.new_mode;
         let is_sure = force || (is_as_left && steps.iter().all(|step| step.owner == Owner::Ours));
@@ -88,7 +88,7 @@ pub fn plan_dirs(
                 }
                 goes && !thinned.contains(path)
             }
-            (None, _) => is_sure && has_room(objects, now, path, &leaving, unseen)?,
+            (None, _) => is_sure && has_room(&mut on_disk, path, &leaving, unseen)?,
             (Some(_), Some(_)) => {
                 if is_as_left && !is_sure && may_touch(path) {
                     unsure.push((path.clone(), Reason::Unsure));
@@ -116,15 +116,9 @@ fn is_emptied(
     Ok(!holds_unseen && entries.iter().all(|entry| leaving.contains(&path.join(&entry.name))))
 }
 
-fn has_room(
-    objects: &dyn Objects,
-    now: Hash,
-    path: &RelPath,
-    leaving: &BTreeSet<&RelPath>,
-    unseen: &Unseen,
-) -> Result<bool> {
+fn has_room(on_disk: &mut Cursor<'_>, path: &RelPath, leaving: &BTreeSet<&RelPath>, unseen: &Unseen) -> Result<bool> {
     for above in path.ancestors().filter(|above| !leaving.contains(above)) {
-        if entry_at(objects, now, &above)?.is_some_and(|entry| entry.kind != EntryKind::Dir) {
+        if on_disk.entry(&above)?.is_some_and(|entry| entry.kind != EntryKind::Dir) {
             return Ok(false);
         }
     }

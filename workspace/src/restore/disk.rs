@@ -1,15 +1,21 @@
 //! The file operations of a restore. None follows a symlink, and tests can make each one fail.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use jar_hash::Hash;
 use jar_journal::EntryKind;
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, openat, readlinkat, renameat, statat, unlinkat};
+use rustix::io::Errno;
 
+use super::syncing::{Syncs, WholeSync};
 use crate::tree::PERMISSION_BITS;
 use crate::{Error, FileState, RelPath, Result, files};
 
@@ -27,49 +33,114 @@ pub(super) fn sync_dir(dir: &Path) -> Result<()> {
 }
 
 /// The directory being restored.
-pub(super) struct Disk<'a>(pub(super) &'a Path);
+pub(super) struct Disk<'a> {
+    pub(super) root: &'a Path,
+    /// Files come in order, so the next is mostly in the same directory.
+    last: RefCell<Option<Rc<Nearest>>>,
+    syncs: RefCell<Syncs>,
+}
 
-impl Disk<'_> {
+/// The last real directory on the way to a `wanted` one, held open: no link that is put in its way can redirect a write.
+struct Nearest {
+    wanted: PathBuf,
+    found: RelPath,
+    fd: OwnedFd,
+}
+
+impl Nearest {
+    fn is_wanted(&self) -> bool {
+        self.found.as_path().as_os_str() == self.wanted.as_os_str()
+    }
+}
+
+/// What is at a path.
+struct Found {
+    dir: Rc<Nearest>,
+    kind: FileType,
+    mode: u32,
+    size: u64,
+}
+
+/// The directory, and the name in it. The top is `.` in itself.
+fn split(path: &RelPath) -> (&Path, &OsStr) {
+    let path = path.as_path();
+    (path.parent().unwrap_or(path), path.file_name().unwrap_or(OsStr::new(".")))
+}
+
+impl<'a> Disk<'a> {
+    /// For a restore of so many `files`.
+    pub(super) fn new(root: &'a Path, files: usize, whole: WholeSync) -> Self {
+        Self { root, last: RefCell::default(), syncs: RefCell::new(Syncs::new(files, whole)) }
+    }
+
     fn locate(&self, path: &RelPath) -> PathBuf {
-        self.0.join(path.as_path())
+        self.root.join(path.as_path())
+    }
+
+    fn nearest(&self, wanted: &Path) -> Result<Rc<Nearest>> {
+        let mut last = self.last.borrow_mut();
+        if let Some(last) = last.as_ref().filter(|last| last.wanted.as_os_str() == wanted.as_os_str()) {
+            return Ok(last.clone());
+        }
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let top = openat(CWD, self.root, flags, Mode::empty());
+        let (mut fd, mut found) = (top.map_err(|errno| Error::directory(self.root)(errno.into()))?, RelPath::default());
+        for name in wanted {
+            let inner = found.join(name.as_encoded_bytes());
+            match openat(&fd, name, flags | OFlags::NOFOLLOW, Mode::empty()) {
+                Ok(opened) => (fd, found) = (opened, inner),
+                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => break,
+                Err(errno) => return Err(Error::write(&self.locate(&inner))(errno.into())),
+            }
+        }
+        Ok(last.insert(Rc::new(Nearest { wanted: wanted.to_owned(), found, fd })).clone())
+    }
+
+    /// Finds the next file's directory anew.
+    pub(super) fn look_again(&self) {
+        self.last.take();
     }
 
     /// `None` unless `path` exists and all above it are real directories.
-    fn metadata(&self, path: &RelPath) -> Result<Option<Metadata>> {
-        let mut at = self.0.to_owned();
-        let mut found = fs::metadata(&at).map_err(Error::directory(&at))?;
-        for name in path.as_path() {
-            if !found.is_dir() {
-                return Ok(None);
-            }
-            at.push(name);
-            found = match fs::symlink_metadata(&at) {
-                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-                other => other.map_err(Error::write(&at))?,
-            };
+    #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on some systems")]
+    fn find(&self, path: &RelPath) -> Result<Option<Found>> {
+        let (dir, name) = split(path);
+        let dir = self.nearest(dir)?;
+        if !dir.is_wanted() {
+            return Ok(None);
         }
-        Ok(Some(found))
+        match statat(&dir.fd, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => {
+                let (kind, mode) = (FileType::from_raw_mode(stat.st_mode), u32::from(stat.st_mode) & PERMISSION_BITS);
+                Ok(Some(Found { dir, kind, mode, size: stat.st_size.unsigned_abs() }))
+            }
+            Err(Errno::NOENT) => Ok(None),
+            Err(errno) => Err(Error::write(&self.locate(path))(errno.into())),
+        }
     }
 
     /// `None` unless `path` is a real directory.
     pub(super) fn dir_mode(&self, path: &RelPath) -> Result<Option<u32>> {
-        Ok(self.metadata(path)?.filter(Metadata::is_dir).map(|dir| dir.mode() & PERMISSION_BITS))
+        Ok(self.find(path)?.filter(|found| found.kind == FileType::Directory).map(|dir| dir.mode))
     }
 
     /// Whether `path` is in this state. As in a snapshot, a directory counts as no file.
     pub(super) fn holds(&self, path: &RelPath, state: Option<FileState>) -> Result<bool> {
-        let (found, state) = match (self.metadata(path)?.filter(|found| !found.is_dir()), state) {
+        let (found, state) = match (self.find(path)?.filter(|found| found.kind != FileType::Directory), state) {
             (Some(found), Some(state)) => (found, state),
             (found, state) => return Ok(found.is_none() && state.is_none()),
         };
-        let file = self.locate(path);
-        let looks_same = found.is_file() && found.len() == state.size && found.mode() & PERMISSION_BITS == state.mode;
-        let content = match state.kind {
-            EntryKind::Symlink if found.is_symlink() => fs::read_link(&file).map(|to| to.into_os_string().into_vec()),
-            EntryKind::File if looks_same => fs::read(&file),
+        let (dir, name) = (&found.dir.fd, split(path).1);
+        let content = match (state.kind, found.kind) {
+            (EntryKind::Symlink, FileType::Symlink) => {
+                readlinkat(dir, name, Vec::new()).map(|target| target.into_bytes()).map_err(io::Error::from)
+            }
+            (EntryKind::File, FileType::RegularFile) if (found.size, found.mode) == (state.size, state.mode) => {
+                read(dir, name, state.size)
+            }
             _ => return Ok(false),
         };
-        Ok(Hash::of(&content.map_err(Error::write(&file))?) == state.hash)
+        Ok(Hash::of(&content.map_err(|error| Error::write(&self.locate(path))(error))?) == state.hash)
     }
 
     /// The directories at and below `path`, parents first. `Err(InTheWay)` if it holds a file that is not `leaving`.
@@ -92,37 +163,68 @@ impl Disk<'_> {
         Ok(dirs)
     }
 
-    /// Writes and syncs a temporary file in the nearest directory above `path`, which is on the same file system.
+    /// Writes a temporary file in the nearest directory above `path`, which is on the same file system.
+    ///
+    /// It may be placed after the next [`Self::flush`].
     pub(super) fn stage(&self, path: &RelPath, name: &str, state: FileState, content: &[u8]) -> Result<RelPath> {
-        let mut nearest = RelPath::default();
-        for dir in path.ancestors().skip(1) {
-            if self.dir_mode(&dir)?.is_some() {
-                nearest = dir;
-                break;
-            }
-        }
-        let staged = nearest.join(name.as_bytes());
-        let create = |file: &Path| files::create(file, state.kind, state.mode, content);
-        if let Some(file) = change(&self.locate(&staged), create)? {
-            change(&self.locate(&staged), |_| file.sync_all())?;
+        let dir = self.nearest(split(path).0)?;
+        let staged = dir.found.join(name.as_bytes());
+        let location = self.locate(&staged);
+        let create = |_: &Path| files::create_in(&dir.fd, name.as_ref(), state.kind, state.mode, content);
+        if let Some(file) = change(&location, create)? {
+            change(&location, |_| self.syncs.borrow_mut().add(file))?;
         }
         Ok(staged)
     }
 
+    /// Makes all that was staged durable.
+    pub(super) fn flush(&self) -> Result<()> {
+        self.look_again();
+        self.syncs.borrow_mut().flush(self.root)
+    }
+
+    /// Removes the files of `dir` whose names begin so.
+    pub(super) fn clear_staged(&self, dir: &RelPath, prefix: &str) -> Result<()> {
+        if self.dir_mode(dir)?.is_none() {
+            return Ok(());
+        }
+        let location = self.locate(dir);
+        for entry in fs::read_dir(&location).map_err(Error::directory(&location))? {
+            let name = entry.map_err(Error::directory(&location))?.file_name();
+            let index = name.to_str().and_then(|name| name.strip_prefix(prefix));
+            if index.is_some_and(|index| index.parse::<usize>().is_ok()) {
+                self.remove_file(&dir.join(name.as_encoded_bytes()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Renames a staged file to `path`, making the directories above it and removing empty ones in its place.
     pub(super) fn place(&self, staged: &RelPath, path: &RelPath) -> Result<()> {
-        let above: Vec<_> = path.ancestors().skip(1).collect();
-        above.iter().rev().try_for_each(|dir| self.make_dir(dir, None))?;
+        let ((parent, name), (staged_in, staged_name)) = (split(path), split(staged));
+        if !self.nearest(parent)?.is_wanted() {
+            let above: Vec<_> = path.ancestors().skip(1).collect();
+            above.iter().rev().try_for_each(|dir| self.make_dir(dir, None))?;
+        }
         for dir in self.dirs_to_clear(path, &BTreeSet::new())?.iter().rev() {
             change(&self.locate(dir), |dir| fs::remove_dir(dir))?;
         }
-        change(&self.locate(path), |file| fs::rename(self.locate(staged), file))
+        let dir = self.nearest(parent)?;
+        change(&self.locate(path), |_| {
+            if !dir.is_wanted() {
+                Err(ErrorKind::NotFound.into())
+            } else if staged_in.as_os_str() == parent.as_os_str() {
+                Ok(renameat(&dir.fd, staged_name, &dir.fd, name)?)
+            } else {
+                Ok(renameat(CWD, self.locate(staged), &dir.fd, name)?)
+            }
+        })
     }
 
     /// Does nothing if the directory is there. Its parent must be a real directory.
     pub(super) fn make_dir(&self, dir: &RelPath, mode: Option<u32>) -> Result<()> {
-        match self.metadata(dir)? {
-            Some(found) if found.is_dir() => Ok(()),
+        match self.find(dir)? {
+            Some(found) if found.kind == FileType::Directory => Ok(()),
             Some(_) => Err(Error::InTheWay(dir.clone())),
             None => change(&self.locate(dir), |dir| {
                 DirBuilder::new().mode(mode.unwrap_or(0o777)).create(dir)?;
@@ -145,7 +247,8 @@ impl Disk<'_> {
     }
 
     pub(super) fn remove_file(&self, path: &RelPath) -> Result<()> {
-        self.metadata(path)?.map_or(Ok(()), |_| change(&self.locate(path), |file| fs::remove_file(file)))
+        let Some(found) = self.find(path)? else { return Ok(()) };
+        change(&self.locate(path), |_| Ok(unlinkat(&found.dir.fd, split(path).1, AtFlags::empty())?))
     }
 
     /// One that is not empty, or that may not be removed, just stays.
@@ -158,11 +261,32 @@ impl Disk<'_> {
 
     /// Makes the renames and removals in those of `dirs` that still exist durable.
     pub(super) fn sync(&self, dirs: &BTreeSet<RelPath>) -> Result<()> {
-        dirs.iter().try_for_each(|dir| self.dir_mode(dir)?.map_or(Ok(()), |_| sync_dir(&self.locate(dir))))
+        for dir in dirs {
+            if self.dir_mode(dir)?.is_some() {
+                change(&self.locate(dir), |dir| self.syncs.borrow_mut().add(File::open(dir)?))?;
+            }
+        }
+        self.flush()
     }
+}
+
+/// The file may have become a link or a pipe since its `size` was seen.
+fn read(dir: &OwnedFd, name: &OsStr, size: u64) -> io::Result<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut content = Vec::with_capacity(size as usize);
+    File::from(openat(dir, name, flags, Mode::empty())?).take(size).read_to_end(&mut content)?;
+    Ok(content)
 }
 
 /// Every directory above any of `paths`, parents first.
 pub(super) fn dirs_above<'a>(paths: impl IntoIterator<Item = &'a RelPath>) -> BTreeSet<RelPath> {
-    paths.into_iter().flat_map(|path| path.ancestors().skip(1)).collect()
+    let mut dirs = BTreeSet::new();
+    for path in paths {
+        for dir in path.ancestors().skip(1) {
+            if !dirs.insert(dir) {
+                break;
+            }
+        }
+    }
+    dirs
 }

@@ -9,6 +9,7 @@ pub mod plan;
 mod presence;
 mod recovery;
 mod repository;
+mod syncing;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use jar_journal::Objects;
 pub use plan::plan;
 pub use recovery::{Interrupted, interrupted};
 pub use repository::{HeadMove, Movement, Repository};
+pub use syncing::WholeSync;
 
 use crate::{Change, FileState, RelPath, Result};
 

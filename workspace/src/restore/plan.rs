@@ -9,7 +9,8 @@ use jar_journal::{EntryKind, Objects};
 use super::presence::{self, Presence};
 use super::{Action, Conflict, FileStep, Owner, Plan, Reason, content, merge};
 use crate::diff::is_binary;
-use crate::{DiffOptions, FileState, RelPath, Result, Unseen, diff_trees, lookup};
+use crate::tree::Cursor;
+use crate::{DiffOptions, FileState, RelPath, Result, Unseen, diff_trees};
 
 /// Works out how to undo the `Ours` steps, which are in time order, on the disk whose fresh snapshot is `now`.
 ///
@@ -29,9 +30,9 @@ pub fn plan(
     }
     by_path.retain(|_, steps| steps.iter().any(|step| step.owner != Owner::Theirs));
 
-    let mut plan = Plan::default();
+    let (mut plan, mut on_disk) = (Plan::default(), Cursor::new(objects, now));
     for (path, steps) in by_path {
-        let (path, before) = (path.clone(), lookup(objects, now, path)?);
+        let (path, before) = (path.clone(), on_disk.file(path)?);
         if path.is_root() || path.is_inside_git() {
             plan.untouched.push((path, Reason::InsideGit));
             continue;

@@ -5,10 +5,15 @@ use std::path::{Path, PathBuf};
 
 use jar_journal::Objects;
 
+use super::WholeSync;
 use super::disk::{Disk, dirs_above};
 use super::marker::Marker;
 use crate::stored::{Intent, Swap};
 use crate::{Error, FileState, RelPath, Result};
+
+/// So much is staged at a time. The disk may be nearly full.
+const BATCH_BYTES: u64 = 8 << 20;
+const BLOCK_BYTES: u64 = 4096;
 
 /// A restore that was begun and never committed. No other process can claim it while this is held.
 pub struct Interrupted {
@@ -16,16 +21,17 @@ pub struct Interrupted {
     pub note: String,
     pub(super) intent: Intent,
     marker: Marker,
+    whole: WholeSync,
 }
 
 /// The restore that left `marker` behind. `None` if there is none, or if it is still running.
-pub fn interrupted(marker: &Path) -> Result<Option<Interrupted>> {
-    Ok(Marker::claim(marker)?.map(|(marker, intent)| Interrupted::new(marker, intent)))
+pub fn interrupted(marker: &Path, whole: WholeSync) -> Result<Option<Interrupted>> {
+    Ok(Marker::claim(marker)?.map(|(marker, intent)| Interrupted::new(marker, intent, whole)))
 }
 
 impl Interrupted {
-    pub(super) fn new(marker: Marker, intent: Intent) -> Self {
-        Self { root: intent.root().to_owned(), note: intent.note.clone(), intent, marker }
+    pub(super) fn new(marker: Marker, intent: Intent, whole: WholeSync) -> Self {
+        Self { root: intent.root().to_owned(), note: intent.note.clone(), intent, marker, whole }
     }
 
     /// Removes the marker and leaves the files as they are.
@@ -36,12 +42,13 @@ impl Interrupted {
     /// Puts the files back as they were before the restore, then removes the marker. Returns those that it left
     /// alone because someone has changed them meanwhile. It reads only objects of the snapshot that was planned on.
     pub fn roll_back(self, objects: &dyn Objects) -> Result<Vec<RelPath>> {
-        let (disk, swaps) = (Disk(&self.root), &self.intent.swaps);
+        let swaps = &self.intent.swaps;
+        let disk = Disk::new(&self.root, swaps.len(), self.whole);
         let mut dirs = dirs_above(swaps.iter().map(|swap| &swap.path));
         dirs.extend(self.intent.dirs.iter().cloned());
         let own_dirs = || self.intent.dirs.iter().filter(|dir| !dir.is_root());
         own_dirs().try_for_each(|dir| disk.open_dir(dir))?;
-        self.clear_staged(&disk)?;
+        dirs.iter().try_for_each(|dir| disk.clear_staged(dir, &self.intent.staging_prefix))?;
         for swap in swaps.iter().filter(|swap| swap.before.is_none()) {
             if is_done(&disk, swap)? {
                 disk.remove_file(&swap.path)?;
@@ -51,18 +58,10 @@ impl Interrupted {
         made.try_for_each(|dir| disk.remove_dir_if_empty(dir))?;
         self.remake_dirs(&disk)?;
 
+        self.put_back(&disk, objects)?;
         let mut left_alone = Vec::new();
-        for (index, swap) in swaps.iter().enumerate() {
-            let before = swap.before.map(FileState::from);
-            if let Some(state) = before
-                && is_done(&disk, swap)?
-            {
-                let name = self.intent.staged_name(index);
-                let staged = disk.stage(&swap.path, &name, state, &objects.object(&state.hash)?)?;
-                unless_in_the_way(disk.place(&staged, &swap.path))?;
-                disk.remove_file(&staged)?;
-            }
-            if !disk.holds(&swap.path, before)? {
+        for swap in swaps {
+            if !disk.holds(&swap.path, swap.before.map(FileState::from))? {
                 left_alone.push(swap.path.clone());
             }
         }
@@ -77,12 +76,22 @@ impl Interrupted {
         Ok(left_alone)
     }
 
-    fn clear_staged(&self, disk: &Disk<'_>) -> Result<()> {
+    fn put_back(&self, disk: &Disk<'_>, objects: &dyn Objects) -> Result<()> {
+        let (mut staged, mut staged_bytes) = (Vec::new(), 0);
         for (index, swap) in self.intent.swaps.iter().enumerate() {
+            let Some(state) = swap.before.map(FileState::from) else { continue };
+            if !is_done(disk, swap)? {
+                continue;
+            }
+            staged_bytes += state.size + BLOCK_BYTES;
+            if staged_bytes > BATCH_BYTES {
+                place_all(disk, std::mem::take(&mut staged))?;
+                staged_bytes = state.size + BLOCK_BYTES;
+            }
             let name = self.intent.staged_name(index);
-            swap.path.ancestors().skip(1).try_for_each(|dir| disk.remove_file(&dir.join(name.as_bytes())))?;
+            staged.push((swap, disk.stage(&swap.path, &name, state, &objects.object(&state.hash)?)?));
         }
-        Ok(())
+        place_all(disk, staged)
     }
 
     fn remake_dirs(&self, disk: &Disk<'_>) -> Result<()> {
@@ -95,6 +104,17 @@ impl Interrupted {
         }
         Ok(())
     }
+}
+
+fn place_all(disk: &Disk<'_>, staged: Vec<(&Swap, RelPath)>) -> Result<()> {
+    disk.flush()?;
+    for (swap, file) in staged {
+        if is_done(disk, swap)? {
+            unless_in_the_way(disk.place(&file, &swap.path))?;
+        }
+        disk.remove_file(&file)?;
+    }
+    Ok(())
 }
 
 fn is_done(disk: &Disk<'_>, swap: &Swap) -> Result<bool> {

@@ -1,9 +1,10 @@
 //! What undoing and attribution need to know of the repository around the files. It only reads.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use gix::objs::Kind;
+use jar_journal::limits::MAX_GIT_FILE_BYTES;
 
 use crate::{GitDirs, GitProgram, RelPath};
 
@@ -109,7 +110,7 @@ impl Repository {
 
     /// How HEAD went from one commit to another at about that time. `None` if the reflog does not tell.
     pub fn head_moves(&self, from: &str, to: &str, time_ms: i64) -> Option<Vec<HeadMove>> {
-        let log = fs::read(self.dirs.private.join("logs/HEAD")).ok()?;
+        let log = self.reflog().ok()?;
         let mut moves: Vec<_> = String::from_utf8_lossy(&log).lines().filter_map(HeadMove::parse).collect();
         moves.retain(|step| step.from != step.to);
         let arrivals = moves.iter().enumerate().rev().filter(|(_, step)| step.to == to);
@@ -145,6 +146,19 @@ impl Repository {
 
     /// Whether a commit was ever made in this worktree, as far as its reflog tells.
     pub fn has_committed(&self) -> bool {
-        fs::read(self.dirs.private.join("logs/HEAD")).is_ok_and(|log| memchr::memmem::find(&log, b"\tcommit").is_some())
+        match self.reflog() {
+            Ok(log) => memchr::memmem::find(&log, b"\tcommit").is_some(),
+            // So long a log may well hold one, and a commit must not be lost.
+            Err(error) => error.kind() == io::ErrorKind::FileTooLarge,
+        }
+    }
+
+    fn reflog(&self) -> io::Result<Vec<u8>> {
+        let path = self.dirs.private.join("logs/HEAD");
+        if path.metadata()?.len() > MAX_GIT_FILE_BYTES {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            fs::read(path)
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A table on disk. sled maps each session to its runs, which never change and so are plain files.
 //!
-//! With an entry in sled for each key, a table is many times as large and as slow to make: see docs/format.md.
+//! With an entry in sled for each key, a table is many times as large and as slow to make: see docs/dev/format.md.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;

@@ -9,6 +9,7 @@ use jar_reducers::state::diff::DiffState;
 use jar_session::changes::{snapshot_before, unseen};
 use jar_session::kept::{kept, latest_kept};
 use jar_session::library::Arrivals;
+use jar_session::session::States;
 use jar_session::{Library, Result, Session};
 use jar_workspace::RelPath;
 use jar_workspace::restore::{Applied, Plan};
@@ -170,6 +171,7 @@ pub(super) fn moves_in(session: &Session, seqs: RangeInclusive<u64>) -> Result<V
 /// The project's most recent restore: its session and its event.
 pub fn last_restore(library: &Library) -> Result<Option<(Session, u64)>> {
     let mut newest: Option<(i64, Session, u64)> = None;
+    let (pass, states) = (library.store.for_one_pass(), States::default());
     for listed in library.all_with_parts()? {
         let listed = listed?;
         if newest.as_ref().is_some_and(|(time_ms, ..)| listed.row.used_ms < *time_ms) {
@@ -178,9 +180,9 @@ pub fn last_restore(library: &Library) -> Result<Option<(Session, u64)>> {
         if !listed.in_project {
             continue;
         }
-        let Ok(session) = Session::open(&library.store, listed.row.id) else { continue };
+        let Ok(session) = Session::open(&pass, listed.row.id) else { continue };
         let is_own = |seq| seq > session.inherited_seq() && !Arrivals::of(&library.store, &session).has(seq);
-        let own = session.state_at(session.head_seq())?.diff.last_restore.filter(|mark| is_own(mark.seq));
+        let own = states.at_head(&session)?.diff.last_restore.filter(|mark| is_own(mark.seq));
         if let Some(mark) = own.filter(|mark| newest.as_ref().is_none_or(|(time_ms, ..)| mark.time_ms > *time_ms)) {
             newest = Some((mark.time_ms, session, mark.seq));
         }
@@ -192,14 +194,23 @@ pub fn last_restore(library: &Library) -> Result<Option<(Session, u64)>> {
 pub(crate) fn apply<'a>(to: &Snapshots, objects: &'a dyn Objects, plan: &Plan, seq: u64) -> Result<Applied<'a>> {
     let Snapshots { store, root, session, .. } = to;
     let marker = store.root().join(MARKERS).join(platform::name_for(root));
-    Ok(jar_workspace::restore::apply(root, objects, plan, &marker, &format!("{}@{seq}", session.id()))?)
+    Ok(jar_workspace::restore::apply(
+        root,
+        objects,
+        plan,
+        &marker,
+        &format!("{}@{seq}", session.id()),
+        platform::WHOLE_SYNC,
+    )?)
 }
 
 /// Rolls back each restore that a crash cut short, and says what it did.
 pub fn recover(store: &Store) -> Result<Vec<String>> {
     let mut reports = Vec::new();
     for entry in std::fs::read_dir(store.root().join(MARKERS)).into_iter().flatten().flatten() {
-        let Some(interrupted) = jar_workspace::restore::interrupted(&entry.path())? else { continue };
+        let Some(interrupted) = jar_workspace::restore::interrupted(&entry.path(), platform::WHOLE_SYNC)? else {
+            continue;
+        };
         let noted =
             interrupted.note.split_once('@').and_then(|(id, seq)| Some((id.parse().ok()?, seq.parse::<u64>().ok()?)));
         if noted.is_some_and(|(id, seq)| store.history(id).is_ok_and(|history| history.head().0 > seq)) {

@@ -52,7 +52,7 @@ pub(super) fn moves(
         project_root == Path::new(root) || (Some(root) == root_then.as_ref() && !Path::new(root).exists())
     };
     let hooks_of = |id| store.marks(id).ok().and_then(|marks| marks.hooks);
-    let (own_hooks, mut moves) = (hooks_of(session.id()), Vec::new());
+    let (own_hooks, pass, mut moves) = (hooks_of(session.id()), store.for_one_pass(), Vec::new());
     for relative in relatives {
         // Each telling of another agent's run has all of its snapshots.
         if own_hooks.is_some() && hooks_of(relative.id) == own_hooks {
@@ -62,7 +62,7 @@ pub(super) fn moves(
         let Some(from_ms) = from_ms else { continue };
         let times = from_ms..=if relative.is_descendant { i64::MAX } else { began_ms };
         let read =
-            Session::open(store, relative.id).and_then(|other| moves_in(&other, relative.first_seq..=other.head_seq()));
+            Session::open(&pass, relative.id).and_then(|other| moves_in(&other, relative.first_seq..=other.head_seq()));
         match read {
             Ok(all) => {
                 moves.extend(all.into_iter().filter(|made| times.contains(&made.time_ms) && is_here(&made.to.root)));

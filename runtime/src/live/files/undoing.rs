@@ -1,6 +1,6 @@
 //! The recorded changes that a restore takes back, and the files that it leaves although it could write them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jar_events::diff::{Author, Capture, Snapshot};
 use jar_hash::Hash;
@@ -46,13 +46,14 @@ impl Changes {
         let files = Comparison { line_counts: false, ..Comparison::new(history, from, to) }.raw()?;
         let files: Vec<_> =
             files.into_iter().map(|change| FileStep { owner: owner_of(&change.path.to_string()), change }).collect();
-        let above = |owner| -> BTreeSet<_> {
-            let steps = files.iter().filter(|step| step.owner == owner);
+        let changed_dirs = dir_changes(history, from, to)?;
+        let above = |owner| -> HashSet<_> {
+            let steps = files.iter().filter(|step| step.owner == owner && !changed_dirs.is_empty());
             steps.flat_map(|step| step.change.path.as_path().ancestors()).collect()
         };
         let (above_unsure, above_ours, above_theirs) = (above(Owner::Unsure), above(Owner::Ours), above(Owner::Theirs));
         let mut dirs = Vec::new();
-        for change in dir_changes(history, from, to)? {
+        for change in changed_dirs {
             let (path, came_or_went) = (change.path.as_path(), change.old_mode.and(change.new_mode).is_none());
             let owner = if came_or_went && above_unsure.contains(path) {
                 Owner::Unsure

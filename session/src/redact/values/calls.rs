@@ -34,6 +34,7 @@ enum Shown {
     AmongOtherText,
 }
 
+#[derive(Clone)]
 pub(super) struct Calls<'a> {
     bodies: &'a dyn Bodies,
     /// Those that name such a file, and have not ended.
@@ -43,6 +44,11 @@ pub(super) struct Calls<'a> {
 impl<'a> Calls<'a> {
     pub(super) fn new(bodies: &'a dyn Bodies) -> Self {
         Self { bodies, open: BTreeMap::new() }
+    }
+
+    /// For a branch, which may end the calls that are open.
+    pub(super) fn continued_in(self, bodies: &'a dyn Bodies) -> Self {
+        Self { bodies, ..self }
     }
 
     pub(super) fn take(&mut self, Recorded { seq, event, .. }: &Recorded, values: &mut Values) {

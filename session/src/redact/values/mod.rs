@@ -14,7 +14,7 @@ use calls::Calls;
 use encoding_rs::WINDOWS_1252;
 use jar_events::Event;
 use jar_hash::Hash;
-use jar_journal::{EntryKind, History, Objects};
+use jar_journal::{EntryKind, Folds, Forks, History, Objects};
 use jar_reducers::paths::{is_env_template, may_hold_secrets};
 use judge::{Secrecy, has_random_part, judge};
 use syntax::{Entry, of_file};
@@ -73,11 +73,13 @@ impl Values {
     /// What cannot be read teaches nothing. The export itself reports the damage, if it needs that part.
     pub(super) fn with_sessions(&self, sessions: &[&Session]) -> Self {
         let mut values = self.clone();
+        let forks = Forks::of(sessions.iter().map(|session| (session.id(), session.history().header().parent)));
+        let folds = Folds::of_objects(forks.clone());
         for session in sessions {
-            values.add_session(session);
+            values.add_session(session, &folds);
         }
         values.templates.retain(|_, (name, _)| !values.changed.contains(name));
-        values.ordinary = values.find_ordinary(sessions);
+        values.ordinary = values.find_ordinary(sessions, forks);
         values
     }
 
@@ -100,20 +102,24 @@ impl Values {
         }
     }
 
-    fn add_session(&mut self, session: &Session) {
-        let (history, mut calls, mut roots) = (session.history(), Calls::new(session), BTreeSet::new());
+    fn add_session<'a>(&mut self, session: &'a Session, folds: &Folds<Calls<'a>>) {
+        let (history, mut roots) = (session.history(), BTreeSet::new());
         self.places.insert(history.header().cwd.to_string_lossy().into_owned());
-        let scanned = history.scan(.., |seq, record| {
-            roots.extend(record.trees());
-            if let Ok(recorded) = from_record(seq, &record) {
-                self.changed.extend(recorded.event.file_changes().iter().map(|change| file_name(&change.path)));
-                if let Event::Snapshot(snapshot) = &recorded.event {
-                    self.places.extend(snapshot.git_head.clone());
-                    self.changed.extend(snapshot.private_changes.iter().map(|path| file_name(path)));
+        let scanned = folds.fold(history, u64::MAX, Calls::new(session), |calls, seqs| {
+            let mut calls = calls.continued_in(session);
+            let scanned = history.scan(seqs, |seq, record| {
+                roots.extend(record.trees());
+                if let Ok(recorded) = from_record(seq, &record) {
+                    self.changed.extend(recorded.event.file_changes().iter().map(|change| file_name(&change.path)));
+                    if let Event::Snapshot(snapshot) = &recorded.event {
+                        self.places.extend(snapshot.git_head.clone());
+                        self.changed.extend(snapshot.private_changes.iter().map(|path| file_name(path)));
+                    }
+                    calls.take(&recorded, self);
                 }
-                calls.take(&recorded, self);
-            }
-            ControlFlow::Continue(())
+                ControlFlow::Continue(())
+            });
+            scanned.map(|()| calls)
         });
         scanned.ok();
         roots.retain(|root| !history.lacks_snapshot(root));
@@ -143,7 +149,7 @@ impl Values {
     }
 
     /// `MODEL=` and `BUCKET=` have values that also name things, and those names are part of the events themselves.
-    fn find_ordinary(&self, sessions: &[&Session]) -> BTreeSet<String> {
+    fn find_ordinary(&self, sessions: &[&Session], forks: Forks) -> BTreeSet<String> {
         let with = |wanted| self.entries.iter().filter(move |entry| judge(&entry.name, &entry.value) == wanted);
         let is_place = |entry: &&Entry| {
             let is_file = || !has_random_part(&entry.value) && self.paths.contains(&entry.value);
@@ -156,10 +162,13 @@ impl Values {
             ordinary.extend(automaton.find_overlapping_iter(bytes).map(|hit| likely[hit.pattern().as_usize()].clone()));
         };
         self.paths.iter().chain(&self.places).for_each(|name| search(name.as_bytes()));
-        for session in sessions.iter().filter(|_| !likely.is_empty()) {
-            let scanned = session.history().scan(.., |_, record| {
-                search(record.payload);
-                ControlFlow::Continue(())
+        let folds = Folds::new(forks);
+        for history in sessions.iter().filter(|_| !likely.is_empty()).map(|session| session.history()) {
+            let scanned = folds.fold(history, u64::MAX, (), |(), seqs| {
+                history.scan(seqs, |_, record| {
+                    search(record.payload);
+                    ControlFlow::Continue(())
+                })
             });
             scanned.ok();
         }

@@ -51,10 +51,15 @@ pub struct EndedCall<'a> {
 }
 
 impl EndedCall<'_> {
+    /// Empty unless it is a shell call.
+    pub(crate) fn line(&self) -> &str {
+        if let Act::Host(HostCall::Bash(bash)) = &self.act { &bash.command } else { "" }
+    }
+
     /// Lists in `snapshot`, which follows `before` and this call, the changes that git brought in, and those that
     /// nothing ties to the call.
     pub(crate) fn judge(&self, git: &GitProgram, objects: &dyn Objects, before: &DiffState, snapshot: &mut Snapshot) {
-        let line = if let Act::Host(HostCall::Bash(bash)) = &self.act { &bash.command[..] } else { "" };
+        let line = self.line();
         // A bundle's session has no whole tree to compare with at first.
         snapshot.moved_in = arrivals::moved_in(objects, before, snapshot, line).unwrap_or_default();
         let is_brief = self.lasted < BRIEF && !matches!(self.act, Act::Wrote(_) | Act::Nothing);
