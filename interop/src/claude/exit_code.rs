@@ -1,10 +1,13 @@
 //! The exit code of a command that Claude Code counts as a success, and of which it tells its model nothing.
 
-use std::fs;
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
+use jar_reducers::limits::MAX_IMPORT_LINE_BYTES;
 use serde_json::Value;
 
+use crate::lines::read_capped_line;
 use crate::session_files;
 
 /// Its words for the code 1 of `test`, `grep`, `diff` and `find`.
@@ -23,8 +26,14 @@ pub(super) fn interpreted(words: Option<&str>) -> Option<i32> {
 /// Each such command's call and exit code, from the transcripts in `directory`, which is a `.claude`.
 pub(crate) fn exit_codes(directory: &Path) -> Vec<(String, i32)> {
     let files = session_files(&directory.join("projects")).into_iter().flatten();
-    let transcripts = files.filter_map(|file| fs::read_to_string(file).ok());
-    transcripts.flat_map(|transcript| Vec::from_iter(transcript.lines().filter_map(of_row))).collect()
+    let mut codes = Vec::new();
+    for mut rows in files.filter_map(|file| File::open(file).ok()).map(BufReader::new) {
+        let mut row = Vec::new();
+        while read_capped_line(&mut rows, &mut row, MAX_IMPORT_LINE_BYTES).is_ok_and(|bytes| bytes > 0) {
+            codes.extend(of_row(&String::from_utf8_lossy(&row)));
+        }
+    }
+    codes
 }
 
 fn of_row(line: &str) -> Option<(String, i32)> {

@@ -113,7 +113,7 @@ fn the_corpus_gives_its_totals_and_tasks() {
     let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/corpus");
     let corpus = std::env::var_os("JAR_CORPUS").map_or(beside, PathBuf::from);
     let Ok(expected) = fs::read_to_string(corpus.join("expected.tsv")) else {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "no corpus at {}", corpus.display());
+        assert!(std::env::var("JAR_TEST_FULL").as_deref() != Ok("1"), "no corpus at {}", corpus.display());
         return eprintln!("skipped: no corpus at {}", corpus.display());
     };
     let rows: Vec<_> = expected.lines().filter(|row| row.starts_with("codex/")).collect();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use jar_events::message::Image;
 use jar_reducers::tools::edits::{Hunk, PATCH_TOOL};
 use jar_reducers::wording::fixed;
+use jar_runtime::platform::read_setup_text;
 use jar_session::text::shell_quoted;
 use serde_json::{Value, json};
 
@@ -125,7 +126,7 @@ impl Target for Store {
 
 /// The top of `config.toml`, with the profile's values and the overrides on it.
 fn settings(arguments: &[OsString]) -> toml::Table {
-    let read = |name: &str| std::fs::read_to_string(home().ok()?.join(name)).ok()?.parse::<toml::Table>().ok();
+    let read = |name: &str| read_setup_text(home().ok()?.join(name)).ok()?.parse::<toml::Table>().ok();
     let mut settings = read("config.toml").unwrap_or_default();
     let chosen = option(arguments, &["-p", "--profile"]).pop();
     if let Some(name) = chosen.or_else(|| settings.get("profile")?.as_str()) {

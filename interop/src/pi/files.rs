@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use jar_runtime::platform::read_setup_text;
+
 use super::{survey, transcribe};
 use crate::import::Reader;
 use crate::lines::Lines;
@@ -31,7 +33,7 @@ impl Reader for Files {
 
 /// Pi's `sessionDir`. A relative one lies in each project, where it cannot be found from here.
 fn session_setting(settings: &Path) -> Option<PathBuf> {
-    let text = std::fs::read_to_string(settings).ok()?;
+    let text = read_setup_text(settings).ok()?;
     let settings: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
     let directory = Path::new(settings["sessionDir"].as_str()?);
     match directory.strip_prefix("~") {

@@ -1,4 +1,5 @@
-//! Runs the real agent that was recorded, against its recorded responses. docs/replaying-agents.md describes the rules.
+//! Runs the real agent that was recorded, against its recorded responses.
+//! docs/reference/replays.md describes the rules.
 //!
 //! `recording` reads the session, and `player` answers from it. `files`, `player` and `told` each give one verdict.
 
@@ -28,7 +29,7 @@ use jar_session::{Error, Located, Result};
 use names::Names;
 use player::{Answer, Player, WINDOW_TOKENS};
 use recording::Recording;
-use request::Request;
+pub use request::Request;
 pub use verdict::Report;
 use verdict::{Finding, Halt, Verdict};
 

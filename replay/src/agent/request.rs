@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 #[derive(Default)]
-pub(super) struct Request {
+pub struct Request {
     pub system: String,
     pub tools: Vec<Tool>,
     /// Those that a search of the model's has found.
@@ -14,14 +14,14 @@ pub(super) struct Request {
     results: Vec<(String, String)>,
 }
 
-pub(super) struct Tool {
+pub struct Tool {
     pub name: String,
     pub namespace: Option<String>,
     pub definition: Value,
 }
 
 impl Request {
-    pub(super) fn of(body: &Value) -> Self {
+    pub fn of(body: &Value) -> Self {
         let system = [&body["system"], &body["instructions"]].into_iter().flat_map(texts).collect::<Vec<_>>();
         let mut request = Self { system: system.join("\n"), ..Self::default() };
         add_tools(&mut request.tools, &body["tools"], None);
@@ -49,13 +49,13 @@ impl Request {
     }
 
     /// The latest, since a model may use an id again. Clients replace the characters that an API refuses in one.
-    pub(super) fn result(&self, call: &str) -> Option<&str> {
+    pub fn result(&self, call: &str) -> Option<&str> {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let found = self.results.iter().rfind(|(id, _)| id.chars().map(plain).eq(call.chars().map(plain)));
         found.map(|(_, output)| output.as_str())
     }
 
-    pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().chain(&self.found_tools).find(|tool| tool.name == name)
     }
 }

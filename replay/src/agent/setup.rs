@@ -1,11 +1,11 @@
 //! Lays today's hooks, MCP servers and instructions over the recorded files.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
+use jar_runtime::platform::{read_setup, read_setup_text};
 use jar_session::{Error, Result};
 use jar_workspace::RelPath;
 
@@ -32,7 +32,7 @@ pub(super) fn lay_over(scratch: &mut Scratch, today: &Path, names: &[&str]) -> R
         let source = today.join(path.as_path());
         let failed =
             |cause| Error::failed(format!("cannot copy {}: {cause}", source.display()), "check its permissions");
-        scratch.put(path, Some(&fs::read(&source).map_err(failed)?))?;
+        scratch.put(path, Some(&read_setup(&source).map_err(failed)?))?;
         if source.metadata().map_err(failed)?.permissions().mode() & 0o100 != 0 {
             programs.push(Path::new(".").join(path.as_path()).into_os_string());
         }
@@ -66,7 +66,7 @@ fn named_in(root: &Path, settings: &RelPath) -> Vec<RelPath> {
     if !SETTINGS_EXTENSIONS.iter().any(|known| extension == *known) {
         return Vec::new();
     }
-    let text = fs::read_to_string(root.join(settings.as_path())).unwrap_or_default();
+    let text = read_setup_text(root.join(settings.as_path())).unwrap_or_default();
     // A permission rule, such as `Edit(src/a.py)`, names a file without running it.
     let words = text.split(|c: char| c.is_whitespace() || "\"'\\".contains(c));
     let file = |word: &str| {

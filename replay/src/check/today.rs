@@ -1,7 +1,6 @@
 //! `--current-prompts`: this build's wording and today's project, in the place of what was recorded.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +20,7 @@ use jar_reducers::{State, WORDING};
 use jar_runtime::live::instructions;
 use jar_runtime::live::today::Offered;
 use jar_runtime::platform::config::{Origin, Scope};
+use jar_runtime::platform::read_setup;
 use jar_runtime::{Servers, Workplace};
 use jar_session::changes::snapshot_at;
 use jar_session::{Result, Secrets, Session};
@@ -174,7 +174,7 @@ impl Today {
         }
         for own in declared {
             let is_changed = |name: &&str| {
-                recorded_file(session, name).is_some_and(|then| fs::read(self.root().join(name)).ok() != Some(then))
+                recorded_file(session, name).is_some_and(|then| read_setup(self.root().join(name)).ok() != Some(then))
             };
             let line = match own.scripts.iter().flatten().map(|script| script.name.as_str()).find(is_changed) {
                 Some(script) => format!("{} # {script} has changed", own.line()),
@@ -194,7 +194,7 @@ impl Today {
     }
 
     fn tools(&self, state: &State, bodies: &mut Watched<'_>) -> Vec<Drift> {
-        let now = setup_text(|path| fs::read(self.root().join(path)).ok());
+        let now = setup_text(|path| read_setup(self.root().join(path)).ok());
         let then = setup_text(|path| recorded_file(bodies.session, path));
         let declares = |text: &str, name: &str| {
             [format!("\"{name}\""), format!("servers.{name}")].iter().any(|spelling| text.contains(spelling))

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jar_reducers::limits::{MAX_COPIED_LOAN_BYTES, MAX_COPIED_LOAN_FILES};
+use jar_runtime::platform::read_setup_text;
 use jar_runtime::platform::sandbox::Overlay;
 use jar_workspace::RelPath;
 use serde_json::Value;
@@ -32,7 +33,7 @@ pub(super) fn is_cargo_output(path: &Path) -> bool {
 fn is_left_by_install(path: &Path) -> bool {
     let is_version = ["_version.py", "version.py", "__version__.py"].iter().any(|name| path.ends_with(name));
     let says_so = |text: String| text.lines().take(3).any(|line| line.starts_with('#') && line.contains("generated"));
-    path.extension().is_some_and(|end| end == "egg-info") || (is_version && fs::read_to_string(path).is_ok_and(says_so))
+    path.extension().is_some_and(|end| end == "egg-info") || (is_version && read_setup_text(path).is_ok_and(says_so))
 }
 
 /// Looks in each directory that the scratch project has. What was built from today's source goes only with that.
@@ -123,7 +124,7 @@ struct InstalledCopy {
 impl InstalledCopy {
     /// `info` is a package's `.dist-info` directory.
     fn at(lender: &Source, info: &Path) -> Option<Self> {
-        let read = |name: &str| fs::read_to_string(lender.top.join(info).join(name)).ok();
+        let read = |name: &str| read_setup_text(lender.top.join(info).join(name)).ok();
         let origin: Value = serde_json::from_str(&read("direct_url.json")?).ok()?;
         if !origin["dir_info"].is_object() || origin["dir_info"]["editable"] == true {
             return None;

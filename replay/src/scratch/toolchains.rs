@@ -5,6 +5,8 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use jar_runtime::platform::read_setup_text;
+
 /// What a toolchain keeps beside its programs. Its settings, which may hold tokens, are not among them.
 const BESIDE_PROGRAMS: &str = "bin lib lib64 libexec include versions version plugins pyenv.d pyvenv.cfg conda-meta registry git/db git/checkouts pkg";
 const MAX_FIRST_LINE_BYTES: u64 = 256;
@@ -18,7 +20,7 @@ pub(super) fn search_path() -> Vec<PathBuf> {
 /// A directory of programs, with what lies beside it, and the interpreter that a virtual environment stands on.
 pub(super) fn around(programs: &Path) -> Vec<PathBuf> {
     let mut needed = with_its_parts(programs);
-    if let Ok(settings) = fs::read_to_string(programs.with_file_name("pyvenv.cfg")) {
+    if let Ok(settings) = read_setup_text(programs.with_file_name("pyvenv.cfg")) {
         let pairs = settings.lines().filter_map(|line| line.split_once('='));
         let homes = pairs.filter(|(key, _)| key.trim() == "home").map(|(_, home)| PathBuf::from(home.trim()));
         let real = programs.join("python").canonicalize().ok().map(|python| python.with_file_name(""));
@@ -61,7 +63,7 @@ pub(super) fn rust() -> Vec<PathBuf> {
         needed.extend(with_its_parts(&home.join("bin")));
         let is_harmless = |text: String| !SECRET_SIGNS.iter().any(|sign| text.contains(sign));
         let settings = ["config.toml", "config"].map(|name| home.join(name));
-        needed.extend(settings.into_iter().filter(|path| fs::read_to_string(path).is_ok_and(is_harmless)));
+        needed.extend(settings.into_iter().filter(|path| read_setup_text(path).is_ok_and(is_harmless)));
     }
     needed
 }
