@@ -28,6 +28,16 @@ impl GitFacts {
         Self::from_gix(&dirs).unwrap_or_else(|| Self::from_program(&dirs, git))
     }
 
+    /// The `branch` of [`Self::read`]. Mostly HEAD names it, and the repository need not be opened.
+    pub(crate) fn read_branch(root: &Path, git: &GitProgram) -> Option<String> {
+        let named = read_pointer(&GitDirs::of(root)?.private.join("HEAD"), b"ref: ").unwrap_or_default();
+        // With reftable, HEAD holds a name that is not valid.
+        match named.to_str() {
+            Some(name) if gix::refs::FullName::try_from(name).is_ok() => Some(branch_name(name)),
+            _ => Self::read(root, git).branch,
+        }
+    }
+
     fn from_gix(dirs: &GitDirs) -> Option<Self> {
         let repository = dirs.open()?;
         let head = repository.head().ok()?;
@@ -51,6 +61,7 @@ fn branch_name(reference: &str) -> String {
 }
 
 /// Where a worktree keeps its git data. Finding this reads no configuration, so every repository format works.
+#[derive(Clone, PartialEq, Eq)]
 pub struct GitDirs {
     /// Holds this worktree's HEAD and index.
     pub private: PathBuf,

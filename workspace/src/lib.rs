@@ -23,6 +23,7 @@ mod stored;
 mod tests;
 mod tree;
 mod unseen;
+mod watch;
 
 pub use author::local_author;
 pub use build_output::is_build_output;
@@ -40,3 +41,4 @@ pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter, Survey};
 pub use stored::Unseen;
 pub use tree::{FileState, each_file, lookup};
 pub use unseen::losses;
+pub use watch::{Look, Notifications, Watched, Watching};

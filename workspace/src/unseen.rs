@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use jar_hash::Hash;
 use jar_journal::Objects;
@@ -14,7 +15,12 @@ impl Unseen {
     /// Loads [`crate::Snapshot::unseen`].
     pub fn load(objects: &dyn Objects, hash: Option<Hash>) -> Result<Self> {
         let Some(hash) = hash else { return Ok(Self::default()) };
-        rmp_serde::from_slice(&objects.object(&hash)?).map_err(|_| Error::Malformed(hash))
+        let decode =
+            || -> Result<Self> { rmp_serde::from_slice(&objects.object(&hash)?).map_err(|_| Error::Malformed(hash)) };
+        match objects.decoded() {
+            Some(decoded) if !objects.is_redacted(&hash) => decoded.get_or(hash, decode),
+            _ => decode(),
+        }
     }
 
     /// Whether a file may have been at `path` although the tree has none.
@@ -40,7 +46,7 @@ impl Unseen {
 /// For a caller that has only a snapshot's skipped paths.
 impl FromIterator<RelPath> for Unseen {
     fn from_iter<I: IntoIterator<Item = RelPath>>(paths: I) -> Self {
-        Self { present: paths.into_iter().collect(), ..Self::default() }
+        Self { present: Arc::new(paths.into_iter().collect()), ..Self::default() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! jar beside Codex, Claude Code and Pi, from the start of each process to its first model request.
 
 mod agent;
+pub(crate) mod calls;
 mod history;
 
 use std::time::Duration;
@@ -13,13 +14,13 @@ use crate::harness::table::{Figure, Row, Target};
 use crate::harness::{Samples, interleave};
 
 const ENTRIES: usize = 100_000;
-const TEN_TIMES: Target = Target::Better(10.0);
-const QUARTER: Target = Target::Within(0.25);
+const TWENTY_TIMES: Target = Target::Better(20.0);
+const A_FIFTH: Target = Target::Within(0.2);
 const NOT_INSTALLED: &str = "set JAR_PEERS";
 
 pub(crate) fn start() -> Vec<Row> {
     if !Peer::are_installed() {
-        return vec![Row::not_run("Start", TEN_TIMES, NOT_INSTALLED)];
+        return vec![Row::not_run("Start", TWENTY_TIMES, NOT_INSTALLED)];
     }
     let ([mut codex, mut claude, mut pi], mut jar) = (Peer::ALL.map(Agent::peer), Agent::jar());
     for agent in [&mut jar, &mut codex, &mut claude, &mut pi] {
@@ -27,13 +28,13 @@ pub(crate) fn start() -> Vec<Row> {
     }
     let [jar, peers @ ..] =
         interleave(11, [&mut || jar.probe(), &mut || codex.probe(), &mut || claude.probe(), &mut || pi.probe()]);
-    [times("Start", &jar, &peers, TEN_TIMES), memory("Start", &jar, &peers)].into_iter().flatten().collect()
+    [times("Start", &jar, &peers, TWENTY_TIMES), memory("Start", &jar, &peers)].into_iter().flatten().collect()
 }
 
 pub(crate) fn compacted() -> Vec<Row> {
     const NAME: &str = "Resume 100,000 entries";
     if !Peer::are_installed() {
-        return vec![Row::not_run(NAME, TEN_TIMES, NOT_INSTALLED)];
+        return vec![Row::not_run(NAME, TWENTY_TIMES, NOT_INSTALLED)];
     }
     let mut templates = Peer::ALL.map(Template::record);
     let (mut small, _) = Agent::jar_importing(&templates[2].lengthen(1000, Shape::Compacted));
@@ -50,7 +51,7 @@ pub(crate) fn compacted() -> Vec<Row> {
     );
     let [long_bytes, short_bytes] = [&jar, &small].map(|runs| runs.median(|run| run.request_bytes));
     assert!(long_bytes.abs_diff(short_bytes) < long_bytes / 10, "both should send a context of the same size");
-    let mut rows = times(NAME, &jar, &peers, TEN_TIMES);
+    let mut rows = times(NAME, &jar, &peers, TWENTY_TIMES);
     rows.push(Row::ratio(&format!("{NAME}, against 1,000"), wall(&jar), wall(&small), Target::Within(1.5)));
     rows.extend(memory(NAME, &jar, &peers));
     rows.extend(before_the_first_resume(NAME, &for_pi, import, first_open));
@@ -86,7 +87,7 @@ fn times(name: &str, jar: &Samples<Sample>, peers: &[Samples<Sample>; 3], target
 
 fn memory(name: &str, jar: &Samples<Sample>, peers: &[Samples<Sample>; 3]) -> Vec<Row> {
     let peak = |runs: &Samples<Sample>| runs.median(|run| run.peak_rss_bytes);
-    against_the_best(&format!("{name}: peak memory"), jar, peers, QUARTER, peak, Figure::Bytes)
+    against_the_best(&format!("{name}: peak memory"), jar, peers, A_FIFTH, peak, Figure::Bytes)
 }
 
 /// jar against the lowest of the others, and then the other two.

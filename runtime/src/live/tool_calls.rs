@@ -43,6 +43,7 @@ impl Effects {
         // Rules bind the model, and this command is the user's.
         let context = Context { closed: Closed::default(), ..self.confined(Confinement::Anywhere) };
         let outcome = self.run_streaming(started_seq, &id, &call, &context);
+        self.snapshots.allow_for(call.command().unwrap_or_default());
         let mut inputs = self.handle.inputs();
         let (output, whole) = (inputs.text(&outcome.text), outcome.whole.map(|bytes| inputs.raw_output(bytes)));
         let Outcome { status, exit_code, .. } = outcome;
@@ -82,6 +83,7 @@ impl Effects {
             (None, _) => (self.run(state, seq, &id, call, &context), None),
         };
         drop(changing);
+        self.snapshots.allow_for(call.command().unwrap_or_default());
         let (mut inputs, duration_ms) = (self.handle.inputs(), elapsed_ms(started));
         let path = call.file_path().map(|path| tools::resolve(&context, path));
         match path.as_ref().filter(|_| outcome.status == Status::Ok) {

@@ -14,12 +14,15 @@ use super::node::Dir;
 const FORMAT: &str = "jar stat cache 3";
 /// A stale cache costs only the rereading of what changed, so it is rewritten once that outweighs writing it.
 const MIN_SAVED_COST_BYTES: u64 = 256 << 10;
+/// About what the cache takes for a file.
+const ENTRY_BYTES: u64 = 128;
 
 pub(super) struct StatCache {
     dir: PathBuf,
     file: PathBuf,
     checksum_key: [u8; 32],
     unsaved_cost_bytes: u64,
+    writing_cost_bytes: u64,
 }
 
 impl StatCache {
@@ -32,6 +35,7 @@ impl StatCache {
             file: dir.join(format!("{}.stat", Hash::of(root.as_os_str().as_encoded_bytes()))),
             checksum_key: blake3::derive_key(FORMAT, secrets.as_flattened()),
             unsaved_cost_bytes: 0,
+            writing_cost_bytes: MIN_SAVED_COST_BYTES,
         }
     }
 
@@ -44,12 +48,16 @@ impl StatCache {
 
     /// Makes the next save worthwhile.
     pub(super) fn mark_outdated(&mut self) {
-        self.unsaved_cost_bytes += MIN_SAVED_COST_BYTES;
+        self.unsaved_cost_bytes = u64::MAX;
+    }
+
+    pub(super) fn scale_to(&mut self, files: u64) {
+        self.writing_cost_bytes = MIN_SAVED_COST_BYTES.max(files * ENTRY_BYTES);
     }
 
     pub(super) fn save_if_worthwhile(&mut self, tree: &Dir, generation: Hash, cost_bytes: u64) {
-        self.unsaved_cost_bytes += cost_bytes;
-        if self.unsaved_cost_bytes >= MIN_SAVED_COST_BYTES && self.save(tree, generation).is_ok() {
+        self.unsaved_cost_bytes = self.unsaved_cost_bytes.saturating_add(cost_bytes);
+        if self.unsaved_cost_bytes >= self.writing_cost_bytes && self.save(tree, generation).is_ok() {
             self.unsaved_cost_bytes = 0;
         }
     }

@@ -1,6 +1,7 @@
 //! The record of what a snapshot left out, and why.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -84,17 +85,10 @@ pub(super) fn skipped(gaps: &Gaps) -> impl Iterator<Item = Skipped> {
     })
 }
 
-/// Files that dropped out of directories that are not listed. Unless they are pinned, nothing would look for them
-/// again, and their deletion could not be told from their being ignored.
-pub(super) fn lost_in_unlisted_dirs(gaps: &Gaps, previous: &Dir, now: &Dir) -> Vec<RelPath> {
-    let mut files = Vec::new();
-    for (path, _) in gaps.iter().filter(|(path, gap)| gap.is_searched(path)) {
-        if let Some(dir) = previous.dir_at(path) {
-            dir.collect_shared_files(path, &mut files);
-        }
-    }
-    files.retain(|path| !now.has_shared_file(path));
-    files
+/// A file that drops out of such a directory must be pinned, or nothing would look for it again, and its deletion could
+/// not be told from its being ignored.
+pub(super) fn is_in_unlisted_dir(gaps: &Gaps, path: &RelPath) -> bool {
+    path.ancestors().skip(1).any(|above| gaps.get(&above).is_some_and(|gap| gap.is_searched(&above)))
 }
 
 /// What the shared tree lacks, and what the whole tree does.
@@ -104,15 +98,13 @@ pub(super) fn unseen(gaps: &Gaps, pinned: &BTreeSet<RelPath>, tree: &Dir) -> [Un
             let mut above = path.ancestors().filter_map(|above| gaps.get_key_value(&above));
             above.find(|(_, gap)| counts(**gap)).is_some_and(|(dir, gap)| dir != path && gap.is_searched(dir))
         };
-        Unseen {
-            present: gaps.iter().filter(|(_, gap)| counts(**gap)).map(|(path, _)| path.clone()).collect(),
-            absent: pinned.iter().filter(|path| tree.leaf_at(path).is_none() && was_sought(path)).cloned().collect(),
-            stamps: BTreeMap::new(),
-        }
+        let present = gaps.iter().filter(|(_, gap)| counts(**gap)).map(|(path, _)| path.clone());
+        let absent = pinned.iter().filter(|path| tree.leaf_at(path).is_none() && was_sought(path)).cloned();
+        Unseen { present: Arc::new(present.collect()), absent: Arc::new(absent.collect()), stamps: Arc::default() }
     };
     let is_data = |gap: &Gap| !matches!(gap, Gap::Skipped(SkipReason::Special | SkipReason::Store, _));
     let stamps =
         gaps.iter().filter(|(_, gap)| is_data(gap)).filter_map(|(path, gap)| Some((path.clone(), gap.stamp()?)));
     let whole = listed(|gap| gap != Gap::Git && gap.stamp().is_some());
-    [listed(|gap| gap != Gap::Git), Unseen { stamps: stamps.collect(), ..whole }]
+    [listed(|gap| gap != Gap::Git), Unseen { stamps: Arc::new(stamps.collect()), ..whole }]
 }

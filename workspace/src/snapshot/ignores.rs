@@ -4,11 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use gix::config::Source;
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 use gix::ignore::search::Ignore;
 use jar_journal::limits::MAX_GIT_FILE_BYTES;
 
+use super::node::now_ns;
+use super::sources::Sources;
 use crate::RelPath;
 use crate::git::GitDirs;
 
@@ -22,26 +25,91 @@ pub(super) struct Scope {
     index_file: Option<PathBuf>,
     object_hash: gix::hash::Kind,
     /// Read only once something is ignored.
-    index: OnceLock<Option<gix::index::File>>,
+    index: OnceLock<Index>,
+    /// Of all but the index.
+    sources: Sources,
+}
+
+struct Index {
+    file: Option<gix::index::File>,
+    source: Sources,
+}
+
+impl Index {
+    /// Each path, with whether it is a submodule's.
+    fn paths(&self) -> impl Iterator<Item = (&[u8], bool)> {
+        let entries = self.file.iter().flat_map(|file| file.entries().iter().map(move |entry| (file, entry)));
+        entries.map(|(file, entry)| (&**entry.path(file), entry.mode.is_submodule()))
+    }
+
+    /// The paths that only one of the two has.
+    fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a [u8]> {
+        let (mut others, mut differing) = (other.paths().peekable(), Vec::new());
+        for own in self.paths() {
+            while let Some((path, _)) = others.next_if(|other| *other < own) {
+                differing.push(path);
+            }
+            if others.next_if_eq(&own).is_none() {
+                differing.push(own.0);
+            }
+        }
+        differing.extend(others.map(|(path, _)| path));
+        differing
+    }
 }
 
 impl Scope {
     pub(super) fn open(top: RelPath, git: Option<GitDirs>, global_ignores: bool) -> Self {
+        let started_ns = now_ns();
         let options = if global_ignores { gix::open::Options::default() } else { gix::open::Options::isolated() };
         let repository = git.as_ref().and_then(|git| gix::open_opts(&git.private, options).ok());
         let config = repository.as_ref().map(gix::Repository::config_snapshot);
         let configured = config.as_ref().and_then(|config| config.trusted_path("core.excludesFile").ok()?);
         let user_file = configured.or_else(|| global_ignores.then(default_excludes_file)?);
-        let ignores_case = config.and_then(|config| config.boolean("core.ignoreCase")).unwrap_or(false);
+        let ignores_case = config.as_ref().and_then(|config| config.boolean("core.ignoreCase")).unwrap_or(false);
         let files = git.iter().flat_map(|git| user_file.clone().into_iter().chain([git.common.join("info/exclude")]));
+        let files: Vec<_> = files.collect();
+        let settings = git.iter().flat_map(|git| settings_files(git, config.as_ref().map(|config| config.plumbing())));
+        let sources = Sources::of(settings.chain(files.iter().cloned()), started_ns);
         Self {
             top,
+            sources,
             excludes: read_patterns(files),
             case: if ignores_case { Case::Fold } else { Case::Sensitive },
             index_file: git.map(|git| git.private.join("index")),
             object_hash: repository.as_ref().map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash),
             index: OnceLock::new(),
         }
+    }
+
+    /// Catches up with git's files, and gives the paths at and below which something may now be judged otherwise.
+    pub(super) fn refresh(&mut self, git: Option<GitDirs>, global_ignores: bool) -> Vec<RelPath> {
+        if !self.sources.are_unchanged() {
+            let now = Self::open(self.top.clone(), git, global_ignores);
+            if (&now.excludes, now.case, now.object_hash) != (&self.excludes, self.case, self.object_hash) {
+                *self = now;
+                return vec![self.top.clone()];
+            }
+            self.sources = now.sources;
+        }
+        if self.index.get().is_none_or(|index| index.source.are_unchanged()) {
+            return Vec::new();
+        }
+        let Some(old) = self.index.take() else { return Vec::new() };
+        // A sparse index names directories too.
+        let in_project = |path: &[u8]| match RelPath::from_bytes(path.strip_suffix(b"/").unwrap_or(path)) {
+            Ok(path) if !path.is_root() => self.top.join(path.as_bytes()),
+            _ => self.top.clone(),
+        };
+        old.differences(self.index()).into_iter().map(in_project).collect()
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let source = Sources::of(self.index_file.clone(), now_ns());
+            let read = |file| gix::index::File::at(file, self.object_hash, true, Default::default()).ok();
+            Index { file: self.index_file.clone().and_then(read), source }
+        })
     }
 
     /// The names in `dir` that are tracked, or have something tracked below them.
@@ -66,8 +134,7 @@ impl Scope {
 
     /// The index entries that start with `prefix`, each with the rest of its path.
     fn tracked_from(&self, prefix: Vec<u8>) -> impl Iterator<Item = (&[u8], gix::index::entry::Mode)> {
-        let read = || gix::index::File::at(self.index_file.clone()?, self.object_hash, true, Default::default()).ok();
-        let index = self.index.get_or_init(read).as_ref();
+        let index = self.index().file.as_ref();
         let entries = index.map_or(&[][..], |index| {
             &index.entries()[index.entries().partition_point(|entry| entry.path(index) < &prefix[..])..]
         });
@@ -78,7 +145,7 @@ impl Scope {
 /// One directory's `.gitignore`, and those above it in the same scope.
 pub(super) struct Rules<'a> {
     dir: &'a RelPath,
-    patterns: Search,
+    pub(super) patterns: Search,
     outer: Option<&'a Rules<'a>>,
 }
 
@@ -108,6 +175,27 @@ fn read_patterns(files: impl IntoIterator<Item = PathBuf>) -> Search {
         }
     }
     search
+}
+
+/// Every file from which the repository's settings come, or would if it existed.
+fn settings_files(git: &GitDirs, config: Option<&gix::config::File>) -> Vec<PathBuf> {
+    // An include can depend on the branch.
+    let mut files = vec![git.common.join("config"), git.private.join("config.worktree"), git.private.join("HEAD")];
+    for source in [Source::System, Source::Git, Source::User] {
+        files.extend(source.storage_location(&mut |name| std::env::var_os(name)));
+    }
+    for section in config.into_iter().flat_map(|config| config.sections()) {
+        let is_include = section.header().name().to_ascii_lowercase().starts_with(b"include");
+        let (true, Some(holder)) = (is_include, &section.meta().path) else { continue };
+        for named in section.values("path") {
+            let named = PathBuf::from(named.to_string());
+            files.push(match (named.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => holder.with_file_name(&named),
+            });
+        }
+    }
+    files
 }
 
 fn default_excludes_file() -> Option<PathBuf> {

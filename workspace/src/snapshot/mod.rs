@@ -1,34 +1,46 @@
 //! Taking snapshots: `walk` decides what belongs in one, `capture` stores it, and `node` keeps the result.
+//!
+//! With notifications, a `follower` says where the next walk must go.
 
 mod cache;
 mod capture;
+mod changed;
+mod follower;
 mod gaps;
 mod ignores;
 mod node;
 mod options;
+mod polled;
 mod private;
+mod recheck;
+mod scan;
+mod sources;
 mod survey;
+mod trail;
 mod walk;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use cache::StatCache;
 use capture::Capture;
-use gaps::Gaps;
+use changed::take_below;
+use follower::Follower;
+use gaps::{Gap, Gaps};
 pub use gaps::{SkipReason, Skipped};
 use jar_hash::Hash;
 use jar_journal::{Objects, Packs, Tree};
-use node::Dir;
+use node::{Dir, Node};
 pub use options::Options;
+use rayon::prelude::*;
 pub use survey::Survey;
 use walk::Walk;
 
 use crate::git::DOT_GIT;
 use crate::path::real_or_given;
 use crate::tree::check_size;
-use crate::{DiffOptions, Error, GitFacts, RelPath, Result, Unseen, diff_trees};
+use crate::{DiffOptions, GitFacts, Look, RelPath, Result, Unseen, Watching, diff_trees};
 
 /// A directory at one moment. Hold a [`jar_journal::Pin`] from before it is taken until its event is synced.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +75,24 @@ pub struct Snapshotter {
     pinned: BTreeSet<RelPath>,
     /// Whether `tree` came from this process and was stored whole, so that `update` can build on it.
     is_current: bool,
+    /// Of the store, at the last snapshot.
+    generation: Option<Hash>,
+    /// `None` once they may have changed.
+    lists: Option<Lists>,
+    /// `None` unless notifications are wanted, and once they have proved impossible.
+    watching: Option<Watching>,
+    /// Going by the last whole scan.
+    is_worth_watching: Option<bool>,
+    follower: Option<Follower>,
+    look: Look,
+}
+
+/// What a snapshot says of its gaps. There can be thousands, and most snapshots change none.
+#[derive(Clone)]
+struct Lists {
+    unseen: Option<Hash>,
+    whole_unseen: Option<Hash>,
+    skipped: Vec<Skipped>,
 }
 
 impl Snapshotter {
@@ -82,12 +112,36 @@ impl Snapshotter {
             private_secrets: HashSet::new(),
             pinned: BTreeSet::new(),
             is_current: false,
+            generation: None,
+            lists: None,
+            watching: None,
+            is_worth_watching: None,
+            follower: None,
+            look: Look::Unwatched,
         }
     }
 
-    /// Continues from a recorded snapshot, so that the ignored files it holds stay captured.
+    /// For one that lives long. Its scans give the same snapshots, but look only at what may have changed.
+    pub fn watching(self, watching: Watching) -> Self {
+        Self { watching: Some(watching), ..self }
+    }
+
+    /// Of the last snapshot.
+    pub fn file_count(&self) -> u64 {
+        self.tree.shared_size().files
+    }
+
+    pub fn last_look(&self) -> Look {
+        self.look
+    }
+
+    /// Continues from a recorded snapshot, so that the ignored files it holds stay captured. Its own last costs nothing.
     pub fn seed(&mut self, objects: &dyn Objects, tree: Hash, unseen: Option<Hash>) -> Result<()> {
-        self.pinned.extend(Unseen::load(objects, unseen)?.absent);
+        let last = self.tree.stored.and_then(|stored| stored.shared).zip(self.lists.as_ref().map(|lists| lists.unseen));
+        if self.is_current && last == Some((tree, unseen)) {
+            return Ok(());
+        }
+        self.pinned.extend(Unseen::load(objects, unseen)?.absent.iter().cloned());
         check_size(objects, tree)?;
         self.tree = Dir::load(objects, tree, &RelPath::default())?;
         self.is_current = false;
@@ -99,8 +153,8 @@ impl Snapshotter {
         let options = DiffOptions { skip_line_counts: true, ..DiffOptions::default() };
         let private = diff_trees(objects, Some(tree), whole, &options)?;
         let secrets = private.iter().filter(|file| self.options.is_secret(&file.path));
-        self.private_secrets
-            .extend(secrets.filter_map(|file| file.new).filter(|file| file.size > 0).map(|file| file.hash));
+        let contents = secrets.filter_map(|file| file.new).filter(|file| file.size > 0).map(|file| file.hash);
+        self.learn_secrets(contents.collect());
         Ok(())
     }
 
@@ -109,92 +163,118 @@ impl Snapshotter {
         RelPath::within(&self.root, &real_or_given(&self.root.join(path)))
     }
 
-    /// Looks at the whole directory, and reads the files that changed.
-    pub fn scan(&mut self) -> Result<Snapshot> {
-        let _pin = self.pin()?;
-        let generation = self.packs.generation()?;
-        let mut capture = Capture::new(self);
-        let load_cache = || if self.is_current { None } else { self.cache.load() };
-        let (listing, persisted) = rayon::join(|| Walk::new(self).list(), load_cache);
-        let (listing, is_crowded) = listing.map_err(Error::directory(&self.root))?;
-        if persisted.as_ref().is_some_and(|(_, saved_in)| *saved_in != generation) {
-            capture.checks_known_objects = true;
-            self.cache.mark_outdated();
-        }
-        let known = persisted.as_ref().map(|(tree, _)| tree).or(self.is_current.then_some(&self.tree));
-        let known = if known.map_or(Ok(false), |tree| self.is_stored(tree))? { known } else { None };
-        let tree = capture.directory(&RelPath::default(), listing, known)?;
-
-        self.is_current = false;
-        (self.gaps, self.is_crowded) = (capture.take_gaps(), is_crowded);
-        gaps::drop_nested_private(&mut self.gaps, &self.pinned);
-        let previous = std::mem::replace(&mut self.tree, tree);
-        self.pinned.extend(gaps::lost_in_unlisted_dirs(&self.gaps, &previous, &self.tree));
-        let cost_bytes = capture.cost_bytes();
-        let snapshot = self.finish(capture)?;
-        self.cache.save_if_worthwhile(&self.tree, generation, cost_bytes);
-        Ok(snapshot)
-    }
-
     /// Rereads only `paths` (absolute, or relative to the root) and the files they link to. They are captured from
     /// now on even if ignored, so call this before a write too, to keep the old content. Paths outside the root or
     /// inside a `.git` are passed over. A first snapshot, or one that names a directory or an env or key file, is a
-    /// whole scan.
+    /// scan.
     pub fn update(&mut self, paths: &[impl AsRef<Path>]) -> Result<Snapshot> {
-        let _pin = self.pin()?;
-        let (dirs, files): (Vec<_>, Vec<_>) = (paths.iter().flat_map(|path| self.touched_by(path.as_ref())))
-            .partition(|path| fs::symlink_metadata(self.root.join(path.as_path())).is_ok_and(|found| found.is_dir()));
+        let (_pin, _) = self.begin()?;
+        let (dirs, files): (Vec<_>, Vec<_>) = self.touched_by(paths).into_iter().partition(|(_, is_dir)| *is_dir);
+        let files = Vec::from_iter(files.into_iter().map(|(path, _)| path));
         self.pinned.extend(files.iter().cloned());
+        self.mark(&files);
         let needs_rules = !dirs.is_empty() || files.iter().any(|path| self.options.is_secret(path));
         if !self.is_current || needs_rules || !self.root.is_dir() || !self.is_stored(&self.tree)? {
             return self.scan();
         }
 
+        let (capture, walk) = (Capture::new(self), Walk::new(self));
+        let read = |path: &RelPath| walk.file(path).map_or(Ok(None), |found| capture.entry(path, found, None));
+        let nodes: Vec<Option<Node>> = files.par_iter().map(read).collect::<Result<_>>()?;
         self.is_current = false;
-        let capture = Capture::new(self);
-        for path in &files {
-            let found = Walk::new(self).file(path);
-            let node = found.map(|found| capture.entry(path, found, None)).transpose()?.flatten();
-            self.gaps.retain(|gap, _| !gap.starts_with(path));
+        for (path, node) in files.iter().zip(nodes) {
             self.tree.set(&self.root, &path.names().collect::<Vec<_>>(), node);
         }
-        self.gaps.extend(capture.take_gaps());
+        self.replace_gaps(&files, capture.take_gaps());
+        self.look = Look::Partial;
         self.finish(capture)
     }
 
-    /// A tool may replace a link or write through it, so both ends count.
-    fn touched_by(&self, path: &Path) -> BTreeSet<RelPath> {
-        let link = path.parent().zip(path.file_name());
-        let link = link.and_then(|(dir, name)| Some(self.resolve(dir)?.join(name.as_encoded_bytes())));
-        let mut touched: BTreeSet<_> = link.into_iter().chain(self.resolve(path)).collect();
-        touched.retain(|path| path.names().all(|name| name != DOT_GIT.as_bytes()));
+    /// A tool may replace a link or write through it, so both ends count. Each with whether it is a directory.
+    fn touched_by(&self, paths: &[impl AsRef<Path>]) -> Vec<(RelPath, bool)> {
+        let kind = |path: &RelPath| fs::symlink_metadata(self.root.join(path.as_path())).map(|found| found.file_type());
+        let (mut parents, mut touched) = (HashMap::new(), Vec::new());
+        for path in paths.iter().map(AsRef::<Path>::as_ref) {
+            let entry = path.parent().zip(path.file_name()).and_then(|(dir, name)| {
+                let dir = parents.entry(dir).or_insert_with(|| self.resolve(dir)).as_ref()?;
+                Some(dir.join(name.as_encoded_bytes()))
+            });
+            let entry_kind = entry.as_ref().and_then(|entry| kind(entry).ok());
+            if (entry.is_none() || entry_kind.is_some_and(|kind| kind.is_symlink()))
+                && let Some(target) = self.resolve(path)
+            {
+                let is_dir = kind(&target).is_ok_and(|kind| kind.is_dir());
+                touched.push((target, is_dir));
+            }
+            touched.extend(entry.map(|entry| (entry, entry_kind.is_some_and(|kind| kind.is_dir()))));
+        }
+        touched.retain(|(path, _)| path.names().all(|name| name != DOT_GIT.as_bytes()));
         touched
     }
 
-    /// Keeps `gc` away, and forgets what it removed earlier.
-    fn pin(&self) -> Result<jar_journal::Pin> {
+    /// Keeps `gc` away, and forgets what it removed earlier. With the store's generation.
+    fn begin(&mut self) -> Result<(jar_journal::Pin, Hash)> {
         let pin = self.packs.pin()?;
         self.packs.refresh()?;
-        Ok(pin)
+        let generation = self.packs.generation()?;
+        if self.generation.replace(generation) != Some(generation) {
+            (self.lists, self.follower) = (None, None);
+        }
+        Ok((pin, generation))
     }
 
-    fn is_stored(&self, dir: &Dir) -> Result<bool> {
-        Ok(dir.stored.map_or(Ok(false), |stored| self.packs.contains(&stored.whole))?)
+    /// Has the next scan look at these, whatever the notifications say.
+    fn mark<'a>(&mut self, paths: impl IntoIterator<Item = &'a RelPath>) {
+        if let Some(follower) = &mut self.follower {
+            follower.mark(paths);
+        }
+    }
+
+    /// `found` are now all the gaps at and below `tops`. `tree` and `pinned` are up to date.
+    fn replace_gaps(&mut self, tops: &[RelPath], found: Gaps) {
+        let old: Gaps = tops.iter().flat_map(|top| take_below(&mut self.gaps, top)).collect();
+        // The lists also say which pinned paths below a gap are absent.
+        let is_below_gap = |top: &RelPath| top.ancestors().skip(1).any(|above| self.gaps.contains_key(&above));
+        let has_pinned_below =
+            |gap: &RelPath| self.pinned.range(gap.join(b"")..).next().is_some_and(|path| path.starts_with(gap));
+        if old != found || tops.iter().any(is_below_gap) || found.keys().any(has_pinned_below) {
+            self.lists = None;
+        }
+        let secrets = found.keys().filter(|path| self.options.is_secret(path));
+        self.learn_secrets(secrets.filter_map(|path| self.tree.private_content(path)).collect());
+        // Nothing announces the end of a passing fault.
+        let unreadable = found.iter().filter(|(_, gap)| matches!(gap, Gap::Skipped(SkipReason::Unreadable, _)));
+        self.mark(unreadable.map(|(path, _)| path));
+        self.gaps.extend(found);
+    }
+
+    /// The next scan makes their copies private.
+    fn learn_secrets(&mut self, mut contents: HashSet<Hash>) {
+        contents.retain(|hash| self.private_secrets.insert(*hash));
+        if !contents.is_empty() && self.follower.is_some() {
+            let mut copies = Vec::new();
+            self.tree.collect_holders(&RelPath::default(), &contents, &mut copies);
+            self.mark(&copies);
+        }
     }
 
     fn finish(&mut self, capture: Capture) -> Result<Snapshot> {
         let writer = capture.writer;
         let stored = self.tree.store(&writer)?;
         let tree = stored.shared.map_or_else(|| writer.put(&Tree::default().encode()), Ok)?;
-        let [unseen, whole_unseen] = gaps::unseen(&self.gaps, &self.pinned, &self.tree)
-            .map(|list| (list != Unseen::default()).then(|| writer.put(&list.encode())).transpose());
-        let (unseen, whole_unseen) = (unseen?, whole_unseen?);
+        let lists = match self.lists.take() {
+            Some(lists) => lists,
+            None => {
+                let [unseen, whole_unseen] = gaps::unseen(&self.gaps, &self.pinned, &self.tree)
+                    .map(|list| (list != Unseen::default()).then(|| writer.put(&list.encode())).transpose());
+                Lists { unseen: unseen?, whole_unseen: whole_unseen?, skipped: gaps::skipped(&self.gaps).collect() }
+            }
+        };
         writer.commit()?;
         self.is_current = true;
-        let private_secrets = self.gaps.keys().filter(|path| self.options.is_secret(path));
-        self.private_secrets.extend(private_secrets.filter_map(|path| self.tree.private_content(path)));
+        let Lists { unseen, whole_unseen, skipped } = self.lists.insert(lists).clone();
         let crowded = self.is_crowded.then(|| Skipped { path: RelPath::default(), reason: SkipReason::TooManyFiles });
-        let skipped = crowded.into_iter().chain(gaps::skipped(&self.gaps)).collect();
+        let skipped = crowded.into_iter().chain(skipped).collect();
         let git = GitFacts::read(&self.root, &self.options.git);
         Ok(Snapshot { tree, unseen, whole: stored.whole, whole_unseen, git, skipped })
     }

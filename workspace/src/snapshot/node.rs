@@ -1,17 +1,19 @@
 //! A snapshot in memory, with the file metadata that lets the next one skip reading.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use jar_hash::Hash;
 use jar_journal::{EntryKind, Objects, PackWriter, Tree, TreeEntry};
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
+use super::private::Size;
 use crate::tree::{DIR_MODE, PERMISSION_BITS, entries};
 use crate::{RelPath, Result};
 
@@ -21,6 +23,10 @@ const SECOND_NS: i64 = 1_000_000_000;
 /// How long two writes can share a timestamp: a few kernel ticks, or two seconds on file systems like FAT.
 const FINE_TICK_NS: i64 = 30_000_000;
 const COARSE_TICK_NS: i64 = 2 * SECOND_NS + FINE_TICK_NS;
+
+pub(super) fn now_ns() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().try_into().unwrap_or(0)
+}
 
 /// What `lstat` says of a file or symlink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, std::hash::Hash, Serialize, Deserialize)]
@@ -47,7 +53,7 @@ impl Stat {
     }
 
     /// Whether any write after `now_ns` is sure to change the timestamps.
-    fn is_settled(&self, now_ns: i64) -> bool {
+    pub(super) fn is_settled(&self, now_ns: i64) -> bool {
         let is_past = |time_ns: i64| {
             time_ns.saturating_add(if time_ns % SECOND_NS == 0 { COARSE_TICK_NS } else { FINE_TICK_NS }) < now_ns
         };
@@ -93,6 +99,34 @@ impl Node {
     pub(super) fn as_dir(&self) -> Option<&Dir> {
         if let Self::Dir(dir) = self { Some(dir) } else { None }
     }
+
+    pub(super) fn shared_size(&self) -> Size {
+        match self {
+            Self::Leaf(leaf) if leaf.is_private => Size::default(),
+            Self::Leaf(leaf) => Size { files: 1, bytes: leaf.size },
+            Self::Dir(dir) => dir.shared_size(),
+        }
+    }
+
+    /// The shared files at or below `path`, where this lies, that are none in `now`.
+    pub(super) fn collect_lost(&self, path: &RelPath, now: Option<&Self>, lost: &mut Vec<RelPath>) {
+        match self {
+            Self::Dir(dir) => dir.collect_lost(path, now.and_then(Self::as_dir), lost),
+            Self::Leaf(leaf) if leaf.is_private || matches!(now, Some(Self::Leaf(now)) if !now.is_private) => {}
+            Self::Leaf(_) => lost.push(path.clone()),
+        }
+    }
+
+    /// Whether the trees above it stay the same if `other` takes its place.
+    fn is_stored_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Leaf(a), Self::Leaf(b)) => {
+                (a.hash, a.is_symlink, a.mode, a.is_private) == (b.hash, b.is_symlink, b.mode, b.is_private)
+            }
+            (Self::Dir(a), Self::Dir(b)) => a.stored.is_some() && (a.stored, a.mode) == (b.stored, b.mode),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -104,7 +138,7 @@ pub(super) struct Dir {
 }
 
 /// A directory's two trees. They are one object where they do not differ.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stored {
     pub(super) whole: Hash,
     /// Without private files, empty directories and directory modes. `None` if that leaves nothing.
@@ -174,11 +208,15 @@ impl Dir {
         path.names().try_fold(self, |dir, name| dir.get(name)?.as_dir())
     }
 
-    pub(super) fn leaf_at(&self, path: &RelPath) -> Option<&Leaf> {
+    /// `None` for the top.
+    pub(super) fn node_at(&self, path: &RelPath) -> Option<&Node> {
         let mut names = path.names();
         let last = names.next_back()?;
-        let node = names.try_fold(self, |dir, name| dir.get(name)?.as_dir())?.get(last)?;
-        if let Node::Leaf(leaf) = node { Some(leaf) } else { None }
+        names.try_fold(self, |dir, name| dir.get(name)?.as_dir())?.get(last)
+    }
+
+    pub(super) fn leaf_at(&self, path: &RelPath) -> Option<&Leaf> {
+        if let Node::Leaf(leaf) = self.node_at(path)? { Some(leaf) } else { None }
     }
 
     pub(super) fn has_shared_file(&self, path: &RelPath) -> bool {
@@ -194,14 +232,51 @@ impl Dir {
         self.entries.iter().filter(|(_, node)| node.is_shared()).map(|(name, _)| &name[..])
     }
 
-    pub(super) fn collect_shared_files(&self, path: &RelPath, files: &mut Vec<RelPath>) {
+    pub(super) fn shared_size(&self) -> Size {
+        self.entries.values().map(Node::shared_size).fold(Size::default(), Size::plus)
+    }
+
+    /// The shared files below `path`, where this lies, that are none in `now`.
+    pub(super) fn collect_lost(&self, path: &RelPath, now: Option<&Self>, lost: &mut Vec<RelPath>) {
+        if self.stored.is_some() && self.stored == now.and_then(|now| now.stored) {
+            return;
+        }
+        for (name, node) in &self.entries {
+            node.collect_lost(&path.join(name), now.and_then(|now| now.get(name)), lost);
+        }
+    }
+
+    /// The files below `path`, where this lies, that have one of these `contents`.
+    pub(super) fn collect_holders(&self, path: &RelPath, contents: &HashSet<Hash>, files: &mut Vec<RelPath>) {
         for (name, node) in &self.entries {
             match node {
-                Node::Leaf(leaf) if leaf.is_private => {}
-                Node::Leaf(_) => files.push(path.join(name)),
-                Node::Dir(dir) => dir.collect_shared_files(&path.join(name), files),
+                Node::Dir(dir) => dir.collect_holders(&path.join(name), contents, files),
+                Node::Leaf(leaf) if contents.contains(&leaf.hash) => files.push(path.join(name)),
+                Node::Leaf(_) => {}
             }
         }
+    }
+
+    /// Puts `node` at the path that `names` spell, or removes what is there. The directories on the way must exist.
+    /// True if a tree changes by it.
+    pub(super) fn replace(&mut self, names: &[&[u8]], node: Option<Node>) -> bool {
+        let differs = match (names, node) {
+            ([], _) => false,
+            ([name], None) => self.entries.remove(Bytes::new(name)).is_some(),
+            ([name], Some(node)) => {
+                let differs = self.get(name).is_none_or(|old| !old.is_stored_as(&node));
+                self.entries.insert(name.to_vec().into(), node);
+                differs
+            }
+            ([name, rest @ ..], node) => match self.entries.get_mut(Bytes::new(name)) {
+                Some(Node::Dir(dir)) => dir.replace(rest, node),
+                _ => false,
+            },
+        };
+        if differs {
+            self.stored = None;
+        }
+        differs
     }
 
     /// Puts `node` at the path that `names` spell below `on_disk`, or removes what is there. The directories on the
@@ -211,7 +286,8 @@ impl Dir {
         self.stored = None;
         let on_disk = on_disk.join(OsStr::from_bytes(name));
         let old = self.entries.remove(Bytes::new(name));
-        let replacement = match (old, on_disk.symlink_metadata().ok().filter(Metadata::is_dir)) {
+        let dir_on_disk = if rest.is_empty() { None } else { on_disk.symlink_metadata().ok().filter(Metadata::is_dir) };
+        let replacement = match (old, dir_on_disk) {
             _ if rest.is_empty() => node,
             (Some(Node::Dir(dir)), Some(found)) => Some(dir.with(&on_disk, &found, rest, node)),
             (_, Some(found)) if node.is_some() => Some(Self::default().with(&on_disk, &found, rest, node)),

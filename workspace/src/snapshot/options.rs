@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use jar_journal::limits::{MAX_PROJECT_BYTES, MAX_PROJECT_FILES};
 
+use super::private::Size;
 use crate::{GitProgram, RelPath};
 
 /// Has no `Debug`, because it holds API keys.
@@ -33,6 +34,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub(super) fn is_exceeded_by(&self, size: Size) -> bool {
+        size.files > self.max_files || size.bytes > self.max_total_bytes
+    }
+
     pub(super) fn is_secret(&self, path: &RelPath) -> bool {
         (self.names_secrets)(&String::from_utf8_lossy(path.as_bytes()))
     }

@@ -12,23 +12,36 @@ use crate::git::DOT_GIT;
 use crate::{RelPath, is_build_output};
 
 /// An ignored file or directory, which is kept whole or not at all.
+#[derive(PartialEq, Eq)]
 pub(super) struct Candidate {
     pub(super) path: RelPath,
     pub(super) is_secret: bool,
     pub(super) size: Size,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Size {
     pub(super) files: u64,
     pub(super) bytes: u64,
 }
 
-/// `None` for a large directory, which is given up after a few hundred names, whatever it holds.
-pub(super) fn measure(dir: &Path) -> Option<Size> {
-    let (mut pending, mut files, mut entries) = (vec![dir.to_owned()], Vec::new(), 0);
+impl Size {
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self { files: self.files + other.files, bytes: self.bytes + other.bytes }
+    }
+
+    pub(super) fn minus(self, other: Self) -> Self {
+        Self { files: self.files.saturating_sub(other.files), bytes: self.bytes.saturating_sub(other.bytes) }
+    }
+}
+
+/// `None` for a large directory, which is given up after a few hundred names, whatever it holds. `watch` is told of
+/// each directory before that is read.
+pub(super) fn measure(root: &Path, top: &RelPath, watch: impl Fn(&RelPath)) -> Option<Size> {
+    let (mut pending, mut files, mut entries) = (vec![top.clone()], Vec::new(), 0);
     while let Some(dir) = pending.pop() {
-        for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        watch(&dir);
+        for entry in fs::read_dir(root.join(dir.as_path())).into_iter().flatten().flatten() {
             entries += 1;
             if entries > MAX_PRIVATE_DIR_ENTRIES {
                 return None;
@@ -38,7 +51,7 @@ pub(super) fn measure(dir: &Path) -> Option<Size> {
                 continue;
             }
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push(entry.path());
+                pending.push(dir.join(name.as_encoded_bytes()));
             } else {
                 files.push(entry);
             }
@@ -50,15 +63,15 @@ pub(super) fn measure(dir: &Path) -> Option<Size> {
 }
 
 /// Those past the caps on all of them together. The choice does not depend on the order in which they were found.
-pub(super) fn surplus(mut candidates: Vec<Candidate>) -> BTreeSet<RelPath> {
+pub(super) fn surplus<'a>(candidates: impl IntoIterator<Item = &'a Candidate>) -> BTreeSet<RelPath> {
+    let mut candidates = Vec::from_iter(candidates);
     let rank = |candidate: &Candidate| (!candidate.is_secret, candidate.size.bytes);
     candidates.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.path.cmp(&b.path)));
-    let (mut total, mut surplus) = (Size { files: 0, bytes: 0 }, BTreeSet::new());
+    let (mut total, mut surplus) = (Size::default(), BTreeSet::new());
     for candidate in candidates {
-        total.files += candidate.size.files;
-        total.bytes += candidate.size.bytes;
+        total = total.plus(candidate.size);
         if total.files > MAX_PRIVATE_FILES || total.bytes > MAX_PRIVATE_BYTES {
-            surplus.insert(candidate.path);
+            surplus.insert(candidate.path.clone());
         }
     }
     surplus
@@ -76,9 +89,9 @@ mod tests {
             size: Size { files, bytes },
         };
         let half = MAX_PRIVATE_BYTES / 2;
-        let by_bytes = vec![candidate("big", 1, half), candidate("small", 1, 1), candidate(".env", 1, half + 1)];
-        assert_eq!(Vec::from_iter(surplus(by_bytes)), ["big".parse().unwrap()]);
-        let by_count = vec![candidate("many", MAX_PRIVATE_FILES, 2), candidate("small", 1, 1)];
-        assert_eq!(Vec::from_iter(surplus(by_count)), ["many".parse().unwrap()]);
+        let by_bytes = [candidate("big", 1, half), candidate("small", 1, 1), candidate(".env", 1, half + 1)];
+        assert_eq!(Vec::from_iter(surplus(&by_bytes)), ["big".parse().unwrap()]);
+        let by_count = [candidate("many", MAX_PRIVATE_FILES, 2), candidate("small", 1, 1)];
+        assert_eq!(Vec::from_iter(surplus(&by_count)), ["many".parse().unwrap()]);
     }
 }

@@ -5,7 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use super::Snapshotter;
+use super::follower::Follower;
 use super::gaps::Gap;
+use super::node::Node;
 use super::walk::{Found, Listing, Walk};
 use crate::git::GitDirs;
 use crate::{Error, GitFacts, RelPath, Result};
@@ -15,6 +17,8 @@ use crate::{Error, GitFacts, RelPath, Result};
 pub struct Survey {
     /// Moves when a captured file or HEAD does. It means nothing to another process.
     pub fingerprint: u64,
+    /// The snapshots' own notifications cover the tree. Then a survey costs next to nothing, and lists no path.
+    pub is_followed: bool,
     /// Where such a change can happen, git's own directories included.
     pub directories: BTreeSet<PathBuf>,
     /// Entries of those directories that snapshots leave out.
@@ -23,13 +27,36 @@ pub struct Survey {
 
 impl Snapshotter {
     /// Follows the same ignore rules as [`Self::scan`].
-    pub fn survey(&self) -> Result<Survey> {
-        let (listing, _) = Walk::new(self).without_private_files().list().map_err(Error::directory(&self.root))?;
+    pub fn survey(&mut self) -> Result<Survey> {
         let git = GitFacts::read(&self.root, &self.options.git);
+        if let Some(mut follower) = self.follower.take() {
+            let pending = self.survey_pending(&mut follower);
+            if pending.is_none() {
+                follower.mark([&RelPath::default()]);
+            }
+            self.follower = Some(follower);
+            if let (Some(pending), Some(stored)) = (pending, self.tree.stored) {
+                let fingerprint = digest(&(pending, stored.shared, &git.head));
+                return Ok(Survey { fingerprint, is_followed: true, ..Survey::default() });
+            }
+        }
+        let (listing, _) = Walk::new(self).without_private_files().list().map_err(Error::directory(&self.root))?;
         let directories = head_directories(&self.root, git.branch.as_deref());
-        let mut survey = Survey { fingerprint: digest(&git.head), directories, left_out: BTreeSet::new() };
+        let mut survey = Survey { fingerprint: digest(&git.head), directories, ..Survey::default() };
         survey.add(&self.root, &RelPath::default(), &listing);
         Ok(survey)
+    }
+
+    /// A digest of how the disk differs from the last snapshot. It all stays pending for the next.
+    fn survey_pending(&self, follower: &mut Follower) -> Option<u64> {
+        follower.catch_up(&self.root, &self.options);
+        if follower.surveyed.is_none() {
+            let (revisited, _) = Walk::new(self).without_private_files().list_changes(follower)?;
+            let differences =
+                revisited.iter().map(|(path, found)| difference(path, self.tree.node_at(path), found.as_ref()));
+            follower.surveyed = Some(differences.fold(0, u64::wrapping_add));
+        }
+        follower.surveyed
     }
 }
 
@@ -48,6 +75,36 @@ impl Survey {
                 }
             }
         }
+    }
+}
+
+/// Zero if the shared files at and below `path` are as they were. A sum, because a listing has no order.
+fn difference(path: &RelPath, old: Option<&Node>, found: Option<&Found>) -> u64 {
+    let mut gone = Vec::new();
+    if let Some(old) = old {
+        old.collect_lost(path, None, &mut gone);
+    }
+    gone.iter().map(digest).fold(found.map_or(0, |found| presence(path, old, found)), u64::wrapping_sub)
+}
+
+/// Each file's path, and how it looks if that is news.
+fn presence(path: &RelPath, old: Option<&Node>, found: &Found) -> u64 {
+    match (found, old) {
+        (Found::Leaf(stat), Some(Node::Leaf(leaf))) if leaf.settled == Some(*stat) => {
+            if leaf.is_private {
+                0
+            } else {
+                digest(path)
+            }
+        }
+        (Found::Leaf(stat), _) => digest(&(path, stat)),
+        (Found::Dir(listing), _) => {
+            let old = old.and_then(Node::as_dir);
+            let below =
+                |(name, found): &(Vec<u8>, Found)| presence(&path.join(name), old.and_then(|dir| dir.get(name)), found);
+            listing.entries.iter().map(below).fold(0, u64::wrapping_add)
+        }
+        (Found::Private(_) | Found::Gap(_), _) => 0,
     }
 }
 

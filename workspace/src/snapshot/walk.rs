@@ -1,26 +1,30 @@
 //! The first half of a scan: which files belong in the snapshot. Nothing is stored, so giving up costs nothing.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use jar_journal::limits::{MAX_OBJECT_BYTES, MAX_PRIVATE_FILE_BYTES, MAX_PRIVATE_FILES, MAX_TREE_DEPTH};
 use jar_journal::locked;
 use rayon::prelude::*;
 
+use super::changed::Changed;
+use super::follower::Follower;
 use super::gaps::{Gap, SkipReason, Stamp};
 use super::ignores::{IGNORE_FILE, Rules, Scope, is_ignored};
-use super::node::{Dir, Stat};
+use super::node::{Dir, Stat, now_ns};
 use super::private::{self, Candidate, Size};
+use super::trail::{Listed, Repository, Sighting, Trail};
 use super::{Options, Snapshotter, real_or_given};
 use crate::git::{DOT_GIT, GitDirs};
 use crate::tree::PERMISSION_BITS;
-use crate::{RelPath, is_build_output};
+use crate::{Notifications, RelPath, Watched, is_build_output};
 
 /// Whether an error means that the path is not there, which for a snapshot is an answer.
 pub(super) fn is_gone(error: &io::Error) -> bool {
@@ -41,10 +45,30 @@ pub(super) struct Walk<'a> {
     is_crowded: bool,
     /// Ignored paths for which there is no room.
     surplus: BTreeSet<RelPath>,
-    candidates: Mutex<Vec<Candidate>>,
     files: AtomicU64,
     bytes: AtomicU64,
+    /// Each directory on which the result depends is watched before it is looked at.
+    notifications: Option<&'a dyn Notifications>,
+    is_unwatchable: AtomicBool,
+    /// For a partial walk.
+    follower: Option<&'a Follower>,
+    trail: Mutex<Trail>,
+    started_ns: i64,
 }
+
+/// What a walk has learnt beside its listing.
+pub(super) struct Walked {
+    pub(super) is_crowded: bool,
+    pub(super) is_unwatchable: bool,
+    pub(super) start: Option<RelPath>,
+    pub(super) surplus: BTreeSet<RelPath>,
+    /// Of the files that it met and that count towards the caps.
+    pub(super) size: Size,
+    pub(super) trail: Trail,
+}
+
+/// A path that a partial walk has seen anew, with all that is below it. `None` if nothing is there.
+pub(super) type Revisited = (RelPath, Option<Found>);
 
 /// What a directory hands down to its entries.
 #[derive(Clone, Copy)]
@@ -52,10 +76,12 @@ struct Context<'a> {
     scope: &'a Scope,
     rules: Option<&'a Rules<'a>>,
     zone: Zone,
+    /// Only these entries need a look. `None` if all do.
+    changed: Option<&'a Changed>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Zone {
+pub(super) enum Zone {
     /// The ignore rules decide.
     Plain,
     /// An ignored directory on the way to the start.
@@ -79,9 +105,13 @@ impl<'a> Walk<'a> {
             keeps_private: true,
             is_crowded: false,
             surplus: BTreeSet::new(),
-            candidates: Mutex::default(),
             files: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
+            notifications: None,
+            is_unwatchable: AtomicBool::new(false),
+            follower: None,
+            trail: Mutex::default(),
+            started_ns: now_ns(),
         }
     }
 
@@ -89,21 +119,50 @@ impl<'a> Walk<'a> {
         Self { keeps_private: false, ..self }
     }
 
-    /// With whether the project is past the caps.
-    pub(super) fn list(mut self) -> io::Result<(Listing, bool)> {
+    pub(super) fn watched_by(self, notifications: Option<&'a dyn Notifications>) -> Self {
+        Self { notifications, ..self }
+    }
+
+    pub(super) fn list(mut self) -> io::Result<(Listing, Walked)> {
         let mut listing = self.list_root()?;
         // Which files came before a cap is a matter of thread timing, so the walk begins again.
         if self.is_over_budget() {
             self.is_crowded = true;
-            locked(&self.candidates).clear();
+            self.begin_again();
             listing = self.list_root()?;
         }
-        self.surplus = private::surplus(std::mem::take(&mut locked(&self.candidates)));
+        self.surplus = private::surplus(locked(&self.trail).candidates.values());
         if !self.surplus.is_empty() {
-            (self.files, self.bytes) = Default::default();
+            let first = self.begin_again();
             listing = self.list_root()?;
+            locked(&self.trail).candidates = first.candidates;
         }
-        Ok((listing, self.is_crowded))
+        Ok((listing, self.finish()))
+    }
+
+    /// Goes only where `follower` points. `None` if that will not do.
+    pub(super) fn list_changes(mut self, follower: &'a Follower) -> Option<(Vec<Revisited>, Walked)> {
+        if follower.pending.is_whole || follower.start != self.start {
+            return None;
+        }
+        (self.follower, self.notifications) = (Some(follower), Some(&*follower.notifications));
+        (self.is_crowded, self.surplus) = (follower.is_crowded(), follower.surplus.clone());
+        let (top, metadata, mut revisited) = (RelPath::default(), fs::metadata(self.root).ok()?, Vec::new());
+        let (scope, zone) = (follower.scope_at(&top)?, follower.listed.get(&top)?.zone);
+        let context = Context { scope, rules: None, zone, changed: None };
+        self.list_changed(&top, &metadata, &follower.pending, context)?.collect_changes(&top, &mut revisited);
+        if self.is_unwatchable.load(Relaxed) { None } else { Some((revisited, self.finish())) }
+    }
+
+    fn begin_again(&mut self) -> Trail {
+        (self.files, self.bytes) = Default::default();
+        std::mem::take(&mut locked(&self.trail))
+    }
+
+    fn finish(mut self) -> Walked {
+        let (size, trail) = (self.size(), self.begin_again());
+        let Self { is_crowded, start, surplus, is_unwatchable, .. } = self;
+        Walked { is_crowded, is_unwatchable: is_unwatchable.into_inner(), start, surplus, size, trail }
     }
 
     fn list_root(&self) -> io::Result<Listing> {
@@ -115,9 +174,11 @@ impl<'a> Walk<'a> {
         } else if self.excluded.contains(&top) {
             SkipReason::Store
         } else {
-            let (git, zone) = if is_home { (None, Zone::Home) } else { (GitDirs::of(self.root), Zone::Plain) };
-            let scope = Scope::open(top.clone(), git, self.options.global_ignores);
-            return self.list_dir(&top, &metadata, Context { scope: &scope, rules: None, zone });
+            let dirs = GitDirs::of(self.root);
+            let (git, zone) = if is_home { (None, Zone::Home) } else { (dirs.clone(), Zone::Plain) };
+            let scope = Arc::new(Scope::open(top.clone(), git, self.options.global_ignores));
+            locked(&self.trail).repositories.insert(top.clone(), Repository { dirs, scope: Some(scope.clone()) });
+            return self.list_dir(&top, &metadata, Context { scope: &scope, rules: None, zone, changed: None });
         };
         Ok(Listing::new(&metadata, self.search_dir(&top, None), Some(Gap::Skipped(reason, Stamp::default()))))
     }
@@ -128,7 +189,11 @@ impl<'a> Walk<'a> {
     }
 
     fn list_dir(&self, dir: &RelPath, metadata: &Metadata, outer: Context) -> io::Result<Listing> {
-        let on_disk = self.root.join(dir.as_path());
+        if let Some(listing) = outer.changed.and_then(|changed| self.list_changed(dir, metadata, changed, outer)) {
+            return Ok(listing);
+        }
+        self.watch(dir);
+        let (on_disk, outer) = (self.root.join(dir.as_path()), Context { changed: None, ..outer });
         let named = |entry: io::Result<DirEntry>| entry.map(|entry| (entry.file_name().into_vec(), entry));
         let entries = fs::read_dir(&on_disk)?.map(named).collect::<io::Result<Vec<_>>>()?;
         if self.is_crowded && entries.len() as u64 > MAX_PRIVATE_FILES {
@@ -136,14 +201,18 @@ impl<'a> Walk<'a> {
         }
         let find = |wanted: &str| entries.iter().find(|(name, _)| name == wanted.as_bytes()).map(|(_, entry)| entry);
 
-        let is_worktree = || find(DOT_GIT).and_then(|_| GitDirs::of(&on_disk)).is_some_and(|git| git.is_linked());
-        if self.options.skips_worktrees && !dir.is_root() && is_worktree() {
+        let has_git = !dir.is_root() && find(DOT_GIT).is_some();
+        let dirs = if has_git { GitDirs::of(&on_disk) } else { None };
+        let is_skipped = self.options.skips_worktrees && dirs.as_ref().is_some_and(GitDirs::is_linked);
+        let nested = if outer.zone == Zone::Plain && !is_skipped { dirs.clone() } else { None };
+        let nested = nested.map(|git| Arc::new(Scope::open(dir.clone(), Some(git), self.options.global_ignores)));
+        if has_git {
+            locked(&self.trail).repositories.insert(dir.clone(), Repository { dirs, scope: nested.clone() });
+        }
+        if is_skipped {
             return Ok(Listing::new(metadata, Vec::new(), Some(Gap::Skipped(SkipReason::Worktree, Stamp::default()))));
         }
-        let nested = find(DOT_GIT).filter(|_| !dir.is_root() && outer.zone == Zone::Plain);
-        let nested = nested.and_then(|_| GitDirs::of(&on_disk));
-        let nested = nested.map(|git| Scope::open(dir.clone(), Some(git), self.options.global_ignores));
-        let context = nested.as_ref().map_or(outer, |scope| Context { scope, rules: None, ..outer });
+        let context = nested.as_deref().map_or(outer, |scope| Context { scope, rules: None, ..outer });
         let ignore_file = find(IGNORE_FILE).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
         let own_rules = ignore_file.map(|entry| Rules::read(&entry.path(), dir, context.rules));
         let context = Context { rules: own_rules.as_ref().or(context.rules), ..context };
@@ -152,21 +221,74 @@ impl<'a> Walk<'a> {
             if name == DOT_GIT.as_bytes() {
                 return Some((name, Found::Gap(Gap::Git)));
             }
-            let found = or_unreadable(self.visit(&dir.join(&name), &entry, context))?;
+            let found = or_unreadable(self.visit(&dir.join(&name), || entry.metadata(), context))?;
             Some((name, found))
         };
-        Ok(Listing::new(metadata, entries.into_par_iter().filter_map(visit).collect(), None))
+        let most_entries = entries.len() as u64;
+        let listing = Listing::new(metadata, entries.into_par_iter().filter_map(visit).collect(), None);
+        // A private directory is kept whole or not at all.
+        if outer.zone != Zone::Private {
+            let listed = Listed { zone: outer.zone, patterns: own_rules.map(|rules| rules.patterns), most_entries };
+            locked(&self.trail).listed.insert(dir.clone(), listed);
+        }
+        Ok(listing)
     }
 
-    fn visit(&self, path: &RelPath, entry: &DirEntry, context: Context) -> io::Result<Option<Found>> {
+    /// Only the `changed` entries of `dir`. `None` if the others may now be judged otherwise too.
+    fn list_changed(&self, dir: &RelPath, metadata: &Metadata, changed: &Changed, outer: Context) -> Option<Listing> {
+        let follower = self.follower?;
+        let listed = follower.listed.get(dir)?;
+        let on_disk = self.root.join(dir.as_path());
+        let context = follower.scope_at(dir).map_or(outer, |scope| Context { scope, rules: None, ..outer });
+        let ignore_file = on_disk.join(IGNORE_FILE);
+        let has_rules = ignore_file.symlink_metadata().is_ok_and(|found| found.is_file());
+        let own_rules = has_rules.then(|| Rules::read(&ignore_file, dir, context.rules));
+        let most_entries = listed.most_entries + changed.below.len() as u64;
+        if listed.zone != outer.zone
+            || listed.patterns.as_ref() != own_rules.as_ref().map(|rules| &rules.patterns)
+            || changed.below.contains_key(DOT_GIT.as_bytes())
+            || (self.is_crowded && most_entries > MAX_PRIVATE_FILES)
+            || self.previous.dir_at(dir).is_none()
+        {
+            return None;
+        }
+        let (mut present, mut absent) = (Vec::new(), Vec::new());
+        for (name, below) in &changed.below {
+            match on_disk.join(OsStr::from_bytes(name)).symlink_metadata() {
+                Ok(found) => present.push((name, found, below)),
+                Err(error) if is_gone(&error) => absent.push(name.clone()),
+                Err(_) => return None,
+            }
+        }
+        if self.is_crowded {
+            locked(&self.trail).listed.insert(dir.clone(), Listed { most_entries, ..listed.clone() });
+        }
+
+        let context = Context { rules: own_rules.as_ref().or(context.rules), ..context };
+        let visit = |(name, found, below): (&Vec<u8>, Metadata, &Changed)| {
+            let context = Context { changed: if below.is_whole { None } else { Some(below) }, ..context };
+            (name.clone(), or_unreadable(self.visit(&dir.join(name), || Ok(found), context)))
+        };
+        let mut changes: Vec<_> = present.into_par_iter().map(visit).collect();
+        changes.extend(absent.into_iter().map(|name| (name, None)));
+        Some(Listing { changes: Some(changes), ..Listing::new(metadata, Vec::new(), None) })
+    }
+
+    fn visit(
+        &self,
+        path: &RelPath,
+        lstat: impl FnOnce() -> io::Result<Metadata>,
+        context: Context,
+    ) -> io::Result<Option<Found>> {
         if self.is_over_budget() {
             return Ok(None);
         }
         if let Some(refusal) = self.refuse(path) {
             return Ok(Some(refusal));
         }
-        let metadata = entry.metadata()?;
+        let metadata = lstat()?;
         if !metadata.is_dir() {
+            self.note_file(path, &metadata);
             return Ok(Some(self.visit_file(path, &metadata, context)));
         }
         let listing = match self.visit_dir(path, &metadata, context) {
@@ -191,7 +313,7 @@ impl<'a> Walk<'a> {
             _ if context.scope.tracks_submodule(path) => {
                 self.list_dir(path, metadata, Context { zone: Zone::Plain, ..context })
             }
-            _ if self.keeps(path, context.zone, || private::measure(&self.root.join(path.as_path()))) => {
+            _ if self.keeps(path, context.zone, || private::measure(self.root, path, |dir| self.watch(dir))) => {
                 let listing = self.list_dir(path, metadata, Context { zone: Zone::Private, ..context })?;
                 Ok(Listing { gap: (context.zone != Zone::Private).then_some(Gap::Private), ..listing })
             }
@@ -205,7 +327,7 @@ impl<'a> Walk<'a> {
             return self.list_dir(path, metadata, Context { zone: Zone::Plain, ..outer });
         }
         let scope = Scope::open(path.clone(), None, self.options.global_ignores);
-        self.list_dir(path, metadata, Context { scope: &scope, rules: None, zone: Zone::Plain })
+        self.list_dir(path, metadata, Context { scope: &scope, rules: None, zone: Zone::Plain, ..outer })
     }
 
     fn visit_file(&self, path: &RelPath, metadata: &Metadata, context: Context) -> Found {
@@ -224,26 +346,32 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn is_ignored(&self, path: &RelPath, is_dir: bool, Context { scope, rules, zone }: Context) -> bool {
+    fn is_ignored(&self, path: &RelPath, is_dir: bool, Context { scope, rules, zone, .. }: Context) -> bool {
         let is_tracked = || scope.tracks_file(path) || (is_dir && scope.tracked_names(path).next().is_some());
         zone != Zone::Plain || is_ignored(scope, rules, path, is_dir) || (self.is_crowded && !is_tracked())
     }
 
     /// Whether an ignored path is kept for restores. `measure` gives `None` if it is too large.
     fn keeps(&self, path: &RelPath, zone: Zone, measure: impl FnOnce() -> Option<Size>) -> bool {
-        if !self.keeps_private || zone == Zone::Home || is_build_output(path.as_path()) || self.surplus.contains(path) {
+        if !self.keeps_private || zone == Zone::Home || is_build_output(path.as_path()) {
             return false;
         }
-        if zone == Zone::Private {
-            return true;
+        if zone != Zone::Private {
+            let Some(size) = measure() else { return false };
+            let candidate = Candidate { path: path.clone(), is_secret: self.options.is_secret(path), size };
+            locked(&self.trail).candidates.insert(path.clone(), candidate);
         }
-        let Some(size) = measure() else { return false };
-        locked(&self.candidates).push(Candidate { path: path.clone(), is_secret: self.options.is_secret(path), size });
-        true
+        !self.surplus.contains(path)
     }
 
     fn unlisted(&self, dir: &RelPath, metadata: &Metadata, Context { scope, zone, .. }: Context) -> Listing {
-        Listing::new(metadata, self.search_dir(dir, Some(scope)), Some(Gap::Ignored(stamp(dir, metadata, zone))))
+        let mut stamp = stamp(dir, metadata, zone);
+        if stamp != Stamp::default() && self.notifications.is_some() {
+            self.watch(dir);
+            // It may have gained an entry since `metadata` was read.
+            stamp = self.lstat(dir).map_or(stamp, |now| Stamp::of(&now));
+        }
+        Listing::new(metadata, self.search_dir(dir, Some(scope)), Some(Gap::Ignored(stamp)))
     }
 
     /// Finds the held paths in a directory by name, so that the cost does not depend on what else is in it.
@@ -254,6 +382,9 @@ impl<'a> Walk<'a> {
         let tracked = scope.into_iter().flat_map(|scope| scope.tracked_names(dir));
         let mut names: BTreeSet<&[u8]> = captured.chain(pinned).chain(tracked).collect();
         names.retain(|&name| !matches!(name, b"" | b"." | b"..") && name != DOT_GIT.as_bytes());
+        if !names.is_empty() {
+            self.watch(dir);
+        }
         let search = |name: &[u8]| Some((name.to_vec(), or_unreadable(self.search(&dir.join(name), scope))?));
         names.into_par_iter().filter_map(search).collect()
     }
@@ -262,9 +393,13 @@ impl<'a> Walk<'a> {
         let metadata = self.lstat(path)?;
         Ok(match (self.refuse(path), scope) {
             (Some(refusal), _) => Some(refusal),
-            _ if !metadata.is_dir() => self.held_file(path, &metadata, scope),
+            _ if !metadata.is_dir() => {
+                self.note_file(path, &metadata);
+                self.held_file(path, &metadata, scope)
+            }
             (_, Some(scope)) if scope.tracks_submodule(path) => {
-                Some(Found::Dir(self.list_dir(path, &metadata, Context { scope, rules: None, zone: Zone::Plain })?))
+                let context = Context { scope, rules: None, zone: Zone::Plain, changed: None };
+                Some(Found::Dir(self.list_dir(path, &metadata, context)?))
             }
             _ => Some(Found::Dir(Listing::new(&metadata, self.search_dir(path, scope), None))),
         })
@@ -306,9 +441,32 @@ impl<'a> Walk<'a> {
         fs::symlink_metadata(self.root.join(path.as_path()))
     }
 
+    fn watch(&self, dir: &RelPath) {
+        let Some(notifications) = self.notifications else { return };
+        if self.is_unwatchable.load(Relaxed) {
+            return;
+        }
+        match notifications.watch(dir) {
+            Watched::Yes => {}
+            Watched::OutOfReach => locked(&self.trail).out_of_reach.push(dir.clone()),
+            Watched::Impossible => self.is_unwatchable.store(true, Relaxed),
+        }
+    }
+
+    fn note_file(&self, path: &RelPath, metadata: &Metadata) {
+        let sighting = Sighting::of(metadata);
+        let is_doubtful = sighting.link.is_some() || !sighting.stat.is_settled(self.started_ns);
+        if self.follower.is_some() || (self.notifications.is_some() && is_doubtful) {
+            locked(&self.trail).files.push((path.clone(), sighting));
+        }
+    }
+
+    fn size(&self) -> Size {
+        Size { files: self.files.load(Relaxed), bytes: self.bytes.load(Relaxed) }
+    }
+
     fn is_over_budget(&self) -> bool {
-        let is_over = self.files.load(Relaxed) > self.options.max_files;
-        !self.is_crowded && (is_over || self.bytes.load(Relaxed) > self.options.max_total_bytes)
+        !self.is_crowded && self.options.is_exceeded_by(self.size())
     }
 }
 
@@ -341,10 +499,23 @@ pub(super) struct Listing {
     pub(super) mode: u32,
     /// Why the shared tree does not have all that is in the directory.
     pub(super) gap: Option<Gap>,
+    /// In place of `entries`, if only these were looked at.
+    changes: Option<Vec<(Vec<u8>, Option<Found>)>>,
 }
 
 impl Listing {
     pub(super) fn new(dir: &Metadata, entries: Vec<(Vec<u8>, Found)>, gap: Option<Gap>) -> Self {
-        Self { entries, mode: dir.mode() & PERMISSION_BITS, gap }
+        Self { entries, mode: dir.mode() & PERMISSION_BITS, gap, changes: None }
+    }
+
+    fn collect_changes(self, dir: &RelPath, revisited: &mut Vec<Revisited>) {
+        for (name, found) in self.changes.unwrap_or_default() {
+            match found {
+                Some(Found::Dir(below)) if below.changes.is_some() => {
+                    below.collect_changes(&dir.join(&name), revisited)
+                }
+                found => revisited.push((dir.join(&name), found)),
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 use std::os::unix::fs::MetadataExt;
 
-use super::planning::Story;
+use super::planning::{Story, WHOLE_SYNC};
 use super::*;
 use crate::restore::Owner::{Ours, Theirs};
 use crate::restore::interrupted;
@@ -30,7 +30,7 @@ pub(super) fn listing(dir: &Path) -> Vec<String> {
 }
 
 fn recover(history: &Story) -> Result<Vec<RelPath>> {
-    interrupted(&history.marker())?.map_or(Ok(Vec::new()), |found| found.roll_back(&history.sandbox.packs))
+    interrupted(&history.marker(), WHOLE_SYNC)?.map_or(Ok(Vec::new()), |found| found.roll_back(&history.sandbox.packs))
 }
 
 /// Applies the plan, and dies before committing.
@@ -44,7 +44,7 @@ fn a_committed_restore_gives_the_earlier_tree() {
     let history = history();
     let applied = history.apply(&history.plan(None, false)).unwrap();
     assert_eq!(history.marker().metadata().unwrap().mode() & 0o777, 0o600);
-    assert!(interrupted(&history.marker()).unwrap().is_none());
+    assert!(interrupted(&history.marker(), WHOLE_SYNC).unwrap().is_none());
     assert!(matches!(history.apply(&Default::default()), Err(Error::RestorePending(_))));
     applied.commit().unwrap();
     assert!(!history.marker().exists());
@@ -93,7 +93,7 @@ fn edits_made_after_a_crash_survive_the_roll_back() {
     let history = history();
     crash_after_applying(&history);
     history.sandbox.sh("echo mine >edited; echo mine >was_dir/mine; mkdir ../out; ln -s ../out new");
-    let found = interrupted(&history.marker()).unwrap().unwrap();
+    let found = interrupted(&history.marker(), WHOLE_SYNC).unwrap().unwrap();
     assert_eq!((&found.root, found.note.as_str()), (&history.sandbox.root, "note"));
     assert_eq!(format!("{:?}", found.roll_back(&history.sandbox.packs).unwrap()), "[edited, new/link, was_dir]");
     assert_eq!(history.sandbox.sh("cat edited was_dir/mine was_file/f; ls -A ../out"), "mine\nmine\n4");
@@ -110,4 +110,40 @@ fn what_changed_since_the_plan_stops_it() {
         assert!(matches!(result, Err(Error::ChangedMeanwhile(_) | Error::InTheWay(_))), "{script}");
         assert_eq!(listing(&history.sandbox.root), before);
     }
+}
+
+/// Enough files to be synced all at once: in a directory that stays, one that goes, and one that comes back.
+fn many_files() -> Story {
+    let setup = "mkdir same gone; for n in $(seq 50); do echo $n >same/$n; echo $n >gone/$n; done";
+    let changes = "rm -r gone; mkdir new; for n in $(seq 50); do echo new >same/$n; echo $n >new/$n; done";
+    Story::new(setup, &[(Ours, changes)])
+}
+
+#[test]
+fn a_crash_in_a_restore_of_many_files_changes_nothing() {
+    let history = many_files();
+    let (plan, before) = (history.plan(None, false), listing(&history.sandbox.root));
+    for at in (0..).step_by(43) {
+        let is_applied = faults::with(move |operation| operation >= at, || history.apply(&plan)).is_ok();
+        assert_eq!(recover(&history).unwrap(), []);
+        assert_eq!(listing(&history.sandbox.root), before, "operation {at}");
+        if is_applied {
+            assert!(at > 300);
+            break;
+        }
+    }
+}
+
+#[test]
+fn many_files_are_synced_at_once_before_the_first_is_replaced() {
+    thread_local!(static SEEN: std::cell::RefCell<(PathBuf, Vec<String>)> = Default::default());
+    let sync =
+        |_: &fs::File| SEEN.with_borrow_mut(|(file, seen)| fs::read_to_string(file).map(|content| seen.push(content)));
+    let history = many_files();
+    let (root, whole) = (&history.sandbox.root, restore::WholeSync { sync, ..WHOLE_SYNC });
+    SEEN.set((root.join("same/1"), Vec::new()));
+    let applied =
+        restore::apply(root, &history.sandbox.packs, &history.plan(None, false), &history.marker(), "", whole);
+    applied.unwrap().commit().unwrap();
+    assert_eq!(SEEN.take().1, ["new\n", "1\n"]);
 }

@@ -46,7 +46,7 @@ impl Sandbox {
     fn repository(init_flags: &str, files: &[(&str, &str)]) -> Option<Self> {
         let sandbox = Self::with(files);
         if sandbox.try_sh(&format!("git init -b main {init_flags}")).is_err() {
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs `git init {init_flags}`");
+            assert!(std::env::var("JAR_TEST_FULL").as_deref() != Ok("1"), "a full run needs `git init {init_flags}`");
             eprintln!("skipped: `git init {init_flags}` does not work here");
             return None;
         }

@@ -2,6 +2,10 @@ use super::*;
 use crate::restore::Owner::{self, Ours, Theirs, Unsure};
 use crate::restore::{FileStep, Plan};
 
+/// Stands in for the system's. Each use is one operation that a test can fail.
+pub(super) const WHOLE_SYNC: restore::WholeSync =
+    restore::WholeSync { is_possible: |_| true, sync: fs::File::sync_all };
+
 /// A project, and the steps that shell scripts made in it.
 pub(super) struct Story {
     pub(super) sandbox: Sandbox,
@@ -36,7 +40,7 @@ impl Story {
     }
 
     pub(super) fn apply(&self, plan: &Plan) -> Result<restore::Applied<'_>> {
-        restore::apply(&self.sandbox.root, &self.sandbox.packs, plan, &self.marker(), "note")
+        restore::apply(&self.sandbox.root, &self.sandbox.packs, plan, &self.marker(), "note", WHOLE_SYNC)
     }
 
     /// The conflicts, or else the files after restoring and what was left untouched.

@@ -27,7 +27,7 @@ fn small_ignored_files_are_private_and_large_ones_and_build_output_are_left_out(
     let snapshot = sandbox.scan();
     assert_eq!(sandbox.files(&snapshot), [".gitignore"]);
     assert_eq!(private_files(&sandbox, &snapshot), [".env", "dev.db", "notes/a/b"]);
-    let lacking = Vec::from_iter(whole_unseen(&sandbox, &snapshot).present.into_iter().map(String::from));
+    let lacking = Vec::from_iter(whole_unseen(&sandbox, &snapshot).paths().map(ToString::to_string));
     assert_eq!(lacking, ["a.pyc", "big.db", "data", "node_modules", "notes/node_modules"]);
     let shared_list = sandbox.packs.object(&snapshot.unseen.unwrap()).unwrap();
     assert!(!String::from_utf8_lossy(&shared_list).contains("notes/a"));

@@ -22,6 +22,18 @@ fn git_facts_follow_head_in_every_format() {
 }
 
 #[test]
+fn the_branch_alone_follows_head_in_every_format() {
+    let branch = |root: &std::path::Path| GitFacts::read_branch(root, &GitProgram::default());
+    for sandbox in FORMATS.iter().filter_map(|flags| Sandbox::repository(flags, &[])) {
+        assert_eq!(branch(&sandbox.root).as_deref(), Some("main"));
+        sandbox
+            .sh("git commit -q --allow-empty -m first; git worktree add -b topic/x ../linked; git checkout --detach");
+        assert_eq!(branch(&sandbox.root), None);
+        assert_eq!(branch(&sandbox.root.with_file_name("linked")).as_deref(), Some("topic/x"));
+    }
+}
+
+#[test]
 fn tracked_files_are_captured_though_ignored_in_every_format() {
     let files = [(".gitignore", "*.log\nout/\n"), ("kept.log", ""), ("out/deep/kept", ""), ("out-side", "")];
     for sandbox in FORMATS.iter().filter_map(|flags| Sandbox::repository(flags, &files)) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use jar_events::diff::{Author, Baseline, Capture, Doubt, Skipped, Snapshot, SnapshotFailed};
 use jar_events::{Blob, BranchName, TreeId};
@@ -10,11 +10,17 @@ use jar_journal::{Objects, Store, locked};
 use jar_reducers::state::diff::DiffState;
 use jar_session::changes::{Comparison, file_changes};
 use jar_session::kept::{self, latest_kept};
+use jar_session::text::is_among;
 use jar_session::{Error, Result, Secrets, Session};
-use jar_workspace::{Options, Snapshotter, Survey};
+use jar_workspace::{Look, Options, Snapshotter, Survey};
 
 use super::Activity;
 use crate::live::Inputs;
+use crate::platform::watch::FOR_SNAPSHOTS;
+
+const RECHECK_EVERY: Duration = Duration::from_secs(60);
+/// Between two directories of a recheck, so that a snapshot never waits for more than one.
+const RECHECK_PAUSE: Duration = Duration::from_micros(500);
 
 /// What a snapshot looks at.
 #[derive(Clone, Copy)]
@@ -37,12 +43,41 @@ pub struct Snapshots {
     pub session: Session,
     pub(crate) activity: Activity,
     pub(crate) snapshotter: Arc<Mutex<Option<Loaded>>>,
+    pub(crate) is_watching: bool,
 }
 
 /// With the time at which its last snapshot began.
 type Loaded = (Snapshotter, SystemTime);
 
 impl Snapshots {
+    /// For one that lives long, before its first snapshot: file notifications then tell it where to look.
+    pub fn watching(self) -> Self {
+        Self { is_watching: true, ..self }
+    }
+
+    pub fn last_look(&self) -> Option<Look> {
+        locked(&self.snapshotter).as_ref().map(|(snapshotter, _)| snapshotter.last_look())
+    }
+
+    /// Of the last snapshot.
+    pub(crate) fn file_count(&self) -> u64 {
+        locked(&self.snapshotter).as_ref().map_or(0, |(snapshotter, _)| snapshotter.file_count())
+    }
+
+    /// Has the next scan rely on no notification.
+    pub(crate) fn look_everywhere(&self) {
+        if let Some((snapshotter, _)) = &mut *locked(&self.snapshotter) {
+            snapshotter.look_everywhere();
+        }
+    }
+
+    /// After a shell line has run. Nothing tells a file's directory that the file has gained a name elsewhere.
+    pub(crate) fn allow_for(&self, line: &str) {
+        if may_make_hard_links(line) {
+            self.look_everywhere();
+        }
+    }
+
     /// The files as they are, recorded in no session. Hold the store's shared lock while its objects are needed.
     pub fn now(&self) -> Result<Snapshot> {
         self.take(&DiffState::default(), Scope::WHOLE_TREE, Author::Outside)
@@ -79,7 +114,11 @@ impl Snapshots {
             by => by,
         };
         let objects = self.session.history();
-        let blob = |hash: jar_hash::Hash| objects.object(&hash).map(|bytes| Blob { hash, bytes: bytes.len() as u32 });
+        let blob = |hash: jar_hash::Hash| {
+            let mut known = [before.latest, before.kept].into_iter().filter_map(|capture| capture?.unseen);
+            let read = || objects.object(&hash).map(|bytes| Blob { hash, bytes: bytes.len() as u32 });
+            known.find(|blob| blob.hash == hash).map_or_else(read, Ok)
+        };
         let now = Capture { tree: TreeId(taken.tree), unseen: taken.unseen.map(blob).transpose()? };
         let step = Comparison::new(objects, before.latest.unwrap_or(now), now);
         let (revealed, changes): (Vec<_>, Vec<_>) = step.raw()?.into_iter().partition(|change| change.revealed);
@@ -87,6 +126,8 @@ impl Snapshots {
         let paths = Some(changes.iter().map(|change| change.path.clone()).collect());
         let since = |from| match changes.is_empty() {
             true => Ok::<_, Error>(Vec::new()),
+            // As in the undo of a restore. Counting the lines again would read every file twice more.
+            false if from == step.from && before.revealed.is_empty() => Ok(file_changes(&changes)),
             false => Ok(file_changes(&Comparison { from, paths: paths.clone(), ..step.clone() }.changes(before)?)),
         };
         let since_baselines = before.named_baselines().map(|(baseline, from)| Ok((baseline, since(from)?)));
@@ -137,10 +178,24 @@ impl Snapshots {
         let (snapshotter, began) = self.ready(&mut slot, before.latest, latest_kept(self.session.history(), before))?;
         let previous_began = std::mem::replace(began, now);
         let scanned = scope.scan.then(|| snapshotter.scan()).transpose()?;
+        if snapshotter.begin_recheck(RECHECK_EVERY) {
+            self.recheck_in_background();
+        }
         match scanned {
             Some(scanned) if scope.paths.is_empty() => Ok((scanned, previous_began)),
             _ => Ok((snapshotter.update(scope.paths)?, previous_began)),
         }
+    }
+
+    fn recheck_in_background(&self) {
+        let slot = Arc::downgrade(&self.snapshotter);
+        std::thread::spawn(move || {
+            while let Some(slot) = slot.upgrade()
+                && locked(&slot).as_mut().is_some_and(|(snapshotter, _)| snapshotter.recheck_next())
+            {
+                std::thread::sleep(RECHECK_PAUSE);
+            }
+        });
     }
 
     fn ready<'a>(
@@ -159,11 +214,48 @@ impl Snapshots {
         let options = Options { secrets, skips_worktrees, ..self.options.clone() };
         let mut snapshotter =
             Snapshotter::new(&self.root, self.store.packs().clone(), &self.store.stat_cache_dir(), options);
+        if self.is_watching {
+            snapshotter = snapshotter.watching(FOR_SNAPSHOTS);
+        }
         if let Some(latest) = latest.filter(|latest| !self.is_omitted(latest)) {
             snapshotter.seed(self.session.history(), latest.tree.0, latest.unseen.map(|blob| blob.hash))?;
             let whole = whole.unwrap_or(latest);
             snapshotter.seed_private(self.session.history(), latest.tree.0, whole.tree.0)?;
         }
         Ok(slot.insert((snapshotter, SystemTime::now())))
+    }
+}
+
+/// Going by its words alone, also those of a script within it.
+fn may_make_hard_links(line: &str) -> bool {
+    let words: Vec<_> =
+        line.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty()).collect();
+    words.iter().enumerate().any(|(at, word)| {
+        let mut options = words[at + 1..].iter().map_while(|word| word.strip_prefix('-'));
+        match *word {
+            "ln" => !options.any(|option| option == "-symbolic" || (!option.starts_with('-') && option.contains('s'))),
+            "cp" => options.any(|option| !option.starts_with('-') && option.contains('l')),
+            word => is_among(word, "link linkat linkSync Link hardlink --link --link-dest"),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_that_make_hard_links_are_told_from_others() {
+        let scripts = ["python3 -c 'import os; os.link(a, b)'", "node -e 'fs.linkSync(a, b)'"];
+        for line in
+            ["ln a /tmp/b", "cd x && /bin/ln -f a b", "cp -a -l . ../copy", "cp --link a b"].iter().chain(&scripts)
+        {
+            assert!(may_make_hard_links(line), "{line}");
+        }
+        for line in
+            ["ln -fs a b", "ln --symbolic a b", "cp -r a b; ls -l", "cp --reflink a b", "readlink a", "echo 1 > a"]
+        {
+            assert!(!may_make_hard_links(line), "{line}");
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A thread that says when the tree has changed and gone quiet.
 //!
-//! A notification is only a reason to survey the tree. The survey decides, so ignored files never count.
+//! A notification is only a reason to survey the tree. The survey decides, so ignored files never count. Where the
+//! snapshots have notifications of their own, a survey only asks those, and the watcher sets up none.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -86,6 +87,10 @@ impl Rounds {
     fn take_in(&mut self, now: Survey) -> bool {
         if now.fingerprint != self.known.fingerprint {
             self.changed = Some(Instant::now());
+        }
+        if now.is_followed {
+            (self.known, self.notifier, self.must_rewatch) = (now, None, true);
+            return false;
         }
         let is_rewatched = std::mem::take(&mut self.must_rewatch) || now.directories != self.known.directories;
         if is_rewatched {
