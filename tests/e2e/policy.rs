@@ -2,7 +2,7 @@
 
 use jar_events::settings::Policy;
 use jar_reducers::tools::read_only::{classify, inspecting_entries, invocations};
-use jar_testkit::{Output, Sandbox, sized};
+use jar_testkit::{Output, Sandbox};
 
 use crate::sandbox::sandbox;
 use crate::trees::tree_of;
@@ -68,9 +68,9 @@ const WRITERS: &[&str] = &[
 const INSERTS: &[&str] =
     &["'", "\"", "''", "\"\"", "\\", "\\\\", "\\\n", " \\\n", "\n", "\n\\", "#", " #", "\\ #", " ", " -- ", "=", "é"];
 
-/// `line` with each insert at each place, and with the rest from each place quoted. A quick run takes every other place.
+/// `line` with each insert at each place, and with the rest from each place quoted.
 fn variants(line: &str) -> impl Iterator<Item = String> {
-    (0..=line.len()).step_by(sized(2, 1)).map(|at| line.split_at(at)).flat_map(|(head, tail)| {
+    (0..=line.len()).map(|at| line.split_at(at)).flat_map(|(head, tail)| {
         let inserted = INSERTS.iter().map(move |insert| format!("{head}{insert}{tail}"));
         inserted.chain(["'", "\""].map(|quote| format!("{head}{quote}{tail}{quote}")))
     })
