@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, ColorChoice, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, ArgMatches, Args, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{Command, NewArgs};
 use crate::{Outcome, mistyped, overview};
@@ -61,7 +61,7 @@ impl Cli {
 
     /// Help, and clap's own errors, end the process.
     pub(crate) fn read(args: &[OsString]) -> Outcome<Self> {
-        let parsed = Self::definition().try_get_matches_from(args);
+        let parsed = as_one_command(args).map_or_else(|| Self::definition().try_get_matches_from(args), Ok);
         if parsed.as_ref().map_or(true, |matches| matches.contains_id("prompt")) {
             mistyped::command(args).map_or(Ok(()), Err)?;
         }
@@ -72,6 +72,12 @@ impl Cli {
         cli.globals.overrides = levels.filter_map(|level| level.get_many(SET)).flatten().cloned().collect();
         Ok(cli)
     }
+}
+
+/// Reads a line that begins with a command, without defining the others. Help and errors need the whole definition.
+fn as_one_command(args: &[OsString]) -> Option<ArgMatches> {
+    let jar = clap::Command::new("jar").subcommand(Command::definition_of(args.get(1)?.to_str()?)?);
+    with_set_option(Globals::augment_args(NewArgs::augment_args(jar))).try_get_matches_from(args).ok()
 }
 
 /// Each level has its own `--set`: of a global option, clap keeps only the values given at the deepest one.
@@ -88,6 +94,18 @@ mod tests {
     #[test]
     fn the_definition_is_consistent() {
         Cli::definition().debug_assert();
+    }
+
+    #[test]
+    fn a_command_alone_is_read_as_it_is_among_all() {
+        for command in Cli::definition().get_subcommands() {
+            assert!(Command::definition_of(command.get_name()).is_some(), "{}", command.get_name());
+        }
+        let read = |matches| format!("{:?}", Cli::from_arg_matches(&matches).unwrap());
+        for line in ["jar run --model a/b -C dir --resume 1 go", "jar config list --color never", "jar resume --plan"] {
+            let args: Vec<_> = line.split(' ').map(OsString::from).collect();
+            assert_eq!(read(as_one_command(&args).unwrap()), read(Cli::definition().get_matches_from(&args)));
+        }
     }
 
     #[test]

@@ -11,7 +11,7 @@ use jar_reducers::tools::catalog::{self, NAMES};
 use jar_runtime::Host;
 use jar_runtime::live::vacating::Site;
 use jar_runtime::live::worktree::{self, Worktree};
-use jar_runtime::live::{Choices, Start};
+use jar_runtime::live::{Choices, Start, ahead};
 use jar_runtime::platform::config::{self, Loaded};
 use jar_session::Located;
 use jar_workspace::Project;
@@ -107,11 +107,18 @@ pub(crate) fn warnings(settings: &Loaded) -> Vec<String> {
 
 /// A new session, or the one that `reference` names. An earlier point makes a branch.
 pub(crate) fn prepare(context: &Context, reference: Option<&str>) -> Outcome<(Host, Start)> {
-    let Some(reference) = reference else { return Ok((session_host(context, &context.cwd)?, Start::New)) };
-    let located = locate_to_change(context, reference)?;
-    let host = host_of(context, &located)?;
-    let Located { session, seq, at_head, .. } = located;
-    Ok((host, if at_head { Start::Resume(session.id()) } else { Start::Branch { from: session, seq } }))
+    ahead::build_tables();
+    let (host, start) = match reference {
+        None => (session_host(context, &context.cwd)?, Start::New),
+        Some(reference) => {
+            let located = locate_to_change(context, reference)?;
+            let host = host_of(context, &located)?;
+            let Located { session, seq, at_head, .. } = located;
+            (host, if at_head { Start::Resume(session.id()) } else { Start::Branch { from: session, seq } })
+        }
+    };
+    ahead::sync_packs(&host.store);
+    Ok((host, start))
 }
 
 /// A stored session. A number can come to mean another one, so its title is shown.

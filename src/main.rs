@@ -32,6 +32,11 @@ fn main() -> ExitCode {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let args: Vec<OsString> = std::env::args_os().collect();
     let own_args = args.get(1..).unwrap_or_default();
+    if own_args == [jar_runtime::platform::sandbox::LAUNCHER_ARGUMENT] {
+        // It has told its caller what went wrong.
+        let _ = jar_runtime::platform::sandbox::serve_launch();
+        return ExitCode::FAILURE;
+    }
     if own_args == [jar_replay::rerun::WORKER_ARGUMENT] {
         return jar_replay::rerun::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }

@@ -31,7 +31,7 @@ pub(crate) struct Piped {
 impl Piped {
     /// `None` if there is nothing. It takes at most half of the time that is left before `deadline`.
     pub(crate) fn read(output: Output, deadline: Option<Instant>) -> Outcome<Option<Self>> {
-        if io::stdin().is_terminal() {
+        if io::stdin().is_terminal() || stdin::is_null() {
             return Ok(None);
         }
         let max_wait = deadline.map_or(MAX_WAIT, |end| MAX_WAIT.min(end.saturating_duration_since(Instant::now()) / 2));

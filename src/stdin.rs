@@ -1,9 +1,9 @@
 //! Reading standard input, which may never end.
 
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 /// All of it. The error is a cause, and nothing is read beyond `max_bytes`.
 pub(crate) fn read(max_bytes: usize) -> Result<Vec<u8>, String> {
@@ -17,8 +17,17 @@ pub(crate) fn read(max_bytes: usize) -> Result<Vec<u8>, String> {
 
 /// Whether it is a pipe or a file, and not a terminal or `/dev/null`.
 pub(crate) fn is_redirected() -> bool {
-    let metadata = io::stdin().as_fd().try_clone_to_owned().and_then(|input| File::from(input).metadata());
-    metadata.is_ok_and(|metadata| !metadata.file_type().is_char_device())
+    metadata().is_ok_and(|metadata| !metadata.file_type().is_char_device())
+}
+
+/// Whether it is `/dev/null`.
+pub(crate) fn is_null() -> bool {
+    let (Ok(input), Ok(null)) = (metadata(), fs::metadata("/dev/null")) else { return false };
+    input.file_type().is_char_device() && input.rdev() == null.rdev()
+}
+
+fn metadata() -> io::Result<Metadata> {
+    File::from(io::stdin().as_fd().try_clone_to_owned()?).metadata()
 }
 
 pub(crate) fn too_long(max_bytes: usize) -> String {

@@ -1,6 +1,6 @@
 //! The kinds of event, and their encoding as named MessagePack.
 
-use crate::Text;
+use crate::{Text, unpack};
 
 /// The version of every kind's payload. A change that an older jar cannot read needs a new kind or a new version.
 pub const PAYLOAD_VERSION: u8 = 1;
@@ -10,7 +10,7 @@ pub enum DecodeError {
     #[error("event kind `{kind}` (version {version}) was written by a newer jar")]
     Newer { kind: String, version: u8 },
     #[error("a `{kind}` event cannot be decoded: {source}")]
-    Malformed { kind: &'static str, source: rmp_serde::decode::Error },
+    Malformed { kind: &'static str, source: unpack::Malformed },
 }
 
 macro_rules! events {
@@ -43,7 +43,7 @@ macro_rules! events {
 
             pub fn decode(kind: &str, version: u8, ignorable: bool, payload: &[u8]) -> Result<Self, DecodeError> {
                 match (kind, version) {
-                    $(($kind, PAYLOAD_VERSION) => rmp_serde::from_slice(payload)
+                    $(($kind, PAYLOAD_VERSION) => unpack::named(payload)
                         .map(Self::$name)
                         .map_err(|source| DecodeError::Malformed { kind: $kind, source }),)*
                     _ if ignorable => Ok(Self::Unknown { kind: kind.into(), payload: payload.into() }),

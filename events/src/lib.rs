@@ -43,6 +43,7 @@ pub mod suggest;
 pub mod tasks;
 pub mod tools;
 pub mod turn;
+pub mod unpack;
 pub mod usage;
 pub mod user_command;
 pub mod workers;

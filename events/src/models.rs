@@ -52,17 +52,12 @@ pub enum ThinkingStyle {
 }
 
 /// A model at a provider. Reasoning goes back only to the one that produced it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{provider}/{name}")]
 pub struct ModelId {
     pub provider: String,
     pub name: String,
     pub dialect: Dialect,
-}
-
-impl fmt::Display for ModelId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.provider, self.name)
-    }
 }
 
 /// What is known of a model.

@@ -84,13 +84,27 @@ impl Piece {
     }
 }
 
+/// A large object, whose chunks lie in any of the parcels of a piece that needs it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChunkList {
+    pub object: Hash,
+    /// The hash of the chunks, end to end. If it is not the object's, they are its replacement.
+    pub content: Hash,
+    pub len: u32,
+    pub chunks: Vec<Hash>,
+}
+
 /// The lengths of what follows it in a parcel.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Table {
     pub records: Vec<u32>,
     pub objects: Vec<(Hash, u32)>,
     pub withheld: BTreeSet<Hash>,
     pub cuts: Vec<u64>,
+    #[serde(default)]
+    pub lists: Vec<ChunkList>,
+    #[serde(default)]
+    pub chunks: Vec<u32>,
 }
 
 /// What earlier pulls and pushes have dealt with.

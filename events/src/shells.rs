@@ -6,19 +6,14 @@ use crate::Text;
 use crate::message::CallId;
 
 /// Counted from 1 along the branch, and shown as `s1`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
+#[display("s{_0}")]
 pub struct ShellId(pub u32);
 
 impl ShellId {
     /// `s1`, or just `1`.
     pub fn parse(text: &str) -> Option<Self> {
         text.strip_prefix('s').unwrap_or(text).parse().ok().map(Self)
-    }
-}
-
-impl std::fmt::Display for ShellId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "s{}", self.0)
     }
 }
 

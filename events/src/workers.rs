@@ -14,8 +14,9 @@ use crate::usage::Totals;
 use crate::{SessionPoint, Text};
 
 /// Counted from 1 along the parent's branch, and written `w1`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
 #[serde(transparent)]
+#[display("w{_0}")]
 pub struct WorkerId(pub u32);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, schemars::JsonSchema)]
@@ -300,12 +301,6 @@ pub struct Silent {
 /// The request under way has hung, and is cancelled in order to be sent again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RequestAbandoned {}
-
-impl std::fmt::Display for WorkerId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "w{}", self.0)
-    }
-}
 
 impl Context {
     /// As it is stored, and as `delegate` takes it.

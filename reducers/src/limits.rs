@@ -1,6 +1,6 @@
 //! The caps on what comes from outside. Those of the store are in the journal's `limits`.
 //!
-//! docs/limits.md is generated from both files. So each cap has a line for what it bounds, one for what happens past
+//! docs/reference/limits.md is generated from both files. So each cap has a line for what it bounds, one for what happens past
 //! it, and perhaps one for the most that real sessions brought.
 
 /// A prompt, or other text on standard input
@@ -44,6 +44,9 @@ pub const MAX_ATTACHED_BYTES: usize = 200_000;
 /// A settings file
 /// Past it: refused unread, with exit 2.
 pub const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+/// A file that sets up another agent, a hook or an installed package
+/// Past it: it counts as unreadable.
+pub const MAX_SETUP_FILE_BYTES: u64 = 64 << 20;
 /// Roles that name each other in a row
 /// Past it: the role is refused.
 pub(crate) const MAX_ALIASES: usize = 5;
@@ -224,6 +227,12 @@ pub const MAX_CAPTURED_BYTES: usize = 16 << 20;
 /// A message from an editor, a hook, a language server or an MCP server
 /// Past it: an editor gets an error, a hook records nothing, and a server's call fails.
 pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
+/// A message between a hook and its resident process
+/// Past it: the hook does the work itself.
+pub const MAX_RESIDENT_MESSAGE_BYTES: usize = 128 << 20;
+/// Resident processes of one store, each for a recorded session in a large project
+/// Past it: the one that was used longest ago ends.
+pub const MAX_RESIDENTS: usize = 8;
 /// A file for a language server
 /// Past it: it is not sent.
 pub const MAX_LSP_FILE_BYTES: u64 = 4 << 20;

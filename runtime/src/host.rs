@@ -195,6 +195,7 @@ impl Workplace {
             secrets: self.secrets.clone(),
             session: session.clone(),
             snapshotter: Arc::default(),
+            is_watching: false,
         }
     }
 

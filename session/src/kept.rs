@@ -1,6 +1,6 @@
 //! The side of snapshots that only restores see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use jar_events::diff::{Capture, FileChange, Snapshot};
@@ -26,9 +26,12 @@ pub fn private_changes(step: &Comparison<'_>, shared: &[FileChange]) -> Result<V
     let shared: BTreeSet<_> = shared.iter().map(|change| &change.path).collect();
     let changes = Comparison { line_counts: false, ..step.clone() }.raw()?;
     let paths = changes.iter().filter(|change| !change.revealed).map(|change| change.path.to_string());
-    let above: BTreeSet<_> = changes.iter().flat_map(|change| change.path.as_path().ancestors()).collect();
-    let is_implied = |dir: &DirChange| dir.old_mode.and(dir.new_mode).is_none() && above.contains(dir.path.as_path());
     let dirs = dir_changes(step.objects, step.from, step.to)?;
+    let mut above = HashSet::new();
+    if !dirs.is_empty() {
+        above.extend(changes.iter().flat_map(|change| change.path.as_path().ancestors()));
+    }
+    let is_implied = |dir: &DirChange| dir.old_mode.and(dir.new_mode).is_none() && above.contains(dir.path.as_path());
     let dirs = dirs.iter().filter(|dir| !is_implied(dir)).map(|dir| dir.path.to_string());
     Ok(paths.filter(|path| !shared.contains(path)).chain(dirs).collect())
 }

@@ -52,6 +52,11 @@ impl Library {
         Self { store, project, cwd }
     }
 
+    /// For a command that reads many sessions: see [`Store::for_one_pass`].
+    pub fn for_one_pass(&self) -> Self {
+        Self { store: self.store.for_one_pass(), ..self.clone() }
+    }
+
     /// What this project is called on remotes.
     pub fn shared_key(&self) -> Result<String> {
         self.project.shared_key(&self.store.cache_dir().join("first-commits")).map_err(|error| {

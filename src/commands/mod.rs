@@ -56,6 +56,15 @@ macro_rules! commands {
             $($name($module::Args),)*
         }
 
+        impl Command {
+            pub(crate) fn definition_of(name: &str) -> Option<clap::Command> {
+                $(if name == stringify!($module) {
+                    return Some(<$module::Args as clap::Args>::augment_args(clap::Command::new(stringify!($module))));
+                })*
+                None
+            }
+        }
+
         pub(crate) fn run(context: &Context, command: Option<Command>, new_session: NewArgs) -> Outcome {
             context.finish_interrupted_restores();
             match command {

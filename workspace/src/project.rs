@@ -86,6 +86,10 @@ impl Project {
         GitFacts::read(&self.root, &self.git)
     }
 
+    pub fn git_branch(&self) -> Option<String> {
+        GitFacts::read_branch(&self.root, &self.git)
+    }
+
     /// A plain directory becomes part of a repository when `git init` is run above it.
     fn has_absorbed(&self, then: &Key) -> bool {
         then.git_dir.is_none()
@@ -156,7 +160,8 @@ impl fmt::Display for Key {
 }
 
 /// What a directory keeps when it is renamed, and a copy does not get.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{device:x}.{inode:x}.{born_ns:x}")]
 struct Identity {
     device: u64,
     inode: u64,
@@ -175,12 +180,6 @@ impl Identity {
     fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split('.').map(|number| u64::from_str_radix(number, 16).ok());
         Some(Self { device: numbers.next()??, inode: numbers.next()??, born_ns: numbers.next()?? })
-    }
-}
-
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:x}.{:x}.{:x}", self.device, self.inode, self.born_ns)
     }
 }
 

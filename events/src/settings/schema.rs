@@ -391,6 +391,8 @@ table! {
         snapshots: SnapshotSettings {
             /// Larger files are not kept in snapshots, so their changes cannot be undone.
             max_file_bytes: u64 = 32 * MIB, Kind::Integer(1..=1 << 40), Trust::IfLoosens(is_lower);
+            /// In a large project, a recorded agent's hooks keep a process that spares them a scan for each call.
+            resident: bool = true, Kind::Bool, Trust::IfLoosens(switches_on);
         };
         /// A provider of the user's own, or changes to a built-in one.
         providers: Named<ProviderSettings> {

@@ -46,18 +46,28 @@ pub(super) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// It displays as words that can follow "must be".
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Kind {
+    #[display("true or false")]
     Bool,
+    #[display("a whole number from {} to {}", _0.start(), _0.end())]
     Integer(RangeInclusive<i64>),
+    #[display("a number from {} to {}", _0.start(), _0.end())]
     Float(RangeInclusive<f64>),
+    #[display("non-empty text")]
     Text,
+    #[display("a URL that starts with http:// or https://")]
     Url,
     /// One line of text that listings and errors never show.
+    #[display("one line of text")]
     Secret,
+    #[display("one of {}", _0.join(", "))]
     Choice(&'static [&'static str]),
+    #[display("a list of non-empty texts")]
     List,
     /// A list of these words. One with a `-` before it is switched off.
+    #[display("a list of any of {}", _0.join(", "))]
     Switches(&'static [&'static str]),
 }
 
@@ -96,23 +106,6 @@ impl Kind {
             Self::Text | Self::Url | Self::Secret | Self::Choice(_) => Value::Text(typed.to_owned()),
             Self::List | Self::Switches(_) => Value::List(parse_list(typed)?),
         })
-    }
-}
-
-/// What is allowed, in words that can follow "must be".
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bool => f.write_str("true or false"),
-            Self::Integer(range) => write!(f, "a whole number from {} to {}", range.start(), range.end()),
-            Self::Float(range) => write!(f, "a number from {} to {}", range.start(), range.end()),
-            Self::Text => f.write_str("non-empty text"),
-            Self::Url => f.write_str("a URL that starts with http:// or https://"),
-            Self::Secret => f.write_str("one line of text"),
-            Self::Choice(choices) => write!(f, "one of {}", choices.join(", ")),
-            Self::List => f.write_str("a list of non-empty texts"),
-            Self::Switches(words) => write!(f, "a list of any of {}", words.join(", ")),
-        }
     }
 }
 

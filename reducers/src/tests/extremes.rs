@@ -14,7 +14,7 @@ use crate::state::context::budget::Budget;
 fn a_line_count_that_could_overflow_a_sum_does_not_decode() {
     let decodes = |added, removed| {
         let bytes = rmp_serde::to_vec_named(&FileChange::new("a", FileStatus::Modified, added, removed)).unwrap();
-        rmp_serde::from_slice::<FileChange>(&bytes).is_ok()
+        jar_events::unpack::named::<FileChange>(&bytes).is_ok()
     };
     assert!(decodes(u32::MAX.into(), u32::MAX.into()));
     assert!(!decodes(u64::MAX, 1) && !decodes(1, u64::MAX));

@@ -52,6 +52,12 @@ static OWN_PHRASES: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
     phrases.map(|(name, text)| (name, text.trim_end())).collect()
 });
 
+/// Builds now what would be built at its first use.
+pub fn build_tables() {
+    LazyLock::force(&WORDING_HASH);
+    LazyLock::force(&OWN_PHRASES);
+}
+
 fn find<'a>(table: &'a [u8], phrase: &str) -> Option<&'a str> {
     let heading = format!("{HEADING}{phrase}\n");
     let rest = &table[memmem::find(table, heading.as_bytes())? + heading.len()..];

@@ -139,15 +139,7 @@ impl Effects {
         self.snapshots.record(&state.diff, scope, state.diff.author_between_calls(), &mut inputs)?;
         if let (Some(Event::Snapshot(snapshot)), Some(call)) = (inputs.events.last_mut(), self.waiting_call(state)?) {
             let (context, objects) = (self.tool_context(), self.session.history());
-            snapshot.at_stake = guards::at_stake(
-                &self.place.project,
-                &self.place.programs(),
-                &context,
-                objects,
-                state,
-                snapshot,
-                &call,
-            )?;
+            snapshot.at_stake = guards::at_stake(&self.place, &context, objects, state, snapshot, &call)?;
         }
         Ok(inputs.into())
     }

@@ -1,5 +1,6 @@
 //! The live driver: journals each input with the events decided from it, and only then performs the effects.
 
+pub mod ahead;
 pub mod attach;
 mod choice;
 pub mod commands;
@@ -29,6 +30,7 @@ pub mod schema;
 mod seen_files;
 mod shells;
 mod spool;
+mod standby;
 pub(crate) mod status_hook;
 mod surroundings;
 pub mod today;
@@ -48,7 +50,7 @@ pub use door::{Expanding, Run, RunEnd, Said, SayError};
 use effects::Effects;
 use handle::Message;
 pub use handle::{Handle, Streamed, Update, Waker};
-pub use hooks::Leaving;
+pub use hooks::{Leaving, Said as HookOutput};
 pub use inputs::Inputs;
 use jar_events::turn::{Halt, Interrupt, TimerFired};
 use jar_journal::Writer;
@@ -56,7 +58,8 @@ use jar_reducers::{Effect, State};
 use jar_session::{Result, Session, Stepper, codec, now_ms};
 pub use modes::{mode_options, without_unasked_pairing};
 pub use open::{Choices, Start};
-pub use recorder::{Recorder, add_note};
+pub use recorder::{Addition, Recorder, add_note};
+pub use standby::Standby;
 pub use workers::{WorkerProgress, WorkerThreads, collect_worktrees, worker_session_id};
 
 use crate::{Cancel, Host, Workplace};
@@ -85,7 +88,7 @@ impl Live {
         let session = Session::from(writer.history().clone());
         let (sender, messages) = mpsc::channel();
         let effects = Effects {
-            snapshots: host.snapshots(&session),
+            snapshots: host.snapshots(&session).watching(),
             spools: spool::Spools::of(&host.store, writer.id()),
             handle: Handle { sender, secrets: host.secrets.clone(), waker: host.waker.clone() },
             cancel: Cancel::default(),

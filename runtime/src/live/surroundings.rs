@@ -12,7 +12,7 @@ use jar_reducers::State;
 use super::Inputs;
 use crate::Workplace;
 use crate::live::instructions;
-use crate::platform::sandbox;
+use crate::platform::{local_zone, sandbox};
 use crate::tools::skills::Found;
 use crate::tools::skills::search::Notes;
 
@@ -41,8 +41,8 @@ pub(super) fn without_skills(
     let mut environment = Environment {
         cwd: place.cwd.to_string_lossy().into_owned(),
         os: std::env::consts::OS.into(),
-        date: jiff::ZonedDateTime::now().date().to_string(),
-        git_branch: place.project.git_facts().branch.map(|name| BranchName::Stored(inputs.text(&name))),
+        date: local_zone().to_datetime(jiff::Timestamp::now()).date().to_string(),
+        git_branch: place.project.git_branch().map(|name| BranchName::Stored(inputs.text(&name))),
         system: state.environment.system,
         ..Environment::default()
     };

@@ -101,6 +101,15 @@ pub(crate) fn read_regular(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > max_bytes { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }
 
+/// A file that is not jar's own and should be small, whatever it turns out to be.
+pub fn read_setup(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    read_regular(path.as_ref(), jar_reducers::limits::MAX_SETUP_FILE_BYTES)
+}
+
+pub fn read_setup_text(path: impl AsRef<Path>) -> io::Result<String> {
+    String::from_utf8(read_setup(path)?).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+}
+
 fn swap_in(path: &Path, contents: &[u8], old: Option<&Metadata>) -> io::Result<()> {
     let directory = path.parent().ok_or(ErrorKind::IsADirectory)?;
     fs::create_dir_all(directory)?;

@@ -14,12 +14,16 @@ pub(crate) mod network;
 mod os;
 pub mod process;
 mod programs;
+pub mod resident;
 pub mod sandbox;
 mod server;
 mod supervisor;
+mod syncing;
+pub mod watch;
+mod zone;
 
 pub use browser::open_in_browser;
-pub use files::{Readers, cached, read_cache, replace_whole, write_cache};
+pub use files::{Readers, cached, read_cache, read_setup, read_setup_text, replace_whole, write_cache};
 pub(crate) use files::{
     create_private, entries, is_executable, name_for, open_regular, publish, read_regular, replace_file,
 };
@@ -30,6 +34,8 @@ pub(crate) use jar_workspace::real_path;
 pub(crate) use programs::program_path;
 pub use programs::{Programs, git_program};
 pub(crate) use server::ServerProcess;
+pub(crate) use syncing::WHOLE_SYNC;
+pub(crate) use zone::local_zone;
 
 /// Where an organisation puts its settings for Claude Code.
 pub(crate) const CLAUDE_MANAGED_DIR: &str =

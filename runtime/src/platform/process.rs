@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use jar_reducers::limits::MAX_CAPTURED_BYTES;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
+use super::sandbox::{self, Policy};
 use super::supervisor;
 use crate::Cancel;
 
@@ -48,27 +49,32 @@ pub fn capture_reading(mut command: Command, input: Stdio, timeout: Duration, ca
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
     command.stdin(input).stdout(stdout_writer).stderr(stderr_writer);
     let mut streams = [Vec::new(), Vec::new()];
-    let end = Running::start(command, [stdout, stderr])?.finish(timeout, cancel, &mut |pipe, bytes| {
-        let room = MAX_CAPTURED_BYTES - streams[pipe].len();
-        streams[pipe].extend_from_slice(&bytes[..bytes.len().min(room)]);
-    })?;
+    let end =
+        Running::of(supervisor::spawn(command)?, [stdout, stderr]).finish(timeout, cancel, &mut |pipe, bytes| {
+            let room = MAX_CAPTURED_BYTES - streams[pipe].len();
+            streams[pipe].extend_from_slice(&bytes[..bytes.len().min(room)]);
+        })?;
     let [stdout, stderr] = streams;
     Ok(Captured { end, stdout, stderr })
 }
 
-/// Runs `command` and hands over its two streams as one, in the order written.
+/// Runs `command`, which has been confined to `policy`, and hands over its two streams as one, in the order written.
 ///
 /// With `held`, the program's background jobs run on, and it is dropped once they have ended. Without, none outlives it.
 pub(crate) fn stream(
     mut command: Command,
+    policy: Option<&Policy>,
     timeout: Duration,
     cancel: &Cancel,
     held: Option<Sender<()>>,
     on_output: &mut dyn FnMut(&[u8]),
 ) -> io::Result<End> {
     let (output, writer) = io::pipe()?;
+    let launched = sandbox::launch(&command, policy, &writer);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    let running = Running { spares_jobs: held.is_some(), _held: held, ..Running::start(command, [output])? };
+    // Either way `command` goes here, and the pipe's writer with it.
+    let started = launched.unwrap_or_else(move || supervisor::spawn(command))?;
+    let running = Running { spares_jobs: held.is_some(), _held: held, ..Running::of(started, [output]) };
     running.finish(timeout, cancel, &mut |_, bytes| on_output(bytes))
 }
 
@@ -89,10 +95,9 @@ struct Running {
 }
 
 impl Running {
-    fn start(command: Command, pipes: impl IntoIterator<Item = PipeReader>) -> io::Result<Self> {
-        let (supervisor, control) = supervisor::spawn(command)?;
+    fn of((supervisor, control): (Child, UnixStream), pipes: impl IntoIterator<Item = PipeReader>) -> Self {
         let pipes = pipes.into_iter().enumerate().collect();
-        Ok(Self { supervisor, control, pipes, status: None, tree_is_gone: false, spares_jobs: true, _held: None })
+        Self { supervisor, control, pipes, status: None, tree_is_gone: false, spares_jobs: true, _held: None }
     }
 
     fn finish(mut self, timeout: Duration, cancel: &Cancel, sink: Sink) -> io::Result<End> {

@@ -30,10 +30,14 @@ const MAX_DESCRIPTORS: libc::c_long = 1 << 16;
 /// Starts `command` in a session of its own. Returns its supervisor and jar's end of their socket.
 pub(super) fn spawn(mut command: Command) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
-    let control = theirs.as_raw_fd();
-    // SAFETY: `split` makes only system calls, and `theirs` stays open until the fork.
-    unsafe { command.pre_exec(move || split(control)) };
+    split_off(&mut command, theirs.as_raw_fd());
     Ok((command.spawn()?, ours))
+}
+
+/// The process that is about to become `command` stays as its supervisor. `control` must stay open until then.
+pub(super) fn split_off(command: &mut Command, control: c_int) {
+    // SAFETY: `split` makes only system calls.
+    unsafe { command.pre_exec(move || split(control)) };
 }
 
 /// Forks. The child returns, to become the command; the parent stays as its supervisor.
@@ -70,7 +74,7 @@ fn split(control: c_int) -> io::Result<()> {
     }
 }
 
-fn close_from(first: c_int, on_exec: bool) {
+pub(super) fn close_from(first: c_int, on_exec: bool) {
     if os::close_range(first, on_exec) {
         return;
     }

@@ -1,4 +1,4 @@
-//! The tools that act on the machine. docs/tools.md describes their behaviour and limits.
+//! The tools that act on the machine. docs/reference/tools.md describes their behaviour and limits.
 
 mod access;
 mod alike;
@@ -15,7 +15,7 @@ mod notebook;
 mod output;
 pub mod servers;
 pub mod shells;
-pub(crate) mod skills;
+pub mod skills;
 mod stand_ins;
 pub(crate) mod terminal;
 #[cfg(test)]

@@ -19,8 +19,7 @@ pub struct Arrivals {
 impl Arrivals {
     pub fn of(store: &Store, session: &Session) -> Self {
         let (history, mut stretches, mut unsigned_through) = (session.history(), Vec::new(), None);
-        for (log, seqs) in history.lineage() {
-            let marks = store.marks(log.id).unwrap_or_default();
+        for (log, seqs, marks) in history.logs_from_elsewhere(store) {
             let unsigned = log.bundled_through().max(marks.foreign_through);
             unsigned_through = unsigned_through.max(unsigned.map(|seq| seq.min(*seqs.end())));
             for received in marks.received {

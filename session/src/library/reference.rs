@@ -1,6 +1,5 @@
 //! The grammar of `SESSION[@SEQ]`, where `SESSION` is a number, an id or its prefix, a name, or a bundle's path.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use jar_journal::SessionId;
@@ -23,24 +22,16 @@ pub struct Found {
     pub(crate) by_number: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Target {
     Stored(SessionId),
+    #[display("{}", _0.display())]
     Bundle(PathBuf),
 }
 
 impl From<Target> for Found {
     fn from(target: Target) -> Self {
         Self { target, seq: None, by_number: false }
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stored(id) => id.fmt(f),
-            Self::Bundle(path) => path.display().fmt(f),
-        }
     }
 }
 

@@ -1,18 +1,20 @@
 //! A recorded session, read: its events, its bodies, and its state at any point.
 
 mod read_ahead;
+mod states;
 mod workers;
 
 use std::collections::HashMap;
 use std::ops::{Bound, ControlFlow, RangeBounds, RangeInclusive};
 use std::sync::{Arc, Mutex};
 
-use jar_events::{Bodies, Event, MissingBody, Recorded, SessionPoint};
+use jar_events::{Bodies, Event, MissingBody, Recorded, SessionPoint, unpack};
 use jar_hash::Hash;
 use jar_journal::{History, Objects, Point, SessionId, Store, locked};
 use jar_reducers::state::conversation::outgoing::outgoing;
 use jar_reducers::{BUILD, State, apply};
 use read_ahead::{Sink, read_ahead};
+pub use states::States;
 pub use workers::WorkerPart;
 
 use crate::encode::{self, ENCODER_VERSION};
@@ -174,7 +176,7 @@ impl Session {
 
     /// The latest event at or before `seq` for which `pick` gives something. It reads backwards, a page at a time.
     pub fn find_back<T>(&self, seq: u64, mut pick: impl FnMut(Recorded) -> Option<T>) -> Result<Option<T>> {
-        let (mut last, mut page_events) = (seq, 16);
+        let (mut last, mut page_events) = (seq, 2);
         while last > 0 {
             let before = last.saturating_sub(page_events);
             if let Some(found) = self.events(before + 1..=last)?.into_iter().rev().find_map(&mut pick) {
@@ -188,7 +190,7 @@ impl Session {
     /// The nearest checkpoint, and the events after it.
     pub fn state_at(&self, seq: u64) -> Result<State> {
         let checkpoint = self.history.checkpoint_at_or_before(BUILD, seq);
-        let state = checkpoint.and_then(|checkpoint| rmp_serde::from_slice(&checkpoint.state).ok());
+        let state = checkpoint.and_then(|checkpoint| unpack::positional(&checkpoint.state).ok());
         self.apply_through(state.unwrap_or_default(), seq)
     }
 
@@ -209,7 +211,7 @@ impl Session {
     /// and sends no request needs no more, and gets it in a time that does not depend on the session's length.
     pub fn bare_state(&self) -> Result<State> {
         let checkpoint = self.history.checkpoint_at_or_before(&bare_build(), self.head_seq());
-        match checkpoint.and_then(|checkpoint| rmp_serde::from_slice(&checkpoint.state).ok()) {
+        match checkpoint.and_then(|checkpoint| unpack::positional(&checkpoint.state).ok()) {
             Some(state) => self.apply_through(state, self.head_seq()),
             None => self.state_at(self.head_seq()),
         }
@@ -273,5 +275,9 @@ impl Objects for Session {
 
     fn is_redacted(&self, hash: &Hash) -> bool {
         self.history.is_redacted(hash)
+    }
+
+    fn decoded(&self) -> Option<&jar_journal::Decoded> {
+        self.history.decoded()
     }
 }

@@ -11,17 +11,12 @@ use crate::codec::{from_record, stored_point};
 use crate::{Error, Result, Session};
 
 /// A worker's session, and the last of its events that the parent names.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("worker {worker} (session {})", session.id())]
 pub struct WorkerPart {
     pub worker: WorkerId,
     pub session: Session,
     pub seq: u64,
-}
-
-impl std::fmt::Display for WorkerPart {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "worker {} (session {})", self.worker, self.session.id())
-    }
 }
 
 impl Session {

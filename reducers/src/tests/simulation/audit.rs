@@ -101,7 +101,7 @@ impl Audit {
 
 /// In the form in which the runtime stores one.
 fn through_a_checkpoint(state: &State) -> State {
-    rmp_serde::from_slice(&rmp_serde::to_vec(state).unwrap()).unwrap()
+    jar_events::unpack::positional(&rmp_serde::to_vec(state).unwrap()).unwrap()
 }
 
 fn read_back(event: &Event, bodies: &NewBodies) -> Event {

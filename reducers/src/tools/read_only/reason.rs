@@ -1,7 +1,5 @@
 //! Why a line was refused.
 
-use std::fmt;
-
 use crate::limits::MAX_SHELL_LINE_BYTES;
 use crate::plain::one_line;
 use crate::wording::{self, Phrase};
@@ -9,7 +7,8 @@ use crate::wording::{self, Phrase};
 const MAX_EXCERPT_COLUMNS: usize = 60;
 
 /// Its text finishes the sentence "it is not known to be read-only: ...".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}", self.explain(wording::own))]
 pub enum Reason {
     Empty,
     TooLong,
@@ -79,12 +78,6 @@ impl Reason {
             }
         };
         say(phrase)
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.explain(wording::own))
     }
 }
 

@@ -22,7 +22,7 @@ use jar_reducers::state::diff::DiffState;
 use jar_reducers::state::hooks::RunningHooks;
 use jar_reducers::tools::args::{BashArgs, HostCall};
 use jar_session::{Error, Result};
-use output::Said;
+pub use output::Said;
 pub(super) use unawaited::AsyncHooks;
 pub use unawaited::Leaving;
 

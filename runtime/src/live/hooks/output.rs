@@ -13,7 +13,7 @@ use crate::platform::process::{Captured, End};
 const BLOCKING_EXIT: i32 = 2;
 
 #[derive(Default)]
-pub(super) struct Said {
+pub struct Said {
     pub verdict: Verdict,
     pub reason: Option<String>,
     pub context: Option<String>,
@@ -55,7 +55,7 @@ enum Decision {
 }
 
 impl Said {
-    pub(super) fn of(hook: &OwnHook, event: HookEvent, ran: Result<Captured, String>, secrets: &Secrets) -> Self {
+    pub fn of(hook: &OwnHook, event: HookEvent, ran: Result<Captured, String>, secrets: &Secrets) -> Self {
         let mut said = match ran {
             Ok(ran) => Self::of_run(hook, event, &ran),
             Err(why) => Self::failed(why),

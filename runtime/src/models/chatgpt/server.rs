@@ -1,6 +1,5 @@
 //! Requests to the sign-in server.
 
-use std::fmt;
 use std::time::Duration;
 
 use jar_events::sign_in::{Client, Grant};
@@ -42,7 +41,8 @@ pub(super) struct Server<'a> {
     pub(super) issuer: &'a str,
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{message}")]
 pub(super) struct Refusal {
     message: String,
     code: Option<String>,
@@ -143,12 +143,6 @@ impl Refusal {
             code: code.map(Into::into),
             may_pass: status == 429 || status >= 500,
         }
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 

@@ -10,8 +10,11 @@ use std::process::Command;
 
 use libc::c_long;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
+use serde::{Deserialize, Serialize};
 
 pub use super::isolation::{can_isolate, isolate};
+pub(crate) use super::launcher::launch;
+pub use super::launcher::serve_launch;
 pub use super::mounts::substitute;
 pub use super::restrictions::namespace_advice;
 use super::{Policy, landlock, mounts};
@@ -39,10 +42,16 @@ impl Step {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Layers {
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Layers {
     mounts: bool,
     landlock: bool,
+}
+
+impl Layers {
+    pub(super) fn supported() -> Self {
+        Self { mounts: mounts::is_supported(), landlock: landlock::is_supported() }
+    }
 }
 
 /// Landlock is asked first, since trying out the mounts takes a fork.
@@ -59,10 +68,10 @@ pub(crate) fn can_protect() -> bool {
 ///
 /// If the sandbox cannot be entered, spawning fails with an error for [`setup_failure`].
 pub fn confine(command: &mut Command, policy: &Policy) -> io::Result<()> {
-    confine_with(command, policy, Layers { mounts: mounts::is_supported(), landlock: landlock::is_supported() })
+    confine_with(command, policy, Layers::supported())
 }
 
-fn confine_with(command: &mut Command, policy: &Policy, layers: Layers) -> io::Result<()> {
+pub(super) fn confine_with(command: &mut Command, policy: &Policy, layers: Layers) -> io::Result<()> {
     if !layers.mounts && !layers.landlock {
         return Err(io::Error::new(io::ErrorKind::Unsupported, "this system allows neither Landlock nor namespaces"));
     }

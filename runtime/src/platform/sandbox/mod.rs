@@ -1,10 +1,12 @@
-//! Confining what a command may write. docs/permissions.md says what is enforced, and what is not.
+//! Confining what a command may write. docs/reference/sandbox.md says what is enforced, and what is not.
 
 pub(crate) mod caches;
 #[cfg(target_os = "linux")]
 mod isolation;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod launcher;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -16,10 +18,12 @@ pub(crate) mod steering;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use os::can_protect;
-pub use os::{can_isolate, confine, isolate, namespace_advice, setup_failure, substitute};
+pub use os::{can_isolate, confine, isolate, namespace_advice, serve_launch, setup_failure, substitute};
+pub(crate) use os::{can_protect, launch};
 use serde::{Deserialize, Serialize};
 
+/// jar with only this argument calls [`serve_launch`].
+pub const LAUNCHER_ARGUMENT: &str = "__supervise";
 /// Semaphores and shared memory are files in this directory.
 pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
 
@@ -42,7 +46,7 @@ pub struct Closed {
     pub is_partial: bool,
 }
 
-/// All that an isolated process sees of this machine. docs/rerun.md describes the result.
+/// All that an isolated process sees of this machine. docs/reference/replays.md describes the result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Isolation {
     /// Directories, each with the absolute path at which it is seen.

@@ -1,8 +1,9 @@
 //! Systems without a sandbox.
 
 use std::io;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 
 use super::{Isolation, Policy};
 
@@ -22,6 +23,16 @@ pub fn confine(_: &mut Command, _: &Policy) -> io::Result<()> {
 /// Always fails.
 pub fn isolate(_: &Isolation) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "there is a sandbox only on Linux"))
+}
+
+/// Always `None`: here every command is forked.
+pub(crate) fn launch(_: &Command, _: Option<&Policy>, _: &io::PipeWriter) -> Option<io::Result<(Child, UnixStream)>> {
+    None
+}
+
+/// Always fails.
+pub fn serve_launch() -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "there is a launcher only on Linux"))
 }
 
 /// Always `None`.

@@ -118,7 +118,7 @@ fn the_whole_tree_is_still_killed() {
         let (cancel, mut said) = (Cancel::default(), Vec::new());
         let command = scene.command("(setsid sh -c 'echo $$; exec sleep 600' &); sleep 600");
         let held = Some(std::sync::mpsc::channel().0);
-        let end = process::stream(command, Duration::from_secs(60), &cancel, held, &mut |bytes| {
+        let end = process::stream(command, None, Duration::from_secs(60), &cancel, held, &mut |bytes| {
             said.extend_from_slice(bytes);
             cancel.cancel();
         });

@@ -5,6 +5,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use jar_hash::Hash;
@@ -12,6 +13,7 @@ use jar_reducers::rules::permissions::hazards::{Checkout, names_a_program};
 use jar_workspace::{Commit, GitConfig, GitDirs, GitKey, RelPath};
 
 use super::places::{self, CONFIG_FILES, Places, read, shown};
+use super::tops::Tops;
 use crate::platform::sandbox::{Policy, is_within};
 use crate::platform::{create_private, entries, replace_file};
 
@@ -65,6 +67,7 @@ type Settings = BTreeMap<GitKey, Vec<String>>;
 pub(super) struct Baseline {
     pub places: Places,
     root: PathBuf,
+    tops: Arc<Tops>,
     taken: SystemTime,
     /// When each `.git` came by its objects, which tells it from a later one in the same place.
     births: BTreeMap<PathBuf, Option<SystemTime>>,
@@ -82,14 +85,14 @@ pub(super) struct Suspicion<'a> {
 }
 
 impl Baseline {
-    pub(super) fn take(root: &Path, home: Option<&Path>) -> Self {
-        let places = Places::of(root, home);
+    pub(super) fn take(tops: Arc<Tops>, home: Option<&Path>) -> Self {
+        let places = Places::of(&tops, home);
         let configs = places.configs.iter().map(|path| (path.clone(), read(path).unwrap_or_default())).collect();
         let files = places.hooks().into_iter().chain(places.pointers.iter().cloned());
         let files = files.map(|path| (path.clone(), Content::of(&path))).collect();
-        let tops = places.git_directories.iter().filter(|directory| directory.ends_with(places::DOT_GIT));
-        let births = tops.map(|directory| (directory.clone(), born(&directory.join("objects")))).collect();
-        Self { places, births, root: root.to_owned(), taken: SystemTime::now() - CLOCK_SLACK, configs, files }
+        let outermost = places.git_directories.iter().filter(|directory| directory.ends_with(places::DOT_GIT));
+        let births = outermost.map(|directory| (directory.clone(), born(&directory.join("objects")))).collect();
+        Self { places, births, root: tops.root.clone(), tops, taken: SystemTime::now() - CLOCK_SLACK, configs, files }
     }
 
     /// Returns a sentence for each thing that had changed.
@@ -125,7 +128,7 @@ impl Baseline {
     }
 
     fn unknown_git_directories(&self) -> impl Iterator<Item = PathBuf> {
-        let found = places::repositories(&self.root).into_iter().map(|(directory, _)| directory);
+        let found = places::repositories(&self.tops).into_iter().map(|(directory, _)| directory);
         found.filter(|directory| !self.places.git_directories.contains(directory))
     }
 

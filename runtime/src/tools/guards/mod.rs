@@ -7,6 +7,7 @@ mod baseline;
 mod places;
 mod reach;
 mod stakes;
+mod tops;
 mod watch;
 
 pub(crate) use attend::{Heard, attend};

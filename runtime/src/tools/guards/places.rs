@@ -1,20 +1,17 @@
 //! Where a project's repositories are, and the files by which git runs programs in them.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use jar_workspace::{GitConfig, GitDirs, is_build_output};
+use jar_workspace::{GitConfig, GitDirs};
 
+use super::tops::Tops;
 use crate::platform::{entries, read_regular, real_path};
 
 pub(super) const DOT_GIT: &str = ".git";
 pub(super) const CONFIG_FILES: [&str; 2] = ["config", "config.worktree"];
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// The search runs around every command, so it looks for nested repositories only near the top.
-const MAX_LISTINGS: usize = 200;
-const MAX_PENDING: usize = 2000;
-const MAX_DEPTH: usize = 3;
 const MAX_CONFIG_FILES: usize = 2000;
 /// From githooks(5).
 const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg \
@@ -36,12 +33,11 @@ pub(super) struct Places {
 }
 
 impl Places {
-    /// `root` is a real path.
-    pub(super) fn of(root: &Path, home: Option<&Path>) -> Self {
-        let mut places = Self::default();
+    pub(super) fn of(tops: &Tops, home: Option<&Path>) -> Self {
+        let (mut places, root) = (Self::default(), &tops.root);
         let users = places.read_configs(users_configs(home), home);
         places.templates.extend(users.templates.iter().map(|path| path.join("hooks")));
-        let repositories = repositories(root);
+        let repositories = repositories(tops);
         places.git_directories.extend(repositories.iter().map(|(directory, _)| directory.clone()));
         for (directory, top) in repositories {
             let common = top.as_deref().and_then(GitDirs::of).map_or(directory.clone(), |dirs| dirs.common);
@@ -143,18 +139,12 @@ fn users_configs(home: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// Each git directory, with the top of its worktree where the search came by that.
-pub(super) fn repositories(root: &Path) -> Vec<(PathBuf, Option<PathBuf>)> {
-    let (mut found, mut pending, mut listings) = (Vec::new(), VecDeque::from([(root.to_owned(), 0)]), 0);
-    while let Some((top, depth)) = pending.pop_front() {
+pub(super) fn repositories(tops: &Tops) -> Vec<(PathBuf, Option<PathBuf>)> {
+    let mut found = Vec::new();
+    for top in tops.list() {
         if let Some(dirs) = GitDirs::of(&top) {
-            found.push((dirs.private, Some(top.clone())));
+            found.push((dirs.private, Some(top)));
             add_with_parts(dirs.common, &mut found);
-        }
-        if depth < MAX_DEPTH && listings < MAX_LISTINGS {
-            listings += 1;
-            let is_searched = |path: &PathBuf| !path.ends_with(DOT_GIT) && !is_build_output(path);
-            pending.extend(directories(&top).into_iter().filter(is_searched).map(|path| (path, depth + 1)));
-            pending.truncate(MAX_PENDING);
         }
     }
     found

@@ -12,11 +12,12 @@ use jar_reducers::rules::permissions::hazards::{self, Act, How};
 use jar_reducers::tools::args::HostCall;
 use jar_session::Result;
 use jar_session::changes::unseen;
-use jar_workspace::{Commit, GitDirs, Project, RelPath, Unseen, is_build_output, lookup};
+use jar_workspace::{Commit, GitDirs, RelPath, Unseen, is_build_output, lookup};
 
 use super::places::{DOT_GIT, Places, shown, with_real_parent};
 use super::reach::Reach;
-use crate::platform::{Programs, entries, real_path};
+use crate::Workplace;
+use crate::platform::{entries, real_path};
 use crate::tools::{self, Context};
 
 /// A card names no more than this.
@@ -24,8 +25,7 @@ const MAX_NAMED: usize = 12;
 
 /// `snapshot` is the one that `call` waits for, and `state` has not applied it yet.
 pub(crate) fn at_stake(
-    project: &Project,
-    programs: &Programs,
+    place: &Workplace,
     context: &Context,
     objects: &dyn Objects,
     state: &State,
@@ -36,10 +36,11 @@ pub(crate) fn at_stake(
     if hazards.is_empty() && call.written_path().is_none() {
         return Ok(Vec::new());
     }
+    let (project, programs) = (&place.project, &place.programs());
     let (root, home) = (project.root.as_path(), context.home.as_deref());
     let mut survey = Survey {
         root,
-        places: Places::of(root, home),
+        places: Places::of(&place.locks.watches.tops(root), home),
         objects,
         tree: snapshot.kept().tree.0,
         unseen: unseen(objects, snapshot.kept())?,

@@ -11,10 +11,14 @@ use jar_reducers::rules::permissions::hazards::{self, ASK_FOR_GIT, Checkout};
 use jar_workspace::GitDirs;
 
 use super::baseline::{Baseline, Suspicion};
+use super::tops::Tops;
 use crate::platform::sandbox::{self, Policy};
 
 pub(super) const HOW_TO_ASK: &str = "What makes git run a program, its hooks and such settings, changes only with the \
     user's permission. To ask for it, call again with this comment as the command's first line:";
+
+/// Each worker's worktree is one.
+const MAX_KNOWN_PROJECTS: usize = 16;
 
 /// The watches that are under way, in any project.
 #[derive(Default)]
@@ -22,6 +26,20 @@ pub struct Watches {
     all: Mutex<Vec<Weak<Shared>>>,
     /// What was put back after its call had returned, by project. The next command passes it on.
     unheard: Mutex<Vec<(PathBuf, String)>>,
+    tops: Mutex<Vec<Arc<Tops>>>,
+}
+
+impl Watches {
+    pub(super) fn tops(&self, root: &Path) -> Arc<Tops> {
+        let mut known = locked(&self.tops);
+        if let Some(tops) = known.iter().find(|tops| tops.root == root) {
+            return tops.clone();
+        }
+        known.retain(|tops| tops.root.is_dir());
+        known.insert(0, Arc::new(Tops::of(root)));
+        known.truncate(MAX_KNOWN_PROJECTS);
+        known[0].clone()
+    }
 }
 
 struct Shared {
@@ -56,7 +74,7 @@ impl Watch {
         let mut all = locked(&watches.all);
         all.retain(|watch| watch.strong_count() > 0);
         check(&all, root, None);
-        let baseline = Baseline::take(root, home);
+        let baseline = Baseline::take(watches.tops(root), home);
         let policy = policy.map(|policy| {
             if !sandbox::can_protect() {
                 return Policy { writable: policy.writable.clone(), ..Policy::default() };
@@ -167,7 +185,7 @@ impl Drop for Permit {
         let _all = locked(&self.watches.all);
         for watch in self.paused.drain(..) {
             let mut expected = locked(&watch.expected);
-            expected.baseline = Baseline::take(&watch.root, watch.home.as_deref());
+            expected.baseline = Baseline::take(self.watches.tops(&watch.root), watch.home.as_deref());
             expected.permits -= 1;
         }
     }

@@ -19,7 +19,8 @@ const COLUMNS: usize = 300;
 /// Quoting a line costs a read of its file.
 const MAX_QUOTED: usize = 200;
 
-#[derive(Clone, Copy, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{}:{}", line.saturating_add(1), character.saturating_add(1))]
 struct Position {
     line: u64,
     character: u64,
@@ -68,12 +69,6 @@ struct TextEdit {
 fn items<T: DeserializeOwned>(answer: Value) -> Vec<T> {
     let all = if let Value::Array(all) = answer { all } else { vec![answer] };
     all.into_iter().filter_map(|item| serde_json::from_value(item).ok()).collect()
-}
-
-impl std::fmt::Display for Position {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.line.saturating_add(1), self.character.saturating_add(1))
-    }
 }
 
 /// The gravest first, down to `mildest`.

@@ -1,4 +1,4 @@
-//! The processes of background shells, and their output. docs/shells.md describes their behaviour and limits.
+//! The processes of background shells, and their output. docs/reference/tools.md describes their behaviour and limits.
 
 mod log;
 

@@ -1,7 +1,7 @@
 //! Skills, commands and worker presets: Markdown with front matter, which one search finds.
 
 pub(crate) mod front_matter;
-mod placeholders;
+pub mod placeholders;
 pub(crate) mod presets;
 pub(crate) mod search;
 pub(crate) mod templates;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub enum Syntax {
     Claude,
     Codex,
     /// Also jar's own.
@@ -25,7 +25,7 @@ pub(super) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-pub(super) struct Values<'a> {
+pub struct Values<'a> {
     syntax: Syntax,
     typed: &'a str,
     words: Vec<String>,
@@ -37,7 +37,7 @@ pub(super) struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(
+    pub fn new(
         syntax: Syntax,
         body: &str,
         typed: &'a str,
@@ -52,7 +52,7 @@ impl<'a> Values<'a> {
     }
 
     /// `accept` sees each value that came from the user, and may refuse it.
-    pub(super) fn fill(&self, text: &str, accept: fn(&str) -> Result<(), String>) -> Result<String, String> {
+    pub fn fill(&self, text: &str, accept: fn(&str) -> Result<(), String>) -> Result<String, String> {
         let placeholder: &Regex = match self.syntax {
             Syntax::Claude => &CLAUDE,
             Syntax::Codex => &CODEX,
