@@ -71,6 +71,11 @@ impl RelPath {
         })
     }
 
+    /// [`Self::join`], for a name that comes from outside.
+    pub fn child(&self, name: &[u8]) -> Result<Self> {
+        Self::from_bytes(self.join(name).as_bytes())
+    }
+
     pub(crate) fn join(&self, name: &[u8]) -> Self {
         Self(if self.is_root() { name.to_vec() } else { [&self.0[..], b"/", name].concat() })
     }

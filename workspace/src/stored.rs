@@ -6,6 +6,7 @@ use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use jar_hash::Hash;
 use jar_journal::EntryKind;
@@ -69,16 +70,16 @@ impl From<StoredState> for FileState {
 /// The paths that were on disk but not in a snapshot's tree, because they were ignored or skipped.
 ///
 /// A file missing from a tree did not exist, unless this covers it. The list is stored beside the tree, so that a
-/// tree's hash depends on captured content alone.
+/// tree's hash depends on captured content alone. It is cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unseen {
     /// Files, and directories with all that is below them.
-    pub(crate) present: BTreeSet<RelPath>,
+    pub(crate) present: Arc<BTreeSet<RelPath>>,
     /// Paths below those directories that were looked for and not found.
-    pub(crate) absent: BTreeSet<RelPath>,
+    pub(crate) absent: Arc<BTreeSet<RelPath>>,
     /// Beside a whole tree: what the paths that it lacks looked like, so that their loss can be named.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) stamps: BTreeMap<RelPath, Stamp>,
+    pub(crate) stamps: Arc<BTreeMap<RelPath, Stamp>>,
 }
 
 /// Changes when a file is written or replaced, or a directory gains or loses an entry.
