@@ -3,12 +3,15 @@
 mod agent_replay;
 mod append;
 mod blame;
+mod branches;
 mod check;
 mod context;
 mod fold;
+mod growth;
 mod handoff;
 mod harness;
 mod hook;
+mod hook_calls;
 mod import;
 mod interface;
 mod listing;
@@ -19,8 +22,10 @@ mod remotes;
 mod resume;
 mod scaling;
 mod search;
+mod size;
 mod snapshots;
 mod tls;
+mod undo;
 mod verify;
 mod watcher;
 mod workers;
@@ -36,6 +41,7 @@ const TOPICS: &[Topic] = &[
     ("peers-start", peers::start),
     ("peers-compacted", peers::compacted),
     ("peers-never-compacted", peers::never_compacted),
+    ("peers-calls", peers::calls::run),
     ("https", tls::run),
     ("fold", fold::run),
     ("verify", verify::run),
@@ -45,6 +51,7 @@ const TOPICS: &[Topic] = &[
     ("check", check::run),
     ("listing", listing::run),
     ("snapshots", snapshots::run),
+    ("growth", growth::run),
     ("watcher", watcher::run),
     ("interface", interface::run),
     ("workers", workers::run),
@@ -56,10 +63,14 @@ const TOPICS: &[Topic] = &[
     ("page", page::run),
     ("blame", blame::run),
     ("hook", hook::run),
+    ("hook-calls", hook_calls::run),
     ("handoff", handoff::run),
     ("agent-replay", agent_replay::run),
     ("remotes", remotes::run),
     ("scaling", scaling::run),
+    ("branches", branches::run),
+    ("undo", undo::run),
+    ("binary-size", size::run),
 ];
 
 fn main() -> ExitCode {

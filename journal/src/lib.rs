@@ -1,5 +1,6 @@
 //! Bytes on disk: logs, bodies, packs, leases and caches.
 
+mod ancestry;
 mod batcher;
 mod block;
 mod body_index;
@@ -13,6 +14,7 @@ mod disk;
 mod error;
 mod exchange;
 mod fields;
+mod folds;
 mod format;
 mod frame;
 mod gc;
@@ -50,7 +52,8 @@ pub use checkpoint::Checkpoint;
 pub use decoded::Decoded;
 pub use disk::create_private_dir;
 pub use error::{Error, Result};
-pub use exchange::{Arrival, Needed, Pulled, Received, Stretch};
+pub use exchange::{Arrival, Needed, Pulled, Received, Stretch, Trail};
+pub use folds::{Folds, Forks};
 pub use gc::Collected;
 pub use header::Header;
 pub use history::History;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::ancestry::Ancestry;
 use crate::disk::{self, File};
 use crate::segment::Segment;
 use crate::source::Source;
@@ -15,6 +16,7 @@ const LOG_SUFFIX: &str = ".log";
 pub struct Store {
     root: Arc<Path>,
     packs: Packs,
+    pub(crate) ancestry: Arc<Ancestry>,
 }
 
 /// What a listing shows of a session.
@@ -29,7 +31,7 @@ pub struct Summary {
 
 impl Store {
     pub fn open(root: impl AsRef<Path>) -> Self {
-        Self { root: root.as_ref().into(), packs: Packs::open(root) }
+        Self { root: root.as_ref().into(), packs: Packs::open(root), ancestry: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -123,8 +125,12 @@ impl Store {
     }
 
     pub(crate) fn open_log(&self, id: SessionId) -> Result<Segment> {
+        self.open_log_as(id, |source| source)
+    }
+
+    pub(crate) fn open_log_as(&self, id: SessionId, hold: impl FnOnce(Source) -> Source) -> Result<Segment> {
         let file = File::open(&self.log_path(id))?.ok_or_else(|| self.no_log(id))?;
-        let segment = Segment::open(Source::whole(Arc::new(file))?)?;
+        let segment = Segment::open(hold(Source::whole(Arc::new(file))?))?;
         if segment.header.id != id {
             return Err(segment.source.damaged(0, &format!("it is the log of session {}", segment.header.id)));
         }

@@ -64,7 +64,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     (query.tool, query.file, query.since_ms, query.until_ms) = (args.tool, args.file, args.since, args.until);
     let project = args.project.map(|directory| Project::discover(&directory)).transpose()?;
     let is_wanted = |row: &CatalogRow| project.as_ref().is_none_or(|project| project.owns(&row.project));
-    let mut library = context.library()?;
+    let mut library = context.library()?.for_one_pass();
     if let Some(project) = &project {
         library.project = project.clone();
     }

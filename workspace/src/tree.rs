@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jar_hash::Hash;
 use jar_journal::limits::{MAX_TREE_DEPTH, MAX_TREE_ENTRIES};
-use jar_journal::{EntryKind, Objects, TreeEntry};
+use jar_journal::{EntryKind, Objects, Tree, TreeEntry};
 
 use crate::{Error, RelPath, Result};
 
@@ -31,20 +31,42 @@ impl FileState {
 
 /// The file or symlink at `path`. A directory gives `None`, like a path that is not there.
 pub fn lookup(objects: &dyn Objects, tree: Hash, path: &RelPath) -> Result<Option<FileState>> {
-    Ok(entry_at(objects, tree, path)?.as_ref().and_then(FileState::of))
+    Cursor::new(objects, tree).file(path)
 }
 
-pub(crate) fn entry_at(objects: &dyn Objects, tree: Hash, path: &RelPath) -> Result<Option<TreeEntry>> {
-    let mut dir = tree;
-    let mut names = path.names().peekable();
-    while let Some(name) = names.next() {
-        match objects.tree(&dir)?.entry(name) {
-            Some(entry) if names.peek().is_none() => return Ok(Some(entry.clone())),
-            Some(entry) if entry.kind == EntryKind::Dir => dir = entry.hash,
-            _ => break,
-        }
+/// Looks up many paths of one tree. If they come in order, each directory is read once.
+pub(crate) struct Cursor<'a> {
+    objects: &'a dyn Objects,
+    root: Hash,
+    /// The directories on the way to the last path.
+    open: Vec<(Hash, Tree)>,
+}
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn new(objects: &'a dyn Objects, root: Hash) -> Self {
+        Self { objects, root, open: Vec::new() }
     }
-    Ok(None)
+
+    pub(crate) fn file(&mut self, path: &RelPath) -> Result<Option<FileState>> {
+        Ok(self.entry(path)?.as_ref().and_then(FileState::of))
+    }
+
+    pub(crate) fn entry(&mut self, path: &RelPath) -> Result<Option<TreeEntry>> {
+        let mut dir = self.root;
+        let mut names = path.names().enumerate().peekable();
+        while let Some((depth, name)) = names.next() {
+            if self.open.get(depth).is_none_or(|(open, _)| *open != dir) {
+                self.open.truncate(depth);
+                self.open.push((dir, self.objects.tree(&dir)?));
+            }
+            match self.open[depth].1.entry(name) {
+                Some(entry) if names.peek().is_none() => return Ok(Some(entry.clone())),
+                Some(entry) if entry.kind == EntryKind::Dir => dir = entry.hash,
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
 }
 
 /// The entries of the directory at `path`. Trees can come from bundles, so their depth is checked.

@@ -57,7 +57,7 @@ fn check_whole(source: &Source) -> Result<u64> {
         return Err(refusal(path, format!("it is {what}: {len} bytes, where it was written with {written_len}")));
     }
     let end = len - CHECKSUM_BYTES;
-    if source.read(end, CHECKSUM_BYTES as usize)? != checksum(source.file(), end)?.0 {
+    if source.read(end, CHECKSUM_BYTES as usize)? != checksum(source.file()?, end)?.0 {
         return Err(refusal(path, "it has been altered: its checksum does not match"));
     }
     if format > FORMAT {
@@ -75,7 +75,7 @@ fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
     {
         return Err(source.damaged(manifest_offset, MISMATCH));
     }
-    let pack = Arc::new(Sealed::ending_at(source.file().clone(), manifest_offset)?);
+    let pack = Arc::new(Sealed::ending_at(source.file()?.clone(), manifest_offset)?);
     let redactions = manifest.redactions.clone();
     let history = open_chain(source, manifest, pack, redactions)?;
     history.bundled_workers()?;
@@ -84,7 +84,7 @@ fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
 
 /// `within` is any part of the bundle's file.
 fn open_chain(within: &Source, manifest: Manifest, pack: Arc<dyn Objects>, redactions: Redactions) -> Result<History> {
-    let mut logs: Vec<_> = manifest.logs.iter().map(|log| Source::new(within.file().clone(), log.clone())).collect();
+    let mut logs: Vec<_> = manifest.logs.iter().map(|log| within.beside(log.clone())).collect();
     let own = logs.pop().ok_or_else(|| within.damaged(0, MISMATCH))?;
     let history = History::from_sources(own.clone(), &logs, pack, redactions)?;
     if (history.id(), history.head(), history.torn_bytes()) != (manifest.session, (manifest.events, manifest.head), 0) {

@@ -5,6 +5,7 @@
 
 mod erase;
 mod receive;
+mod trail;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::{ControlFlow, RangeBounds};
@@ -12,6 +13,7 @@ use std::ops::{ControlFlow, RangeBounds};
 use jar_hash::Hash;
 pub use receive::Arrival;
 use serde::{Deserialize, Serialize};
+pub use trail::Trail;
 
 use crate::reach::{self, Reached};
 use crate::{Flags, History, Objects, RecordRef, Result, SessionId};
@@ -154,12 +156,7 @@ impl History {
 
     /// What must be sent with the events `after + 1..=through`. Nothing that only the `private` trees reach is among it.
     pub fn needed_with(&self, after: u64, through: u64, private: &BTreeSet<Hash>) -> Result<Vec<Needed>> {
-        // A tree that is ordinary now may have been private when the earlier events went.
-        let mut private_before = self.private_trees(after)?;
-        private_before.extend(private);
-        let mut reach = Reach::default();
-        reach.add_all(self, ..=after, &private_before)?;
-        reach.add_all(self, after + 1..=through, private)
+        Trail::default().needed_with(self, (after, through), private)
     }
 
     /// The bodies and files that came with `received`. Nothing that an earlier event reaches is its writer's to redact.
@@ -197,9 +194,11 @@ impl History {
     /// Whether any event of its chain came from a remote.
     pub fn is_pulled(&self) -> bool {
         let Some(store) = &self.0.store else { return false };
-        self.segments().iter().any(|segment| {
-            let marks = store.marks(segment.header.id).unwrap_or_default();
-            marks.pulled.is_some() || marks.received.iter().any(|it| it.after < segment.last_seq)
-        })
+        let mut is_pulled = false;
+        self.each_marked(store, |segment, marks| {
+            let Ok(marks) = marks else { return };
+            is_pulled |= marks.pulled.is_some() || marks.received.iter().any(|it| it.after < segment.last_seq);
+        });
+        is_pulled
     }
 }

@@ -1,6 +1,6 @@
 //! Which logs a push concerns: those chosen, and all that they need.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use jar_journal::{CatalogRow, SessionId};
@@ -62,9 +62,9 @@ impl Rows {
 
     /// The logs that it continues, the nearest first.
     pub(super) fn ancestors(&self, id: SessionId) -> Vec<SessionId> {
-        let mut ancestors = Vec::new();
+        let (mut ancestors, mut passed) = (Vec::new(), HashSet::new());
         while let Some(parent) = self.all.get(ancestors.last().unwrap_or(&id)).and_then(|row| row.parent)
-            && !ancestors.contains(&parent.session)
+            && passed.insert(parent.session)
         {
             ancestors.push(parent.session);
         }

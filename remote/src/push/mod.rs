@@ -123,7 +123,7 @@ impl<'a, 'b> Push<'a, 'b> {
         let digest = digest(link, &known);
         let is_review = link.erasable("reviewed").read() != Some(digest);
         let wants_paths = request.preview || preview.is_first;
-        let (library, address) = (link.library, link.address.as_str());
+        let (library, address) = (&link.library.for_one_pass(), link.address.as_str());
         let unerased = Unerased::read(&library.store);
         let viewer = Viewer { library, address, rows: &rows, index: &index, known, unerased, request, is_review };
         let groups = choose::families(&rows, wanted);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jar_hash::Hash;
-use jar_journal::{History, Needed, Objects, now_ms};
+use jar_journal::{History, Needed, Objects, Store, Trail, now_ms};
 
 use super::family::{Family, Member};
 use super::ledger::{Ledger, Part, digest};
@@ -22,6 +22,8 @@ pub(super) struct Packer<'a, 'b> {
     ledger: &'a mut Ledger,
     /// The pack that holds each.
     packed: HashMap<Part, Hash>,
+    pass: Store,
+    trail: Trail,
 }
 
 #[derive(Default)]
@@ -51,7 +53,8 @@ impl Load {
 
 impl<'a, 'b> Packer<'a, 'b> {
     pub(super) fn new(link: &'a mut Link<'b>, index: &Index, ledger: &'a mut Ledger) -> Self {
-        let mut packer = Self { link, ledger, packed: HashMap::new() };
+        let pass = link.store().for_one_pass();
+        let mut packer = Self { link, ledger, packed: HashMap::new(), pass, trail: Trail::default() };
         let pieces = index.entries.values().flat_map(|entry| &entry.pieces);
         for pack in BTreeSet::from_iter(pieces.flat_map(|piece| &piece.packs)) {
             packer.learn(*pack);
@@ -75,7 +78,7 @@ impl<'a, 'b> Packer<'a, 'b> {
             Some(before) => (now_ms(), super::after(before.revision), Vec::new()),
             None => (now_ms(), now_ms(), Vec::new()),
         };
-        let history = self.link.store().history(member.about.id)?;
+        let history = self.pass.history(member.about.id)?;
         let received = history.received()?;
         for gap in &member.gaps {
             let mut after = gap.start;
@@ -110,7 +113,7 @@ impl<'a, 'b> Packer<'a, 'b> {
         let through = after + stretch.records.len() as u64;
         let mut load = Load::default();
         load.events.parcel.stretch = stretch;
-        for needed in history.needed_with(after, through, &family.private)? {
+        for needed in self.trail.needed_with(history, (after, through), &family.private)? {
             let (hash, is_tree) = (needed.hash(), matches!(needed, Needed::Tree(_)));
             let is_erased = history.is_redacted(&hash) || store.replacement_of(&hash) != hash;
             let is_replaced = !is_tree && (is_erased || family.replacements.contains_key(&hash));

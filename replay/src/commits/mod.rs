@@ -1,4 +1,4 @@
-//! The sessions behind commits, found by what the commits change. docs/commits.md describes it.
+//! The sessions behind commits, found by what the commits change. docs/reference/history.md describes it.
 
 pub(crate) mod files;
 pub(crate) mod git;

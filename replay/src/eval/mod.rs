@@ -1,4 +1,5 @@
-//! Recorded sessions as tasks: what makes one a task, and how another try at it is judged. docs/eval.md has the rules.
+//! Recorded sessions as tasks: what makes one a task, and how another try at it is judged.
+//! docs/reference/replays.md has the rules.
 
 mod candidates;
 pub mod harbor;

@@ -102,7 +102,7 @@ const STRETCH: Field = field(
     "ID, ID@EVENT or ID@FIRST-LAST. In place of an ID, 1 is the last used session",
 );
 
-pub static TOOLS: [Tool; 5] = [
+pub const TOOLS: &[Tool] = &[
     Tool {
         name: "search",
         description: "Search earlier sessions: prompts, answers, calls, output, diffs and notes. The best hits come \

@@ -1,4 +1,5 @@
-//! Runs a session's calls again with the real tools, in a scratch directory. docs/rerun.md describes the rules.
+//! Runs a session's calls again with the real tools, in a scratch directory.
+//! docs/reference/replays.md describes the rules.
 
 mod checks;
 mod doubts;

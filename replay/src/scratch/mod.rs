@@ -1,4 +1,5 @@
-//! The scratch project, in which reruns, bisections, replayed agents and evaluations work. docs/rerun.md describes it.
+//! The scratch project, in which reruns, bisections, replayed agents and evaluations work.
+//! docs/reference/replays.md describes it.
 
 mod area;
 mod attended;

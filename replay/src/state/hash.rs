@@ -1,4 +1,4 @@
-//! `state_hash`. Scripts keep these hashes, so the layout below never changes; docs/replay.md spells it out.
+//! `state_hash`. Scripts keep these hashes, so the layout below never changes; docs/reference/json.md spells it out.
 
 use jar_hash::Hash;
 use serde::Serialize;

@@ -4,7 +4,8 @@ mod dirs;
 mod lines;
 mod renames;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 pub use dirs::{DirChange, diff_dirs};
 use jar_hash::Hash;
@@ -59,8 +60,8 @@ pub struct DiffOptions {
 ///
 /// To compare snapshots, put their [`Unseen`] lists in `options`, or a file that became skipped looks deleted.
 pub fn diff_trees(objects: &dyn Objects, from: Option<Hash>, to: Hash, options: &DiffOptions) -> Result<Vec<Change>> {
-    let mut comparison =
-        Comparison { objects, options, changes: Vec::new(), guard: Guard::of(from.into_iter().chain([to])) };
+    let (wanted, guard) = (options.paths.as_deref().map(Wanted::of), Guard::of(from.into_iter().chain([to])));
+    let mut comparison = Comparison { objects, options, wanted, changes: Vec::new(), guard };
     comparison.directories(&RelPath::default(), from, Some(to))?;
     let mut changes = comparison.changes;
     changes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -71,7 +72,26 @@ pub fn diff_trees(objects: &dyn Objects, from: Option<Hash>, to: Hash, options: 
     Ok(changes)
 }
 
+/// The paths to which a comparison is limited. They may be very many.
+struct Wanted<'a> {
+    named: HashSet<&'a Path>,
+    above: HashSet<&'a Path>,
+}
+
+impl<'a> Wanted<'a> {
+    fn of(paths: &'a [RelPath]) -> Self {
+        let named = HashSet::<_>::from_iter(paths.iter().map(RelPath::as_path));
+        let parents = HashSet::<_>::from_iter(paths.iter().filter_map(|path| path.as_path().parent()));
+        Self { named, above: parents.into_iter().flat_map(Path::ancestors).collect() }
+    }
+
+    fn covers(&self, path: &RelPath) -> bool {
+        path.as_path().ancestors().any(|above| self.named.contains(above))
+    }
+}
+
 struct Comparison<'a> {
+    wanted: Option<Wanted<'a>>,
     objects: &'a dyn Objects,
     options: &'a DiffOptions,
     changes: Vec<Change>,
@@ -80,7 +100,8 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn directories(&mut self, dir: &RelPath, old: Option<Hash>, new: Option<Hash>) -> Result<()> {
-        if old == new || !self.wants(|wanted| wanted.starts_with(dir) || dir.starts_with(wanted)) {
+        let is_wanted = |wanted: &Wanted<'_>| wanted.above.contains(dir.as_path()) || wanted.covers(dir);
+        if old == new || !self.wanted.as_ref().is_none_or(is_wanted) {
             return Ok(());
         }
         let list = |tree: Option<Hash>| tree.map_or(Ok(Vec::new()), |tree| entries(self.objects, tree, dir));
@@ -103,14 +124,10 @@ impl Comparison<'_> {
 
     fn files(&mut self, path: RelPath, old: Option<FileState>, new: Option<FileState>) {
         let hidden = new.is_none() && self.options.unseen_after.covers(&path);
-        if old == new || hidden || !self.wants(|wanted| path.starts_with(wanted)) {
+        if old == new || hidden || self.wanted.as_ref().is_some_and(|wanted| !wanted.covers(&path)) {
             return;
         }
         let revealed = old.is_none() && self.options.unseen_before.covers(&path);
         self.changes.push(Change { path, old, new, renamed_from: None, revealed, binary: false, added: 0, removed: 0 });
-    }
-
-    fn wants(&self, matches: impl Fn(&RelPath) -> bool) -> bool {
-        self.options.paths.as_ref().is_none_or(|paths| paths.iter().any(matches))
     }
 }

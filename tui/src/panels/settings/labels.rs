@@ -104,6 +104,7 @@ const LABELS: &[(&str, &str)] = &[
     ("network.connect_timeout_ms", "Time limit to connect (ms)"),
     ("network.idle_timeout_ms", "Longest silence in a response (ms)"),
     ("snapshots.max_file_bytes", "Largest file in a snapshot (bytes)"),
+    ("snapshots.resident", "Keep a process for a recorded agent's hooks"),
     ("providers", "Add a provider"),
 ];
 
