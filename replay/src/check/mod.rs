@@ -231,11 +231,11 @@ impl<'a> Checker<'a> {
     fn take_all(&mut self, seqs: RangeInclusive<u64>) -> Result<Option<CheckResult>> {
         let (session, mut divergence) = (self.bodies.session, None);
         let prepare = |recorded: Recorded, _, payload: &[u8]| {
-            let arguments = watched::read_arguments(session, &recorded.event);
-            (recorded, payload.to_vec(), arguments)
+            let bodies = watched::read_ahead(session, &recorded.event);
+            (recorded, payload.to_vec(), bodies)
         };
-        scan_prepared(session, seqs, prepare, |(recorded, payload, arguments)| {
-            self.bodies.keep(arguments);
+        scan_prepared(session, seqs, prepare, |(recorded, payload, bodies)| {
+            self.bodies.keep(bodies);
             divergence = self.take(recorded, &payload)?;
             Ok(if divergence.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;

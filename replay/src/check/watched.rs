@@ -12,22 +12,22 @@ use jar_session::step::Earlier;
 
 const LARGE_BYTES: usize = 32 << 10;
 /// The rules compare a call with those just before it.
-const KEPT_ARGUMENTS: usize = 32;
+const KEPT_BODIES: usize = 64;
 
 type Body = (Hash, Arc<[u8]>);
 
-/// The arguments of a response's calls, which the rules are about to read. Unpacking them is the dearest part of that.
+/// A response's text and the arguments of its calls, which the rules are about to read. Unpacking them is dear.
 ///
 /// What cannot be read is left out, and is reported when the rules ask for it.
-pub(super) fn read_arguments(session: &Session, event: &Event) -> Vec<Body> {
+pub(super) fn read_ahead(session: &Session, event: &Event) -> Vec<Body> {
     let Event::ModelResponse(response) = event else { return Vec::new() };
     let read = |block: &Block<Text>| match block {
-        Block::ToolCall { arguments, .. } if (arguments.bytes as usize) < LARGE_BYTES => {
-            Some((arguments.hash, session.bytes(arguments.hash).ok()?))
+        Block::Text { text, .. } | Block::ToolCall { arguments: text, .. } if (text.bytes as usize) < LARGE_BYTES => {
+            Some((text.hash, session.bytes(text.hash).ok()?))
         }
         _ => None,
     };
-    response.blocks.iter().filter_map(read).take(KEPT_ARGUMENTS).collect()
+    response.blocks.iter().filter_map(read).take(KEPT_BODIES).collect()
 }
 
 pub(crate) struct Watched<'a> {
@@ -38,7 +38,7 @@ pub(crate) struct Watched<'a> {
     /// If another build made the recording, most steps read its table of wording, which would be hashed each time.
     last_large: RefCell<Option<Body>>,
     /// The latest first.
-    arguments: VecDeque<Body>,
+    recent: VecDeque<Body>,
 }
 
 impl<'a> Watched<'a> {
@@ -48,14 +48,14 @@ impl<'a> Watched<'a> {
             added: NewBodies::default(),
             has_read_redacted: Cell::new(false),
             last_large: RefCell::default(),
-            arguments: VecDeque::new(),
+            recent: VecDeque::new(),
         }
     }
 
-    pub(super) fn keep(&mut self, arguments: Vec<Body>) {
-        for body in arguments {
-            self.arguments.truncate(KEPT_ARGUMENTS - 1);
-            self.arguments.push_front(body);
+    pub(super) fn keep(&mut self, bodies: Vec<Body>) {
+        for body in bodies {
+            self.recent.truncate(KEPT_BODIES - 1);
+            self.recent.push_front(body);
         }
     }
 
@@ -75,7 +75,7 @@ impl Bodies for Watched<'_> {
         if let Some(bytes) = self.added.get(hash) {
             return Ok(bytes.clone());
         }
-        if let Some((_, bytes)) = self.arguments.iter().chain(&*self.last_large.borrow()).find(|kept| kept.0 == hash) {
+        if let Some((_, bytes)) = self.recent.iter().chain(&*self.last_large.borrow()).find(|kept| kept.0 == hash) {
             return Ok(bytes.clone());
         }
         let bytes = self.session.bytes(hash)?;
