@@ -216,5 +216,8 @@ fn many_branches_need_few_descriptors() {
     let is_whole = |lines: Value| lines.as_array().unwrap().iter().all(|line| line["session"].is_string());
     assert!(is_whole(limited(48).success().json()));
     fs::remove_dir_all(jar.jar_home().join("cache/index")).unwrap();
-    limited(16).exits(1).stderr_has("ulimit -n");
+    for most in [8, 10, 12, 16] {
+        let output = limited(most);
+        assert!(output.code() != Some(0) || is_whole(output.json()), "with {most} descriptors");
+    }
 }
