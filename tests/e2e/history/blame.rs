@@ -221,3 +221,13 @@ fn many_branches_need_few_descriptors() {
         assert!(output.code() != Some(0) || is_whole(output.json()), "with {most} descriptors");
     }
 }
+
+#[test]
+fn work_that_a_call_committed_on_another_branch_is_undone_once_it_is_back() {
+    let jar = with_bobs_branch();
+    let aside = "git checkout -qb work && git add -A && git commit -qm Own && git checkout -q main";
+    run(&jar, "A", [bash("echo more >> own; echo made > made"), bash(aside), bash("git merge -q work")]);
+    jar.jar(&["restore", "1@1"]).success();
+    assert_eq!(jar.read("own"), "own\n");
+    assert!(!jar.exists("made"));
+}

@@ -126,6 +126,8 @@ impl Span<'_> {
         }
         let has_switched = intent.switches && self.head != snapshot.git_head.as_deref();
         let only_brings = (intent.merges || intent.stashes || intent.unstashes || has_switched) && !intent.discards;
+        // HEAD ends where it began if the call commits on another branch and comes back.
+        let commits_aside = intent.switches && intent.commits && !intent.discards;
         for change in &snapshot.changes {
             let Ok(path) = change.path.parse::<RelPath>() else { continue };
             let (Some(old), Some(new)) = (self.content(self.tree, &path), self.content(snapshot.tree, &path)) else {
@@ -142,7 +144,8 @@ impl Span<'_> {
                 && !travel.own.iter().any(is_own);
             let is_by_git_alone = intent.checks_out() && self.is_by_git_alone(&intent, claims, change, snapshot);
             let loses_nothing = !travel.goes_back && (was_committed || intent.stashes);
-            if (is_from_head && loses_nothing) || (is_by_git_alone && only_brings) {
+            let is_left_aside = commits_aside && self.head.is_some_and(|head| holds(head, &new));
+            if (is_from_head && loses_nothing) || (is_by_git_alone && (only_brings || is_left_aside)) {
                 found.brought.push(change.path.clone());
                 if intent.stashes && !intent.unstashes && !was_committed {
                     found.stashed.push(change.path.clone());
