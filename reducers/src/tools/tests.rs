@@ -56,8 +56,9 @@ fn each_schema_describes_what_its_tool_reads() {
             for choice in property["enum"].as_array().into_iter().flatten() {
                 assert_eq!(with(choice).err(), None, "{place}");
             }
-            // A property that no field reads would take anything. A shell's id does, as text.
-            assert!(with(&json!({"a": 1})).is_err() || place == "shell/id", "nothing reads {place}");
+            // A property that no field reads would take anything. These do, and are judged when the call runs.
+            let is_judged_later = ["shell/id", "recall/session", "recall/show"].contains(&place.as_str());
+            assert!(with(&json!({"a": 1})).is_err() || is_judged_later, "nothing reads {place}");
 
             let (parent, name) = pointer.rsplit_once('/').unwrap();
             let mut without = full.clone();

@@ -319,7 +319,8 @@ fn a_long_session_is_read_over_several_frames_and_has_no_verdict_before() {
 fn the_overview_leads_into_a_worker_from_any_position() {
     let fixture = Fixture::workers();
     let (scene, mut viewer) = (fixture.scene(), open(&fixture, 1));
-    assert!(after(&mut viewer, &scene, "0").contains("? unknown: no test, build or lint command ran in this"));
+    let overview = after(&mut viewer, &scene, "0");
+    assert!(overview.contains("! not tested: no test, build or lint command ran"), "{overview}");
     let inside = after(&mut viewer, &scene, "JJ\n");
     assert!(inside.contains("Replay of w1") && inside.contains("● Find where wicks are trimmed"), "{inside}");
 }

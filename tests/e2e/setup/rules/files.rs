@@ -41,7 +41,8 @@ fn a_faulty_line_of_jars_own_is_named_and_the_rest_loads() {
     let jar = ruled("full", json!({}));
     jar.write(".jar/config.toml", "[ui]\nmascot = nope\n[pair]\nreview_budget = 77\n[retry]\nmax_retries = -1\n");
     jar.play(&["go"], [write("a"), done()]).success().stderr_has(".jar/config.toml, line 2");
-    assert!(jar.exists("a") && jar.state().to_string().contains("77"));
+    assert!(jar.exists("a"));
+    assert_eq!(jar.fields("configured", "settings")[0]["pair"]["review_budget"], 77);
     jar.jar(&["config"]).exits(2).stderr_has("line 2");
     jar.assert_replays_exactly();
 }
