@@ -121,7 +121,7 @@ impl Served {
         match Utterance::of_line(&text).or(answer.map(Utterance::Answer)) {
             Some(Utterance::ShowEffort) => self.answer = Some(effort::with_levels(self.live.state())),
             Some(Utterance::ShowServers) => {
-                self.answer = Some(jar_runtime::tools::servers::summary(self.live.host(), &self.live.host().servers))
+                self.answer = Some(jar_runtime::tools::servers::summary(self.live.host(), &self.live.host().servers));
             }
             Some(utterance @ Utterance::Effort(_)) => {
                 self.say(utterance)?;

@@ -231,7 +231,7 @@ impl Worker<'_, '_> {
         let Some(bytes) = bytes else { return };
         shared.manifest.shards.insert(number, Listing { bytes: bytes.len() as u64, sessions });
         let store = |shelf: &Shelf| shelf.put(&shard_name(number), &bytes).and_then(|()| shelf.save(&shared.manifest));
-        if !shared.shelf.as_ref().is_some_and(|shelf| store(shelf).is_ok()) {
+        if shared.shelf.as_ref().is_none_or(|shelf| store(shelf).is_err()) {
             shared.shelf = None;
             shared.unstored.insert(number, bytes);
         }

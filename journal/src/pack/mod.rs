@@ -135,7 +135,7 @@ impl Packs {
             damage.extend(sealed::check_magic(file).err());
             match slots {
                 Ok(slots) => {
-                    damage.par_extend(slots.par_iter().filter_map(|slot| self.check_one(&view, file, slot).err()))
+                    damage.par_extend(slots.par_iter().filter_map(|slot| self.check_one(&view, file, slot).err()));
                 }
                 Err(error) => damage.push(error),
             }

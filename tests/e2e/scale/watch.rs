@@ -267,7 +267,7 @@ fn everyday_changes_need_no_full_scan() {
     let mut pair = Pair::with(UNPOLLED, &files);
     let mut sees = |script: &str| {
         pair.sees(Look::Partial, |sandbox| {
-            _ = sandbox.start(sandbox.program("sh").args(["-ec", script])).wait().success()
+            _ = sandbox.start(sandbox.program("sh").args(["-ec", script])).wait().success();
         });
     };
     sees("echo 2 > a/b/c; mkdir -p new/deep; echo 1 > new/deep/file");

@@ -512,7 +512,7 @@ impl Listing {
         for (name, found) in self.changes.unwrap_or_default() {
             match found {
                 Some(Found::Dir(below)) if below.changes.is_some() => {
-                    below.collect_changes(&dir.join(&name), revisited)
+                    below.collect_changes(&dir.join(&name), revisited);
                 }
                 found => revisited.push((dir.join(&name), found)),
             }
