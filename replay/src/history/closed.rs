@@ -42,8 +42,8 @@ pub(super) fn withhold(
             replacements.insert(hash, kept.as_bytes().into());
         }
     }
-    let (calls, files, trees) = Default::default();
-    let mut sweep = Sweep { session, checkout, paths, replacements, calls, files, trees };
+    let (calls, commands, files, trees) = Default::default();
+    let mut sweep = Sweep { session, checkout, paths, replacements, calls, commands, files, trees };
     for recorded in session.events(..)? {
         sweep.take(recorded)?;
     }
@@ -58,13 +58,15 @@ struct Sweep<'a> {
     replacements: &'a mut Replacements,
     /// Those that name a closed path, and have not ended.
     calls: HashSet<CallId>,
+    /// Where the user's own commands that name one began.
+    commands: HashSet<u64>,
     /// The closed files that changed.
     files: BTreeSet<String>,
     trees: BTreeSet<Hash>,
 }
 
 impl Sweep<'_> {
-    fn take(&mut self, Recorded { event, .. }: Recorded) -> Result<()> {
+    fn take(&mut self, Recorded { seq, event, .. }: Recorded) -> Result<()> {
         match event {
             Event::ModelResponse(response) => {
                 for block in response.blocks {
@@ -78,6 +80,19 @@ impl Sweep<'_> {
                 self.calls.remove(&result.id);
                 self.replace(result.output.hash, WITHHELD);
                 if let Some(whole) = result.whole {
+                    self.replace(whole.hash, WITHHELD);
+                }
+            }
+            Event::CommandStarted(started) if !started.private => {
+                let words = words_of(&self.session.text(started.line)?, Path::new(""));
+                if words.iter().any(|path| self.is_closed(path)) {
+                    self.replace(started.line.hash, WITHHELD);
+                    self.commands.insert(seq);
+                }
+            }
+            Event::CommandFinished(finished) if self.commands.contains(&finished.started_seq) => {
+                self.replace(finished.output.hash, WITHHELD);
+                if let Some(whole) = finished.whole {
                     self.replace(whole.hash, WITHHELD);
                 }
             }
@@ -143,7 +158,6 @@ impl Sweep<'_> {
     }
 }
 
-/// Any word of a command may be one.
 fn named_paths(reading: Reading) -> Vec<String> {
     match reading {
         Reading::Read { path, .. } | Reading::List { path } | Reading::Search(Search { path: Some(path), .. }) => {
@@ -151,13 +165,15 @@ fn named_paths(reading: Reading) -> Vec<String> {
         }
         Reading::Edit(edits) => edits.into_iter().map(|edit| edit.path).collect(),
         Reading::Script(calls) => calls.iter().flat_map(|call| named_paths(call.reading())).collect(),
-        Reading::Shell(shell) => {
-            let words = shell.command.split(|c: char| c.is_whitespace() || "\"'`<>|;&()=:,".contains(c));
-            let quoted = shell.command.split(['"', '\'']).skip(1).step_by(2);
-            let directory = Path::new(shell.workdir.as_deref().unwrap_or_default());
-            let all = words.take(MAX_WORDS).chain(quoted.take(MAX_WORDS)).filter(|word| !word.is_empty());
-            all.map(|word| directory.join(word).to_string_lossy().into_owned()).collect()
-        }
+        Reading::Shell(shell) => words_of(&shell.command, Path::new(shell.workdir.as_deref().unwrap_or_default())),
         _ => Vec::new(),
     }
+}
+
+/// Any word of a command may be a path.
+fn words_of(command: &str, directory: &Path) -> Vec<String> {
+    let words = command.split(|c: char| c.is_whitespace() || "\"'`<>|;&()=:,".contains(c));
+    let quoted = command.split(['"', '\'']).skip(1).step_by(2);
+    let all = words.take(MAX_WORDS).chain(quoted.take(MAX_WORDS)).filter(|word| !word.is_empty());
+    all.map(|word| directory.join(word).to_string_lossy().into_owned()).collect()
 }

@@ -227,8 +227,11 @@ impl Field {
         }
         match text.as_str() {
             "" => Ok(None),
-            "0" if is_number => Ok(None),
-            digits if is_number => digits.parse::<u64>().map(|number| Some(number.into())).map_err(|_| misshapen()),
+            digits if is_number => match digits.parse::<u64>() {
+                Ok(0) => Ok(None),
+                Ok(number) => Ok(Some(number.into())),
+                Err(_) => Err(misshapen()),
+            },
             _ => Ok(Some(text.into())),
         }
     }

@@ -222,6 +222,19 @@ fn what_an_export_or_a_rule_hides_is_neither_shown_nor_confirmed() {
 }
 
 #[test]
+fn a_command_of_the_users_that_names_a_closed_file_is_withheld() {
+    let jar = Recording::with_files(&[("a.vault", "tamarind\n")]);
+    let mut terminal = jar.live(&[]);
+    terminal.submit("!tr a-z A-Z < a.vault").wait_for("TAMARIND").wait_for_no("esc interrupts");
+    jar.quit(terminal);
+    let mut client = Client::of(&jar);
+    let mut stretch = || client.ask("read", json!({"session": "1", "from": "00"}));
+    assert_has(&stretch(), &["TAMARIND"]);
+    jar.jar(&["config", "set", "--global", "permissions.deny", r#"["Read(*.vault)"]"#]).success();
+    assert!(!stretch().contains("TAMARIND"));
+}
+
+#[test]
 fn a_long_answer_says_how_to_get_the_rest() {
     let jar = Recording::new();
     let long = (1..12).fold(bash("seq 9000 | tee numbers"), |calls, n| {
