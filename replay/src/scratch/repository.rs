@@ -91,6 +91,8 @@ fn fetch(project: &Path, source: &GitDirs, refspec: &str) -> bool {
     let bytes: u64 = packs.filter_map(|pack| Some(pack.metadata().ok()?.len())).sum();
     let mut command = GitProgram::default().command();
     command.current_dir(project).env("GIT_ALLOW_PROTOCOL", "file");
+    // The copy is thrown away, so nothing waits for the disk.
+    command.args(["-c", "core.fsync=none"]);
     command.args(["-c", "protocol.version=2", "-c", "fetch.unpackLimit=1", "fetch", "-q", "--no-auto-gc"]);
     command.args(["--no-recurse-submodules", "--update-head-ok", "--update-shallow"]);
     if bytes > MAX_LENT_HISTORY_BYTES {
