@@ -78,10 +78,7 @@ impl Sweep<'_> {
             Event::ToolCall(call) => self.call(call.id, &call.name, call.arguments)?,
             Event::ToolResult(result) if self.calls.contains(&result.id) => {
                 self.calls.remove(&result.id);
-                self.replace(result.output.hash, WITHHELD);
-                if let Some(whole) = result.whole {
-                    self.replace(whole.hash, WITHHELD);
-                }
+                self.withhold_output(result.output, result.whole.map(|whole| whole.hash));
             }
             Event::CommandStarted(started) if !started.private => {
                 let words = words_of(&self.session.text(started.line)?, Path::new(""));
@@ -91,10 +88,7 @@ impl Sweep<'_> {
                 }
             }
             Event::CommandFinished(finished) if self.commands.contains(&finished.started_seq) => {
-                self.replace(finished.output.hash, WITHHELD);
-                if let Some(whole) = finished.whole {
-                    self.replace(whole.hash, WITHHELD);
-                }
+                self.withhold_output(finished.output, finished.whole.map(|whole| whole.hash));
             }
             Event::Prompt(prompt) => {
                 for file in prompt.attached {
@@ -128,6 +122,13 @@ impl Sweep<'_> {
             self.calls.insert(id);
         }
         Ok(())
+    }
+
+    fn withhold_output(&mut self, shown: Text, whole: Option<Hash>) {
+        self.replace(shown.hash, WITHHELD);
+        if let Some(whole) = whole {
+            self.replace(whole, WITHHELD);
+        }
     }
 
     /// A tree that cannot be read gives no diff either.
