@@ -17,8 +17,6 @@ const WITHHELD: &str = "[withheld: a rule closes its file]\n";
 const WITHHELD_CALL: &str = r#"{"withheld":"a rule closes its file"}"#;
 /// Their bodies are tables that jar must be able to decode, and are never shown.
 const TABLES: [&str; 3] = ["opened", "snapshot", "baseline_set"];
-/// A command may hold a whole file.
-const MAX_WORDS: usize = 200;
 
 /// Adds to `replacements`, which already hold those of an export.
 pub(super) fn withhold(
@@ -175,6 +173,6 @@ fn named_paths(reading: Reading) -> Vec<String> {
 fn words_of(command: &str, directory: &Path) -> Vec<String> {
     let words = command.split(|c: char| c.is_whitespace() || "\"'`<>|;&()=:,".contains(c));
     let quoted = command.split(['"', '\'']).skip(1).step_by(2);
-    let all = words.take(MAX_WORDS).chain(quoted.take(MAX_WORDS)).filter(|word| !word.is_empty());
-    all.map(|word| directory.join(word).to_string_lossy().into_owned()).collect()
+    let distinct: BTreeSet<_> = words.chain(quoted).filter(|word| !word.is_empty()).collect();
+    distinct.into_iter().map(|word| directory.join(word).to_string_lossy().into_owned()).collect()
 }

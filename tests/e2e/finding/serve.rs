@@ -235,6 +235,17 @@ fn a_command_of_the_users_that_names_a_closed_file_is_withheld() {
 }
 
 #[test]
+fn a_closed_file_is_noticed_at_the_end_of_a_long_command() {
+    let jar = Recording::with_files(&[("a.vault", "tamarind\n")]);
+    jar.play(&["go"], [bash(&format!(": {}; tr a-z A-Z < a.vault", "word ".repeat(250))), done()]).success();
+    let mut client = Client::of(&jar);
+    let mut stretch = || client.ask("read", json!({"session": "1"}));
+    assert_has(&stretch(), &["TAMARIND"]);
+    jar.jar(&["config", "set", "--global", "permissions.deny", r#"["Read(*.vault)"]"#]).success();
+    assert!(!stretch().contains("TAMARIND"));
+}
+
+#[test]
 fn a_long_answer_says_how_to_get_the_rest() {
     let jar = Recording::new();
     let long = (1..12).fold(bash("seq 9000 | tee numbers"), |calls, n| {
