@@ -42,11 +42,20 @@ fn model(peer: Peer, replies: Vec<Option<Reply>>) -> ModelServer {
     })
 }
 
+/// opencode drops what it has not read when a command exits, so there the command waits until its last line is saved.
+fn long_output(peer: Peer) -> Reply {
+    let saved = "${XDG_DATA_HOME:-$HOME/.local/share}/opencode/tool-output";
+    match peer {
+        Peer::Opencode => peer.shell(&format!("seq 1 30000; until grep -rqsx 30000 \"{saved}\"; do sleep 0.1; done")),
+        _ => peer.shell("seq 1 30000"),
+    }
+}
+
 fn replays_a_long_session_from_a_bundle(peer: Peer) {
     let mut replies = Vec::new();
     // Codex keeps no file of a long output.
     if peer != Peer::Codex {
-        replies.extend([Some(peer.shell("seq 1 30000")), None]);
+        replies.extend([Some(long_output(peer)), None]);
     }
     let task = |kind: &str| json!({"description": "notes", "prompt": "do it", "subagent_type": kind, "run_in_background": false});
     let delegation = match peer {
@@ -82,7 +91,9 @@ fn replays_a_long_session_from_a_bundle(peer: Peer) {
         jar.write("notes", jar.read("notes") + "by hand\n");
     }
     assert_eq!(jar.read("copy"), "first\nBUG\nby hand\n");
-    assert!(peer == Peer::Codex || jar.read("last") == "30000\n");
+    if peer != Peer::Codex {
+        assert_eq!(jar.read("last"), "30000\n");
+    }
 
     let bundle = jar.tmp().join("long.replay").to_string_lossy().into_owned();
     jar.jar(&["export", "1", "--format", "replay", "-o", &bundle]).success();

@@ -2,15 +2,18 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
-use jar_testkit::{Running, Sandbox, skip, wait_until};
+use jar_testkit::{Running, Sandbox, skip};
 use serde_json::json;
 
 use crate::sandbox::sandbox;
 
 const SERVICES: [&str; 4] = ["master", "volume", "filer", "s3"];
 const SECRET: &str = "dummy";
+const LONGEST_START: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(200);
 
 /// It has the bucket `team`, and the keys `writer` and `reader`.
 pub(super) struct Weed {
@@ -26,13 +29,15 @@ impl Weed {
             skip("it needs JAR_TEST_WEED to name SeaweedFS's `weed`");
             return None;
         };
-        // Another test may take one of the ports before the server does.
+        // Another test may take one of the ports before the server does. On a busy machine a start may also stall.
         let mut said = String::new();
         for _ in 0..5 {
-            let mut weed = Self::launch(program.as_ref());
-            wait_until(|| weed.server.has_exited() || weed.is_ready());
-            if !weed.server.has_exited() {
-                return Some(weed);
+            let (mut weed, began) = (Self::launch(program.as_ref()), Instant::now());
+            while !weed.server.has_exited() && began.elapsed() < LONGEST_START {
+                if weed.is_ready() {
+                    return Some(weed);
+                }
+                thread::sleep(POLL);
             }
             said = weed.server.stderr_so_far();
         }
@@ -92,7 +97,7 @@ pub(super) fn point_at(sandbox: &mut Sandbox, endpoint: &str) {
 
 fn ask(port: u16, request: &str, body: &str) -> Option<String> {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).ok()?;
-    stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).ok()?;
+    stream.set_read_timeout(Some(Duration::from_secs(30))).ok()?;
     let headers = format!("Host: 127.0.0.1\r\nConnection: close\r\nContent-Length: {}", body.len());
     stream.write_all(format!("{request} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes()).ok()?;
     let mut answer = String::new();
