@@ -105,8 +105,16 @@ fn or_note(lines: Vec<Line<'static>>, note: &str, theme: &Theme, columns: usize)
 }
 
 fn session(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    session_of(facts::all(scene), scene, columns)
+}
+
+/// The Session tab, which begins with `rows`.
+pub(crate) fn session_of(
+    mut rows: Vec<(&'static str, String)>,
+    scene: &Scene<'_>,
+    columns: usize,
+) -> Vec<Line<'static>> {
     let (state, counts) = (scene.state, scene.state.counts);
-    let mut rows = facts::all(scene);
     rows.extend(scene.recording.id().map(|id| ("id", id)));
     rows.push(("directory", facts::project(scene).cwd));
     rows.extend(state.imported_from.as_ref().map(|agent| ("imported", format!("from {agent}"))));

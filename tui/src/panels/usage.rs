@@ -11,6 +11,7 @@ use jar_events::external::Quota;
 use jar_events::usage::{PLAN_PROVIDER, PLAN_USAGE_URL, RateLimit, Totals};
 use ratatui::text::{Line, Span};
 
+pub(crate) use self::window::next_request;
 use super::status::{Tab, TabPanel, section, stacked};
 use crate::background::Member;
 use crate::widgets::{meter, paragraphs};

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode;
 use jar_describe::figures::UNKNOWN;
-use jar_describe::outline::Outline;
+use jar_describe::outline::{ContextSize, Outline};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
@@ -12,10 +12,10 @@ use super::overview::Overview;
 use super::reading::Reading;
 use super::request::RequestTab;
 use crate::cards::Cards;
-use crate::panels::status;
+use crate::panels::{status, usage};
 use crate::transcript::{Handled, Streaming, Transcript};
 use crate::widgets::{Pager, paragraphs};
-use crate::{Action, Input, Scene};
+use crate::{Action, Input, Scene, facts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub(super) enum Tab {
@@ -189,18 +189,36 @@ impl Tabs {
 
 /// The panels of `/status`, one below another, so that a step shows all that it changes.
 fn state_lines(outline: &Outline, scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let state = scene.state;
+    let counted = if outline.seq() >= state.seq { outline.context_at(state.seq) } else { None };
     let section = |(name, body): &status::Tab| {
-        let mut lines = vec![Line::styled(*name, scene.theme.accent.bold())];
-        if *name == "Context" {
-            let counted = outline.context_at(scene.state.seq).filter(|_| outline.seq() >= scene.state.seq);
-            let size = counted.map_or_else(|| UNKNOWN.into(), |size| format!("{size}, at event {}", size.seq));
-            lines.extend(paragraphs(&format!("The provider's last count: {size}"), scene.theme.dim, columns));
-            // Another agent's system prompt, tools and window are not recorded, so an estimate would mislead.
-            if scene.state.route.is_none() {
-                return lines;
-            }
-        }
-        [lines, body(scene, columns)].concat()
+        let lines = match *name {
+            "Session" => status::session_of(facts_with(counted, scene), scene, columns),
+            "Context" => context_lines(counted, scene, columns),
+            _ => body(scene, columns),
+        };
+        [vec![Line::styled(*name, scene.theme.accent.bold())], lines].concat()
     };
     Vec::from_iter(status::TABS.iter().map(section)).join(&Line::default())
+}
+
+/// The context has the size that the header and the page give, in place of a live session's estimate.
+fn facts_with(counted: Option<ContextSize>, scene: &Scene<'_>) -> Vec<(&'static str, String)> {
+    let mut rows = facts::all(scene);
+    let size = counted.map_or_else(|| UNKNOWN.into(), |size| size.to_string());
+    match rows.iter_mut().find(|(label, _)| *label == "context") {
+        Some((_, estimate)) => *estimate = size,
+        None => rows.push(("context", size)),
+    }
+    rows
+}
+
+fn context_lines(counted: Option<ContextSize>, scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let size = counted.map_or_else(|| UNKNOWN.into(), |size| format!("{size}, at event {}", size.seq));
+    let mut lines = paragraphs(&format!("The provider's last count: {size}"), scene.theme.dim, columns);
+    // An estimate misleads without the system prompt and the tools: another agent's, or those that are yet to be set.
+    if scene.state.route.is_some() && scene.state.conversation.prefix.is_some() {
+        lines.extend(usage::next_request(scene, columns));
+    }
+    lines
 }

@@ -252,6 +252,21 @@ fn it_opens_on_a_verdict_that_a_later_change_makes_stale() {
 }
 
 #[test]
+fn the_state_tab_gives_the_last_known_size_of_the_context_at_every_event() {
+    let fixture = Fixture::sample();
+    for seq in 1..=fixture.state.seq {
+        let (scene, mut viewer) = (fixture.scene(), open(&fixture, seq));
+        after(&mut viewer, &scene, "2");
+        let shown = screen(160, 200, |area, buffer| viewer.draw(area, buffer, &scene));
+        let size = viewer.reading.outline.context_at(seq).map(|size| size.to_string());
+        let size = size.unwrap_or_else(|| jar_describe::figures::UNKNOWN.into());
+        assert!(shown.contains(&format!("context    {size}")), "{shown}");
+        assert!(shown.contains(&format!("The provider's last count: {size}")), "{shown}");
+        assert!(!shown.contains("by the provider's") && !shown.contains("bout 0 "), "{shown}");
+    }
+}
+
+#[test]
 fn a_file_leads_to_its_call_and_that_to_its_prompt_and_back() {
     let fixture = Fixture::sample();
     let (scene, mut viewer) = (fixture.scene(), open(&fixture, fixture.state.seq));

@@ -16,19 +16,28 @@ use crate::widgets::{pairs, paragraphs};
 use crate::{Scene, Theme};
 
 pub(super) fn lines(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    let is_measured = scene.state.context.measured_tokens.is_some();
+    headed("About", if is_measured { "by the provider's last count" } else { "by estimate" }, scene, columns)
+}
+
+/// For a view that gives the provider's count itself, which this must not be taken for.
+pub(crate) fn next_request(scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
+    headed("The next request: about", "by estimate", scene, columns)
+}
+
+fn headed(lead: &str, basis: &str, scene: &Scene<'_>, columns: usize) -> Vec<Line<'static>> {
     let (state, theme) = (scene.state, scene.theme);
     let mut shares = used_shares(state, theme);
     let used = shares.iter().map(|share| share.tokens).fold(0, u64::saturating_add);
     let Some(budget) = Budget::of(state) else {
-        return paragraphs(&format!("About {} tokens. No model is chosen yet.", tokens(used)), theme.dim, columns);
+        return paragraphs(&format!("{lead} {} tokens. No model is chosen yet.", tokens(used)), theme.dim, columns);
     };
     let unused = budget.window_tokens.saturating_sub(used);
     let reserve = budget.reserve_tokens.min(unused);
     let empty = |label, symbol, tokens| Share { label, symbol: Span::styled(symbol, theme.dim), tokens };
     shares.push(empty("free", theme.symbol("·", "·", "."), unused - reserve));
     shares.push(empty("reserve", theme.symbol("░", "░", "/"), reserve));
-    let basis = if state.context.measured_tokens.is_some() { "by the provider's last count" } else { "by estimate" };
-    let heading = format!("About {} of {} tokens, {basis}", tokens(used), tokens(budget.window_tokens));
+    let heading = format!("{lead} {} of {} tokens, {basis}", tokens(used), tokens(budget.window_tokens));
     let mut upkeep = vec![("folding", format!("begins at about {}", tokens(scaled(state, budget.fold_at_tokens))))];
     let done =
         [("folded", state.conversation.folded_results, "result"), ("compacted", state.counts.compactions, "time")];
