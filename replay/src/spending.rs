@@ -88,7 +88,7 @@ impl Subagents {
     }
 
     /// At any depth.
-    fn below(&self, root: SessionId) -> Vec<CatalogRow> {
+    pub fn below(&self, root: SessionId) -> Vec<CatalogRow> {
         let (mut rows, mut owners) = (Vec::new(), vec![root]);
         while let Some(owner) = owners.pop() {
             for row in self.0.get(&owner).into_iter().flatten().filter(|row| row.id != root) {

@@ -8,6 +8,7 @@ use jar_events::routing::Catalog;
 use jar_events::settings::{Key, Settings};
 use jar_journal::CatalogRow;
 use jar_reducers::state::usage::UsageState;
+use jar_replay::Subagents;
 use jar_replay::filter::{Filter, Selection};
 use jar_replay::search::{Hit, Query, search};
 use jar_runtime::Host;
@@ -147,6 +148,13 @@ impl Machine for ThisMachine {
         all.retain(is_its);
         all.sort_by_key(|listed| (listed.row.created_ms, listed.row.id));
         Ok(all.into_iter().map(row).collect())
+    }
+
+    fn subagents_below(&self, session_id: &str) -> Fetched<Vec<(String, u64)>> {
+        let Ok(id) = session_id.parse() else { return Ok(Vec::new()) };
+        let mut rows = Subagents::in_store(&self.library()).map_err(explained)?.below(id);
+        rows.sort_by_key(|row| (row.created_ms, row.id));
+        Ok(rows.iter().map(|row| (row.id.to_string(), row.events)).collect())
     }
 
     fn file_names(&self) -> Job<Vec<String>> {

@@ -140,6 +140,10 @@ pub trait Machine {
     fn subagents(&self, _session_id: &str) -> Fetched<Vec<SessionRow>> {
         Ok(Vec::new())
     }
+    /// The id and the last event of each of those, and of theirs at any depth, oldest first.
+    fn subagents_below(&self, _session_id: &str) -> Fetched<Vec<(String, u64)>> {
+        Ok(Vec::new())
+    }
     /// Paths for `@file` completion, relative to the working directory.
     fn file_names(&self) -> Job<Vec<String>>;
     /// The image at a path that the user typed or pasted, if there is one that a model can take.

@@ -161,10 +161,20 @@ impl Outline {
                 }
                 (_, None) => None,
             };
-            let outdated_at = if check.files_changed_after { changed_seq.map(|seq| event(seq, by)) } else { None };
+            let outdated_at = if check.files_changed_after {
+                changed_seq.map(|seq| event(self.cause_of(seq, check.seq), by))
+            } else {
+                None
+            };
             Run { by: by.map(String::from), time_ms: self.time_ms(check.seq), doubt, outdated_at, check }
         };
         self.checks().into_iter().map(run).collect()
+    }
+
+    /// The row that a reader knows a change by: its call, or that call's result, whichever first follows `after_seq`.
+    fn cause_of(&self, change_seq: u64, after_seq: u64) -> u64 {
+        let Some(call) = self.call_of(change_seq) else { return change_seq };
+        [Some(call.seq), call.result_seq].into_iter().flatten().find(|seq| *seq > after_seq).unwrap_or(change_seq)
     }
 
     fn time_ms(&self, seq: u64) -> i64 {
@@ -174,6 +184,7 @@ impl Outline {
     fn last_changes(&self) -> (Option<Moment>, Option<Moment>) {
         let Circumstances { own_changed_seq, unseen_command_seq, gap_seq, .. } = self.circumstances;
         let moment = |seq| (seq, self.time_ms(seq));
-        (own_changed_seq.map(moment), unseen_command_seq.max(gap_seq).map(moment))
+        let changed = own_changed_seq.map(|seq| (self.cause_of(seq, 0), self.time_ms(seq)));
+        (changed, unseen_command_seq.max(gap_seq).map(moment))
     }
 }

@@ -62,6 +62,8 @@ fn a_stale_check_looks_good_in_no_view() {
     let words = format!("not tested since event {tested_seq}");
     let stale = verdict(&jar, "1");
     assert_eq!([&stale["standing"], &stale["text"], &stale["seq"]], [&json!("stale"), &json!(words), tested_seq]);
+    let write_seq = &jar.fields("tool_call", "seq")[1];
+    assert_eq!(stale["detail"], format!("that run passed, and files changed afterwards, last at event {write_seq}"));
     assert_eq!(verdict(&jar, &format!("1@{tested_seq}"))["standing"], "passed");
     jar.jar(&["replay", "1", "--summary"]).success().stdout_has(&words).stdout_has("stale    sh test.sh");
     let markdown = jar.jar(&["export", "1", "--format", "markdown", "-o", "-"]);
@@ -156,6 +158,28 @@ fn what_a_subagent_checks_and_changes_counts() {
         assert_eq!(verdict["standing"], standing, "{verdict}");
         jar.on_terminal(&["replay", &id]).wait_for(&verdict["text"].as_str().unwrap()[..20]);
     }
+}
+
+#[test]
+fn a_subagents_subagent_counts_in_the_viewer_too() {
+    let jar = Recording::new();
+    let import_thread = |id: &str, parent: Option<&str>, tool: &str, arguments: Value, output: &str| {
+        let row = |kind, payload| json!({"timestamp": "2026-06-01T12:00:00Z", "type": kind, "payload": payload});
+        let prompt = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Go"}]});
+        let asked = json!({"type": "function_call", "call_id": id, "name": tool, "arguments": arguments.to_string()});
+        let answer = json!({"type": "function_call_output", "call_id": id, "output": output});
+        let mut rows = vec![row("session_meta", json!({"id": id, "cwd": jar.project(), "parent_thread_id": parent}))];
+        rows.extend([prompt, asked, answer].map(|payload| row("response_item", payload)));
+        let file = format!("{id}.jsonl");
+        jar.write(&file, jsonl(&rows));
+        active(&jar.jar(&["import", &file, "--json"]).success().json()).to_owned()
+    };
+    let id = import_thread("a", None, "spawn_agent", json!({"message": "Go"}), "started");
+    import_thread("b", Some("a"), "spawn_agent", json!({"message": "Go"}), "started");
+    let failed = "Chunk ID: a1\nWall time: 1.0 seconds\nProcess exited with code 1\nOutput:\n";
+    import_thread("c", Some("b"), "exec_command", json!({"cmd": "pytest"}), failed);
+    assert_eq!(verdict(&jar, &id)["standing"], "failed");
+    jar.on_terminal(&["replay", &id]).wait_for("tests failed at event");
 }
 
 #[test]

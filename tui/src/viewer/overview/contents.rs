@@ -115,11 +115,13 @@ impl Contents {
             (file.is_only_outside(), Reverse(lines))
         });
         if reading.is_whole(*recording) {
+            let mut below = Vec::new();
             if let (true, Some(_), Some(id)) = (outline.has_delegated(), &self.state.imported_from, recording.id()) {
                 // A bundle is not in the store, and has none to show.
                 self.subagents = machine.subagents(&id).unwrap_or_default();
+                below = machine.subagents_below(&id).unwrap_or_default();
             }
-            self.delegates.catch_up(&self.state, &self.subagents, scene);
+            self.delegates.catch_up(&self.state, &below, scene);
             self.checks = outline.runs(self.delegates.all());
         }
         true

@@ -4,7 +4,7 @@ use jar_describe::outline::{Delegate, Outline};
 use jar_reducers::State;
 
 use crate::Scene;
-use crate::ports::{Fetched, Recording, SessionRow};
+use crate::ports::{Fetched, Recording};
 
 const SLICE_EVENTS: u64 = 2048;
 
@@ -23,15 +23,15 @@ impl Delegates {
         &self.all
     }
 
-    pub(super) fn catch_up(&mut self, state: &State, subagents: &[SessionRow], scene: &Scene<'_>) {
+    pub(super) fn catch_up(&mut self, state: &State, subagents: &[(String, u64)], scene: &Scene<'_>) {
         let before = std::mem::take(self);
         for worker in state.workers.by_id.values() {
             if let Some(head) = &worker.head {
                 self.add((format!("worker {}", worker.id()), head.seq), &before, || scene.recording.worker(worker));
             }
         }
-        for row in subagents {
-            self.add((format!("subagent {}", row.id), row.events), &before, || scene.machine.recording(&row.id));
+        for (id, head_seq) in subagents {
+            self.add((format!("subagent {id}"), *head_seq), &before, || scene.machine.recording(id));
         }
     }
 
