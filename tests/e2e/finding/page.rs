@@ -175,6 +175,9 @@ impl Pages {
         for (selector, text) in [("h3", "Result"), ("strong", "greets"), ("th", "State"), ("pre .ink-k", "import")] {
             assert_shows(page, &format!("#timeline .prose {selector}"), &[text]);
         }
+        let levels =
+            "[...document.querySelectorAll('h1, #timeline :is(h2, h3)')].slice(0, 3).map((h) => h.tagName).join()";
+        assert_eq!(page.evaluate(levels), "H1,H2,H3");
         let as_text = ["</script><img src=x", r"\u{202e}\x1b[2J"];
         assert_shows(page, ".answer", &as_text);
         assert_shows(page, ".note", &as_text);

@@ -30,7 +30,22 @@ pub(super) struct Element {
 
 pub(super) fn parse(markdown: &str) -> Vec<Node> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    children(&mut Parser::new_ext(markdown, options), 0)
+    let mut nodes = children(&mut Parser::new_ext(markdown, options), 0);
+    raise_headings(&mut nodes);
+    nodes
+}
+
+/// No level is skipped: what comes before the first `h3` becomes one. True once that is found.
+fn raise_headings(nodes: &mut [Node]) -> bool {
+    for node in nodes {
+        let Node::Element(element) = node else { continue };
+        if element.tag == "h4" {
+            element.tag = "h3";
+        } else if element.tag == "h3" || raise_headings(&mut element.children) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Adds the code blocks among `nodes` to `found`.
@@ -160,6 +175,12 @@ mod tests {
         for other in ["[a](javascript:go())", "<data:text/html,a>", "[a](//host/a)", "![a](https://host/a.png)"] {
             assert!(!json(other).contains("href"), "{other}");
         }
+    }
+
+    #[test]
+    fn no_heading_skips_a_level() {
+        let tree = json("> ### a\n\n### b\n\n## c\n\n#### d");
+        assert_eq!(Vec::from_iter(tree.split(r#""tag":"h"#).skip(1).map(|rest| &rest[..1])), ["3", "3", "3", "4"]);
     }
 
     #[test]
