@@ -11,6 +11,8 @@ use crate::{Context, Exit, Failure, Outcome, Output, progress};
 
 /// Anything shorter is all over every session.
 const MIN_TEXT_BYTES: usize = 4;
+/// Of the sessions, and of the files.
+const MAX_SHOWN: usize = 50;
 
 const EXAMPLES: &str = "\
 A secret is erased from every session of the store, for good. Your project's files are not touched.
@@ -98,9 +100,18 @@ fn findings(survey: &Survey) -> String {
         return "found nothing to redact".into();
     }
     let copies = count(survey.places(), "place");
-    let sessions = erasure.sessions.iter().map(|id| format!("\n  session {id}"));
-    let files = survey.files.iter().map(|path| format!("\n  snapshots of {path}"));
-    format!("found {secrets} in {copies}:{}", sessions.chain(files).collect::<String>())
+    let sessions = capped(erasure.sessions.iter().map(|id| format!("session {id}")), "other session");
+    let files = capped(survey.files.iter().map(|path| format!("snapshots of {path}")), "other file");
+    format!("found {secrets} in {copies}:{sessions}{files}")
+}
+
+/// Each of the first items on a line of its own, and then a count of the rest.
+fn capped(mut items: impl Iterator<Item = String>, noun: &str) -> String {
+    let mut lines = Vec::from_iter(items.by_ref().take(MAX_SHOWN));
+    if let more @ 1.. = items.count() {
+        lines.push(format!("and {}", count(more as u64, noun)));
+    }
+    lines.iter().flat_map(|line| ["\n  ", line.as_str()]).collect()
 }
 
 /// Fails if a secret is, or may be, still in the store.

@@ -67,6 +67,18 @@ fn a_token_leaves_the_store_and_the_session_goes_on() {
 }
 
 #[test]
+fn a_long_list_is_capped_and_all_of_it_is_erased() {
+    let recording = Recording::new();
+    for number in 0..53 {
+        recording.write(format!("{number}.cfg"), format!("{number} open sesame\n"));
+    }
+    recording.play(&["go"], [bash("touch new"), done()]).success();
+    let shown = recording.jar(&["redact", "1", "--text", "open sesame"]).success().stdout();
+    assert!(shown.matches("snapshots of").count() == 50 && shown.contains("and 3 other files"), "{shown}");
+    assert!(!store_holds(&recording, "open sesame"));
+}
+
+#[test]
 fn redacted_content_never_reaches_a_real_file() {
     let recording = leaky(Dialect::Messages);
     let (id, real) = (recording.id(), recording.read("deploy.cfg"));
