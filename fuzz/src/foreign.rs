@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use jar_interop::record::record;
+use jar_interop::record::{agent_named, record};
 use jar_interop::{Agent, Importer, NestedCall, nested_calls};
 use jar_journal::{SessionId, Store, verify};
 use jar_reducers::State;
@@ -55,24 +55,32 @@ pub(super) fn script(input: &[u8]) -> bool {
     !edits::of_call(PATCH_TOOL, &as_input).is_empty() || !calls.is_empty()
 }
 
-/// Hooks in any order leave a sound session. Each line is one payload.
+/// Hooks in any order leave a sound session. Each line is one payload, and the first may name its `agent`.
+///
+/// The same lines are the agent's transcript, from which the hooks read usage.
 pub(super) fn hooks(input: &[u8]) -> bool {
     let directory = tempdir().unwrap();
     let (home, project) = (Home::at(directory.path().join("home")), directory.path().join("project"));
     fs::create_dir(&project).unwrap();
-    let payloads = input.split(|byte| *byte == b'\n').filter_map(|line| confined(line, &project));
-    let recorded: Vec<_> =
-        payloads.filter_map(|payload| record(&home, Agent::Claude, payload.as_bytes()).ok()?.session).collect();
+    let transcript = directory.path().join("transcript.jsonl");
+    fs::write(&transcript, input).unwrap();
+    let lines = input.split(|byte| *byte == b'\n');
+    let payloads: Vec<_> = lines.filter_map(|line| confined(line, &project, &transcript)).collect();
+    let agent = payloads.first().and_then(|first| agent_named(first["agent"].as_str()?)).unwrap_or(Agent::Claude);
+    let session_after = |payload: &Value| record(&home, agent, payload.to_string().as_bytes()).ok()?.session;
+    let recorded: Vec<_> = payloads.iter().filter_map(session_after).collect();
     recorded.last().copied().inspect(|id| check_stored(&Store::open(home.store_dir()), *id)).is_some()
 }
 
-/// The payload, changed so that it names no file outside `project`.
-fn confined(line: &[u8], project: &Path) -> Option<String> {
+/// The payload, changed so that it names no file but `transcript` and those in `project`.
+fn confined(line: &[u8], project: &Path, transcript: &Path) -> Option<Value> {
     let canonical = serde_json::from_slice::<Value>(line).ok()?.to_string();
     let mut payload: Map<String, Value> = serde_json::from_str(&canonical.replace('/', "_").replace("..", "_")).ok()?;
-    payload.remove("transcript_path");
-    payload.extend([("cwd".into(), json!(project)), ("session_id".into(), json!("s"))]);
-    Some(Value::from(payload).to_string())
+    payload.insert("cwd".into(), json!(project));
+    for (id, path) in [("session_id", "transcript_path"), ("sessionId", "transcriptPath")] {
+        payload.extend([(id.into(), json!("s")), (path.into(), json!(transcript))]);
+    }
+    Some(payload.into())
 }
 
 /// An empty store under `root`, for an empty project beside it.
