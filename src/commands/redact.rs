@@ -11,7 +11,7 @@ use crate::{Context, Exit, Failure, Outcome, Output, progress};
 
 /// Anything shorter is all over every session.
 const MIN_TEXT_BYTES: usize = 4;
-/// Of the sessions, and of the files.
+/// Of the sessions, and of the files. A dry run shows all.
 const MAX_SHOWN: usize = 50;
 
 const EXAMPLES: &str = "\
@@ -53,7 +53,8 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     };
     let survey = progress::during(false, "searching", || survey(&library.store, named.map(|row| row.id), &wanted))?;
     let is_found = !survey.secrets().is_empty();
-    output.line(survey.mask(&findings(&survey)))?;
+    let most = if args.dry_run { usize::MAX } else { MAX_SHOWN };
+    output.line(survey.mask(&findings(&survey, most)))?;
     if args.dry_run {
         output.note("nothing was changed");
     } else if is_found && !args.yes && !confirm("Erase this for good?") {
@@ -94,22 +95,22 @@ fn secret(mut text: String) -> Outcome<String> {
     Ok(text)
 }
 
-fn findings(survey: &Survey) -> String {
+fn findings(survey: &Survey, most: usize) -> String {
     let (secrets, erasure) = (survey.secrets(), &survey.erasure);
     if secrets.is_empty() {
         return "found nothing to redact".into();
     }
     let copies = count(survey.places(), "place");
-    let sessions = capped(erasure.sessions.iter().map(|id| format!("session {id}")), "other session");
-    let files = capped(survey.files.iter().map(|path| format!("snapshots of {path}")), "other file");
+    let sessions = capped(erasure.sessions.iter().map(|id| format!("session {id}")), most, "other session");
+    let files = capped(survey.files.iter().map(|path| format!("snapshots of {path}")), most, "other file");
     format!("found {secrets} in {copies}:{sessions}{files}")
 }
 
 /// Each of the first items on a line of its own, and then a count of the rest.
-fn capped(mut items: impl Iterator<Item = String>, noun: &str) -> String {
-    let mut lines = Vec::from_iter(items.by_ref().take(MAX_SHOWN));
+fn capped(mut items: impl Iterator<Item = String>, most: usize, noun: &str) -> String {
+    let mut lines = Vec::from_iter(items.by_ref().take(most));
     if let more @ 1.. = items.count() {
-        lines.push(format!("and {}", count(more as u64, noun)));
+        lines.push(format!("and {}, which --dry-run lists", count(more as u64, noun)));
     }
     lines.iter().flat_map(|line| ["\n  ", line.as_str()]).collect()
 }

@@ -73,6 +73,8 @@ fn a_long_list_is_capped_and_all_of_it_is_erased() {
         recording.write(format!("{number}.cfg"), format!("{number} open sesame\n"));
     }
     recording.play(&["go"], [bash("touch new"), done()]).success();
+    let listed = recording.jar(&["redact", "1", "--text", "open sesame", "--dry-run"]).success().stdout();
+    assert_eq!(listed.matches("snapshots of").count(), 53);
     let shown = recording.jar(&["redact", "1", "--text", "open sesame"]).success().stdout();
     assert!(shown.matches("snapshots of").count() == 50 && shown.contains("and 3 other files"), "{shown}");
     assert!(!store_holds(&recording, "open sesame"));
