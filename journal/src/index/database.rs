@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::Error;
 use crate::disk::{self, File};
@@ -14,6 +14,8 @@ const CACHE_BYTES: u64 = 32 << 20;
 const SEGMENT_BYTES: usize = 128 << 10;
 /// Another process is usually done well within this, and doing without takes far longer.
 const PATIENCE: Duration = Duration::from_millis(250);
+/// sled's threads may hold its own lock a little longer than the database lives.
+const LONGEST_CLOSING: Duration = Duration::from_secs(5);
 
 pub(super) enum Unusable {
     /// Another process has it, or the store cannot be written.
@@ -73,9 +75,15 @@ impl Database {
         disk::create_dir(&claim.dir)?;
         let config = sled::Config::new().path(claim.dir.join(SLED)).cache_capacity(CACHE_BYTES).flush_every_ms(None);
         let config = config.segment_size(SEGMENT_BYTES);
-        // sled asserts on some kinds of damage.
-        let opened = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| config.open()));
-        Ok(Self { sled: opened.map_err(|_| Unusable::Damaged)??, _claim: claim })
+        let began = Instant::now();
+        loop {
+            // sled asserts on some kinds of damage.
+            let opened = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| config.open()));
+            match opened.map_err(|_| Unusable::Damaged)?.map_err(Unusable::from) {
+                Err(Unusable::Busy) if began.elapsed() < LONGEST_CLOSING => std::thread::sleep(super::POLL),
+                opened => return Ok(Self { sled: opened?, _claim: claim }),
+            }
+        }
     }
 
     pub(super) fn discard(home: &Path) -> Result<()> {
