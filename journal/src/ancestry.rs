@@ -126,7 +126,7 @@ impl Store {
     }
 
     /// One that has opened nothing yet.
-    pub(crate) fn for_new_pass(&self) -> Self {
+    pub fn for_new_pass(&self) -> Self {
         let mut store = self.clone();
         store.ancestry = Arc::new(Ancestry { opened: Some(Mutex::default()), ..Ancestry::default() });
         store

@@ -65,6 +65,7 @@ pub use pack::{PackWriter, Packs, Pin, Reclaimed};
 pub use record::{Flags, Point, Record, RecordRef, Ref};
 pub use recovery::Recovered;
 pub use redaction::{Erasure, Replacements};
+pub use runs::Runs;
 pub use salvage::{LostFile, Salvage};
 pub use store::{Store, Summary};
 pub use tree::{EntryKind, Objects, Tree, TreeEntry};

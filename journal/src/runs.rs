@@ -1,6 +1,19 @@
 //! Several logs may tell of one run. One of them stands for it, and the others are marked as its parts.
 
+use std::collections::HashMap;
+
 use crate::{CatalogRow, Result, SessionId, Store};
+
+/// The parts of each run, removed ones too, as one reading of the catalog found them.
+pub struct Runs(HashMap<SessionId, Vec<SessionId>>);
+
+impl Runs {
+    /// The parts of `whole`, and then `whole`.
+    pub fn logs_of(&self, whole: SessionId) -> impl Iterator<Item = SessionId> {
+        let parts = self.0.get(&whole).into_iter().flatten().copied();
+        parts.filter(move |part| *part != whole).chain([whole])
+    }
+}
 
 impl Store {
     /// The session that holds the name and the other marks of the run of which `id` is a part. Otherwise `id`.
@@ -17,16 +30,15 @@ impl Store {
         whole
     }
 
-    /// Removed ones too.
-    pub fn parts_of(&self, whole: SessionId) -> Result<Vec<SessionId>> {
-        let mut parts = Vec::new();
+    pub fn runs(&self) -> Result<Runs> {
+        let mut parts = HashMap::<_, Vec<_>>::new();
         for row in self.catalog()?.with_removed() {
             let row = row?;
-            if row.part_of.is_some() && row.id != whole && self.whole_of(row.id) == whole {
-                parts.push(row.id);
+            if row.part_of.is_some() {
+                parts.entry(self.whole_of(row.id)).or_default().push(row.id);
             }
         }
-        Ok(parts)
+        Ok(Runs(parts))
     }
 
     /// `None` if another row stands for it.

@@ -41,8 +41,10 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         output.note("nothing was removed");
         return Ok(Exit::Failed);
     }
+    // Read anew, since a run may have got another part while the user was asked.
+    let runs = library.store.runs()?;
     for row in &rows {
-        library.remove(row.id)?;
+        library.remove(&runs, row.id)?;
         output.line(format!("removed {}", row.id))?;
     }
     let ids: Vec<_> = rows.iter().map(|row| row.id.as_str()).collect();
@@ -53,9 +55,10 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 /// All are looked up before any is removed, because a removal changes the numbers.
 fn idle_sessions(context: &Context, library: &Library, references: &[String]) -> Outcome<Vec<CatalogRow>> {
     let mut rows: Vec<CatalogRow> = Vec::new();
+    let runs = library.store.runs()?;
     for reference in references {
         let row = session_to_erase(context, library, reference)?;
-        let idle = library.logs_of(row.id)?.into_iter().try_for_each(|id| library.store.check_idle(id));
+        let idle = runs.logs_of(row.id).try_for_each(|id| library.store.check_idle(id));
         idle.map_err(|error| match error {
             Error::Leased { .. } => Failure::new(Exit::Store, error).hint("end that jar first; nothing was removed"),
             _ => error.into(),
@@ -68,9 +71,9 @@ fn idle_sessions(context: &Context, library: &Library, references: &[String]) ->
 }
 
 fn bring_back(context: &Context, library: &Library, references: &[String]) -> Outcome {
-    let ids = references.iter().map(|reference| library.find_removed(reference)).collect::<Result<Vec<_>, _>>()?;
+    let (ids, runs) = (library.find_all_removed(references)?, library.store.runs()?);
     for id in ids {
-        if let Some(name) = library.bring_back(id)? {
+        if let Some(name) = library.bring_back(&runs, id)? {
             context.output.warn(format!("another session is now named `{name}`, so {id} has no name"));
         }
         context.output.line(format!("brought back {id}"))?;

@@ -206,7 +206,8 @@ fn note_move(store: &Store, id: SessionId, project: String, before: Option<PathB
 fn bring_back(place: &Workplace, source: &str) -> Result<()> {
     let (store, id) = (&place.store, Recorder::session_id(source));
     if store.marks(id).is_ok_and(|marks| marks.removed) {
-        Library::new(store.clone(), place.project.clone(), place.cwd.clone()).bring_back(store.whole_of(id))?;
+        let runs = store.runs().map_err(jar_session::Error::from)?;
+        Library::new(store.clone(), place.project.clone(), place.cwd.clone()).bring_back(&runs, store.whole_of(id))?;
     }
     RemovedSource::of(store, source).forget();
     Ok(())

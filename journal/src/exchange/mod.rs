@@ -180,7 +180,7 @@ impl History {
 
     /// Whether event `seq` of its chain has this address.
     pub fn has_event(&self, seq: u64, address: Hash) -> bool {
-        self.address(seq).is_ok_and(|own| own == address)
+        seq <= self.head().0 && self.address(seq).is_ok_and(|own| own == address)
     }
 
     /// What its own log has had from remotes. A pull that was killed may have announced more.

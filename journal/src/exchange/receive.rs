@@ -1,11 +1,10 @@
 //! Taking a stretch in. Its objects are stored first, then the marks and the map, and the events last and all at once.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jar_hash::Hash;
 
-use super::{Needed, Reach, Received, Stretch};
+use super::{Needed, Reach, Received, Stretch, Trail};
 use crate::redaction::{Redactions, WITHHELD_TREE};
 use crate::writer::{PACKED_BODY_BYTES, expect_hash};
 use crate::{Error, Header, History, Marks, Objects, PackWriter, Packs, RecordRef, Result, SessionId, Store};
@@ -17,12 +16,19 @@ pub struct Arrival<'a> {
     pub received: Received,
     /// What came along, of which some may be replacements. The rest must be in this store's packs.
     pub objects: &'a dyn Objects,
+    /// That of the arrivals before, so that what they continue too is not read again.
+    pub trail: &'a mut Trail,
 }
 
 impl Store {
     /// Starts a log with these events. `mark` gives it its marks.
-    pub fn receive_new(&self, header: &Header, arrival: &Arrival<'_>, mark: impl FnOnce(&mut Marks)) -> Result<()> {
+    pub fn receive_new(&self, header: &Header, arrival: Arrival<'_>, mark: impl FnOnce(&mut Marks)) -> Result<()> {
         let writer = self.create_bulk(header)?;
+        // A pass may remember a parent that has since been collected. One that is here has all that it needs, and
+        // the writer's lock keeps it so.
+        if let Some(parent) = header.parent {
+            self.open_log(parent.session)?;
+        }
         let before = self.history_of(header.clone(), None)?;
         self.take_in(writer, &before, Redactions::default(), arrival, |marks| {
             *marks = Marks::default();
@@ -31,7 +37,7 @@ impl Store {
     }
 
     /// Adds these events to a log. `Error::Leased` if another process is writing it.
-    pub fn receive_more(&self, id: SessionId, arrival: &Arrival<'_>) -> Result<()> {
+    pub fn receive_more(&self, id: SessionId, arrival: Arrival<'_>) -> Result<()> {
         let writer = self.extend_bulk(id)?;
         if writer.head().0 != arrival.received.after {
             return Err(Error::Leased { session: id.to_string() });
@@ -46,12 +52,11 @@ impl Store {
         mut writer: crate::BulkWriter,
         before: &History,
         map: Redactions,
-        Arrival { stretch, received, objects }: &Arrival<'_>,
+        Arrival { stretch, received, objects, trail }: Arrival<'_>,
         mark: impl FnOnce(&mut Marks),
     ) -> Result<()> {
         self.packs().refresh()?;
-        let (mut earlier, supply) = (Reach::default(), Supply { came: *objects, packs: self.packs() });
-        earlier.add_all(before, .., &BTreeSet::new())?;
+        let (earlier, supply) = (trail.reach_of(before)?, Supply { came: objects, packs: self.packs() });
         let mut reach = Reach(earlier.0.clone());
         let erased = self.packs().redactions().refresh()?;
         let mut intake = Intake { supply, before, earlier, erased, map, packs: self.packs().writer() };
@@ -115,7 +120,7 @@ impl Objects for Supply<'_> {
 struct Intake<'a> {
     supply: Supply<'a>,
     before: &'a History,
-    earlier: Reach,
+    earlier: &'a Reach,
     erased: Arc<Redactions>,
     /// The session's own. No other session reads what a remote replaces.
     map: Redactions,

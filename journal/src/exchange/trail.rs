@@ -8,7 +8,7 @@ use jar_hash::Hash;
 use super::{Needed, Reach};
 use crate::{History, Result};
 
-/// What the events of the last stretch, and all before them, have reached.
+/// What the events of the last stretch, and all before them, have reached. One serves to send or to receive, not both.
 #[derive(Default)]
 pub struct Trail {
     /// With the last of those events.
@@ -40,6 +40,16 @@ impl Trail {
         self.follow(history, after + 1..=through, private)?;
         self.last = Some((history.clone(), through.min(history.head().0)));
         Ok(self.order[earlier..].iter().map(|(_, needed)| *needed).collect())
+    }
+
+    /// What all the events of `history` reach, private snapshots included.
+    pub(super) fn reach_of(&mut self, history: &History) -> Result<&Reach> {
+        let head = history.head().0;
+        let known = self.last.take().map_or(0, |(last, seq)| shared_seq(history, &last).min(seq));
+        self.go_back_to(known);
+        self.follow(history, known + 1..=head, &BTreeSet::new())?;
+        self.last = Some((history.clone(), head));
+        Ok(&self.reach)
     }
 
     fn go_back_to(&mut self, seq: u64) {

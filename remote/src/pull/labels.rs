@@ -74,7 +74,7 @@ impl Grouping {
 
 impl Puller<'_, '_> {
     pub(super) fn relabel(&mut self, offer: Offer<'_>) -> Result<()> {
-        let (store, entry, writer) = (self.link.store(), offer.entry, offer.writer.as_str());
+        let (store, entry, writer) = (&self.pass.clone(), offer.entry, offer.writer.as_str());
         for id in self.kin(entry.about.id) {
             let before = store.marks(id)?;
             let mut marks = before.clone();

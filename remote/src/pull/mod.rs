@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jar_events::remote::Memory;
 use jar_hash::Hash;
-use jar_journal::{CatalogRow, SessionId};
+use jar_journal::{CatalogRow, History, SessionId, Store, Trail};
 use serde::Serialize;
 use spool::Spool;
 
@@ -134,6 +134,11 @@ pub fn pull(link: &mut Link<'_>, again: bool) -> Result<Report> {
 
 struct Puller<'a, 'b> {
     link: &'a mut Link<'b>,
+    /// The store, for what follows the redactions. It begins anew when a log has grown.
+    pass: Store,
+    /// Those of the last offer, most of which the next in a chain has too.
+    ancestors: HashMap<SessionId, History>,
+    trail: Trail,
     spool: Spool,
     fetched_packs: &'a mut BTreeSet<Hash>,
     /// For each id, the logs of this project that have it here or had it elsewhere.
@@ -158,7 +163,8 @@ impl<'a, 'b> Puller<'a, 'b> {
             }
         }
         let spool = Spool::new(&Link::state_dir(link.store()), link.store().packs().clone())?;
-        Ok(Self { link, spool, fetched_packs, kin, report, reported: HashMap::new(), progress: 0 })
+        let (pass, (ancestors, trail, reported)) = (link.store().for_new_pass(), Default::default());
+        Ok(Self { link, pass, ancestors, trail, spool, fetched_packs, kin, report, reported, progress: 0 })
     }
 
     fn kin(&self, id: SessionId) -> Vec<SessionId> {

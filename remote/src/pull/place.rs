@@ -46,13 +46,17 @@ impl Puller<'_, '_> {
         Ok(is_whole)
     }
 
-    fn holders(&self, offer: Offer<'_>) -> Result<Vec<Holder>> {
-        let (about, store, mut holders) = (&offer.entry.about, self.link.store(), Vec::new());
+    fn holders(&mut self, offer: Offer<'_>) -> Result<Vec<Holder>> {
+        let (about, store, mut holders) = (&offer.entry.about, &self.pass, Vec::new());
         for id in self.kin(about.id) {
             holders.push(Holder { history: store.history(id)?, is_kin: true });
         }
-        let others = about.ancestors.iter().flat_map(|id| self.kin(*id)).filter_map(|id| store.history(id).ok());
-        holders.extend(others.map(|history| Holder { history, is_kin: false }));
+        let mut opened = std::mem::take(&mut self.ancestors);
+        for id in Vec::from_iter(about.ancestors.iter().flat_map(|id| self.kin(*id))) {
+            let Some(history) = opened.remove(&id).or_else(|| store.history(id).ok()) else { continue };
+            self.ancestors.insert(id, history.clone());
+            holders.push(Holder { history, is_kin: false });
+        }
         Ok(holders)
     }
 
@@ -147,17 +151,22 @@ impl Puller<'_, '_> {
     }
 
     fn store(
-        &self,
+        &mut self,
         offer: Offer<'_>,
         place: &Place,
         stretch: &Stretch,
         received: &Received,
         parcels: &[Hash],
     ) -> jar_journal::Result<()> {
-        let (store, about, objects) = (self.link.store(), &offer.entry.about, self.spool.objects(parcels));
-        let arrival = Arrival { stretch, received: received.clone(), objects: &objects };
+        let (store, about, objects) = (&self.pass, &offer.entry.about, self.spool.objects(parcels));
+        let arrival = Arrival { stretch, received: received.clone(), objects: &objects, trail: &mut self.trail };
         match place {
-            Place::End(id) => store.receive_more(*id, &arrival),
+            Place::End(id) => {
+                // The log's branches read with the replacements that it is about to get.
+                self.ancestors.clear();
+                self.pass = store.for_new_pass();
+                self.link.store().receive_more(*id, arrival)
+            }
             Place::New(header) => {
                 let pulled = Pulled {
                     author: received.author.clone(),
@@ -167,7 +176,7 @@ impl Puller<'_, '_> {
                     ..Pulled::default()
                 };
                 let grouping = labels::Grouping::of(offer, store);
-                store.receive_new(header, &arrival, |marks| {
+                store.receive_new(header, arrival, |marks| {
                     marks.pulled = Some(pulled);
                     grouping.apply(marks);
                 })

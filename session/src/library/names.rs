@@ -1,6 +1,6 @@
 //! Naming sessions, and finding removed ones.
 
-use jar_journal::SessionId;
+use jar_journal::{CatalogRow, SessionId};
 
 use super::Listed;
 use super::reference::{ambiguous, has_bundle_extension, is_number};
@@ -42,16 +42,30 @@ impl Library {
 
     /// The removed session with this name, id or start of an id.
     pub fn find_removed(&self, reference: &str) -> Result<SessionId> {
+        self.removed_among(&self.removed_rows()?, reference)
+    }
+
+    /// [`Self::find_removed`] for each, with one reading of the catalog.
+    pub fn find_all_removed(&self, references: &[String]) -> Result<Vec<SessionId>> {
+        let removed = self.removed_rows()?;
+        references.iter().map(|reference| self.removed_among(&removed, reference)).collect()
+    }
+
+    fn removed_rows(&self) -> Result<Vec<CatalogRow>> {
+        let rows = self.store.catalog()?.with_removed();
+        Ok(rows.filter(|row| row.as_ref().map_or(true, |row| row.removed)).collect::<Result<_, _>>()?)
+    }
+
+    fn removed_among(&self, removed: &[CatalogRow], reference: &str) -> Result<SessionId> {
         let (mut named, mut prefixed) = (Vec::new(), Vec::new());
-        for row in self.store.catalog()?.with_removed() {
-            let row = row?;
+        for row in removed {
             let matches = match row.name.as_deref() {
-                _ if !row.removed || reference.is_empty() => continue,
+                _ if reference.is_empty() => continue,
                 Some(name) if name == reference => &mut named,
                 _ if row.id.as_str().starts_with(reference) => &mut prefixed,
                 _ => continue,
             };
-            matches.push(Listed { in_project: self.project.owns(&row.project), row, number: None });
+            matches.push(Listed { in_project: self.project.owns(&row.project), row: row.clone(), number: None });
         }
         match if named.is_empty() { &prefixed[..] } else { &named[..] } {
             [] => Err(Error::usage(

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jar_hash::Hash;
-use jar_journal::{SessionId, Store};
+use jar_journal::{Runs, SessionId, Store};
 
 use crate::{Error, Library, Result};
 
@@ -33,13 +33,8 @@ impl RemovedSource {
 }
 
 impl Library {
-    /// `whole` and its parts.
-    pub fn logs_of(&self, whole: SessionId) -> Result<Vec<SessionId>> {
-        Ok([self.store.parts_of(whole)?, vec![whole]].concat())
-    }
-
-    pub fn remove(&self, whole: SessionId) -> Result<()> {
-        for id in self.logs_of(whole)? {
+    pub fn remove(&self, runs: &Runs, whole: SessionId) -> Result<()> {
+        for id in runs.logs_of(whole) {
             self.store.update_marks(id, |marks| marks.removed = true)?;
             self.removed_source(id).iter().for_each(RemovedSource::note);
         }
@@ -47,9 +42,9 @@ impl Library {
     }
 
     /// Takes a removal back. Returns the session's name if it loses it, because another has taken it meanwhile.
-    pub fn bring_back(&self, whole: SessionId) -> Result<Option<String>> {
+    pub fn bring_back(&self, runs: &Runs, whole: SessionId) -> Result<Option<String>> {
         let mut lost = None;
-        for id in self.logs_of(whole)? {
+        for id in runs.logs_of(whole) {
             self.store.update_marks(id, |marks| {
                 marks.removed = false;
                 lost = marks.name.take_if(|name| matches!(self.check_name(name, Some(id)), Err(Error::Usage { .. })));

@@ -103,6 +103,28 @@ fn so_do_listing_searching_and_sharing() {
     assert_linear(&["sessions --all", "search more", "blame notes", "push FRESH --yes"]);
 }
 
+/// Counts calls, since bytes grow faster until the catalog's table of recent rows is full.
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
+fn so_do_pulling_and_removing() {
+    let reads = |length| {
+        let Chain { mut jar, ids, .. } = Chain::of(length);
+        let (remote, home) = (jar.tmp().join("remote"), jar.tmp().join("other-store"));
+        fs::create_dir(remote).unwrap();
+        jar.jar(&["push", "../tmp/remote", "--yes"]).success();
+        jar.set_env("JAR_HOME", &home);
+        let all = Vec::from_iter(ids.iter().map(SessionId::as_str)).join(" ");
+        let commands = ["pull ../tmp/remote".into(), format!("rm --yes {all}"), format!("rm --undo {all}")];
+        let reads = commands.map(|args| counted(&jar, "syscr", &args));
+        jar.jar(&["verify"]).success();
+        assert_eq!(Store::open(home).catalog().unwrap().count(), length);
+        reads
+    };
+    for ((command, short), long) in ["pull", "rm", "rm --undo"].into_iter().zip(reads(15)).zip(reads(45)) {
+        assert!(long < short * 4, "`jar {command}` read {short} times for 15 branches, and {long} for 45");
+    }
+}
+
 #[test]
 fn a_chain_may_be_longer_than_the_process_has_descriptors() {
     let chain = Chain::of(50);
