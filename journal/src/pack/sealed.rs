@@ -1,8 +1,10 @@
 //! Immutable packs: records, then a sorted index in checksummed buckets, so that a lookup is one small read.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use jar_hash::Hash;
 
@@ -27,6 +29,9 @@ pub(crate) struct Sealed {
     pub(super) len: u64,
     index_offset: u64,
     buckets: Vec<Bucket>,
+    lookups: AtomicUsize,
+    /// Kept once the lookups have read as much as it holds.
+    index: OnceLock<Vec<u8>>,
 }
 
 struct Bucket {
@@ -85,10 +90,14 @@ impl Sealed {
         {
             return Err(damaged());
         }
-        Ok(Self { file, len, index_offset, buckets })
+        Ok(Self { file, len, index_offset, buckets, lookups: AtomicUsize::new(0), index: OnceLock::new() })
     }
 
     pub(super) fn find(&self, hash: &Hash) -> Result<Option<Slot>> {
+        if self.lookups.fetch_add(1, Ordering::Relaxed) == self.buckets.len() {
+            let slots = self.buckets.last().map_or(0, |last| last.end as usize);
+            let _ = self.index.set(self.file.read_at(self.index_offset, slots * SLOT_BYTES)?);
+        }
         let bucket = self.bucket(bucket_of(hash, self.buckets.len()))?;
         let found = bucket.chunks_exact(SLOT_BYTES).find(|slot| slot.starts_with(&hash.0));
         Ok(found.and_then(|slot| self.parse_slot(slot)))
@@ -113,11 +122,15 @@ impl Sealed {
         (slot.offset.checked_add(slot.len.into())? <= self.index_offset).then_some(slot)
     }
 
-    fn bucket(&self, number: usize) -> Result<Vec<u8>> {
+    fn bucket(&self, number: usize) -> Result<Cow<'_, [u8]>> {
         let start = number.checked_sub(1).map_or(0, |before| self.buckets[before].end) as usize;
         let Bucket { end, crc } = self.buckets[number];
-        let offset = self.index_offset + (start * SLOT_BYTES) as u64;
-        let bytes = self.file.read_at(offset, (end as usize - start) * SLOT_BYTES)?;
+        let range = start * SLOT_BYTES..end as usize * SLOT_BYTES;
+        let offset = self.index_offset + range.start as u64;
+        let bytes = match self.index.get() {
+            Some(index) => Cow::Borrowed(&index[range]),
+            None => Cow::Owned(self.file.read_at(offset, range.len())?),
+        };
         if crc32fast::hash(&bytes) != crc {
             return Err(Error::damaged(self.file.path(), offset, "the pack's index fails its checksum"));
         }

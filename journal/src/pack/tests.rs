@@ -67,6 +67,20 @@ fn many_commits_leave_few_files_and_an_early_reader_sees_them_all() {
 }
 
 #[test]
+fn an_index_that_was_asked_often_is_kept_and_answers_alike() {
+    let root = tempdir().unwrap();
+    let objects: Vec<_> = (0..3000).map(|seed| noise(seed, 400)).collect();
+    let hashes = commit(&Packs::open(&root), &Vec::from_iter(objects.iter().map(Vec::as_slice)));
+    let packs = Packs::open(&root);
+    for (hash, object) in hashes.iter().zip(&objects) {
+        assert_eq!(packs.get(hash).unwrap().as_ref(), Some(object));
+    }
+    let sealed = packs.view().sealed[0].file.path().to_owned();
+    fs::File::create(sealed).unwrap();
+    assert!(hashes.iter().all(|hash| packs.is_known(hash)) && !packs.is_known(&Hash::of(b"x")));
+}
+
+#[test]
 fn concurrent_writers_and_a_collector_lose_nothing() {
     let root = tempdir().unwrap();
     std::thread::scope(|scope| {
