@@ -68,6 +68,11 @@ impl Output {
         self.results(|out| writeln!(out, "{}", printable(&text.to_string())))
     }
 
+    /// Many, in few writes.
+    pub(crate) fn lines(self, lines: &[String]) -> Outcome<()> {
+        self.results(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line))))
+    }
+
     /// One line of JSON.
     pub(crate) fn json(self, value: &impl serde::Serialize) -> Outcome<()> {
         self.results(|out| {

@@ -76,7 +76,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         if has_several && !lines.is_empty() {
             output.line(format!("in {}:", host.root().display()))?;
         }
-        lines.iter().try_for_each(|line| output.line(line))?;
+        output.lines(&lines)?;
         planned.push((host, request, plan));
     }
     planned.iter().try_for_each(|(.., plan)| restoring::refuse_conflicts(plan))?;

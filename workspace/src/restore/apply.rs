@@ -139,6 +139,9 @@ fn write(disk: &Disk<'_>, objects: &dyn Objects, Plan { actions, dirs, .. }: &Pl
     }
     for (action, file) in staged {
         expect_unchanged(disk, action)?;
+        if action.before.is_none() {
+            disk.make_room(&action.path)?;
+        }
         disk.place(&file, &action.path)?;
     }
     let mut thinned = &dirs_above(deletions(actions).map(|action| &action.path)) - &dirs.lasting;

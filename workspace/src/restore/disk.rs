@@ -199,16 +199,21 @@ impl<'a> Disk<'a> {
         Ok(())
     }
 
-    /// Renames a staged file to `path`, making the directories above it and removing empty ones in its place.
-    pub(super) fn place(&self, staged: &RelPath, path: &RelPath) -> Result<()> {
-        let ((parent, name), (staged_in, staged_name)) = (split(path), split(staged));
-        if !self.nearest(parent)?.is_wanted() {
+    /// Makes the directories above `path`, and removes empty ones in its place.
+    pub(super) fn make_room(&self, path: &RelPath) -> Result<()> {
+        if !self.nearest(split(path).0)?.is_wanted() {
             let above: Vec<_> = path.ancestors().skip(1).collect();
             above.iter().rev().try_for_each(|dir| self.make_dir(dir, None))?;
         }
         for dir in self.dirs_to_clear(path, &BTreeSet::new())?.iter().rev() {
             change(&self.locate(dir), |dir| fs::remove_dir(dir))?;
         }
+        Ok(())
+    }
+
+    /// Renames a staged file to `path`, which is a file or has had room made for it.
+    pub(super) fn place(&self, staged: &RelPath, path: &RelPath) -> Result<()> {
+        let ((parent, name), (staged_in, staged_name)) = (split(path), split(staged));
         let dir = self.nearest(parent)?;
         change(&self.locate(path), |_| {
             if !dir.is_wanted() {

@@ -110,7 +110,7 @@ fn place_all(disk: &Disk<'_>, staged: Vec<(&Swap, RelPath)>) -> Result<()> {
     disk.flush()?;
     for (swap, file) in staged {
         if is_done(disk, swap)? {
-            unless_in_the_way(disk.place(&file, &swap.path))?;
+            unless_in_the_way(disk.make_room(&swap.path).and_then(|()| disk.place(&file, &swap.path)))?;
         }
         disk.remove_file(&file)?;
     }
