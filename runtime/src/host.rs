@@ -16,6 +16,7 @@ use crate::live::status_hook::StatusHook;
 use crate::models::setup::Setup;
 use crate::models::{HttpModels, ModelClient};
 use crate::platform::config::{Home, Loaded};
+use crate::platform::sandbox::Launchers;
 use crate::platform::{Programs, git_program};
 use crate::tools::guards::Watches;
 use crate::tools::skills::search::Search;
@@ -44,6 +45,7 @@ pub struct Workplace {
     /// For a worker with files of its own, the variables that lead its commands there.
     pub own_env: std::collections::BTreeMap<String, String>,
     pub locks: Locks,
+    pub launchers: Arc<Launchers>,
     /// What answers `recall` from the project's other sessions.
     pub historian: Option<tools::recall::Historian>,
 }
@@ -109,9 +111,9 @@ impl Workplace {
         config.read_rules_below(&project.root, &cwd);
         let store = Store::open(home.store_dir());
         let secrets = Secrets::following(home.token_files());
-        let (own_env, locks, historian) = Default::default();
+        let (own_env, locks, launchers, historian) = Default::default();
         let config = Arc::new(config);
-        Self { home, store, project, cwd, config, secrets, parent_root: None, own_env, locks, historian }
+        Self { home, store, project, cwd, config, secrets, parent_root: None, own_env, locks, launchers, historian }
             .taking_up_settings()
     }
 
@@ -221,6 +223,7 @@ impl Workplace {
             masks_in_use: Vec::new(),
             closed: self.closed(),
             write_lock: self.locks.writing.clone(),
+            launchers: self.launchers.clone(),
         }
     }
 }

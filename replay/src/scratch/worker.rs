@@ -212,6 +212,7 @@ fn context(cwd: PathBuf, may_write: bool, timeout: Duration) -> Context {
         masks_in_use: Vec::new(),
         closed: Default::default(),
         write_lock: Default::default(),
+        launchers: Default::default(),
     }
 }
 

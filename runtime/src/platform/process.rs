@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use jar_reducers::limits::MAX_CAPTURED_BYTES;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::sandbox::{self, Policy};
+use super::sandbox::{Launchers, Policy};
 use super::supervisor;
 use crate::Cancel;
 
@@ -64,13 +64,14 @@ pub fn capture_reading(mut command: Command, input: Stdio, timeout: Duration, ca
 pub(crate) fn stream(
     mut command: Command,
     policy: Option<&Policy>,
+    launchers: &Launchers,
     timeout: Duration,
     cancel: &Cancel,
     held: Option<Sender<()>>,
     on_output: &mut dyn FnMut(&[u8]),
 ) -> io::Result<End> {
     let (output, writer) = io::pipe()?;
-    let launched = sandbox::launch(&command, policy, &writer);
+    let launched = launchers.launch(&command, policy, &writer);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     // Either way `command` goes here, and the pipe's writer with it.
     let started = launched.unwrap_or_else(move || supervisor::spawn(command))?;

@@ -44,7 +44,7 @@ pub(super) fn run(args: &BashArgs, context: &Context, on_output: &mut dyn FnMut(
     let (alive, jobs) = std::sync::mpsc::channel();
     let jobs = if hazards::starts_a_job(&args.command) { Some(jobs) } else { None };
     let stream = |sink: &mut dyn FnMut(&[u8])| {
-        process::stream(command, policy.as_ref(), timeout, &context.cancel, Some(alive), sink)
+        process::stream(command, policy.as_ref(), &context.launchers, timeout, &context.cancel, Some(alive), sink)
     };
     let end = attend(watch, jobs, stream, |heard| match heard {
         Heard::Note(note) => notes.push(note),
@@ -91,7 +91,7 @@ pub(crate) fn run_to_the_end(
     let Prepared { command, policy, watch, mut withheld, _git, .. } = prepare(line, context, true)?;
     let mut characters = WholeCharacters::new();
     let stream = |sink: &mut dyn FnMut(&[u8])| {
-        process::stream(command, policy.as_ref(), Duration::MAX, &context.cancel, None, sink)
+        process::stream(command, policy.as_ref(), &context.launchers, Duration::MAX, &context.cancel, None, sink)
     };
     let end = attend(watch, None, stream, |heard| match heard {
         Heard::Note(note) => on_output(&format!("\n[{note}]\n")),

@@ -44,6 +44,7 @@ pub(crate) use output::{cut_output, excerpt};
 pub use stand_ins::Mask;
 pub(crate) use walk::walker;
 
+use crate::platform::sandbox::Launchers;
 use crate::{Cancel, Workplace};
 
 /// Where and how a call runs.
@@ -69,6 +70,7 @@ pub struct Context {
     pub closed: Closed,
     /// Held from reading a file to replacing it, so that parallel calls cannot undo each other.
     pub write_lock: Arc<Mutex<()>>,
+    pub launchers: Arc<Launchers>,
 }
 
 /// What a live session has for its tools.

@@ -517,6 +517,27 @@ fn a_jar_that_holds_much_is_not_forked_and_its_commands_are_held_as_ever() {
 }
 
 #[test]
+fn the_next_commands_launcher_is_started_ahead_and_may_be_lost() {
+    const FIND_SPARE: &str = "jar=$(cut -d' ' -f4 /proc/$PPID/stat)
+        children() { grep -ls \"^PPid:.$jar$\" /proc/[0-9]*/status | cut -d/ -f3; }
+        until children | grep -vx $PPID > spare; do sleep 0.01; done";
+    let mut sandbox = heavy_project();
+    let mut run = |calls: &[&str]| {
+        let server = ModelServer::start(calls.iter().map(|call| bash(call)).chain([Reply::text("Done.")]));
+        sandbox.connect(&server);
+        sandbox.run(Dialect::Messages, &["Go."]).success();
+        (sandbox.read("spare"), sandbox.read("next"))
+    };
+    let (spare, next) = run(&[FIND_SPARE, "echo $PPID > next"]);
+    assert_eq!(spare, next);
+    let (killed, later) = run(&[&format!("{FIND_SPARE}; kill -KILL $(cat spare)"), "echo $PPID > next"]);
+    assert!(later != killed && later != next, "{killed} {later} {next}");
+    let (unused, _) = run(&[FIND_SPARE]);
+    let status = Path::new("/proc").join(unused.trim()).join("status");
+    wait_until(|| fs::read_to_string(&status).map_or(true, |status| status.contains("zombie")));
+}
+
+#[test]
 fn what_one_scan_learns_of_secrets_counts_in_the_next() {
     let mut pair = Pair::with(UNPOLLED, &[(".gitignore", "/.env"), ("copy/.env", "A=1"), ("keyed/.env", KEY)]);
     pair.settle();

@@ -1,5 +1,6 @@
 //! Where package managers keep their downloads. The settings name the usual places, and this finds the real ones.
 
+use std::collections::HashMap;
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -93,7 +94,8 @@ fn usual_places() -> impl Iterator<Item = &'static str> {
 /// Where variables have moved a place below the home.
 fn moved(usual: &str) -> impl Iterator<Item = PathBuf> {
     MOVES.iter().filter_map(move |(name, from, to)| {
-        let rest = Path::new(usual).strip_prefix(from).ok()?;
+        let rest = usual.strip_prefix(from)?;
+        let rest = if rest.is_empty() { rest } else { rest.strip_prefix('/')? };
         Some(variable(name)?.join(to).join(rest).components().collect())
     })
 }
@@ -137,9 +139,11 @@ impl Caches<'_> {
         let search_path = env::var_os("PATH").unwrap_or_default();
         let directories: Vec<_> = env::split_paths(&search_path).chain([cwd.into()]).collect();
         let is_installed = |program: &str| directories.iter().any(|directory| is_executable(&directory.join(program)));
-        let is_needed = |usual: &str| {
+        let mut wanted = HashMap::new();
+        let mut is_needed = |usual: &str| {
             let users = USERS.iter().find(|(place, _)| Path::new(usual).starts_with(place));
-            users.is_none_or(|(_, programs)| mentions(line, programs) || programs.split(' ').any(is_installed))
+            let Some((_, programs)) = users else { return true };
+            *wanted.entry(programs).or_insert_with(|| mentions(line, programs) || programs.split(' ').any(is_installed))
         };
         let mut needed = Vec::new();
         for usual in usual_places() {

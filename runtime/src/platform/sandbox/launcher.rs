@@ -12,7 +12,9 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 
+use jar_journal::locked;
 use serde::{Deserialize, Serialize};
 
 use super::os::{Layers, confine_with};
@@ -43,30 +45,75 @@ struct Bounds {
     unreadable: Vec<PathBuf>,
 }
 
-/// Like [`supervisor::spawn`] of `command`, held to `policy`, with no input and both its streams to `output`. Only its
-/// words, variables and directory count. `None` if nothing has started, and it is for the caller to fork.
-pub(crate) fn launch(
-    command: &Command,
-    policy: Option<&Policy>,
-    output: &PipeWriter,
-) -> Option<io::Result<(Child, UnixStream)>> {
-    if private_kib()? < MIN_PRIVATE_KIB {
-        return None;
+/// Keeps the next command's launcher ready, since loading the program takes a sixth of a short call.
+#[derive(Default)]
+pub struct Launchers {
+    spare: Mutex<Option<Launcher>>,
+}
+
+/// It waits for an order, and exits when its socket closes.
+struct Launcher {
+    process: Child,
+    control: UnixStream,
+}
+
+impl Launchers {
+    /// Like [`supervisor::spawn`] of `command`, held to `policy`, with no input and both its streams to `output`. Only
+    /// its words, variables and directory count. `None` if nothing has started, and it is for the caller to fork.
+    pub(crate) fn launch(
+        &self,
+        command: &Command,
+        policy: Option<&Policy>,
+        output: &PipeWriter,
+    ) -> Option<io::Result<(Child, UnixStream)>> {
+        if private_kib()? < MIN_PRIVATE_KIB {
+            return None;
+        }
+        let order = serde_json::to_vec(&Order::of(command, policy)?).ok()?;
+        let spare = locked(&self.spare).take();
+        let launcher = spare.or_else(Launcher::start)?;
+        let failure = match hand_over(&launcher.control, &order, output).unwrap_or_default()[..] {
+            [TAKEN] => {
+                self.start_spare();
+                return Some(Ok((launcher.process, launcher.control)));
+            }
+            [TAKEN, a, b, c, d] => Some(Err(io::Error::from_raw_os_error(i32::from_ne_bytes([a, b, c, d])))),
+            _ => None,
+        };
+        launcher.end();
+        failure
     }
-    let order = serde_json::to_vec(&Order::of(command, policy)?).ok()?;
-    let (control, theirs) = UnixStream::pair().ok()?;
-    let mut launcher = Command::new("/proc/self/exe");
-    launcher.arg0("tool-supervisor").arg(LAUNCHER_ARGUMENT).env_clear();
-    let mut child = launcher.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
-    drop(launcher);
-    let failure = match hand_over(&control, &order, output).unwrap_or_default()[..] {
-        [TAKEN] => return Some(Ok((child, control))),
-        [TAKEN, a, b, c, d] => Some(Err(io::Error::from_raw_os_error(i32::from_ne_bytes([a, b, c, d])))),
-        _ => None,
-    };
-    drop(control);
-    let _ = child.wait();
-    failure
+
+    fn start_spare(&self) {
+        let mut spare = locked(&self.spare);
+        if spare.is_none() {
+            *spare = Launcher::start();
+        }
+    }
+}
+
+impl Drop for Launchers {
+    fn drop(&mut self) {
+        if let Some(spare) = locked(&self.spare).take() {
+            spare.end();
+        }
+    }
+}
+
+impl Launcher {
+    fn start() -> Option<Self> {
+        let (control, theirs) = UnixStream::pair().ok()?;
+        let mut launcher = Command::new("/proc/self/exe");
+        launcher.arg0("tool-supervisor").arg(LAUNCHER_ARGUMENT).env_clear();
+        launcher.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        Some(Self { process: launcher.spawn().ok()?, control })
+    }
+
+    /// For one that has started no command.
+    fn end(mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
 }
 
 /// The launcher's answer, which ends when the command begins.

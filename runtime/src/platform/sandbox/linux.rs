@@ -13,8 +13,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_p
 use serde::{Deserialize, Serialize};
 
 pub use super::isolation::{can_isolate, isolate};
-pub(crate) use super::launcher::launch;
-pub use super::launcher::serve_launch;
+pub use super::launcher::{Launchers, serve_launch};
 pub use super::mounts::substitute;
 pub use super::restrictions::namespace_advice;
 use super::{Policy, landlock, mounts};

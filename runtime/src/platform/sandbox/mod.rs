@@ -18,8 +18,8 @@ pub(crate) mod steering;
 
 use std::path::{Path, PathBuf};
 
-pub use os::{can_isolate, confine, isolate, namespace_advice, serve_launch, setup_failure, substitute};
-pub(crate) use os::{can_protect, launch};
+pub(crate) use os::can_protect;
+pub use os::{Launchers, can_isolate, confine, isolate, namespace_advice, serve_launch, setup_failure, substitute};
 use serde::{Deserialize, Serialize};
 
 /// jar with only this argument calls [`serve_launch`].

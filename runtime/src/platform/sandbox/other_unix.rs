@@ -25,9 +25,19 @@ pub fn isolate(_: &Isolation) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "there is a sandbox only on Linux"))
 }
 
-/// Always `None`: here every command is forked.
-pub(crate) fn launch(_: &Command, _: Option<&Policy>, _: &io::PipeWriter) -> Option<io::Result<(Child, UnixStream)>> {
-    None
+#[derive(Default)]
+pub struct Launchers {}
+
+impl Launchers {
+    /// Always `None`: here every command is forked.
+    pub(crate) fn launch(
+        &self,
+        _: &Command,
+        _: Option<&Policy>,
+        _: &io::PipeWriter,
+    ) -> Option<io::Result<(Child, UnixStream)>> {
+        None
+    }
 }
 
 /// Always fails.

@@ -118,10 +118,11 @@ fn the_whole_tree_is_still_killed() {
         let (cancel, mut said) = (Cancel::default(), Vec::new());
         let command = scene.command("(setsid sh -c 'echo $$; exec sleep 600' &); sleep 600");
         let held = Some(std::sync::mpsc::channel().0);
-        let end = process::stream(command, None, Duration::from_secs(60), &cancel, held, &mut |bytes| {
-            said.extend_from_slice(bytes);
-            cancel.cancel();
-        });
+        let end =
+            process::stream(command, None, &Default::default(), Duration::from_secs(60), &cancel, held, &mut |bytes| {
+                said.extend_from_slice(bytes);
+                cancel.cancel();
+            });
         assert_eq!(end.unwrap(), End::Cancelled);
         let pid: u32 = str::from_utf8(&said).unwrap().lines().next().unwrap().parse().unwrap();
         assert!(!fs::exists(format!("/proc/{pid}")).unwrap());

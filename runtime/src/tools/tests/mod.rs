@@ -35,6 +35,7 @@ impl Project {
             masks_in_use: Vec::new(),
             closed: Default::default(),
             write_lock: Default::default(),
+            launchers: Default::default(),
         };
         Self { context, _directory: directory }
     }
