@@ -154,6 +154,9 @@ impl Clauses {
             return;
         }
         let mut patterns = vec![Pattern::forms(&words.concat())];
+        if parts.concat() != words.concat() {
+            patterns.push(Pattern::forms(&parts.concat()));
+        }
         if words.len() > 1 && words != parts {
             patterns.push(Pattern::Phrase(words));
         }

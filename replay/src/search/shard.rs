@@ -24,7 +24,7 @@ use super::texts::{KINDS, Searchable, Sort, searchable};
 use super::words::{PART, Terms};
 
 /// Changes with the schema, with what a word is, and with the text of an event.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 /// Two drafts are made at a time, and each takes about as much again while it is written out.
 const FULL_BYTES: usize = 40 << 20;
 /// tantivy sizes its first table of terms by this. The table grows.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tantivy::tokenizer::{RawTokenizer, Stemmer, Token, TokenFilter, TokenStream, Tokenizer};
+use tantivy::tokenizer::{AsciiFoldingFilter, RawTokenizer, Stemmer, Token, TokenFilter, TokenStream, Tokenizer};
 
 /// Longer runs are encoded data, which nobody types.
 const MAX_WORD_BYTES: usize = 80;
@@ -10,6 +10,8 @@ const MAX_WORD_BYTES: usize = 80;
 pub(super) const PART: char = '^';
 
 /// A run of letters and digits, a part of one in camel case, or one character of a script without spaces.
+///
+/// A part is spelt without accents, and a word that has some is its own part.
 #[derive(Clone)]
 pub(super) struct Word {
     pub bytes: Range<usize>,
@@ -26,6 +28,8 @@ impl Word {
         if word.is_ascii() {
             term.push_str(word);
             term.make_ascii_lowercase();
+        } else if self.is_part {
+            term.push_str(&filtered(AsciiFoldingFilter, word).to_lowercase());
         } else {
             term.push_str(&word.to_lowercase());
         }
@@ -40,7 +44,12 @@ pub(super) fn is_unspaced(character: char) -> bool {
     )
 }
 
-/// Each whole word, followed by its parts if it has several.
+/// Of Latin letters only. In other scripts a mark makes another letter.
+fn has_accent(word: &str) -> bool {
+    !word.is_ascii() && word.contains(|letter| matches!(letter, '\u{c0}'..='\u{24f}' | '\u{1e00}'..='\u{1eff}'))
+}
+
+/// Each whole word, followed by its parts.
 pub(super) struct Words<'a> {
     text: &'a str,
     /// The last whole word.
@@ -122,7 +131,8 @@ impl Iterator for Words<'_> {
             let may_have_parts = self.next_run()?;
             self.next_part = self.whole.end;
             if self.whole.len() <= MAX_WORD_BYTES {
-                if may_have_parts && self.end_of_part(self.whole.start) < self.whole.end {
+                let has_several = may_have_parts && self.end_of_part(self.whole.start) < self.whole.end;
+                if has_several || has_accent(&self.text[self.whole.clone()]) {
                     self.next_part = self.whole.start;
                 }
                 self.position += 1;
@@ -134,8 +144,12 @@ impl Iterator for Words<'_> {
 
 /// By the rules of English. Only a query and the words that may be its forms are stemmed, so indexing never is.
 pub(super) fn stem(word: &str) -> String {
-    let mut stemmer = Stemmer::default().transform(RawTokenizer::default());
-    let mut stream = stemmer.token_stream(word);
+    filtered(Stemmer::default(), word)
+}
+
+fn filtered(filter: impl TokenFilter, word: &str) -> String {
+    let mut tokenizer = filter.transform(RawTokenizer::default());
+    let mut stream = tokenizer.token_stream(word);
     stream.next().map_or(word, |token| &token.text).to_owned()
 }
 
@@ -188,7 +202,8 @@ mod tests {
             ("parseHTTPHeader()", "1parsehttpheader 1parse^ 1http^ 1header^"),
             ("URLs userIDsOf", "1urls 2useridsof 2user^ 2ids^ 2of^"),
             ("oauth2 0x1F utf8Decode", "1oauth2 1oauth^ 12^ 20x1f 3utf8decode 3utf8^ 3decode^"),
-            ("ÉTÉ—étéVu…", "1été 2étévu 2été^ 2vu^"),
+            ("ÉTÉ—étéVu…", "1été 1ete^ 2étévu 2ete^ 2vu^"),
+            ("Straße мой", "1straße 1strasse^ 2мой"),
             ("修db复，库", "1修 2db 3复 4库"),
             (long.as_str(), "1a 2b"),
             (" →?! ", ""),

@@ -48,6 +48,8 @@ fn a_text_is_found_as_people_would_ask_for_it() {
         "请修复数据库连接。データベースが遅い",
         "we are copying the logo, and hoping",
         "a table of the headers that clients retry",
+        "le Café de la Straße",
+        "my resume, and a naive guess",
     ];
     import(&jar, [(1, &texts)]);
     for (query, text) in [
@@ -68,12 +70,21 @@ fn a_text_is_found_as_people_would_ask_for_it() {
         ("hope", 3),
         ("we are", 3),
         ("client table", 4),
+        ("cafe", 5),
+        ("CAFÉS", 5),
+        ("strasse", 5),
+        ("naïve", 6),
     ] {
         assert_eq!(found(&jar, &[query, "--limit", "1"], "snippet"), [texts[text]], "{query}");
     }
-    for nothing in
-        [&["\"table locked\""][..], &["migr"], &["the zebra"], &["--exact", "migration"], &["--exact", "http"]]
-    {
+    for nothing in [
+        &["\"table locked\""][..],
+        &["migr"],
+        &["the zebra"],
+        &["--exact", "migration"],
+        &["--exact", "http"],
+        &["--exact", "cafe"],
+    ] {
         assert_eq!(found(&jar, nothing, "snippet"), [""; 0], "{nothing:?}");
     }
     jar.jar(&["search", "migr"]).success().stderr_has("end it with *");
