@@ -1,8 +1,10 @@
 //! Reads the files that are held in memory whole, and the fields of their values. Any field may be absent or odd.
 
+use std::path::Path;
+
 use jar_describe::figures::size;
 use jar_events::usage::Usage;
-use jar_reducers::limits::MAX_IMPORT_DOCUMENT_BYTES;
+use jar_reducers::limits::{MAX_IMPORT_BLOCKS, MAX_IMPORT_DOCUMENT_BYTES, MAX_IMPORT_VALUES};
 use serde_json::Value;
 
 use crate::lines::{self, Lines};
@@ -15,6 +17,7 @@ pub(crate) fn document(lines: &mut Lines) -> Result<Value> {
     let bytes = lines.start(MAX_IMPORT_DOCUMENT_BYTES + 1)?;
     let path = lines.path().to_owned();
     expect_room(&path, bytes.len() as u64)?;
+    expect_few_values(&path, values_in(&bytes))?;
     let text = lines::decode(&bytes);
     serde_json::from_str(&text[text.find('{').unwrap_or_default()..]).map_err(|error| {
         if error.is_eof() {
@@ -27,10 +30,12 @@ pub(crate) fn document(lines: &mut Lines) -> Result<Value> {
 
 /// Each record of a file of lines, with its line. A record begins with one of `openings`.
 pub(crate) fn rows(lines: &mut Lines, openings: &[&str], report: &mut Report) -> Result<Vec<(u64, Value)>> {
-    let (path, mut rows) = (lines.path().to_owned(), Vec::new());
+    let (path, mut rows, mut values) = (lines.path().to_owned(), Vec::new(), 0);
     let parse = |text: &str| fields::record(text, Value::is_object);
     while let Some(line) = lines.next()? {
         expect_room(&path, line.position.offset)?;
+        values += values_in(line.text.as_deref().unwrap_or_default().as_bytes());
+        expect_few_values(&path, values)?;
         let after_tear =
             |text| openings.iter().find_map(|opening| fields::after_tear(text, opening, |rest| parse(rest).ok()));
         if let Some((_, _, row)) = line.record(parse, after_tear, report) {
@@ -40,12 +45,43 @@ pub(crate) fn rows(lines: &mut Lines, openings: &[&str], report: &mut Report) ->
     Ok(rows)
 }
 
-pub(crate) fn expect_room(path: &std::path::Path, bytes: u64) -> Result<()> {
+pub(crate) fn expect_room(path: &Path, bytes: u64) -> Result<()> {
     if bytes <= MAX_IMPORT_DOCUMENT_BYTES {
         return Ok(());
     }
     let found = format!("one conversation of more than {}", size(MAX_IMPORT_DOCUMENT_BYTES));
     Err(Error::TooLarge { path: path.to_owned(), found })
+}
+
+/// Each takes a hundred bytes of memory or more, however short its text.
+pub(crate) fn expect_few_values(path: &Path, values: u64) -> Result<()> {
+    if values <= MAX_IMPORT_VALUES {
+        return Ok(());
+    }
+    let found = format!("one conversation of more than {MAX_IMPORT_VALUES} JSON values");
+    Err(Error::TooLarge { path: path.to_owned(), found })
+}
+
+pub(crate) fn expect_few_blocks(path: &Path, blocks: usize) -> Result<()> {
+    if blocks <= MAX_IMPORT_BLOCKS {
+        return Ok(());
+    }
+    let found = format!("one step with more than {MAX_IMPORT_BLOCKS} calls, texts or results");
+    Err(Error::TooLarge { path: path.to_owned(), found })
+}
+
+/// About how many values parsing would make, without making them.
+pub(crate) fn values_in(json: &[u8]) -> u64 {
+    let (mut bytes, mut is_quoted, mut values) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b'{' | b'[' | b',' if !is_quoted => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 pub(crate) trait Loose {
@@ -90,4 +126,12 @@ impl Loose for Value {
 pub(crate) fn usage_of_whole_prompt(prompt: u64, output: u64, cache_read: u64, cache_write: u64) -> Usage {
     let input = prompt.saturating_sub(cache_read).saturating_sub(cache_write);
     Usage { input, output, cache_read, cache_write, ..Usage::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn marks_within_strings_are_no_values() {
+        assert_eq!(super::values_in(br#"{"a,\"[":["{\\",2],"b":0}"#), 4);
+    }
 }

@@ -13,11 +13,13 @@ use jar_events::tasks::TaskStatus;
 use jar_events::turn::Ending;
 use jar_events::usage::Spend;
 use jar_journal::SessionId;
+use jar_reducers::limits::MAX_IMPORT_BLOCKS;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::conversations::{SourceConversation, adopt};
 use crate::documents::Loose;
+use crate::documents::expect_few_blocks;
 use crate::import::Filing;
 use crate::lines::{Lines, Position};
 use crate::outline::{Index, Node, Outline};
@@ -157,7 +159,11 @@ impl Reply {
     pub(crate) fn call(&mut self, id: &str, name: &str, arguments: &Value) -> String {
         let mut id = id.to_owned();
         let is_taken = |id: &str| {
-            self.blocks.iter().any(|block| matches!(block, Block::ToolCall { id: other, .. } if **other == *id))
+            // A reply with more is refused.
+            self.blocks
+                .iter()
+                .take(MAX_IMPORT_BLOCKS)
+                .any(|block| matches!(block, Block::ToolCall { id: other, .. } if **other == *id))
         };
         while id.is_empty() || is_taken(&id) {
             id = format!("{id}_{}", self.blocks.len());
@@ -194,6 +200,8 @@ pub(crate) struct Conversation {
     line: u64,
     time_ms: Option<i64>,
     has_words: bool,
+    /// In its longest reply.
+    most_blocks: usize,
 }
 
 impl Conversation {
@@ -210,6 +218,7 @@ impl Conversation {
             line: 0,
             time_ms: None,
             has_words: false,
+            most_blocks: 0,
         }
     }
 
@@ -235,6 +244,9 @@ impl Conversation {
             *spend = Spend::default();
         }
         self.has_words |= matches!(step, Step::Prompt(_) | Step::Reply(_));
+        if let Step::Reply(reply) = &step {
+            self.most_blocks = self.most_blocks.max(reply.blocks.len());
+        }
         let offset = self.text.len() as u64;
         serde_json::to_writer(&mut self.text, &(self.time_ms, step)).expect("a step has only strings for keys");
         self.text.push(b'\n');
@@ -248,6 +260,7 @@ impl Conversation {
         if !self.has_words {
             return Ok(None);
         }
+        expect_few_blocks(report.source.as_ref(), self.most_blocks)?;
         let Self { agent, imported, started_ms, parent, outline, text, .. } = self;
         let store = importer.journal();
         let own = SourceConversation::new(store, agent, &imported.source_id);

@@ -33,6 +33,9 @@ pub const MAX_BUNDLE_BYTES: u64 = 8 << 30;
 /// Workers in a bundle, and branches in a row in it
 /// Past it: refused, with exit 1.
 pub(crate) const MAX_BUNDLE_LOGS: usize = 4096;
+/// Redactions in a bundle, times its workers
+/// Past it: refused, with exit 1.
+pub(crate) const MAX_BUNDLE_REDACTIONS: usize = 4_000_000;
 /// A file of events and objects on a remote, unpacked
 /// Past it: its session is not pushed, or not pulled.
 pub const MAX_PARCEL_BYTES: usize = 250 << 20;

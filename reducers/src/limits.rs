@@ -302,6 +302,9 @@ pub const MAX_HOOK_TEXT_BYTES: usize = 10_000;
 /// Past it: the turn ends, and jar says so.
 pub const MAX_STOP_HOOK_ROUNDS: u32 = 8;
 
+/// The headers of a request of an agent that is replayed or tried
+/// Past it: the rest are not read as headers.
+pub const MAX_AGENT_HEADER_BYTES: u64 = 64 << 10;
 /// A request of an agent that is replayed, or the baseline of what it told its model
 /// Past it: the replay fails, with exit 1.
 pub const MAX_AGENT_REQUEST_BYTES: u64 = 64 << 20;
@@ -320,10 +323,16 @@ pub const MAX_IMPORT_LINE_BYTES: u64 = 32 << 20;
 /// Past it: refused, with exit 1.
 /// Seen: 2.6 MiB
 pub const MAX_IMPORT_COPY_BYTES: u64 = 4 << 30;
-/// One conversation of opencode, Gemini CLI or Copilot CLI, or one ATIF file
+/// One conversation of opencode, Gemini CLI or Copilot CLI, one ATIF file, or the images that it names
 /// Past it: refused, with exit 1.
 /// Seen: 934 KiB
 pub const MAX_IMPORT_DOCUMENT_BYTES: u64 = 512 << 20;
+/// JSON values in one such conversation
+/// Past it: refused, with exit 1.
+pub const MAX_IMPORT_VALUES: u64 = 10_000_000;
+/// Calls, texts and thoughts in one of its responses, or results in one step of ATIF
+/// Past it: refused, with exit 1.
+pub const MAX_IMPORT_BLOCKS: usize = 2000;
 /// Times that a compressed session may grow, beyond one longest line
 /// Past it: refused, with exit 1.
 pub const MAX_IMPORT_EXPANSION: u64 = 1000;

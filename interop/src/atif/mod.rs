@@ -37,8 +37,16 @@ impl Reader for Files {
         let root = documents::document(lines)?;
         expect_known(&root, &path, report)?;
         let mut seen: HashSet<_> = path.canonicalize().into_iter().collect();
-        let (mut waiting, mut ids) = (VecDeque::from([(root, path.clone(), None::<String>)]), HashSet::new());
-        while let Some((mut trajectory, file, parent)) = waiting.pop_front() {
+        let (mut waiting, mut ids) = (VecDeque::from([(Some(root), path.clone(), None::<String>)]), HashSet::new());
+        while let Some((embedded, file, parent)) = waiting.pop_front() {
+            // A file is read only at its turn, so that many do not add up.
+            let read = || documents::document(&mut Lines::open(&file)?);
+            let Ok(mut trajectory) =
+                embedded.map_or_else(read, Ok).inspect_err(|error| report.skip(0, error.to_string()))
+            else {
+                continue;
+            };
+            expect_within_caps(&trajectory, &file)?;
             let mut id = id_of(&trajectory, parent.as_deref());
             // Sibling subagents may share their run's id.
             while !ids.insert(id.clone()) {
@@ -55,14 +63,11 @@ impl Reader for Files {
                     continue;
                 };
                 if seen.insert(child.clone()) {
-                    match Lines::open(&child).and_then(|mut lines| documents::document(&mut lines)) {
-                        Ok(trajectory) => waiting.push_back((trajectory, child, Some(id.clone()))),
-                        Err(error) => report.skip(0, error.to_string()),
-                    }
+                    waiting.push_back((None, child, Some(id.clone())));
                 }
             }
             if let Some(Value::Array(embedded)) = trajectory.get_mut("subagent_trajectories").map(Value::take) {
-                waiting.extend(embedded.into_iter().map(|child| (child, file.clone(), Some(id.clone()))));
+                waiting.extend(embedded.into_iter().map(|child| (Some(child), file.clone(), Some(id.clone()))));
             }
             if let Some(name) = trajectory["continued_trajectory_ref"].as_str() {
                 report.warn(0, format!("its run goes on in {name}, which is imported as a session of its own"));
@@ -85,6 +90,19 @@ fn expect_known(trajectory: &Value, path: &Path, report: &mut Report) -> Result<
         report.warn(0, format!("{version} is newer than this jar, so what that version added is left out"));
     }
     Ok(())
+}
+
+fn expect_within_caps(trajectory: &Value, file: &Path) -> Result<()> {
+    let mut image_bytes = 0;
+    for step in trajectory["steps"].items() {
+        let results = step["observation"]["results"].items();
+        documents::expect_few_blocks(file, results.len().max(step["tool_calls"].items().len()))?;
+        let contents = results.iter().map(|result| &result["content"]).chain([&step["message"]]);
+        let images =
+            contents.flat_map(Loose::items).filter_map(|part| read::image_file(part["source"]["path"].as_str()?, file));
+        image_bytes += images.map(|(_, bytes)| bytes).sum::<u64>();
+    }
+    documents::expect_room(file, image_bytes)
 }
 
 /// Without an id, the first step's hash stands in. A subagent's does not depend on whether it is read with its parent.

@@ -1,6 +1,6 @@
 //! What a trajectory's steps mean.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -138,9 +138,15 @@ fn image(name: &str, file: &Path) -> Option<String> {
     if let Some((_, data)) = name.split_once(";base64,") {
         return Some(data.into());
     }
-    let image = super::below(file, name)
-        .filter(|image| image.metadata().is_ok_and(|image| image.len() <= MAX_IMPORT_LINE_BYTES))?;
+    let (image, _) = image_file(name, file)?;
     Some(BASE64_STANDARD.encode(std::fs::read(image).ok()?))
+}
+
+/// With its length. `None` for one that is not read.
+pub(super) fn image_file(name: &str, file: &Path) -> Option<(PathBuf, u64)> {
+    let image = super::below(file, name)?;
+    let bytes = image.metadata().ok()?.len();
+    (bytes <= MAX_IMPORT_LINE_BYTES).then_some((image, bytes))
 }
 
 fn model(name: &str) -> ModelId {

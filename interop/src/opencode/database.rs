@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde_json::{Value, json};
 
-use crate::documents::{Loose, expect_room};
+use crate::documents::{Loose, expect_few_values, expect_room, values_in};
 use crate::lines::{Lines, decode};
 use crate::{Error, Report, Result};
 
@@ -101,7 +101,8 @@ impl Database {
 
     pub(super) fn messages(&self, session: &Value, report: &mut Report) -> Result<Vec<Value>> {
         let id = session["id"].text();
-        let size = "SELECT total(octet_length(data)) FROM part WHERE session_id = ?1";
+        let size = "SELECT total(octet_length(data)) FROM part WHERE session_id = ?1 \
+            UNION ALL SELECT total(octet_length(data)) FROM message WHERE session_id = ?1";
         let bytes: f64 = self.query(size, [id], |row| row.get::<_, f64>(0))?.into_iter().sum();
         expect_room(&self.path, bytes as u64)?;
         let mut parts: HashMap<String, Vec<Value>> = HashMap::new();
@@ -133,11 +134,13 @@ impl Database {
 
     /// `sql` selects a message's id and a JSON object.
     fn rows(&self, sql: &str, session: &str, report: &mut Report) -> Result<Vec<(String, Value)>> {
-        let mut rows = self.query(sql, [session], |row| {
+        let texts = self.query(sql, [session], |row| {
             let data = row.get_ref(1)?.as_bytes().unwrap_or_default();
-            let data: Value = serde_json::from_str(&decode(data)).unwrap_or_default();
-            Ok((row.get::<_, String>(0)?, data))
+            Ok((row.get::<_, String>(0)?, decode(data).into_owned()))
         })?;
+        expect_few_values(&self.path, texts.iter().map(|(_, text)| values_in(text.as_bytes())).sum())?;
+        let parse = |(id, text): (String, String)| (id, serde_json::from_str::<Value>(&text).unwrap_or_default());
+        let mut rows = Vec::from_iter(texts.into_iter().map(parse));
         for (message, _) in rows.extract_if(.., |(_, data)| !data.is_object()) {
             report.skip(0, format!("a row of message {message} in session {session} is not valid JSON"));
         }

@@ -179,3 +179,10 @@ fn to_do_lists_feed_the_tasks() {
     assert_eq!(tasks_after("TaskUpdate", json!({"taskId": 7, "status": "completed"}), Value::Null), (1, 2));
     assert_eq!(tasks_after("TaskUpdate", json!({"taskId": "7", "status": "deleted"}), Value::Null), (0, 1));
 }
+
+#[test]
+fn a_transcript_that_never_ends_is_not_read() {
+    let run = Run::prompted();
+    run.hook("PostToolBatch", json!({"transcript_path": "/dev/zero"})).unwrap();
+    assert_eq!(run.finish().1, []);
+}

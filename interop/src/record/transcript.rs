@@ -1,12 +1,12 @@
 //! Claude Code's hooks carry no usage, so it is read from the transcripts as they grow.
 
-use std::fs::File;
 use std::io::{self, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
 use jar_events::hook_ledger::{Cursor, Model, Transcripts};
 use jar_events::usage::Spend;
 use jar_reducers::limits::MAX_IMPORT_LINE_BYTES;
+use jar_runtime::platform::open_regular;
 
 use super::payload::ModelCall;
 use crate::claude::{Relatives, RowSpend, subagent_files};
@@ -29,7 +29,7 @@ pub(super) fn read_on(all: &mut Transcripts, is_at_rest: bool) -> Vec<ModelCall>
 }
 
 fn read_file(cursor: &mut Cursor, path: &Path, is_at_rest: bool) -> io::Result<Vec<RowSpend>> {
-    let mut reader = BufReader::new(File::open(path)?);
+    let mut reader = BufReader::new(open_regular(path)?);
     let mut offset = reader.seek(SeekFrom::Start(cursor.offset))?;
     let (mut responses, mut last_began, mut line) = (Vec::<RowSpend>::new(), offset, Vec::new());
     while let len = read_capped_line(&mut reader, &mut line, MAX_IMPORT_LINE_BYTES)?

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{CHECKSUM_BYTES, FORMAT, MAGIC, Manifest, PREAMBLE_BYTES, checksum};
 use crate::fields::Fields;
-use crate::limits::{MAX_BUNDLE_BYTES, MAX_BUNDLE_LOGS};
+use crate::limits::{MAX_BUNDLE_BYTES, MAX_BUNDLE_LOGS, MAX_BUNDLE_REDACTIONS};
 use crate::pack::Sealed;
 use crate::redaction::Redactions;
 use crate::source::Source;
@@ -74,6 +74,10 @@ fn assemble(source: &Source, manifest_offset: u64) -> Result<History> {
         || chains().any(|logs| logs.len() > MAX_BUNDLE_LOGS || logs.iter().any(is_misplaced))
     {
         return Err(source.damaged(manifest_offset, MISMATCH));
+    }
+    // Each worker has a copy of them.
+    if manifest.workers.len() * manifest.redactions.0.len() > MAX_BUNDLE_REDACTIONS {
+        return Err(refusal(source.file()?.path(), "it is too large: it has too many redactions for so many workers"));
     }
     let pack = Arc::new(Sealed::ending_at(source.file()?.clone(), manifest_offset)?);
     let redactions = manifest.redactions.clone();

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use jar_reducers::limits::{MAX_AGENT_CONNECTIONS, MAX_AGENT_REQUEST_BYTES};
+use jar_reducers::limits::{MAX_AGENT_CONNECTIONS, MAX_AGENT_HEADER_BYTES, MAX_AGENT_REQUEST_BYTES};
 use serde_json::Value;
 
 /// For a client that has connected, and neither sends nor reads.
@@ -60,7 +60,7 @@ impl Exchange {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         let mut reader = BufReader::new((&stream).take(MAX_AGENT_REQUEST_BYTES));
-        let mut lines = reader.by_ref().lines();
+        let mut lines = reader.by_ref().take(MAX_AGENT_HEADER_BYTES).lines();
         let opening = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
         let path = opening.split([' ', '?']).nth(1).unwrap_or_default().to_owned();
         let mut headers = Vec::new();

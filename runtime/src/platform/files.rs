@@ -37,7 +37,7 @@ pub(crate) fn create_private(path: &Path) -> io::Result<File> {
 }
 
 /// Opens a file for reading, and refuses anything that could block or never end.
-pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+pub fn open_regular(path: &Path) -> io::Result<File> {
     // Checked first because merely opening a pipe or a device has effects, and again in case it was swapped.
     require_regular(&fs::metadata(path)?)?;
     let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;

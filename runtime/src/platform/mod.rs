@@ -23,10 +23,8 @@ pub mod watch;
 mod zone;
 
 pub use browser::open_in_browser;
-pub use files::{Readers, cached, read_cache, read_setup, read_setup_text, replace_whole, write_cache};
-pub(crate) use files::{
-    create_private, entries, is_executable, name_for, open_regular, publish, read_regular, replace_file,
-};
+pub use files::{Readers, cached, open_regular, read_cache, read_setup, read_setup_text, replace_whole, write_cache};
+pub(crate) use files::{create_private, entries, is_executable, name_for, publish, read_regular, replace_file};
 pub(crate) use foreground::Foreground;
 pub use foreground::{forward_signal, is_in_foreground};
 pub use input::{discard_typed_ahead, producers_ticks, take_terminal_as_input};

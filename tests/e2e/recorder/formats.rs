@@ -221,3 +221,21 @@ fn a_trajectory_has_no_file_read_outside_its_directory() {
     let report = jar.jar(&["import", "run/main.json", "--json"]).success().stderr_has("../outside.json").json();
     assert_eq!(report["sessions"].as_array().unwrap().len(), 3);
 }
+
+#[test]
+fn a_small_file_that_would_take_much_memory_or_time_is_refused() {
+    let jar = sandbox();
+    let with = |pointer: &str, value: Value| {
+        let mut trajectory = parsed(ATIF);
+        *trajectory.pointer_mut(pointer).unwrap() = value;
+        trajectory.to_string()
+    };
+    fs::File::create(jar.path("wide.png")).unwrap().set_len(30 << 20).unwrap();
+    let image = json!({"type": "image", "source": {"path": "wide.png"}});
+    refuses(&jar, with("/steps/1/message", json!(vec![image; 18])), "more than 512.0 MiB");
+    refuses(&jar, with("/steps/5/tool_calls", json!(vec![json!({}); 2001])), "more than 2000 calls");
+    refuses(&jar, ATIF.replacen("[", &format!("[{}", "0,".repeat(10_000_000)), 1), "JSON values");
+    let mut export = parsed(OPENCODE);
+    export["messages"][1]["parts"] = json!(vec![json!({"type": "text", "text": "a"}); 2001]);
+    refuses(&jar, export.to_string(), "more than 2000 calls");
+}

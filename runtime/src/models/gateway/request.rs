@@ -3,11 +3,10 @@
 use std::io::{BufRead, Read};
 
 use jar_events::models::{Dialect, ModelId};
-use jar_reducers::limits::MAX_GATEWAY_REQUEST_BYTES;
+use jar_reducers::limits::{MAX_AGENT_HEADER_BYTES, MAX_GATEWAY_REQUEST_BYTES};
 use reqwest::StatusCode;
 use serde_json::{Map, Value};
 
-const MAX_HEAD_BYTES: u64 = 64 << 10;
 /// They switch on features that the body may use.
 const PASSED_HEADERS: [&str; 3] = ["anthropic-beta", "anthropic-version", "openai-beta"];
 
@@ -21,7 +20,7 @@ type Refusal = (StatusCode, &'static str);
 impl Request {
     /// Whatever model it names, it asks for `model` afterwards.
     pub(super) fn read(client: &mut impl BufRead, model: &ModelId, pass: &str) -> Result<Self, Refusal> {
-        let mut lines = client.by_ref().take(MAX_HEAD_BYTES).lines().map_while(Result::ok);
+        let mut lines = client.by_ref().take(MAX_AGENT_HEADER_BYTES).lines().map_while(Result::ok);
         let first = lines.next().unwrap_or_default();
         let field = |line: String| {
             let (name, value) = line.split_once(':')?;
