@@ -1,8 +1,10 @@
 //! Two sessions side by side.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jar_events::diff::FileChange;
+use jar_events::tools::Status;
 use jar_events::usage::{Totals, Usage};
 use jar_events::{Bodies, Event};
 use jar_hash::Hash;
@@ -51,11 +53,19 @@ pub struct Call {
     pub summary: String,
     #[serde(skip)]
     identity: (String, Option<serde_json::Value>),
+    #[serde(skip)]
+    is_not_run: bool,
+}
+
+impl Call {
+    fn is_like(&self, other: &Self) -> bool {
+        self.identity == other.identity && self.is_not_run == other.is_not_run
+    }
 }
 
 pub fn compare(a: &Located, b: &Located, prices: &Prices) -> Result<Compared> {
     let (calls_a, calls_b) = (calls(a)?, calls(b)?);
-    let alike_calls = calls_a.iter().zip(&calls_b).take_while(|(a, b)| a.identity == b.identity).count();
+    let alike_calls = calls_a.iter().zip(&calls_b).take_while(|(a, b)| a.is_like(b)).count();
     let shared_events = shared_events(a, b)?;
     let (files, patch) = tree_difference(a, b, shared_events)?.unzip();
     let (a, b) = (side(a, calls_a.get(alike_calls), prices)?, side(b, calls_b.get(alike_calls), prices)?);
@@ -77,13 +87,23 @@ fn shared_events(a: &Located, b: &Located) -> Result<u64> {
 }
 
 fn calls(Located { session, seq, .. }: &Located) -> Result<Vec<Call>> {
-    let mut calls = Vec::new();
+    let (mut calls, mut places) = (Vec::new(), HashMap::new());
     for recorded in session.events(1..=*seq)? {
-        if let Event::ToolCall(call) = recorded.event {
-            let arguments = session.text(call.arguments)?;
-            let summary = jar_describe::call(&call.name, &arguments);
-            let identity = (call.name, serde_json::from_str(&arguments).ok());
-            calls.push(Call { seq: recorded.seq, summary, identity });
+        match recorded.event {
+            Event::ToolCall(call) => {
+                let arguments = session.text(call.arguments)?;
+                let summary = jar_describe::call(&call.name, &arguments);
+                let identity = (call.name, serde_json::from_str(&arguments).ok());
+                places.insert(call.id, calls.len());
+                calls.push(Call { seq: recorded.seq, summary, identity, is_not_run: false });
+            }
+            Event::ToolResult(result) => {
+                if let Some(place) = places.remove(&result.id).filter(|_| result.status == Status::NotRun) {
+                    calls[place].is_not_run = true;
+                    calls[place].summary.push_str(", not run");
+                }
+            }
+            _ => {}
         }
     }
     Ok(calls)

@@ -85,6 +85,9 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
         (false, true) if is_filtered && args.all => output.note("no session matches"),
         (false, true) if is_filtered => output.note("no session of this project matches: `--all` includes others"),
         (false, true) if args.all => output.note("no sessions yet: `jar run PROMPT` starts one"),
+        (false, true) if library.all()?.flatten().any(|listed| listed.in_project) => {
+            output.note("this project has only pulled or archived sessions: `--all` lists them");
+        }
         (false, true) => output.note("no sessions in this project: `jar run PROMPT` starts one, `--all` lists others"),
         (false, false) if wanted.next().is_some() => output.note("there are older sessions: `--limit N` lists more"),
         _ => {}

@@ -154,3 +154,15 @@ fn another_model_gets_the_prompts_in_its_own_directory() {
     assert_eq!(compared["files"][0]["path"], "answer");
     recording.jar(&["replay", &branch, "--check"]).success();
 }
+
+#[test]
+fn a_call_that_one_side_never_ran_is_where_they_differ() {
+    let recording = Recording::new();
+    recording.play(&["First."], [bash("echo one > answer"), done()]).success();
+    let original = recording.id();
+    let events = recording.jar(&["replay", &original, "--events", "--json"]).success().json_lines();
+    let asked = &events.iter().find(|event| event["kind"] == "model_response").unwrap()["seq"];
+    recording.server.push([done()]);
+    recording.jar(&["run", "--resume", &format!("{original}@{asked}"), "Leave it."]).success();
+    recording.jar(&["compare", &original, "1"]).success().stdout_has("After 0 calls alike").stdout_has(", not run");
+}

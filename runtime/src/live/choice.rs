@@ -64,7 +64,7 @@ impl ModelChoice<'_> {
 fn no_model() -> Error {
     Error::usage(
         "no model is configured",
-        "hosted: set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, then pick a model in `jar`, or pass `--model sonnet`\n\
+        "hosted: pass `--model sonnet`, or pick a model in `jar`; it needs a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY\n\
          ChatGPT plan: run `jar login`\n\
          local: pass `--model ollama/MODEL`, or lmstudio, llamacpp or vllm; with neither, try `jar demo`",
     )

@@ -98,6 +98,7 @@ fn go_round(ada: &mut Recording, bob: &mut Recording, url: &str, recipients: &[K
     push(ada).success();
     pull(bob).success();
     assert_eq!(state_hash(bob, &id), state_hash(ada, &id));
+    bob.jar(&["sessions"]).success().stderr_has("only pulled or archived sessions");
 
     let line = &bob.jar(&["blame", "calc.py:2", "--json"]).success().json()[0];
     assert_eq!((&line["session"], &line["prompt"]), (&json!(id), &json!(PROMPT)));
