@@ -67,7 +67,7 @@ fn replays_a_long_session_from_a_bundle(peer: Peer) {
     if has_subagent {
         replies.extend([delegation, Some(peer.shell("echo child > child")), Some(done())]);
     }
-    let second_turn = [peer.shell("cp notes copy").usage(FULL), peer.shell("cat copy"), done()];
+    let second_turn = [peer.shell("cp notes copy").usage(FULL), peer.shell("cat copy; sleep 1"), done()];
     replies.extend([peer.shell(EDIT), done()].into_iter().chain(second_turn).map(Some));
 
     let (mut jar, model) = (Recording::new(), model(peer, replies));

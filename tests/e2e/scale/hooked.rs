@@ -255,6 +255,7 @@ fn a_key_is_kept_out_whether_it_comes_with_the_settings_or_the_environment() {
     let mut hook = sandbox.command(&["hook", "claude"]);
     hook.env("GEMINI_API_KEY", KEY.to_uppercase()).stdin(fs::File::open(payload).unwrap());
     sandbox.start(&mut hook).wait().success();
+    wait_until(|| !agent.residents().contains(&first));
     assert_ne!(agent.resident(), first);
     let snapshots = agent.snapshots();
     for (after, file) in [(&snapshots[3], "b"), (&snapshots[5], "c")] {

@@ -11,7 +11,8 @@ use crate::recording::{Recording, bash, done};
 use crate::terminal::pty::{Terminal, text_of};
 
 const TARGETS: [Peer; 4] = [Peer::Claude, Peer::Codex, Peer::Pi, Peer::Opencode];
-const BEFORE: &str = "echo early-$((6*7)) | tee other";
+/// opencode drops what it has not read when a command exits.
+const BEFORE: &str = "echo early-$((6*7)) | tee other; sleep 1";
 const GO_ON: &str = "take the other way";
 const ANOTHER_EDIT: &str = "echo FIX >> notes";
 
