@@ -41,8 +41,8 @@ impl Live {
         let pace = Pace { poll: Duration::from_millis(pair.poll_ms), quiet: Duration::from_millis(pair.debounce_ms) };
         let wanted = self.state.wants_watching().then_some(pace);
         if wanted != self.watch.watcher.as_ref().map(|watcher| watcher.pace) {
-            let (snapshots, handle, latest) = (self.effects.snapshots.clone(), self.handle(), self.state.diff.latest);
-            let survey = move || snapshots.survey(latest).ok();
+            let (snapshots, handle, diff) = (self.effects.snapshots.clone(), self.handle(), self.state.diff.clone());
+            let survey = move || snapshots.survey(&diff).ok();
             let report = move || handle.post(Message::Watched(WatchResult::Quiet));
             self.watch.watcher = wanted.map(|pace| Watcher::start(pace, survey, report));
         }

@@ -158,6 +158,11 @@ impl Snapshotter {
         Ok(())
     }
 
+    /// Continues from the paths that the seed lacked because they were ignored, so that they stay private.
+    pub fn seed_ignored(&mut self, paths: impl IntoIterator<Item = RelPath>) {
+        self.gaps.extend(paths.into_iter().map(|path| (path, Gap::Private)));
+    }
+
     /// The file that a write to `path` (absolute, or relative to the root) changes, if it is inside the root.
     fn resolve(&self, path: &Path) -> Option<RelPath> {
         RelPath::within(&self.root, &real_or_given(&self.root.join(path)))

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 
 use super::changed::Changed;
 use super::follower::Follower;
-use super::gaps::{Gap, SkipReason, Stamp};
+use super::gaps::{Gap, Gaps, SkipReason, Stamp};
 use super::ignores::{IGNORE_FILE, Rules, Scope, is_ignored};
 use super::node::{Dir, Stat, now_ns};
 use super::private::{self, Candidate, Size};
@@ -31,12 +31,15 @@ pub(super) fn is_gone(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// A path is *held* if it is in the previous shared tree, is pinned, or is tracked by git. Held paths cannot be ignored.
+/// A path is *held* if it is in the previous shared tree, is pinned, or is tracked by git. Held paths cannot be ignored,
+/// and only being held makes a file shared that was ignored.
 pub(super) struct Walk<'a> {
     root: &'a Path,
     options: &'a Options,
     excluded: &'a [RelPath],
     previous: &'a Dir,
+    /// `None` if the project was crowded, and so its gaps say nothing of ignore rules.
+    previous_gaps: Option<&'a Gaps>,
     pinned: &'a BTreeSet<RelPath>,
     /// Where the user works. It is listed even if it is ignored.
     start: Option<RelPath>,
@@ -93,13 +96,15 @@ pub(super) enum Zone {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(Snapshotter { root, options, excluded, tree: previous, pinned, .. }: &'a Snapshotter) -> Self {
+    pub(super) fn new(snapshotter: &'a Snapshotter) -> Self {
+        let Snapshotter { root, options, excluded, tree: previous, pinned, gaps, is_crowded, .. } = snapshotter;
         let start = options.start.as_ref().and_then(|start| RelPath::within(root, &real_or_given(start)));
         Self {
             root,
             options,
             excluded,
             previous,
+            previous_gaps: (!is_crowded).then_some(gaps),
             pinned,
             start: start.filter(|start| !start.is_root()),
             keeps_private: true,
@@ -332,7 +337,10 @@ impl<'a> Walk<'a> {
 
     fn visit_file(&self, path: &RelPath, metadata: &Metadata, context: Context) -> Found {
         if !self.is_ignored(path, false, context) {
-            return self.leaf(metadata);
+            return match self.leaf(metadata) {
+                Found::Leaf(stat) if self.stays_private(path, context.scope) => Found::Private(stat),
+                found => found,
+            };
         }
         if let Some(held) = self.held_file(path, metadata, Some(context.scope)) {
             return held;
@@ -344,6 +352,21 @@ impl<'a> Walk<'a> {
         } else {
             Found::Gap(Gap::Ignored(stamp(path, metadata, context.zone)))
         }
+    }
+
+    /// A rule can go unmeant, with a stash or with the checkout of an older commit. Build output is nobody's secret.
+    fn stays_private(&self, path: &RelPath, scope: &Scope) -> bool {
+        let Some(gaps) = self.previous_gaps.filter(|gaps| !gaps.is_empty()) else { return false };
+        let was_ignored = |above: RelPath| {
+            matches!(gaps.get(&above), Some(Gap::Ignored(_) | Gap::Private)) && !is_build_output(above.as_path())
+        };
+        !self.previous.has_shared_file(path) && path.ancestors().any(was_ignored) && !self.is_held(path, Some(scope))
+    }
+
+    fn is_held(&self, path: &RelPath, scope: Option<&Scope>) -> bool {
+        self.previous.has_shared_file(path)
+            || self.pinned.contains(path)
+            || scope.is_some_and(|scope| scope.tracks_file(path))
     }
 
     fn is_ignored(&self, path: &RelPath, is_dir: bool, Context { scope, rules, zone, .. }: Context) -> bool {
@@ -407,10 +430,10 @@ impl<'a> Walk<'a> {
 
     /// An ignored file, if it is held. An env or key file is shared only if git tracks it.
     fn held_file(&self, path: &RelPath, metadata: &Metadata, scope: Option<&Scope>) -> Option<Found> {
-        let is_tracked = scope.is_some_and(|scope| scope.tracks_file(path));
-        if !is_tracked && !self.previous.has_shared_file(path) && !self.pinned.contains(path) {
+        if !self.is_held(path, scope) {
             return None;
         }
+        let is_tracked = scope.is_some_and(|scope| scope.tracks_file(path));
         Some(match self.leaf(metadata) {
             Found::Leaf(stat) if !is_tracked && self.options.is_secret(path) => Found::Private(stat),
             found => found,

@@ -8,11 +8,11 @@ use jar_events::diff::{Author, Baseline, Capture, Doubt, Skipped, Snapshot, Snap
 use jar_events::{Blob, BranchName, TreeId};
 use jar_journal::{Objects, Store, locked};
 use jar_reducers::state::diff::DiffState;
-use jar_session::changes::{Comparison, file_changes};
+use jar_session::changes::{Comparison, file_changes, unseen};
 use jar_session::kept::{self, latest_kept};
 use jar_session::text::is_among;
 use jar_session::{Error, Result, Secrets, Session};
-use jar_workspace::{Look, Options, Snapshotter, Survey};
+use jar_workspace::{Look, Options, RelPath, Snapshotter, Survey, Unseen};
 
 use super::Activity;
 use crate::live::Inputs;
@@ -168,14 +168,14 @@ impl Snapshots {
     }
 
     /// Reads no file and stores nothing.
-    pub(crate) fn survey(&self, latest: Option<Capture>) -> Result<Survey> {
+    pub(crate) fn survey(&self, before: &DiffState) -> Result<Survey> {
         let mut slot = locked(&self.snapshotter);
-        Ok(self.ready(&mut slot, latest, None)?.0.survey()?)
+        Ok(self.ready(&mut slot, before)?.0.survey()?)
     }
 
     fn capture(&self, before: &DiffState, scope: Scope<'_>) -> Result<(jar_workspace::Snapshot, SystemTime)> {
         let (mut slot, now) = (locked(&self.snapshotter), SystemTime::now());
-        let (snapshotter, began) = self.ready(&mut slot, before.latest, latest_kept(self.session.history(), before))?;
+        let (snapshotter, began) = self.ready(&mut slot, before)?;
         let previous_began = std::mem::replace(began, now);
         let scanned = scope.scan.then(|| snapshotter.scan()).transpose()?;
         if snapshotter.begin_recheck(RECHECK_EVERY) {
@@ -198,12 +198,7 @@ impl Snapshots {
         });
     }
 
-    fn ready<'a>(
-        &self,
-        slot: &'a mut Option<Loaded>,
-        latest: Option<Capture>,
-        whole: Option<Capture>,
-    ) -> Result<&'a mut Loaded> {
+    fn ready<'a>(&self, slot: &'a mut Option<Loaded>, before: &DiffState) -> Result<&'a mut Loaded> {
         if let Some(ready) = slot {
             return Ok(ready);
         }
@@ -217,13 +212,20 @@ impl Snapshots {
         if self.is_watching {
             snapshotter = snapshotter.watching(FOR_SNAPSHOTS);
         }
-        if let Some(latest) = latest.filter(|latest| !self.is_omitted(latest)) {
+        if let Some(latest) = before.latest.filter(|latest| !self.is_omitted(latest)) {
             snapshotter.seed(self.session.history(), latest.tree.0, latest.unseen.map(|blob| blob.hash))?;
-            let whole = whole.unwrap_or(latest);
+            let whole = latest_kept(self.session.history(), before).unwrap_or(latest);
             snapshotter.seed_private(self.session.history(), latest.tree.0, whole.tree.0)?;
+            snapshotter.seed_ignored(ignored(&unseen(self.session.history(), latest)?, &before.skipped));
         }
         Ok(slot.insert((snapshotter, SystemTime::now())))
     }
+}
+
+/// A snapshot lacks a path for one of two reasons.
+fn ignored(unseen: &Unseen, skipped: &[Skipped]) -> Vec<RelPath> {
+    let skipped: Unseen = skipped.iter().filter_map(|skipped| skipped.path.parse().ok()).collect();
+    unseen.paths().filter(|path| !skipped.covers(path)).cloned().collect()
 }
 
 /// Going by its words alone, also those of a script within it.
