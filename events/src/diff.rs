@@ -84,6 +84,9 @@ pub struct FromGit {
     pub checked_out: Vec<String>,
     /// Other people's commits that came in. Their lines are not the call's, in files that it changed as well.
     pub commits: Vec<String>,
+    /// The call gave up a merge, a rebase or their like.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aborts: bool,
 }
 
 /// The files at one moment.

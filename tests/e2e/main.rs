@@ -59,6 +59,7 @@ mod replay;
 mod repository;
 mod rerun;
 mod restore;
+mod restore_edges;
 mod restore_property;
 mod resume;
 mod review;

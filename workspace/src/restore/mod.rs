@@ -147,6 +147,9 @@ pub enum Reason {
     Revealed,
     #[strum(to_string = "it was moved here from a place that no snapshot holds, so this may be its only copy")]
     MovedIn,
+    /// This other file of a SQLite database is not put back.
+    #[strum(to_string = "{0} cannot go back with it, and a database is damaged if only a part of it does")]
+    Database(RelPath),
     #[strum(to_string = "it is part of a .git")]
     InsideGit,
     #[strum(to_string = "its recorded content is redacted")]

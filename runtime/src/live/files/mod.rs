@@ -3,10 +3,12 @@
 mod activity;
 mod bringing;
 mod conflicts;
+mod databases;
 pub mod evidence;
 mod git_state;
 mod moved;
 pub mod restore;
+mod round_trips;
 mod snapshots;
 mod tries;
 mod undoing;

@@ -16,10 +16,11 @@ use jar_workspace::restore::{Applied, Plan};
 
 use super::bringing::Bringing;
 pub use super::conflicts::OnConflict;
+use super::databases::Databases;
 use super::git_state::{Checkout, GitState};
 pub use super::tries::Tries;
 use super::undoing::Changes;
-use super::{Scope, Snapshots, conflicts, evidence, tries};
+use super::{Scope, Snapshots, conflicts, evidence, round_trips, tries};
 use crate::platform;
 
 const MARKERS: &str = "restoring";
@@ -108,6 +109,7 @@ pub(crate) fn plan(snapshots: &Snapshots, before: &DiffState, now: &Snapshot, re
     }
     let before = before.left_at(&now.root).unwrap_or(before);
     moves.sort_by_key(|made| made.time_ms);
+    round_trips::cancel(&mut moves);
     let git = GitState::since(snapshots, request.restore, &moves, now)?;
     let mut changes = Changes::default();
     for made in moves {
@@ -116,13 +118,17 @@ pub(crate) fn plan(snapshots: &Snapshots, before: &DiffState, now: &Snapshot, re
     if let (Some(latest), Restore::To(_), false) = (latest_kept(objects, before), request.restore, now.starts_afresh) {
         changes.append(Changes::between(objects, latest, now)?);
     }
+    changes.bridge_gaps(objects)?;
     if let Some(bringing) = &bringing {
         bringing.precede(&mut changes.files);
     }
     let (tree, hidden, only) = (now.kept().tree.0, unseen(objects, now.kept())?, request.only.as_deref());
     let objects = &objects.for_restoring(u64::MAX);
+    let databases = Databases { root, objects, now: tree, before_logs: &changes.before_logs };
     let mut plan = conflicts::settle(changes.files.clone(), request, &git, |steps, force| {
-        changes.sparing(steps, |steps| Ok(jar_workspace::restore::plan(objects, steps, tree, &hidden, only, force)?))
+        changes.sparing(steps, &databases, |steps| {
+            Ok(jar_workspace::restore::plan(objects, steps, tree, &hidden, only, force)?)
+        })
     })?;
     for action in &mut plan.actions {
         action.is_private = changes.private.contains(&action.path);

@@ -4,17 +4,23 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jar_events::diff::{Author, Capture, Snapshot};
 use jar_hash::Hash;
-use jar_journal::History;
+use jar_journal::{History, Objects};
 use jar_reducers::paths::may_hold_secrets;
 use jar_session::Result;
 use jar_session::changes::Comparison;
 use jar_session::kept::{dir_changes, kept};
 use jar_workspace::restore::{DirStep, FileStep, Owner, Plan, Reason};
-use jar_workspace::{FileState, RelPath, is_build_output};
+use jar_workspace::{FileState, RelPath, is_build_output, lookup};
+
+use super::databases::{self, Databases};
 
 /// In time order.
 #[derive(Default)]
 pub(super) struct Changes {
+    /// The files before the first of them.
+    from: Option<Hash>,
+    /// For each log of a database, the files before the first change to it that is taken back.
+    pub before_logs: BTreeMap<RelPath, Hash>,
     pub files: Vec<FileStep>,
     pub dirs: Vec<DirStep>,
     pub private: BTreeSet<RelPath>,
@@ -25,8 +31,10 @@ pub(super) struct Changes {
     /// Contents that hold a change of uncertain author.
     doubted: BTreeSet<Hash>,
     /// Of one snapshot: the files that git changed, and those among them that it stashed.
-    brought: BTreeSet<RelPath>,
-    stashed: BTreeSet<RelPath>,
+    pub brought: BTreeSet<RelPath>,
+    pub stashed: BTreeSet<RelPath>,
+    /// That snapshot's call gave up a merge.
+    pub aborts: bool,
     /// The places in `files` of the steps that stashed something, which nothing has taken out again.
     in_stash: Vec<usize>,
 }
@@ -71,19 +79,55 @@ impl Changes {
         let lost = if snapshot.by == Author::Outside { BTreeSet::new() } else { parsed(&snapshot.lost)? };
         let private = parsed(&snapshot.private_changes)?;
         let (brought, stashed) = (parsed(&git.brought)?, parsed(&git.stashed)?);
-        Ok(Self { files, dirs, private, moved_in, moved_contents, lost, brought, stashed, ..Self::default() })
+        let logs = files.iter().filter(|step| step.owner != Owner::Theirs && databases::is_log(&step.change.path));
+        let before_logs = logs.map(|step| (step.change.path.clone(), from.tree.0)).collect();
+        let of_git = Self { brought, stashed, aborts: git.aborts, ..Self::default() };
+        Ok(Self {
+            from: Some(from.tree.0),
+            before_logs,
+            files,
+            dirs,
+            private,
+            moved_in,
+            moved_contents,
+            lost,
+            ..of_git
+        })
     }
 
     /// `later` is one snapshot's.
     pub(super) fn append(&mut self, mut later: Self) {
         self.follow_doubt(&mut later.files);
         self.follow_stash(&later);
+        self.from = self.from.or(later.from);
+        for (log, tree) in later.before_logs {
+            self.before_logs.entry(log).or_insert(tree);
+        }
         self.files.extend(later.files);
         self.dirs.extend(later.dirs);
         self.private.extend(later.private);
         self.moved_in.extend(later.moved_in);
         self.moved_contents.extend(later.moved_contents);
         self.lost.extend(later.lost);
+    }
+
+    /// A file that grew past the cap and came back has no step for what happened meanwhile, and so no sure author.
+    pub(super) fn bridge_gaps(&mut self, objects: &dyn Objects) -> Result<()> {
+        let Some(from) = self.from.filter(|_| self.files.iter().any(|step| step.change.revealed)) else {
+            return Ok(());
+        };
+        let mut last_seen = BTreeMap::new();
+        for FileStep { change, owner } in &mut self.files {
+            let earlier = last_seen.insert(change.path.clone(), change.new);
+            if change.revealed
+                && *owner != Owner::Theirs
+                && let Some(old) = earlier.map_or_else(|| lookup(objects, from, &change.path), Ok)?
+            {
+                (change.old, change.revealed, *owner) = (Some(old), false, Owner::Unsure);
+                self.lost.remove(&change.path);
+            }
+        }
+        Ok(())
     }
 
     /// Once the stash may have been applied again, the two steps cancel out, and what led up to them is undone as ever.
@@ -119,9 +163,15 @@ impl Changes {
     }
 
     /// `plan`, less the files that must stay. Those may be in another's way, so the rest is planned again.
-    pub(super) fn sparing(&self, steps: &[FileStep], plan: impl Fn(&[FileStep]) -> Result<Plan>) -> Result<Plan> {
+    pub(super) fn sparing(
+        &self,
+        steps: &[FileStep],
+        databases: &Databases<'_>,
+        plan: impl Fn(&[FileStep]) -> Result<Plan>,
+    ) -> Result<Plan> {
         let first = plan(steps)?;
-        let staying = self.staying(&first);
+        let mut staying = self.staying(&first);
+        staying.extend(databases.torn_by(&first)?);
         if staying.is_empty() {
             return Ok(first);
         }

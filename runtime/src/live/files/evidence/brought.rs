@@ -26,6 +26,7 @@ struct Intent {
     unstashes: bool,
     /// It may throw away changes, which a restore must then bring back.
     discards: bool,
+    aborts: bool,
     commits: bool,
     /// It may put content of its own into the repository.
     stages: bool,
@@ -55,12 +56,13 @@ impl Intent {
     }
 
     fn git(&mut self, words: &[&str], claims: &Claims) {
-        let is_forcing = |word: &&str| is_among(word, "-- -f --force --discard-changes --ours --theirs");
         match words {
             ["-C" | "-c", _, rest @ ..] => self.git(rest, claims),
             [option, rest @ ..] if option.starts_with('-') => self.git(rest, claims),
             ["pull" | "merge" | "rebase" | "cherry-pick" | "am", rest @ ..] => {
                 self.merges = true;
+                self.aborts |= rest.iter().any(|word| is_among(word, "--abort --skip"));
+                self.discards |= self.aborts;
                 self.writes |= rest.iter().any(|word| is_among(word, "-x --exec"));
             }
             ["checkout" | "switch" | "bisect", rest @ ..] => {
@@ -83,6 +85,11 @@ impl Intent {
     fn checks_out(&self) -> bool {
         self.merges || self.switches || self.stashes || self.unstashes || self.discards
     }
+}
+
+fn is_forcing(word: &str) -> bool {
+    let has_short_force = word.strip_prefix('-').is_some_and(|flags| !flags.starts_with('-') && flags.contains('f'));
+    has_short_force || is_among(word, "-- --force --discard-changes --ours --theirs")
 }
 
 /// What lies between the snapshots on both sides of a call.
@@ -120,7 +127,7 @@ impl Span<'_> {
     pub(super) fn judge(&self, line: &str, claims: &Claims, snapshot: &Snapshot) -> FromGit {
         let intent = Intent::of(line, claims);
         let travel = self.travel(&intent, snapshot.git_head.as_deref()).unwrap_or_default();
-        let mut found = FromGit { commits: travel.reached.clone(), ..FromGit::default() };
+        let mut found = FromGit { commits: travel.reached.clone(), aborts: intent.aborts, ..FromGit::default() };
         if !intent.checks_out() && travel.reached.is_empty() {
             return found;
         }
