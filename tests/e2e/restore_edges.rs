@@ -50,6 +50,10 @@ fn a_merge_that_the_session_began_and_gave_up_is_not_written_again() {
     let start = run(&jar, &["git merge side", "echo settled > both", "git merge --abort", "echo more >> own"]);
     jar.restore(&start, &[]).success();
     assert_eq!(jar.tree(), before);
+
+    let start = run(&jar, &["git merge side", "git merge --abort && git merge -X theirs --no-edit side"]);
+    jar.restore(&start, &["--force"]).success();
+    assert_eq!(jar.read("both"), "side\n");
 }
 
 #[test]
@@ -120,8 +124,9 @@ fn a_database_goes_back_with_its_log_or_not_at_all() {
     jar.restore(&start, &["--force"]).stdout_has("app.db cannot go back with it");
     assert!(!jar.exists("app.db-wal"));
 
-    // Both can go back, or only the log has changed.
-    for line in ["cp ../tmp/third/closed app.db; rm app.db-wal", "cp ../tmp/third/app.db* .", "rm app.db-wal"] {
+    // Both can go back, or only one has changed.
+    let both = ["cp ../tmp/third/closed app.db; rm app.db-wal", "cp ../tmp/third/app.db* ."];
+    for line in both.into_iter().chain(["rm app.db-wal", "rm app.db", "cp ../tmp/third/closed app.db"]) {
         let jar = databases();
         shell(&jar, "cp ../tmp/second/app.db* .");
         let before = jar.tree();

@@ -360,13 +360,11 @@ impl<'a> Walk<'a> {
         let was_ignored = |above: RelPath| {
             matches!(gaps.get(&above), Some(Gap::Ignored(_) | Gap::Private)) && !is_build_output(above.as_path())
         };
-        !self.previous.has_shared_file(path) && path.ancestors().any(was_ignored) && !self.is_held(path, Some(scope))
-    }
-
-    fn is_held(&self, path: &RelPath, scope: Option<&Scope>) -> bool {
-        self.previous.has_shared_file(path)
-            || self.pinned.contains(path)
-            || scope.is_some_and(|scope| scope.tracks_file(path))
+        if self.previous.has_shared_file(path) || !path.ancestors().any(was_ignored) || is_build_output(path.as_path())
+        {
+            return false;
+        }
+        !scope.tracks_file(path) && (!self.pinned.contains(path) || self.options.is_secret(path))
     }
 
     fn is_ignored(&self, path: &RelPath, is_dir: bool, Context { scope, rules, zone, .. }: Context) -> bool {
@@ -430,10 +428,10 @@ impl<'a> Walk<'a> {
 
     /// An ignored file, if it is held. An env or key file is shared only if git tracks it.
     fn held_file(&self, path: &RelPath, metadata: &Metadata, scope: Option<&Scope>) -> Option<Found> {
-        if !self.is_held(path, scope) {
+        let is_tracked = scope.is_some_and(|scope| scope.tracks_file(path));
+        if !is_tracked && !self.previous.has_shared_file(path) && !self.pinned.contains(path) {
             return None;
         }
-        let is_tracked = scope.is_some_and(|scope| scope.tracks_file(path));
         Some(match self.leaf(metadata) {
             Found::Leaf(stat) if !is_tracked && self.options.is_secret(path) => Found::Private(stat),
             found => found,

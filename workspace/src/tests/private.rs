@@ -118,3 +118,14 @@ fn what_changes_outside_every_tree_is_lost() {
     sandbox.sh("rm -r gone target .git; seq 30 | tee replaced > grows; touch dist/b; echo dist/ > .gitignore");
     assert_eq!(lost(&sandbox, &before, &snapshotter.scan().unwrap()), [".git", "gone", "grows", "replaced", "target"]);
 }
+
+#[test]
+fn an_env_file_that_was_edited_stays_private_without_its_rule() {
+    let sandbox = Sandbox::with(&[(".gitignore", ".env\nfew\n"), (".env", "A=1\n"), ("few/a.o", "")]);
+    let mut snapshotter = sandbox.snapshotter_with(naming_secrets());
+    snapshotter.update(&[".env"]).unwrap();
+    sandbox.sh("rm .gitignore; echo B=2 >> .env");
+    for _ in 0..2 {
+        assert_eq!(sandbox.files(&snapshotter.scan().unwrap()), ["few/a.o"]);
+    }
+}

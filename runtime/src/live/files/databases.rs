@@ -23,7 +23,8 @@ const PAGE_UNIT_BYTES: u64 = 512;
 pub(super) struct Databases<'a> {
     pub root: &'a Path,
     pub objects: &'a dyn Objects,
-    /// The files as they are.
+    /// The files before the first change, and as they are.
+    pub then: Option<Hash>,
     pub now: Hash,
     /// For each log, the files as they were when it had the content that it gets back.
     pub before_logs: &'a BTreeMap<RelPath, Hash>,
@@ -43,11 +44,12 @@ fn beside(database: &RelPath, ending: &str) -> Option<RelPath> {
 }
 
 impl Databases<'_> {
-    /// The files that `plan` must leave, because it would put back only a part of their database.
-    pub(super) fn torn_by(&self, plan: &Plan) -> Result<BTreeMap<RelPath, Reason>> {
-        let planned: BTreeSet<_> = plan.actions.iter().map(|action| &action.path).collect();
+    /// The files that `plan` must leave, beside those `left` already, because only a part of their database would go back.
+    pub(super) fn torn_by(&self, plan: &Plan, left: &BTreeMap<RelPath, Reason>) -> Result<BTreeMap<RelPath, Reason>> {
+        let actions = Vec::from_iter(plan.actions.iter().filter(|action| !left.contains_key(&action.path)));
+        let planned: BTreeSet<_> = actions.iter().map(|action| &action.path).collect();
         let mut staying = BTreeMap::new();
-        for action in &plan.actions {
+        for action in actions {
             let Some((database, fixed)) = self.tear(action, &planned)? else { continue };
             let others = LOG_ENDINGS.into_iter().chain([INDEX_ENDING]).filter_map(|ending| beside(&database, ending));
             for member in others.chain([database.clone()]).filter(|member| planned.contains(member)) {
@@ -61,22 +63,31 @@ impl Databases<'_> {
     fn tear(&self, action: &Action, planned: &BTreeSet<&RelPath>) -> Result<Option<(RelPath, RelPath)>> {
         if let Some(database) = database_of(&action.path) {
             let stays = !planned.contains(&database) && self.begins_with(&database, DATABASE_MAGIC);
-            let is_torn = action.after.is_some() && stays && !self.is_as_before(&database, &action.path)?;
+            let matters = action.after.is_some() || self.is_in_use(&action.path);
+            let then = self.before_logs.get(&action.path).copied();
+            let is_torn = stays && matters && !self.is_as_in(then, &database)?;
             return Ok(is_torn.then(|| (database.clone(), database)));
         }
-        if !action.before.iter().chain(&action.after).any(|file| file.size.is_multiple_of(PAGE_UNIT_BYTES)) {
+        if !action.before.is_some_and(|file| file.size.is_multiple_of(PAGE_UNIT_BYTES)) {
             return Ok(None);
         }
-        let mut logs = LOG_ENDINGS.into_iter().filter_map(|ending| beside(&action.path, ending));
-        let is_in_use = |log: &RelPath| LOG_MAGICS.iter().any(|magic| self.begins_with(log, magic));
-        Ok(logs.find(|log| !planned.contains(log) && is_in_use(log)).map(|log| (action.path.clone(), log)))
+        for log in LOG_ENDINGS.into_iter().filter_map(|ending| beside(&action.path, ending)) {
+            if !planned.contains(&log) && self.is_in_use(&log) && !self.is_as_in(self.then, &log)? {
+                return Ok(Some((action.path.clone(), log)));
+            }
+        }
+        Ok(None)
     }
 
-    /// False too for one that no snapshot holds.
-    fn is_as_before(&self, database: &RelPath, log: &RelPath) -> Result<bool> {
-        let Some(then) = self.before_logs.get(log) else { return Ok(false) };
-        let [then, now] = [*then, self.now].map(|tree| lookup(self.objects, tree, database));
+    /// False too for a file that no snapshot holds.
+    fn is_as_in(&self, then: Option<Hash>, path: &RelPath) -> Result<bool> {
+        let Some(then) = then else { return Ok(false) };
+        let [then, now] = [then, self.now].map(|tree| lookup(self.objects, tree, path));
         Ok(then?.zip(now?).is_some_and(|(then, now)| then.hash == now.hash))
+    }
+
+    fn is_in_use(&self, log: &RelPath) -> bool {
+        LOG_MAGICS.iter().any(|magic| self.begins_with(log, magic))
     }
 
     fn begins_with(&self, path: &RelPath, magic: &[u8]) -> bool {

@@ -124,7 +124,7 @@ pub(crate) fn plan(snapshots: &Snapshots, before: &DiffState, now: &Snapshot, re
     }
     let (tree, hidden, only) = (now.kept().tree.0, unseen(objects, now.kept())?, request.only.as_deref());
     let objects = &objects.for_restoring(u64::MAX);
-    let databases = Databases { root, objects, now: tree, before_logs: &changes.before_logs };
+    let databases = Databases { root, objects, then: changes.from, now: tree, before_logs: &changes.before_logs };
     let mut plan = conflicts::settle(changes.files.clone(), request, &git, |steps, force| {
         changes.sparing(steps, &databases, |steps| {
             Ok(jar_workspace::restore::plan(objects, steps, tree, &hidden, only, force)?)

@@ -14,33 +14,37 @@ struct Leg {
     /// The place of its move.
     at: usize,
     old: Option<FileState>,
+    /// git brought it in.
     is_travel: bool,
 }
 
 /// `moves` are in time order.
 pub(super) fn cancel(moves: &mut [Move]) {
     let (mut open, mut cancelled) = (BTreeMap::<RelPath, Vec<Leg>>::new(), vec![BTreeSet::new(); moves.len()]);
-    for (at, Move { changes, .. }) in moves.iter().enumerate() {
-        for step in &changes.files {
+    for (at, Move { changes, .. }) in moves.iter_mut().enumerate() {
+        for step in &mut changes.files {
             let path = &step.change.path;
             let is_travel = changes.brought.contains(path) && !changes.stashed.contains(path);
-            let may_go_on = open.contains_key(path) && step.owner != Owner::Theirs;
-            if !is_travel && !may_go_on {
+            if !is_travel && (step.owner == Owner::Theirs || !open.contains_key(path)) {
                 open.remove(path);
                 continue;
             }
             let legs = open.entry(path.clone()).or_default();
             // To give up a merge also takes back what the session did to settle it.
-            let mut passed =
-                legs.iter().enumerate().rev().take_while(|(_, leg)| changes.aborts || (is_travel && leg.is_travel));
-            match passed.find(|(_, leg)| leg.is_travel && leg.old == step.change.new) {
-                Some((first, _)) => {
-                    for at in legs.drain(first..).map(|leg| leg.at).chain([at]) {
-                        cancelled[at].insert(path.clone());
-                    }
+            let may_pass = |leg: &Leg| changes.aborts || (is_travel && leg.is_travel);
+            let mut passed = legs.iter().enumerate().rev().take_while(|(_, leg)| may_pass(leg));
+            if let Some((first, _)) = passed.find(|(_, leg)| leg.is_travel && leg.old == step.change.new) {
+                for at in legs.drain(first..).map(|leg| leg.at).chain([at]) {
+                    cancelled[at].insert(path.clone());
                 }
-                None => legs.push(Leg { at, old: step.change.old, is_travel }),
+                continue;
             }
+            // The call went on to something else, as in `--skip`. What it discarded was never the user's.
+            if changes.aborts && !is_travel && legs.iter().any(|leg| leg.is_travel) {
+                let is_untouched = legs.last().is_some_and(|leg| leg.is_travel);
+                step.owner = if is_untouched { Owner::Theirs } else { Owner::Unsure };
+            }
+            legs.push(Leg { at, old: step.change.old, is_travel: is_travel || step.owner == Owner::Theirs });
         }
     }
     for (Move { changes, .. }, paths) in moves.iter_mut().zip(cancelled).filter(|(_, paths)| !paths.is_empty()) {

@@ -18,7 +18,7 @@ use super::databases::{self, Databases};
 #[derive(Default)]
 pub(super) struct Changes {
     /// The files before the first of them.
-    from: Option<Hash>,
+    pub from: Option<Hash>,
     /// For each log of a database, the files before the first change to it that is taken back.
     pub before_logs: BTreeMap<RelPath, Hash>,
     pub files: Vec<FileStep>,
@@ -124,6 +124,11 @@ impl Changes {
                 && let Some(old) = earlier.map_or_else(|| lookup(objects, from, &change.path), Ok)?
             {
                 (change.old, change.revealed, *owner) = (Some(old), false, Owner::Unsure);
+                // Its old birth time is no sign of a move.
+                if let Some(file) = change.new {
+                    self.moved_contents.remove(&file.hash);
+                }
+                self.moved_in.remove(&change.path);
                 self.lost.remove(&change.path);
             }
         }
@@ -171,7 +176,7 @@ impl Changes {
     ) -> Result<Plan> {
         let first = plan(steps)?;
         let mut staying = self.staying(&first);
-        staying.extend(databases.torn_by(&first)?);
+        staying.extend(databases.torn_by(&first, &staying)?);
         if staying.is_empty() {
             return Ok(first);
         }
