@@ -276,23 +276,27 @@ fn everyday_changes_need_no_full_scan() {
     sees("echo 2 > notes/n; echo 1 > a/out.log; echo A=1 > .env");
     sees("git add -f build/kept");
     sees("echo 2 > build/kept");
-    sees("echo '!out.log' > a/.gitignore");
+    sees("echo '!*.log' > a/.gitignore; echo 1 > a/new.log");
     sees("git init -q a/b; echo 1 > a/b/inner.log");
-    sees("echo hidden > a/b/.git/info/exclude; echo 1 > a/b/hidden");
-    sees("echo > a/b/.git/info/exclude");
+    sees("echo 'hidden*' > a/b/.git/info/exclude; echo 1 > a/b/hidden");
+    sees("echo > a/b/.git/info/exclude; echo 1 > a/b/hidden-no-more");
     sees("git commit -qm first");
 }
 
 #[test]
 fn what_notifications_cannot_tell_is_scanned() {
-    let mut pair = Pair::with(UNPOLLED, &[("../global", "a\nb\nc"), ("a", "1"), ("b", "1"), ("c", "1"), ("d/e", "1")]);
+    let mut pair = Pair::with(UNPOLLED, &[("../global", "a\nb\nc"), ("d/e", "1")]);
     pair.sees(Look::Whole, |sandbox| {
         overflow(&sandbox.project());
         sandbox.write("d/e", "lost in the overflow");
     });
-    pair.sees(Look::Whole, |sandbox| _ = sandbox.write("../global", "b\nc"));
-    pair.sees(Look::Whole, |sandbox| _ = sandbox.write(".git/info/exclude", "!b"));
-    pair.sees(Look::Whole, |sandbox| _ = sandbox.write(".git/config", ""));
+    for (rules, text, freed) in [("../global", "b\nc", "a"), (".git/info/exclude", "!b", "b"), (".git/config", "", "c")]
+    {
+        pair.sees(Look::Whole, |sandbox| {
+            sandbox.write(rules, text);
+            sandbox.write(freed, "1");
+        });
+    }
     pair.sees(Look::Whole, |sandbox| {
         fs::rename(sandbox.project(), sandbox.tmp().join("old")).unwrap();
         sandbox.write("d/e", "in another root");
@@ -458,8 +462,6 @@ fn a_session_sees_through_a_new_hard_link_and_changed_global_settings() {
     let ignore_file = sandbox.write(sandbox.home().join(".config/git/ignore"), "x\ny\n");
     let included =
         sandbox.write(sandbox.home().join(".gitconfig"), "[include]\npath = ~/more\n").with_file_name("more");
-    sandbox.write("src/5/x", "1");
-    sandbox.write("src/5/y", "1");
     let calls = [
         "echo 1 > first",
         "ln src/7/file-84.txt ../other",
