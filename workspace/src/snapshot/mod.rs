@@ -173,7 +173,7 @@ impl Snapshotter {
     /// inside a `.git` are passed over. A first snapshot, or one that names a directory or an env or key file, is a
     /// scan.
     pub fn update(&mut self, paths: &[impl AsRef<Path>]) -> Result<Snapshot> {
-        let (_pin, _) = self.begin()?;
+        let (_pin, generation) = self.begin()?;
         let (dirs, files): (Vec<_>, Vec<_>) = self.touched_by(paths).into_iter().partition(|(_, is_dir)| *is_dir);
         let files = Vec::from_iter(files.into_iter().map(|(path, _)| path));
         self.pinned.extend(files.iter().cloned());
@@ -192,7 +192,7 @@ impl Snapshotter {
         }
         self.replace_gaps(&files, capture.take_gaps());
         self.look = Look::Partial;
-        self.finish(capture)
+        self.finish(capture, generation)
     }
 
     /// A tool may replace a link or write through it, so both ends count. Each with whether it is a directory.
@@ -263,8 +263,8 @@ impl Snapshotter {
         }
     }
 
-    fn finish(&mut self, capture: Capture) -> Result<Snapshot> {
-        let writer = capture.writer;
+    fn finish(&mut self, capture: Capture, generation: Hash) -> Result<Snapshot> {
+        let (cost_bytes, writer) = (capture.cost_bytes(), capture.writer);
         let stored = self.tree.store(&writer)?;
         let tree = stored.shared.map_or_else(|| writer.put(&Tree::default().encode()), Ok)?;
         let lists = match self.lists.take() {
@@ -277,6 +277,7 @@ impl Snapshotter {
         };
         writer.commit()?;
         self.is_current = true;
+        self.cache.save_if_worthwhile(&self.tree, generation, cost_bytes);
         let Lists { unseen, whole_unseen, skipped } = self.lists.insert(lists).clone();
         let crowded = self.is_crowded.then(|| Skipped { path: RelPath::default(), reason: SkipReason::TooManyFiles });
         let skipped = crowded.into_iter().chain(skipped).collect();

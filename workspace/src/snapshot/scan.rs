@@ -115,10 +115,7 @@ impl Snapshotter {
         self.mark(&lost);
         self.pinned.extend(lost.into_iter().filter(|path| gaps::is_in_unlisted_dir(&found, path)));
         self.replace_gaps(tops, found);
-        let cost_bytes = capture.cost_bytes();
-        let snapshot = self.finish(capture)?;
-        self.cache.save_if_worthwhile(&self.tree, generation, cost_bytes);
-        Ok(snapshot)
+        self.finish(capture, generation)
     }
 
     pub(super) fn is_stored(&self, dir: &Dir) -> Result<bool> {

@@ -73,3 +73,15 @@ fn a_collection_ends_the_trust_in_the_cache_and_the_next_scan_renews_it() {
         assert_eq!(file.metadata().unwrap().mtime() != 0, is_rewritten);
     }
 }
+
+#[test]
+fn much_that_an_update_has_read_is_cached_too() {
+    let (sandbox, _, file) = cached();
+    let mut snapshotter = sandbox.snapshotter();
+    snapshotter.scan().unwrap();
+    fs::File::open(&file).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    snapshotter.update(&["key"]).unwrap();
+    assert_eq!(file.metadata().unwrap().mtime(), 0);
+    snapshotter.update(&["large"]).unwrap();
+    assert_ne!(file.metadata().unwrap().mtime(), 0);
+}
