@@ -1,6 +1,6 @@
 //! A real S3 server, SeaweedFS, on loopback.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -29,7 +29,7 @@ impl Weed {
             skip("it needs JAR_TEST_WEED to name SeaweedFS's `weed`");
             return None;
         };
-        // Another test may take one of the ports before the server does. On a busy machine a start may also stall.
+        // Another test may take one of the ports before the server does.
         let mut said = String::new();
         for _ in 0..5 {
             let (mut weed, began) = (Self::launch(program.as_ref()), Instant::now());
@@ -70,8 +70,7 @@ impl Weed {
     /// Once S3 answers and a volume takes a file. The filer's directories under `/buckets` are the buckets.
     fn is_ready(&self) -> bool {
         let [_, _, [filer, _], [s3, _]] = self.ports;
-        ask(s3, "GET /status", "").is_some()
-            && ask(filer, "PUT /buckets/team/ready", "yes").is_some_and(|answer| answer.contains(" 201 "))
+        status_of(s3, "GET /status", "") == Some(200) && status_of(filer, "PUT /buckets/team/ready", "yes") == Some(201)
     }
 
     pub(super) fn admit(&self, sandbox: &mut Sandbox, key: &str) {
@@ -95,12 +94,12 @@ pub(super) fn point_at(sandbox: &mut Sandbox, endpoint: &str) {
     sandbox.set_env("AWS_SECRET_ACCESS_KEY", SECRET);
 }
 
-fn ask(port: u16, request: &str, body: &str) -> Option<String> {
+/// Reads the first line alone: on a busy machine the server leaves a connection open that it was asked to close.
+fn status_of(port: u16, request: &str, body: &str) -> Option<u16> {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).ok()?;
     stream.set_read_timeout(Some(Duration::from_secs(30))).ok()?;
     let headers = format!("Host: 127.0.0.1\r\nConnection: close\r\nContent-Length: {}", body.len());
     stream.write_all(format!("{request} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes()).ok()?;
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).ok()?;
-    Some(answer)
+    let line = BufReader::new(stream).lines().next()?.ok()?;
+    line.split(' ').nth(1)?.parse().ok()
 }
