@@ -67,6 +67,35 @@ fn a_file_that_was_over_the_size_limit_for_a_while_comes_back_by_force() {
 }
 
 #[test]
+fn a_directory_that_became_ignored_is_called_lost_only_if_a_snapshot_lacks_some_of_it() {
+    const NOTE: &str = "data was moved, deleted or changed, and cannot be put back";
+    let filled = || {
+        let jar = Recording::with_files(&[(".gitignore", "*.bin\n")]);
+        shell(&jar, "mkdir data; for i in $(seq 300); do echo $i > data/$i; done");
+        jar
+    };
+    for line in ["echo x >> data/1; rm data/2", "mv data/2 data/3", "rm -r data"] {
+        let jar = filled();
+        let before = jar.tree();
+        let start = run(&jar, &["echo data/ >> .gitignore", line]);
+        let restored = jar.restore(&start, &[]);
+        assert!(!restored.success().stdout().contains("cannot be put back"), "{restored}");
+        assert_eq!(jar.tree(), before, "{line}");
+    }
+
+    let jar = filled();
+    shell(&jar, "truncate -s 5M data/large.bin");
+    let start = run(&jar, &["echo data/ >> .gitignore", "rm -r data"]);
+    jar.restore(&start, &[]).success().stdout_has(NOTE);
+
+    let jar = filled();
+    let start = run(&jar, &["echo data/ >> .gitignore"]);
+    shell(&jar, "echo mine > data/new");
+    jar.play(&["--set", "permissions.mode=full", "--resume", "1", "go"], [bash("rm -r data"), done()]).success();
+    jar.restore(&start, &[]).success().stdout_has(NOTE);
+}
+
+#[test]
 fn what_was_ignored_stays_private_on_a_branch_that_lacks_the_rule() {
     let jar = with_two_branches();
     shell(&jar, "printf 'few/\\nmany/\\n' > .gitignore; git add -A; git commit -qm Ignore; mkdir few many");

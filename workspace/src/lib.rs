@@ -39,6 +39,6 @@ pub use path::{RelPath, real_or_given, real_path};
 pub use project::Project;
 pub use snapshot::{Options, SkipReason, Skipped, Snapshot, Snapshotter, Survey};
 pub use stored::Unseen;
-pub use tree::{FileState, each_file, lookup};
+pub use tree::{FileState, each_file, files_below, lookup};
 pub use unseen::losses;
 pub use watch::{Look, Notifications, Watched, Watching};

@@ -34,6 +34,15 @@ pub fn lookup(objects: &dyn Objects, tree: Hash, path: &RelPath) -> Result<Optio
     Cursor::new(objects, tree).file(path)
 }
 
+/// The files at any depth in the directory at `dir`. None if there is no such directory.
+pub fn files_below(objects: &dyn Objects, tree: Hash, dir: &RelPath) -> Result<Vec<RelPath>> {
+    let (entry, mut files) = (Cursor::new(objects, tree).entry(dir)?, Vec::new());
+    if let Some(TreeEntry { kind: EntryKind::Dir, hash, .. }) = entry {
+        each_file(objects, [hash], |path, _| files.push(path.names().fold(dir.clone(), |dir, name| dir.join(name))))?;
+    }
+    Ok(files)
+}
+
 /// Looks up many paths of one tree. If they come in order, each directory is read once.
 pub(crate) struct Cursor<'a> {
     objects: &'a dyn Objects,

@@ -19,7 +19,7 @@ pub use super::conflicts::OnConflict;
 use super::databases::Databases;
 use super::git_state::{Checkout, GitState};
 pub use super::tries::Tries;
-use super::undoing::Changes;
+use super::undoing::{Changes, Undoing};
 use super::{Scope, Snapshots, conflicts, evidence, round_trips, tries};
 use crate::platform;
 
@@ -111,7 +111,7 @@ pub(crate) fn plan(snapshots: &Snapshots, before: &DiffState, now: &Snapshot, re
     moves.sort_by_key(|made| made.time_ms);
     round_trips::cancel(&mut moves);
     let git = GitState::since(snapshots, request.restore, &moves, now)?;
-    let mut changes = Changes::default();
+    let mut changes = Undoing::default();
     for made in moves {
         changes.append(made.changes);
     }
@@ -124,20 +124,22 @@ pub(crate) fn plan(snapshots: &Snapshots, before: &DiffState, now: &Snapshot, re
     }
     let (tree, hidden, only) = (now.kept().tree.0, unseen(objects, now.kept())?, request.only.as_deref());
     let objects = &objects.for_restoring(u64::MAX);
-    let databases = Databases { root, objects, then: changes.from, now: tree, before_logs: &changes.before_logs };
+    let then = changes.from.map(|from| from.tree.0);
+    let databases = Databases { root, objects, then, now: tree, before_logs: &changes.before_logs };
     let mut plan = conflicts::settle(changes.files.clone(), request, &git, |steps, force| {
         changes.sparing(steps, &databases, |steps| {
             Ok(jar_workspace::restore::plan(objects, steps, tree, &hidden, only, force)?)
         })
     })?;
     for action in &mut plan.actions {
-        action.is_private = changes.private.contains(&action.path);
+        action.is_private = changes.is_private(&action.path);
     }
     let is_named = |path: &RelPath| only.is_none_or(|named| named.iter().any(|named| path.starts_with(named)));
     let force = request.on_conflict == OnConflict::Force;
     let may_touch = |dir: &RelPath| is_named(dir) && (force || git.objection(dir).is_none());
     jar_workspace::restore::plan_dirs(objects, &mut plan, &changes.dirs, (tree, &hidden), &may_touch, force)?;
-    for path in changes.losses(|path| root.join(path.as_path()).exists()).filter(|path| is_named(path)) {
+    let lost = changes.losses(objects, tree, |path| root.join(path.as_path()).exists());
+    for path in lost.into_iter().filter(|path| is_named(path)) {
         notes.push(format!("{path} was moved, deleted or changed, and cannot be put back: no snapshot holds it"));
     }
     plan.notes.extend(git.notes.into_iter().chain(notes));

@@ -7,34 +7,52 @@ use jar_hash::Hash;
 use jar_journal::{History, Objects};
 use jar_reducers::paths::may_hold_secrets;
 use jar_session::Result;
-use jar_session::changes::Comparison;
+use jar_session::changes::{Comparison, unseen};
 use jar_session::kept::{dir_changes, kept};
 use jar_workspace::restore::{DirStep, FileStep, Owner, Plan, Reason};
-use jar_workspace::{FileState, RelPath, is_build_output, lookup};
+use jar_workspace::{FileState, RelPath, files_below, is_build_output, lookup};
 
 use super::databases::{self, Databases};
 
-/// In time order.
-#[derive(Default)]
+/// What one snapshot found.
 pub(super) struct Changes {
+    from: Capture,
+    /// The logs of databases among `files` whose change is taken back.
+    logs: Vec<RelPath>,
+    pub files: Vec<FileStep>,
+    pub dirs: Vec<DirStep>,
+    marks: Marks,
+    /// The files that git changed, and those among them that it stashed.
+    pub brought: BTreeSet<RelPath>,
+    pub stashed: BTreeSet<RelPath>,
+    /// Its call gave up a merge.
+    pub aborts: bool,
+}
+
+/// What is known of paths beside their steps. It adds up in any order.
+#[derive(Default)]
+struct Marks {
+    private: BTreeSet<RelPath>,
+    /// The files that came from where no snapshot looks, and their contents.
+    moved_in: BTreeSet<RelPath>,
+    moved_contents: BTreeSet<Hash>,
+    /// What changed where no snapshot looks: during the session's work, and apart from it.
+    lost: BTreeSet<RelPath>,
+    changed_by_others: BTreeSet<RelPath>,
+}
+
+/// The sum of [`Changes`], in time order.
+#[derive(Default)]
+pub(super) struct Undoing {
     /// The files before the first of them.
-    pub from: Option<Hash>,
+    pub from: Option<Capture>,
     /// For each log of a database, the files before the first change to it that is taken back.
     pub before_logs: BTreeMap<RelPath, Hash>,
     pub files: Vec<FileStep>,
     pub dirs: Vec<DirStep>,
-    pub private: BTreeSet<RelPath>,
-    /// The files that came from where no snapshot looks, and their contents.
-    moved_in: BTreeSet<RelPath>,
-    moved_contents: BTreeSet<Hash>,
-    lost: BTreeSet<RelPath>,
+    marks: Marks,
     /// Contents that hold a change of uncertain author.
     doubted: BTreeSet<Hash>,
-    /// Of one snapshot: the files that git changed, and those among them that it stashed.
-    pub brought: BTreeSet<RelPath>,
-    pub stashed: BTreeSet<RelPath>,
-    /// That snapshot's call gave up a merge.
-    pub aborts: bool,
     /// The places in `files` of the steps that stashed something, which nothing has taken out again.
     in_stash: Vec<usize>,
 }
@@ -76,39 +94,45 @@ impl Changes {
         let arrivals = files.iter().filter(|step| moved_in.contains(&step.change.path));
         let moved_contents =
             arrivals.filter_map(|step| step.change.new).filter(|file| file.size > 0).map(|file| file.hash).collect();
-        let lost = if snapshot.by == Author::Outside { BTreeSet::new() } else { parsed(&snapshot.lost)? };
         let private = parsed(&snapshot.private_changes)?;
+        let mut marks = Marks { private, moved_in, moved_contents, ..Marks::default() };
+        if snapshot.by == Author::Outside {
+            marks.changed_by_others = snapshot.lost.iter().filter_map(|path| path.parse().ok()).collect();
+        } else {
+            marks.lost = parsed(&snapshot.lost)?;
+        }
         let (brought, stashed) = (parsed(&git.brought)?, parsed(&git.stashed)?);
         let logs = files.iter().filter(|step| step.owner != Owner::Theirs && databases::is_log(&step.change.path));
-        let before_logs = logs.map(|step| (step.change.path.clone(), from.tree.0)).collect();
-        let of_git = Self { brought, stashed, aborts: git.aborts, ..Self::default() };
-        Ok(Self {
-            from: Some(from.tree.0),
-            before_logs,
-            files,
-            dirs,
-            private,
-            moved_in,
-            moved_contents,
-            lost,
-            ..of_git
-        })
+        let logs = logs.map(|step| step.change.path.clone()).collect();
+        Ok(Self { from, logs, files, dirs, marks, brought, stashed, aborts: git.aborts })
     }
+}
 
-    /// `later` is one snapshot's.
-    pub(super) fn append(&mut self, mut later: Self) {
+impl Marks {
+    fn extend(&mut self, more: Self) {
+        self.private.extend(more.private);
+        self.moved_in.extend(more.moved_in);
+        self.moved_contents.extend(more.moved_contents);
+        self.lost.extend(more.lost);
+        self.changed_by_others.extend(more.changed_by_others);
+    }
+}
+
+impl Undoing {
+    pub(super) fn append(&mut self, mut later: Changes) {
         self.follow_doubt(&mut later.files);
         self.follow_stash(&later);
-        self.from = self.from.or(later.from);
-        for (log, tree) in later.before_logs {
-            self.before_logs.entry(log).or_insert(tree);
+        self.from.get_or_insert(later.from);
+        for log in later.logs {
+            self.before_logs.entry(log).or_insert(later.from.tree.0);
         }
         self.files.extend(later.files);
         self.dirs.extend(later.dirs);
-        self.private.extend(later.private);
-        self.moved_in.extend(later.moved_in);
-        self.moved_contents.extend(later.moved_contents);
-        self.lost.extend(later.lost);
+        self.marks.extend(later.marks);
+    }
+
+    pub(super) fn is_private(&self, path: &RelPath) -> bool {
+        self.marks.private.contains(path)
     }
 
     /// A file that grew past the cap and came back has no step for what happened meanwhile, and so no sure author.
@@ -121,22 +145,22 @@ impl Changes {
             let earlier = last_seen.insert(change.path.clone(), change.new);
             if change.revealed
                 && *owner != Owner::Theirs
-                && let Some(old) = earlier.map_or_else(|| lookup(objects, from, &change.path), Ok)?
+                && let Some(old) = earlier.map_or_else(|| lookup(objects, from.tree.0, &change.path), Ok)?
             {
                 (change.old, change.revealed, *owner) = (Some(old), false, Owner::Unsure);
                 // Its old birth time is no sign of a move.
                 if let Some(file) = change.new {
-                    self.moved_contents.remove(&file.hash);
+                    self.marks.moved_contents.remove(&file.hash);
                 }
-                self.moved_in.remove(&change.path);
-                self.lost.remove(&change.path);
+                self.marks.moved_in.remove(&change.path);
+                self.marks.lost.remove(&change.path);
             }
         }
         Ok(())
     }
 
     /// Once the stash may have been applied again, the two steps cancel out, and what led up to them is undone as ever.
-    fn follow_stash(&mut self, later: &Self) {
+    fn follow_stash(&mut self, later: &Changes) {
         let theirs = later.files.iter().filter(|step| step.owner == Owner::Theirs);
         let theirs: BTreeMap<_, _> = theirs.map(|step| (&step.change.path, step.change.new)).collect();
         self.in_stash.retain(|at| {
@@ -193,15 +217,15 @@ impl Changes {
             let Some(content) = action.before.map(|file| file.hash).filter(|hash| !written.contains(hash)) else {
                 continue;
             };
-            if self.moved_contents.contains(&content)
-                || (action.after.is_none() && self.moved_in.contains(&action.path))
+            if self.marks.moved_contents.contains(&content)
+                || (action.after.is_none() && self.marks.moved_in.contains(&action.path))
             {
                 staying.insert(action.path.clone(), Reason::MovedIn);
             }
         }
         // Logs and databases change all the time, and would hold up every restore.
-        let last_states: BTreeMap<_, _> = self.files.iter().map(|step| (&step.change.path, step.change.new)).collect();
-        for conflict in plan.conflicts.iter().filter(|conflict| self.private.contains(&conflict.path)) {
+        let last_states = self.last_states();
+        for conflict in plan.conflicts.iter().filter(|conflict| self.is_private(&conflict.path)) {
             let is_there = last_states.get(&conflict.path).is_some_and(Option::is_some);
             if is_there && !may_hold_secrets(&conflict.path.to_string()) {
                 staying.insert(conflict.path.clone(), conflict.reason.clone());
@@ -210,8 +234,37 @@ impl Changes {
         staying
     }
 
-    /// What no restore brings back, but for build output that `is_there` again.
-    pub(super) fn losses(&self, is_there: impl Fn(&RelPath) -> bool) -> impl Iterator<Item = &RelPath> {
-        self.lost.iter().filter(move |path| !(is_build_output(path.as_path()) && is_there(path)))
+    /// What no restore from the tree `now` brings back, but for build output that `is_there` again.
+    pub(super) fn losses(
+        &self,
+        objects: &dyn Objects,
+        now: Hash,
+        is_there: impl Fn(&RelPath) -> bool,
+    ) -> Vec<&RelPath> {
+        let is_rebuilt = |path: &RelPath| is_build_output(path.as_path()) && is_there(path);
+        // A tree that cannot be read leaves the doubt, and stops no restore.
+        let is_followed = |path: &RelPath| self.is_followed_whole(objects, now, path).unwrap_or(false);
+        self.marks.lost.iter().filter(|path| !is_rebuilt(path) && !is_followed(path)).collect()
+    }
+
+    /// A directory that became ignored counts as lost whenever its entries change. But its files stay in the snapshots,
+    /// so nothing is lost if those held all of it at first, and nobody else has put anything there since.
+    fn is_followed_whole(&self, objects: &dyn Objects, now: Hash, dir: &RelPath) -> Result<bool> {
+        let Some(from) = self.from else { return Ok(false) };
+        let files = files_below(objects, from.tree.0, dir)?;
+        if files.is_empty() || self.marks.changed_by_others.contains(dir) {
+            return Ok(false);
+        }
+        let hidden = unseen(objects, from)?;
+        if hidden.covers(dir) || hidden.paths().any(|gap| gap.starts_with(dir) && !is_build_output(gap.as_path())) {
+            return Ok(false);
+        }
+        // Private files drop out, with no step, once their directory is too large.
+        let (last_states, held) = (self.last_states(), BTreeSet::from_iter(files_below(objects, now, dir)?));
+        Ok(files.iter().all(|path| held.contains(path) || last_states.get(path) == Some(&None)))
+    }
+
+    fn last_states(&self) -> BTreeMap<&RelPath, Option<FileState>> {
+        self.files.iter().map(|step| (&step.change.path, step.change.new)).collect()
     }
 }
