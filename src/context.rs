@@ -97,7 +97,7 @@ impl Context {
     /// The settings of any project, with their warnings printed.
     pub(crate) fn settings_of(&self, project_root: &Path) -> Outcome<Loaded> {
         let loaded = config::load(&self.home, project_root, &self.overrides)?;
-        loaded.warnings.iter().chain(&loaded.trust_warning()).for_each(|warning| self.output.warn(warning));
+        loaded.warnings.iter().chain(&loaded.trust_warnings()).for_each(|warning| self.output.warn(warning));
         Ok(loaded)
     }
 }

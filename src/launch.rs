@@ -102,7 +102,7 @@ impl WorktreeArgs {
 
 /// Of files that do not parse, and of what waits for trust.
 pub(crate) fn warnings(settings: &Loaded) -> Vec<String> {
-    settings.warnings.iter().cloned().chain(settings.trust_warning()).chain(settings.set_up_warnings()).collect()
+    settings.warnings.iter().cloned().chain(settings.trust_warnings()).chain(settings.set_up_warnings()).collect()
 }
 
 /// A new session, or the one that `reference` names. An earlier point makes a branch.
@@ -175,7 +175,7 @@ pub(crate) fn host(context: &Context, cwd: &Path) -> Outcome<Host> {
 pub(crate) fn session_host(context: &Context, cwd: &Path) -> Outcome<Host> {
     let project = Project::discover(cwd)?;
     let settings = config::load_for_session(&context.home, &project.root, &context.overrides)?;
-    settings.warnings.iter().chain(&settings.trust_warning()).for_each(|warning| context.output.warn(warning));
+    settings.warnings.iter().chain(&settings.trust_warnings()).for_each(|warning| context.output.warn(warning));
     Ok(host_with(context, project, cwd, settings))
 }
 

@@ -201,6 +201,9 @@ fn change(context: &Context, scope: Scope, edit: Edit) -> Outcome<()> {
         (None, Edit::Reset(key)) => format!("reset {key} in {path}"),
         (None, _) => format!("reset every setting in {path}"),
     });
+    if let Some(note) = edited.copy_note() {
+        output.note(note);
+    }
     let key = match &edit {
         Edit::Reset(key) => Some(key),
         _ => edited.written.as_ref().map(Assignment::key),

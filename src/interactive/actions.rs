@@ -195,7 +195,9 @@ impl App<'_> {
         let (host, scope) = (&self.current.host, if in_project { Scope::Project } else { Scope::Global });
         // An edit would replace a file that does not parse, and with it the user's rules.
         scope.check_syntax(&host.home, host.root())?;
-        config::edit(&host.home, host.root(), scope, edit)?;
+        if let Some(note) = config::edit(&host.home, host.root(), scope, edit)?.copy_note() {
+            self.screen.report(note);
+        }
         self.reload(None)?;
         if self.must_watch() { self.take_unless_new() } else { Ok(()) }
     }
@@ -203,7 +205,7 @@ impl App<'_> {
     pub(super) fn reload(&mut self, model: Option<String>) -> Outcome<()> {
         let host = &self.current.host;
         let settings = config::load_for_session(&host.home, host.root(), &self.context.overrides)?;
-        settings.trust_warning().into_iter().for_each(|warning| self.screen.report(warning));
+        settings.trust_warnings().into_iter().for_each(|warning| self.screen.report(warning));
         self.current.reconfigure(host.with_settings(settings), model)
     }
 

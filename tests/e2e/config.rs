@@ -51,6 +51,19 @@ fn lists_take_additions_and_removals() {
 }
 
 #[test]
+fn an_inherited_list_is_copied_once_and_that_is_said() {
+    let sandbox = sandbox();
+    let edit = |line: &str| sandbox.jar(&Vec::from_iter(["config"].into_iter().chain(line.split(' '))));
+    edit("add models.cycle plan").success().stderr_has("the default list was copied");
+    edit("remove --project models.cycle smol").success().stderr_has("your global list was copied");
+    assert_eq!(edit("get models.cycle --json").json(), json!(["default", "slow", "plan"]));
+    edit("remove --project models.priority azure").success().stderr_has("the default list was copied");
+    for line in ["add models.cycle task", "add permissions.deny Read(a)", "add --project permissions.deny Read(b)"] {
+        assert!(!edit(line).success().stderr().contains("copied"), "{line}");
+    }
+}
+
+#[test]
 fn wrong_usage_exits_2_and_writes_nothing() {
     let sandbox = sandbox();
     sandbox.jar(&["config", "set", BUDGET, "-5"]).exits(2).stderr_has("from 40 to 100000").stderr_has("hint:");

@@ -57,7 +57,7 @@ impl Served {
     /// Sends the history so far, as `session/load` demands.
     pub(super) fn new(mut live: Live, peer: &mut Peer) -> Result<Self, RpcError> {
         let config = &live.host().config;
-        let mut opening_warnings = Vec::from_iter(config.warnings.iter().cloned().chain(config.trust_warning()));
+        let mut opening_warnings = Vec::from_iter(config.warnings.iter().cloned().chain(config.trust_warnings()));
         opening_warnings.extend(config.set_up_warnings());
         while let Some(update) = live.next(Some(Instant::now()))? {
             if let Update::Warning(warning) = update {

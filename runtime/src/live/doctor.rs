@@ -235,10 +235,13 @@ fn settings(place: &Workplace, findings: &mut Findings) {
     for key in &config.untrusted {
         findings.warn(format!("the project's {key} is ignored"), "read .jar/config.toml, then run `jar trust`");
     }
+    for file in &config.untrusted_rule_files {
+        findings.warn(format!("ignoring what {file} allows"), "read it, then run `jar trust`");
+    }
     for warning in &config.warnings {
         findings.warn(warning, "correct that line, or remove it");
     }
-    if config.untrusted.is_empty() && config.warnings.is_empty() {
+    if config.untrusted.is_empty() && config.untrusted_rule_files.is_empty() && config.warnings.is_empty() {
         findings.ok("none of jar's own is ignored");
     }
     if let Some(hook) = place.status_hook()

@@ -122,7 +122,9 @@ fn an_ask_rule_asks_in_full_mode_and_for_a_read() {
 fn a_projects_allow_needs_trust_and_covers_whole_lines_only() {
     let jar = ruled("ask", json!({"allow": ["Bash(touch *)", "Edit(docs/**)"]}));
     jar.play(&["go"], [bash("touch a")]).exits(4).stderr_has("jar trust");
-    jar.jar(&["trust"]).success().stdout_has("Bash(touch *)");
+    assert_eq!(jar.jar(&["trust", "--show"]).success().stderr().matches("`jar trust`").count(), 1);
+    let trusted = jar.jar(&["trust"]);
+    assert!(!trusted.success().stdout_has("Bash(touch *)").stderr().contains("jar trust"), "{trusted}");
     let line = "cd . && timeout 5 touch b 2>&1 | head -1; sh -c 'touch c'";
     jar.play(&["go"], [bash(line), write("docs/d"), bash("touch e; mkdir f")]).exits(4);
     assert_eq!(["a", "b", "c", "docs/d", "e"].map(|path| jar.exists(path)), [false, true, true, true, false]);

@@ -7,7 +7,7 @@ use toml_edit::Document;
 
 use super::disk::{Locked, OWNER_ONLY_DIR};
 use super::file::{SettingsFile, value_of};
-use super::{ConfigError, Home, Scope, rewrite};
+use super::{ConfigError, Home, Origin, Scope, rewrite};
 
 const SHARED_DIR: u32 = 0o777;
 
@@ -28,8 +28,21 @@ pub struct Edited {
     pub changed: bool,
     /// What the file now says, unless the edit was a reset.
     pub written: Option<Assignment>,
+    /// Where the other items came from, if the edit began a list in this file with those that it had inherited.
+    pub copied_from: Option<Origin>,
     /// Why the old file did not parse, and where its bytes now are.
     pub backup: Option<(ConfigError, PathBuf)>,
+}
+
+impl Edited {
+    /// What to tell someone who named a few items, and got the whole list in their file.
+    pub fn copy_note(&self) -> Option<String> {
+        let source = if self.copied_from? == Origin::Default { "the default list" } else { "your global list" };
+        let key = self.written.as_ref()?.key();
+        Some(format!(
+            "a list is replaced whole, so {source} was copied; later changes to it will not reach this `{key}`"
+        ))
+    }
 }
 
 /// Applies `edit` atomically. A bad value elsewhere in the file does not stop it, so it can be used for repairs.
@@ -44,7 +57,14 @@ pub fn edit(home: &Home, project_root: &Path, scope: Scope, edit: &Edit) -> Resu
         Err(damage) if scope == Scope::Project && path.is_symlink() => return Err(damage),
         Err(damage) => (Document::parse("").expect("empty text is valid TOML"), Some(damage)),
     };
-    let list = |key| current_list(&document, key, home, project_root, scope);
+    let mut copied_from = None;
+    let mut list = |key| {
+        let (items, origin) = current_list(&document, key, home, project_root, scope)?;
+        if origin != Origin::File(scope) && !items.is_empty() {
+            copied_from = Some(origin);
+        }
+        Ok::<_, ConfigError>(items)
+    };
     let (key, written) = match edit {
         Edit::Set(assignment) => (assignment.key().clone(), Some(assignment.clone())),
         Edit::Add(key, items) => (key.clone(), Some(with_items(key, list(key)?, items)?)),
@@ -63,7 +83,7 @@ pub fn edit(home: &Home, project_root: &Path, scope: Scope, edit: &Edit) -> Resu
     if changed {
         locked.replace(&file.encode(&text)).map_err(ConfigError::writing(&path))?;
     }
-    Ok(Edited { path, changed, written, backup })
+    Ok(Edited { path, changed, written, copied_from, backup })
 }
 
 fn resettable(document: &Document<&str>, key: &Key) -> Result<Key, ConfigError> {
@@ -73,14 +93,14 @@ fn resettable(document: &Document<&str>, key: &Key) -> Result<Key, ConfigError> 
     Ok(key.clone())
 }
 
-/// The list in this file, or else the one that it inherits.
+/// The list in this file, or else the one that it inherits, with where it is set.
 fn current_list(
     document: &Document<&str>,
     key: &Key,
     home: &Home,
     project_root: &Path,
     scope: Scope,
-) -> Result<Vec<String>, ConfigError> {
+) -> Result<(Vec<String>, Origin), ConfigError> {
     let spec = Spec::of(key)?;
     if !spec.kind.is_list() {
         return Err(ConfigError::NotList(key.clone()));
@@ -89,14 +109,17 @@ fn current_list(
         let Some(Value::List(items)) = value_of(item) else {
             return Err(spec.refusal(key, "what the file now holds").into());
         };
-        return Ok(items);
+        return Ok((items, Origin::File(scope)));
     }
-    let mut inherited = Settings::default();
+    let (mut inherited, mut origin) = (Settings::default(), Origin::Default);
     if scope == Scope::Project && !super::rules::adds_up(key) {
         let global = Scope::Global.contents(home, project_root)?;
         global.assignments.iter().for_each(|assignment| inherited.assign(assignment));
+        if global.assignments.iter().any(|assignment| assignment.key() == key) {
+            origin = Origin::File(Scope::Global);
+        }
     }
-    Ok(inherited.get(key).map(|list| list.items().to_vec()).unwrap_or_default())
+    Ok((inherited.get(key).map(|list| list.items().to_vec()).unwrap_or_default(), origin))
 }
 
 fn with_items(key: &Key, mut list: Vec<String>, items: &[String]) -> Result<Assignment, ConfigError> {

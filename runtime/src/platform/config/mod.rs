@@ -84,6 +84,8 @@ pub struct Loaded {
     pub guarded: Vec<Assignment>,
     /// The project's settings that were left out for want of trust.
     pub untrusted: Vec<Key>,
+    /// The files whose allow rules were left out for want of trust.
+    pub untrusted_rule_files: Vec<String>,
     /// Trust in the rest of the project's set-up.
     pub consent: Consent,
     pub claude_settings: Vec<JsonFile>,
@@ -177,10 +179,13 @@ impl Loaded {
         }
     }
 
-    /// The warning to give when some of the project's settings were left out.
-    pub fn trust_warning(&self) -> Option<String> {
-        let keys: Vec<_> = self.untrusted.iter().map(Key::to_string).collect();
-        let keys = keys.join(", ");
-        (!keys.is_empty()).then(|| format!("ignoring {keys} in .jar/config.toml; read it, then run `jar trust`"))
+    /// Of the project's settings and rules that were left out. Apart from `warnings`, since `jar trust` gives those.
+    pub fn trust_warnings(&self) -> Vec<String> {
+        let mut ignored = Vec::from_iter(self.untrusted_rule_files.iter().map(|file| format!("what {file} allows")));
+        if !self.untrusted.is_empty() {
+            let keys: Vec<_> = self.untrusted.iter().map(Key::to_string).collect();
+            ignored.push(format!("{} in .jar/config.toml", keys.join(", ")));
+        }
+        ignored.iter().map(|what| format!("ignoring {what}; read it, then run `jar trust`")).collect()
     }
 }

@@ -91,8 +91,7 @@ impl Loaded {
             .map(|entry| entry.from.as_str())
             .collect();
         waiting.dedup();
-        let warning = |file| format!("ignoring what {file} allows; read it, then run `jar trust`");
-        self.warnings.extend(waiting.into_iter().map(warning));
+        self.untrusted_rule_files = waiting.into_iter().map(String::from).collect();
     }
 
     /// Claude Code reads the settings of the directory that it starts in. Of those, jar takes what restricts.
