@@ -40,7 +40,7 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
     let (output, library) = (context.output, context.library()?);
     let located = launch::locate_to_change(context, &args.reference)?;
     args.name.as_deref().map(|name| library.check_name(name, None)).transpose()?;
-    let (id, cwd) = create(context, &located, args.into.as_deref())?;
+    let (id, cwd) = create(output, &launch::host_of(context, &located)?, &located, args.into.as_deref())?;
     args.name.as_deref().map(|name| library.set_name(id, name)).transpose()?;
     if args.json {
         output.json(&serde_json::json!({ "id": id, "cwd": cwd.to_string_lossy() }))?;
@@ -55,10 +55,15 @@ pub(super) fn run(context: &Context, args: Args) -> Outcome {
 }
 
 /// Returns the new branch and its working directory.
-pub(super) fn create(context: &Context, located: &Located, into: Option<&Path>) -> Outcome<(SessionId, PathBuf)> {
-    let (host, id) = (launch::host_of(context, located)?, SessionId::random());
+pub(super) fn create(
+    output: Output,
+    host: &Host,
+    located: &Located,
+    into: Option<&Path>,
+) -> Outcome<(SessionId, PathBuf)> {
+    let id = SessionId::random();
     let cwd = match into {
-        Some(directory) => own_directory(context.output, &host, located, directory)?,
+        Some(directory) => own_directory(output, host, located, directory)?,
         None => host.cwd.clone(),
     };
     let parent = Some(located.session.history().point(located.seq)?);

@@ -141,7 +141,19 @@ fn another_model_gets_the_prompts_in_its_own_directory() {
 
     recording.server.push([bash("echo two > answer"), done(), done()]);
     let model = Dialect::Responses.model_spec();
-    let live = recording.jar(&["replay", "1", "--live", "--model", model, "--into", into.to_str().unwrap()]);
+    recording.write("below/a", "");
+    let live = recording.jar(&[
+        "-C",
+        "below",
+        "replay",
+        &original,
+        "--live",
+        "--model",
+        model,
+        "--into",
+        into.to_str().unwrap(),
+    ]);
+    assert_eq!(live.stderr().matches("working in").count(), 1, "{live}");
     let branch = live.success().stdout().lines().next().unwrap().to_owned();
     live.stderr_has(&format!("jar compare {original} {branch}"));
     let request = recording.server.last_request();

@@ -49,7 +49,7 @@ pub(super) fn run(context: &Context, reference: &str, options: &Options) -> Outc
     }
     let directory =
         options.into.clone().unwrap_or_else(|| std::env::temp_dir().join(format!("jar-live-{}", SessionId::random())));
-    let (id, cwd) = branch::create(context, &located, Some(&directory))?;
+    let (id, cwd) = branch::create(context.output, &host, &located, Some(&directory))?;
     context.output.line(id)?;
     let outcome = send(context, id, &cwd, model, turns);
     context.output.hint(format!("see both side by side with `jar compare {} {id}`", located.session.id()));
