@@ -1,5 +1,6 @@
 //! Tells from a file's content which agent wrote it.
 
+use jar_runtime::live::files::DATABASE_MAGIC;
 use serde_json::Value;
 
 use crate::lines::Lines;
@@ -31,7 +32,7 @@ pub(crate) fn agent_of(lines: &mut Lines) -> Result<Agent> {
                 return Err(Error::NoSession { path, why });
             }
             why = "it does not begin with the records of a format that jar reads";
-            if text.starts_with(crate::documents::DATABASE_MAGIC) {
+            if text.starts_with(DATABASE_MAGIC) {
                 break;
             }
         }

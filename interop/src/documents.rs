@@ -4,13 +4,11 @@ use std::path::Path;
 
 use jar_describe::figures::size;
 use jar_events::usage::Usage;
-use jar_reducers::limits::{MAX_IMPORT_BLOCKS, MAX_IMPORT_DOCUMENT_BYTES, MAX_IMPORT_VALUES};
+use jar_reducers::limits::{MAX_IMPORT_DOCUMENT_BYTES, MAX_IMPORT_VALUES};
 use serde_json::Value;
 
 use crate::lines::{self, Lines};
 use crate::{Error, Report, Result, fields};
-
-pub(crate) const DATABASE_MAGIC: &str = "SQLite format 3\0";
 
 /// The file as one JSON object. A line of words above it, which an agent printed while exporting, is passed over.
 pub(crate) fn document(lines: &mut Lines) -> Result<Value> {
@@ -59,14 +57,6 @@ pub(crate) fn expect_few_values(path: &Path, values: u64) -> Result<()> {
         return Ok(());
     }
     let found = format!("one conversation of more than {MAX_IMPORT_VALUES} JSON values");
-    Err(Error::TooLarge { path: path.to_owned(), found })
-}
-
-pub(crate) fn expect_few_blocks(path: &Path, blocks: usize) -> Result<()> {
-    if blocks <= MAX_IMPORT_BLOCKS {
-        return Ok(());
-    }
-    let found = format!("one step with more than {MAX_IMPORT_BLOCKS} calls, texts or results");
     Err(Error::TooLarge { path: path.to_owned(), found })
 }
 

@@ -19,13 +19,12 @@ use serde_json::{Value, json};
 
 use crate::conversations::{SourceConversation, adopt};
 use crate::documents::Loose;
-use crate::documents::expect_few_blocks;
 use crate::import::Filing;
 use crate::lines::{Lines, Position};
 use crate::outline::{Index, Node, Outline};
 use crate::queue::Turn;
 use crate::transcriber::{Content, Outcome, Response, Transcriber};
-use crate::{Agent, Importer, Report, Result};
+use crate::{Agent, Error, Importer, Report, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Step {
@@ -69,6 +68,8 @@ pub(crate) struct Said {
 pub(crate) struct Reply {
     pub model: ModelId,
     blocks: Vec<Block<String>>,
+    #[serde(skip)]
+    call_ids: HashSet<String>,
     pub spend: Spend,
     /// By default it follows from whether there are calls.
     pub stop: Option<Stop>,
@@ -140,7 +141,7 @@ pub(crate) fn model(provider: &str, name: &str) -> ModelId {
 
 impl Reply {
     pub(crate) fn new(model: ModelId, spend: Spend) -> Self {
-        Self { model, blocks: Vec::new(), spend, stop: None, failure: None }
+        Self { model, blocks: Vec::new(), call_ids: HashSet::new(), spend, stop: None, failure: None }
     }
 
     pub(crate) fn say(&mut self, text: &str) {
@@ -158,14 +159,7 @@ impl Reply {
     /// Returns the call's id, which is `id` unless that is empty or taken. Free text becomes `{"input": TEXT}`.
     pub(crate) fn call(&mut self, id: &str, name: &str, arguments: &Value) -> String {
         let mut id = id.to_owned();
-        let is_taken = |id: &str| {
-            // A reply with more is refused.
-            self.blocks
-                .iter()
-                .take(MAX_IMPORT_BLOCKS)
-                .any(|block| matches!(block, Block::ToolCall { id: other, .. } if **other == *id))
-        };
-        while id.is_empty() || is_taken(&id) {
+        while id.is_empty() || !self.call_ids.insert(id.clone()) {
             id = format!("{id}_{}", self.blocks.len());
         }
         let arguments = match arguments {
@@ -200,8 +194,8 @@ pub(crate) struct Conversation {
     line: u64,
     time_ms: Option<i64>,
     has_words: bool,
-    /// In its longest reply.
-    most_blocks: usize,
+    /// A step has more calls, texts or results than the cap, so it will be refused.
+    is_too_large: bool,
 }
 
 impl Conversation {
@@ -218,7 +212,7 @@ impl Conversation {
             line: 0,
             time_ms: None,
             has_words: false,
-            most_blocks: 0,
+            is_too_large: false,
         }
     }
 
@@ -237,6 +231,12 @@ impl Conversation {
         self.outline.len()
     }
 
+    /// Counts one step's calls, texts or results. False once [`Self::store`] is sure to refuse, so a reader may stop.
+    pub(crate) fn admits(&mut self, blocks: usize) -> bool {
+        self.is_too_large |= blocks > MAX_IMPORT_BLOCKS;
+        !self.is_too_large
+    }
+
     pub(crate) fn push(&mut self, mut step: Step) {
         if self.is_inherited
             && let Step::Reply(Reply { spend, .. }) | Step::Spent { spend, .. } = &mut step
@@ -245,7 +245,7 @@ impl Conversation {
         }
         self.has_words |= matches!(step, Step::Prompt(_) | Step::Reply(_));
         if let Step::Reply(reply) = &step {
-            self.most_blocks = self.most_blocks.max(reply.blocks.len());
+            self.admits(reply.blocks.len());
         }
         let offset = self.text.len() as u64;
         serde_json::to_writer(&mut self.text, &(self.time_ms, step)).expect("a step has only strings for keys");
@@ -257,10 +257,13 @@ impl Conversation {
 
     /// Adds its sessions and totals to `report`, and returns its active branch. Without words it is not stored.
     pub(crate) fn store(self, importer: &Importer, turn: &Turn<'_>, report: &mut Report) -> Result<Option<SessionId>> {
+        if self.is_too_large {
+            let found = format!("one step with more than {MAX_IMPORT_BLOCKS} calls, texts or results");
+            return Err(Error::TooLarge { path: report.source.clone().into(), found });
+        }
         if !self.has_words {
             return Ok(None);
         }
-        expect_few_blocks(report.source.as_ref(), self.most_blocks)?;
         let Self { agent, imported, started_ms, parent, outline, text, .. } = self;
         let store = importer.journal();
         let own = SourceConversation::new(store, agent, &imported.source_id);

@@ -1,10 +1,12 @@
 //! Trajectories in the Agent Trajectory Interchange Format, versions 1.0 to 1.8.
 
+mod images;
 mod read;
 
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
+use images::Images;
 use serde_json::Value;
 
 use crate::agent::Parts;
@@ -46,13 +48,13 @@ impl Reader for Files {
             else {
                 continue;
             };
-            expect_within_caps(&trajectory, &file)?;
+            let images = Images::named_by(&trajectory, &file)?;
             let mut id = id_of(&trajectory, parent.as_deref());
             // Sibling subagents may share their run's id.
             while !ids.insert(id.clone()) {
                 id = format!("{id}/{}", ids.len());
             }
-            let mut conversation = read::conversation(&id, &trajectory, &file);
+            let mut conversation = read::conversation(&id, &trajectory, &images);
             conversation.parent = parent;
             conversation.store(importer, turn, report)?;
             let results = trajectory["steps"].items().iter().flat_map(|step| step["observation"]["results"].items());
@@ -90,19 +92,6 @@ fn expect_known(trajectory: &Value, path: &Path, report: &mut Report) -> Result<
         report.warn(0, format!("{version} is newer than this jar, so what that version added is left out"));
     }
     Ok(())
-}
-
-fn expect_within_caps(trajectory: &Value, file: &Path) -> Result<()> {
-    let mut image_bytes = 0;
-    for step in trajectory["steps"].items() {
-        let results = step["observation"]["results"].items();
-        documents::expect_few_blocks(file, results.len().max(step["tool_calls"].items().len()))?;
-        let contents = results.iter().map(|result| &result["content"]).chain([&step["message"]]);
-        let images =
-            contents.flat_map(Loose::items).filter_map(|part| read::image_file(part["source"]["path"].as_str()?, file));
-        image_bytes += images.map(|(_, bytes)| bytes).sum::<u64>();
-    }
-    documents::expect_room(file, image_bytes)
 }
 
 /// Without an id, the first step's hash stands in. A subagent's does not depend on whether it is read with its parent.

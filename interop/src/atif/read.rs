@@ -1,28 +1,27 @@
 //! What a trajectory's steps mean.
 
-use std::path::{Path, PathBuf};
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use jar_events::message::Failure;
 use jar_events::models::ModelId;
 use jar_events::usage::{NanoUsd, Spend, Usage};
-use jar_reducers::limits::MAX_IMPORT_LINE_BYTES;
 use serde_json::Value;
 
+use super::images::Images;
 use crate::Agent;
 use crate::documents::{Loose, usage_of_whole_prompt};
 use crate::steps::{self, Answer, Conversation, Reply, Said, Step};
 
-/// `file` is where it lies, with its images.
-pub(super) fn conversation(id: &str, trajectory: &Value, file: &Path) -> Conversation {
+pub(super) fn conversation(id: &str, trajectory: &Value, files: &Images<'_>) -> Conversation {
     let (agent, steps) = (&trajectory["agent"], trajectory["steps"].items());
     let started_ms = steps.iter().find_map(|step| step["timestamp"].time_ms());
     let mut out = Conversation::new(Agent::Atif, id, agent["extra"]["cwd"].text(), started_ms);
     for (number, step) in (1..).zip(steps) {
+        // Pairing calls with results takes the product of their numbers.
+        if !out.admits(step["tool_calls"].items().len().max(step["observation"]["results"].items().len())) {
+            break;
+        }
         out.at(number, step["timestamp"].time_ms());
         out.is_inherited = step["is_copied_context"] == true;
-        let mut message = said(&step["message"], file);
+        let mut message = said(&step["message"], files);
         match step["source"].text() {
             "user" => {
                 message.images.extend(inline_images(step));
@@ -30,9 +29,9 @@ pub(super) fn conversation(id: &str, trajectory: &Value, file: &Path) -> Convers
             }
             "agent" => {
                 let name = step["model_name"].as_str().unwrap_or(agent["model_name"].text());
-                agent_step(&mut out, step, model(name), &message.text, file);
+                agent_step(&mut out, step, model(name), &message.text, files);
             }
-            "system" => system_step(&mut out, step, message, file),
+            "system" => system_step(&mut out, step, message, files),
             source => out.push(Step::kept(source, false, step)),
         }
     }
@@ -45,7 +44,7 @@ pub(super) fn conversation(id: &str, trajectory: &Value, file: &Path) -> Convers
     out
 }
 
-fn agent_step(out: &mut Conversation, step: &Value, model: ModelId, text: &str, file: &Path) {
+fn agent_step(out: &mut Conversation, step: &Value, model: ModelId, text: &str, files: &Images<'_>) {
     let (mut reply, extra) = (Reply::new(model, spend(&step["metrics"], "")), &step["extra"]);
     reply.think(step["reasoning_content"].text());
     reply.say(text);
@@ -70,13 +69,13 @@ fn agent_step(out: &mut Conversation, step: &Value, model: ModelId, text: &str, 
         }
         let Some(details) = own.first().map(|result| &result["extra"]) else { continue };
         let is_error = details["is_error"] == true || extra["failed_calls"].items().contains(&call["tool_call_id"]);
-        let (said, exit_code) = (observed(&own, file), details["exit_code"].exit_code());
+        let (said, exit_code) = (observed(&own, files), details["exit_code"].exit_code());
         out.push(Step::Answer(Answer { call: id, said, is_error, exit_code, ..Answer::default() }));
         if !is_error && let Some(tasks) = tasks(&call["arguments"]) {
             out.push(tasks);
         }
     }
-    let mut rest = observed(&results, file);
+    let mut rest = observed(&results, files);
     rest.images.extend(inline_images(step));
     if !rest.is_empty() {
         out.push(Step::Notice(rest));
@@ -96,9 +95,9 @@ fn tasks(arguments: &Value) -> Option<Step> {
     Some(Step::tasks(list, key))
 }
 
-fn system_step(out: &mut Conversation, step: &Value, mut message: Said, file: &Path) {
+fn system_step(out: &mut Conversation, step: &Value, mut message: Said, files: &Images<'_>) {
     let results: Vec<_> = step["observation"]["results"].items().iter().collect();
-    let (observed, extra) = (observed(&results, file), &step["extra"]);
+    let (observed, extra) = (observed(&results, files), &step["extra"]);
     if extra["context_management"]["boundary"] == "replace" || extra["kind"] == "compaction" {
         let summary = if observed.is_empty() { message.text } else { observed.text };
         return out.push(Step::Compaction { summary, first_kept: None });
@@ -113,40 +112,25 @@ fn system_step(out: &mut Conversation, step: &Value, mut message: Said, file: &P
     });
 }
 
-fn observed(results: &[&Value], file: &Path) -> Said {
+fn observed(results: &[&Value], files: &Images<'_>) -> Said {
     let mut all = Said::default();
     for result in results {
-        let Said { text, images } = said(&result["content"], file);
+        let Said { text, images } = said(&result["content"], files);
         all.add(&text);
         all.images.extend(images);
     }
     all
 }
 
-fn said(content: &Value, file: &Path) -> Said {
+fn said(content: &Value, files: &Images<'_>) -> Said {
     let mut said = Said::of(content.text());
     for part in content.items() {
         match part["text"].as_str() {
             Some(text) => said.add(text),
-            None => said.images.push(image(part["source"]["path"].text(), file).unwrap_or_default()),
+            None => said.images.push(files.data(part["source"]["path"].text()).unwrap_or_default()),
         }
     }
     said
-}
-
-fn image(name: &str, file: &Path) -> Option<String> {
-    if let Some((_, data)) = name.split_once(";base64,") {
-        return Some(data.into());
-    }
-    let (image, _) = image_file(name, file)?;
-    Some(BASE64_STANDARD.encode(std::fs::read(image).ok()?))
-}
-
-/// With its length. `None` for one that is not read.
-pub(super) fn image_file(name: &str, file: &Path) -> Option<(PathBuf, u64)> {
-    let image = super::below(file, name)?;
-    let bytes = image.metadata().ok()?.len();
-    (bytes <= MAX_IMPORT_LINE_BYTES).then_some((image, bytes))
 }
 
 fn model(name: &str) -> ModelId {

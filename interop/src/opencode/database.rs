@@ -105,14 +105,18 @@ impl Database {
             UNION ALL SELECT total(octet_length(data)) FROM message WHERE session_id = ?1";
         let bytes: f64 = self.query(size, [id], |row| row.get::<_, f64>(0))?.into_iter().sum();
         expect_room(&self.path, bytes as u64)?;
-        let mut parts: HashMap<String, Vec<Value>> = HashMap::new();
+        let (mut parts, mut values) = (HashMap::<String, Vec<Value>>::new(), 0);
         for (message, part) in
-            self.rows("SELECT message_id, data FROM part WHERE session_id = ?1 ORDER BY id", id, report)?
+            self.rows("SELECT message_id, data FROM part WHERE session_id = ?1 ORDER BY id", id, &mut values, report)?
         {
             parts.entry(message).or_default().push(part);
         }
-        let rows =
-            self.rows("SELECT id, data FROM message WHERE session_id = ?1 ORDER BY time_created, id", id, report)?;
+        let rows = self.rows(
+            "SELECT id, data FROM message WHERE session_id = ?1 ORDER BY time_created, id",
+            id,
+            &mut values,
+            report,
+        )?;
         if rows.is_empty() && self.is_in_newer_table(id) {
             report.skip(0, format!("session {id} is in the tables of a newer opencode, which a newer jar may read"));
         }
@@ -132,13 +136,14 @@ impl Database {
         rows.is_ok_and(|rows| !rows.is_empty())
     }
 
-    /// `sql` selects a message's id and a JSON object.
-    fn rows(&self, sql: &str, session: &str, report: &mut Report) -> Result<Vec<(String, Value)>> {
+    /// `sql` selects a message's id and a JSON object. `values` counts those of the whole session.
+    fn rows(&self, sql: &str, session: &str, values: &mut u64, report: &mut Report) -> Result<Vec<(String, Value)>> {
         let texts = self.query(sql, [session], |row| {
             let data = row.get_ref(1)?.as_bytes().unwrap_or_default();
             Ok((row.get::<_, String>(0)?, decode(data).into_owned()))
         })?;
-        expect_few_values(&self.path, texts.iter().map(|(_, text)| values_in(text.as_bytes())).sum())?;
+        *values += texts.iter().map(|(_, text)| values_in(text.as_bytes())).sum::<u64>();
+        expect_few_values(&self.path, *values)?;
         let parse = |(id, text): (String, String)| (id, serde_json::from_str::<Value>(&text).unwrap_or_default());
         let mut rows = Vec::from_iter(texts.into_iter().map(parse));
         for (message, _) in rows.extract_if(.., |(_, data)| !data.is_object()) {

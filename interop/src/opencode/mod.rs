@@ -9,9 +9,10 @@ mod write;
 use std::path::{Path, PathBuf};
 
 use database::Database;
+use jar_runtime::live::files::DATABASE_MAGIC;
 
 use crate::agent::Parts;
-use crate::documents::{self, DATABASE_MAGIC};
+use crate::documents;
 use crate::import::Reader;
 use crate::lines::Lines;
 use crate::queue::Turn;

@@ -164,6 +164,26 @@ fn a_locked_or_newer_database_gets_its_cause_and_a_next_step() {
 }
 
 #[test]
+fn the_caps_on_a_conversation_hold_for_opencodes_two_tables_together() {
+    // A computed column takes no room on disk.
+    for (data, cause) in
+        [("zeroblob(257 << 20)", "more than 512.0 MiB"), ("printf('%.*c', 5000001, ',')", "10000000 JSON values")]
+    {
+        let jar = sandbox();
+        let (_, open) = database(&jar);
+        let tables = format!(
+            "DROP TABLE message; DROP TABLE part;
+            CREATE TABLE message (id, session_id, time_created, data AS ({data}));
+            CREATE TABLE part (id, message_id, session_id, data AS ({data}));
+            INSERT INTO message VALUES ('a', 'ses_one', 0); INSERT INTO part VALUES ('b', 'a', 'ses_one');"
+        );
+        open.execute_batch(&tables).unwrap();
+        jar.jar(&["import"]).exits(1).stderr_has("too large to import").stderr_has(cause);
+        assert_eq!(jar.jar(&["sessions", "--all", "--json"]).json(), json!([]));
+    }
+}
+
+#[test]
 fn a_bare_import_finds_gemini_and_copilot_and_passes_over_their_other_files() {
     let jar = sandbox();
     let at = |path: &str| jar.home().join(path);
@@ -234,6 +254,7 @@ fn a_small_file_that_would_take_much_memory_or_time_is_refused() {
     let image = json!({"type": "image", "source": {"path": "wide.png"}});
     refuses(&jar, with("/steps/1/message", json!(vec![image; 18])), "more than 512.0 MiB");
     refuses(&jar, with("/steps/5/tool_calls", json!(vec![json!({}); 2001])), "more than 2000 calls");
+    refuses(&jar, with("/steps/5/observation/results", json!(vec![json!({}); 2001])), "more than 2000 calls");
     refuses(&jar, ATIF.replacen("[", &format!("[{}", "0,".repeat(10_000_000)), 1), "JSON values");
     let mut export = parsed(OPENCODE);
     export["messages"][1]["parts"] = json!(vec![json!({"type": "text", "text": "a"}); 2001]);

@@ -15,7 +15,8 @@ use crate::platform::open_regular;
 const LOG_ENDINGS: [&str; 2] = ["-wal", "-journal"];
 /// An index of the log.
 const INDEX_ENDING: &str = "-shm";
-const DATABASE_MAGIC: &[u8] = b"SQLite format 3\0";
+/// How a SQLite database begins.
+pub const DATABASE_MAGIC: &str = "SQLite format 3\0";
 const LOG_MAGICS: [&[u8]; 2] = [b"\x37\x7f\x06", b"\xd9\xd5\x05\xf9"];
 /// Every page size is a multiple of it, which spares a look beside most files.
 const PAGE_UNIT_BYTES: u64 = 512;
@@ -62,7 +63,7 @@ impl Databases<'_> {
     /// The database that `action` would tear, and the file of it that does not go back.
     fn tear(&self, action: &Action, planned: &BTreeSet<&RelPath>) -> Result<Option<(RelPath, RelPath)>> {
         if let Some(database) = database_of(&action.path) {
-            let stays = !planned.contains(&database) && self.begins_with(&database, DATABASE_MAGIC);
+            let stays = !planned.contains(&database) && self.begins_with(&database, DATABASE_MAGIC.as_bytes());
             let matters = action.after.is_some() || self.is_in_use(&action.path);
             let then = self.before_logs.get(&action.path).copied();
             let is_torn = stays && matters && !self.is_as_in(then, &database)?;

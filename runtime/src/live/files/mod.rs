@@ -14,5 +14,6 @@ mod tries;
 mod undoing;
 
 pub(crate) use activity::Activity;
+pub use databases::DATABASE_MAGIC;
 pub(crate) use snapshots::Scope;
 pub use snapshots::Snapshots;
