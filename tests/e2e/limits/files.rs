@@ -1,14 +1,17 @@
 //! Settings, instructions, other agents' sessions, bundles and recorded trees.
 
-use std::fs::File;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
 
 use jar_events::diff::Snapshot;
 use jar_events::{Event, Origin, TreeId};
-use jar_journal::limits::{MAX_BUNDLE_BYTES, MAX_TREE_DEPTH};
-use jar_journal::{EntryKind, Store, Tree, TreeEntry};
+use jar_hash::Hash;
+use jar_journal::limits::{MAX_BUNDLE_BYTES, MAX_HEADER_BYTES, MAX_TREE_DEPTH};
+use jar_journal::{EntryKind, Error, Header, SessionId, Store, Tree, TreeEntry, open_bundle};
 use jar_session::{Session, codec};
 use jar_testkit::Reply;
+use rmpv::Value;
 use serde_json::json;
 
 use super::{HUGE_BYTES, MIB, nested_arrays};
@@ -74,6 +77,65 @@ fn a_huge_bundle_is_refused_unread() {
     File::options().write(true).open(jar.path("a.replay")).unwrap().set_len(100 * MAX_BUNDLE_BYTES).unwrap();
     jar.limited(&["import", "a.replay"]).exits(1).stderr_has("too large").stderr_has("copy the file again");
     jar.assert_intact();
+}
+
+/// `bundle` with more fields in its manifest, or others in the place of those that it has.
+fn with_manifest(bundle: &[u8], fields: &[(&str, Value)]) -> Vec<u8> {
+    let (offset, Value::Map(mut manifest)) = manifest_of(bundle) else { panic!("a manifest is a map") };
+    manifest.retain(|(key, _)| fields.iter().all(|(name, _)| key.as_str() != Some(*name)));
+    manifest.extend(fields.iter().map(|(name, value)| (Value::from(*name), value.clone())));
+    let mut encoded = Vec::new();
+    rmpv::encode::write_value(&mut encoded, &Value::Map(manifest)).unwrap();
+    let block = [&(encoded.len() as u32).to_le_bytes()[..], &encoded].concat();
+    let mut bytes = [&bundle[..offset], &block, &crc32fast::hash(&block).to_le_bytes()].concat();
+    let len = bytes.len() as u64 + 32;
+    bytes[12..20].copy_from_slice(&len.to_le_bytes());
+    bytes.extend(Hash::of(&bytes).0);
+    bytes
+}
+
+/// With its offset.
+fn manifest_of(bundle: &[u8]) -> (usize, Value) {
+    let offset = u64::from_le_bytes(bundle[20..28].try_into().unwrap()) as usize;
+    (offset, rmpv::decode::read_value(&mut &bundle[offset + 4..]).unwrap())
+}
+
+#[test]
+fn a_bundle_that_lists_too_many_logs_workers_or_redactions_is_refused_at_its_manifest() {
+    let jar = Recording::with_a_session();
+    jar.jar(&["export", "1", "--format", "replay", "-o", "a.replay"]).success();
+    let good = fs::read(jar.path("a.replay")).unwrap();
+    let open = |fields: &[(&str, Value)]| open_bundle(&jar.write("b.replay", with_manifest(&good, fields)));
+    open(&[]).unwrap();
+
+    // A manifest has every field of a worker.
+    let (at, manifest) = manifest_of(&good);
+    let copies = |value: &Value, count| Value::Array(vec![value.clone(); count]);
+    for field in [("logs", copies(&manifest["logs"][0], 4097)), ("workers", copies(&manifest, 4097))] {
+        let error = open(&[field]).unwrap_err();
+        assert!(error.to_string().contains(&format!("at byte {at}, the manifest does not match")), "{error}");
+    }
+    let redactions = BTreeMap::from_iter((0..2000_u32).map(|n| (Hash::of(&n.to_le_bytes()), Hash::of(b""))));
+    let redactions = rmpv::decode::read_value(&mut &rmp_serde::to_vec(&redactions).unwrap()[..]).unwrap();
+    let error = open(&[("workers", copies(&manifest, 2001)), ("redactions", redactions)]).unwrap_err();
+    assert!(error.to_string().contains("too many redactions for so many workers"), "{error}");
+}
+
+#[test]
+fn a_huge_header_is_neither_written_nor_read() {
+    let jar = Recording::new();
+    let (store, id) = (Store::open(jar.jar_home()), SessionId::random());
+    let create = |bytes| store.branch(Header::new(id, 0, "p".repeat(bytes), "/")).map(drop);
+    assert!(matches!(create(MAX_HEADER_BYTES), Err(Error::TooLarge { what: "a session header", .. })));
+    assert!(store.session_ids().unwrap().is_empty());
+    create(MAX_HEADER_BYTES - 1024).unwrap();
+    assert_eq!(store.header(id).unwrap().project.len(), MAX_HEADER_BYTES - 1024);
+
+    let mut log = File::options().write(true).open(jar.jar_home().join(format!("sessions/{id}.log"))).unwrap();
+    log.seek(SeekFrom::Start(12)).unwrap();
+    log.write_all(&(MAX_HEADER_BYTES as u32 + 1).to_le_bytes()).unwrap();
+    let error = store.header(id).unwrap_err();
+    assert!(error.to_string().contains("the header's length is impossible"), "{error}");
 }
 
 /// A session whose last snapshot has `levels` directories within each other, each with `width` copies of the next.
