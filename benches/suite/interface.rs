@@ -31,6 +31,8 @@ const ROUNDS: usize = 201;
 const DIFF_LINES: usize = 20_000;
 pub(crate) const FRAME: Duration = Duration::from_millis(16);
 pub(crate) const SCREEN: Rect = Rect::new(0, 0, 120, 40);
+/// Enough turns for every row of the viewer's timeline. 100 events have three or four.
+const FILLING_EVENTS: u64 = 2000;
 /// A large prime, so that seeks land all over the session.
 const SEEK_STRIDE: u64 = 61_813;
 
@@ -75,16 +77,39 @@ pub(crate) fn run() -> Vec<Row> {
         let mut screen = LiveScreen::new(0, &scene);
         move |buffer: &mut Buffer| screen.draw(SCREEN, buffer, &scene)
     });
-    let viewers = scenes.map(|scene| {
-        let mut viewer = Viewer::new(scene.recording, scene.state.seq).expect("open the viewer");
-        read_to_the_end(&mut viewer, &scene);
-        move |buffer: &mut Buffer| viewer.draw(SCREEN, buffer, &scene)
-    });
-    let mut rows = vec![frames("Live frame", live), frames("Viewer frame", viewers)];
+    let mut rows = vec![frames("Live frame at 100,000 events, against 100", live)];
+    let filling = Shown::generate(&mut generator, FILLING_EVENTS);
+    let filled =
+        Scene { state: &filling.state, recording: &filling.recording, now_ms: filling.state.time_ms, ..scenes[0] };
+    for (name, scenes, key) in [
+        ("Viewer frame at 100,000 events, against 2,000", [scenes[0], filled], None),
+        ("Viewer frame with a row for each event, against 100", scenes, Some('B')),
+    ] {
+        let viewers = scenes.map(|scene| {
+            let mut viewer = full_viewer(&scene, key);
+            move |buffer: &mut Buffer| viewer.draw(SCREEN, buffer, &scene)
+        });
+        rows.push(frames(name, viewers));
+    }
     rows.extend(seeks(&long));
     rows.extend(opening(&scenes[0]));
     rows.extend(large_diff(&mut generator, &machine, &theme));
     rows
+}
+
+/// A frame costs what it shows, so only full screens can be compared.
+fn full_viewer(scene: &Scene<'_>, key: Option<char>) -> Viewer {
+    const TIMELINE_COLUMNS: u16 = 20;
+    let mut viewer = Viewer::new(scene.recording, scene.state.seq).expect("open the viewer");
+    read_to_the_end(&mut viewer, scene);
+    if let Some(key) = key {
+        viewer.handle(&Input::Key(KeyCode::Char(key).into()), scene);
+    }
+    let mut buffer = Buffer::empty(SCREEN);
+    viewer.draw(SCREEN, &mut buffer, scene);
+    let is_used = |y| (0..TIMELINE_COLUMNS).any(|x| buffer[(x, y)].symbol() != " ");
+    assert!((0..SCREEN.height).all(is_used), "the timeline does not fill the screen");
+    viewer
 }
 
 fn read_to_the_end(viewer: &mut Viewer, scene: &Scene<'_>) {
@@ -111,7 +136,7 @@ fn frames<T>(name: &str, draws: [impl FnMut(&mut Buffer) -> T; 2]) -> Row {
         }
     });
     let [long, short] = interleave(ROUNDS, [&mut long, &mut short]).map(|runs| runs.median(|time| *time));
-    Row::ratio(&format!("{name} at 100,000 events, against 100"), long, short, Target::Within(1.2))
+    Row::ratio(name, long, short, Target::Within(1.2))
 }
 
 fn seeks(Shown { session, recording, state }: &Shown) -> [Row; 2] {
