@@ -1,9 +1,11 @@
-// What is wrong with how the page looks now: text below WCAG AA's contrast, and anything wider than the window.
+// What is wrong with how the page looks now: text below WCAG AA's contrast, anything wider than the window, and
+// anything that may scroll and that the keyboard cannot reach.
 (() => {
   const channels = (colour) => colour.match(/[\d.]+/g).map(Number);
   const linear = (value) => (value <= 10.31 ? value / 255 / 12.92 : ((value / 255 + 0.055) / 1.055) ** 2.4);
   const luminance = ([red, green, blue]) => 0.2126 * linear(red) + 0.7152 * linear(green) + 0.0722 * linear(blue);
   const faults = new Set();
+  const TAB_STOPS = '[tabindex="0"], a, button, input, summary';
 
   function ground(node) {
     const colour = channels(getComputedStyle(node).backgroundColor);
@@ -25,6 +27,9 @@
     if (getComputedStyle(node).opacity !== "1") faults.add(`${node.tagName}.${node.className} is translucent`);
     if ([...node.childNodes].some((child) => child.nodeType === Node.TEXT_NODE && child.data.trim())) judge(node);
     if (node.matches("#verdict, .line")) judge(node, "::before");
+    const mayScroll = /auto|scroll/.test(getComputedStyle(node).overflow);
+    const takesFocus = node.matches(TAB_STOPS) || (mayScroll && node.querySelector(TAB_STOPS));
+    if (mayScroll && !takesFocus) faults.add(`${node.tagName}.${node.className} scrolls out of the keyboard's reach`);
     if (node.placeholder) for (const part of [null, "::placeholder"]) judge(node, part);
   }
   const { scrollWidth, clientWidth } = document.documentElement;

@@ -39,6 +39,8 @@ function proseNode(part) {
   const node = element(part.tag, "", part.children.map(proseNode));
   if (part.href) Object.assign(node, { href: part.href, target: "_blank", rel: "noopener noreferrer" });
   if (part.start !== undefined) node.start = part.start;
+  // A wide one scrolls, which takes the focus to do by keyboard.
+  if (part.tag === "table") node.tabIndex = 0;
   return node;
 }
 
