@@ -11,6 +11,7 @@ const FILLERS: &str = "a about after again all also am an and any are aren as at
 const MAX_ADJACENT_WORDS: usize = 4;
 /// No ending that the stemmer takes off is longer.
 const MAX_ENDING_BYTES: usize = 8;
+pub(super) const MAX_JOINED_PARTS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Pattern {
@@ -22,6 +23,17 @@ pub(super) enum Pattern {
     Phrase(Vec<String>),
     /// The same, where each may also be a part of an identifier.
     Compound(Vec<String>),
+    /// Parts of one identifier that spell `word` in a row, as `open` and `ai` do `openai`, however it was `typed`.
+    Joined { word: String, typed: Vec<String> },
+}
+
+pub(super) fn may_be_joined(parts: &[String]) -> bool {
+    (2..=MAX_JOINED_PARTS).contains(&parts.len()) && !is_spelt_out(parts)
+}
+
+/// Encoded data has every letter as a part, and would spell any word.
+pub(super) fn is_spelt_out(parts: &[String]) -> bool {
+    parts.iter().filter(|part| part.len() == 1).count() > 1
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,7 +72,7 @@ impl Pattern {
                 all
             }
             Self::Prefix(prefix) => vec![prefix.clone()],
-            Self::Phrase(_) | Self::Compound(_) => Vec::new(),
+            Self::Phrase(_) | Self::Compound(_) | Self::Joined { .. } => Vec::new(),
         }
     }
 
@@ -73,7 +85,7 @@ impl Pattern {
                 if may_be && stem(term) == *wanted { Some(Fit::Related) } else { None }
             }
             Self::Prefix(_) => Some(Fit::Same),
-            Self::Phrase(_) | Self::Compound(_) => None,
+            Self::Phrase(_) | Self::Compound(_) | Self::Joined { .. } => None,
         }
     }
 }
@@ -161,8 +173,9 @@ impl Clauses {
             patterns.push(Pattern::Phrase(words));
         }
         if parts.len() > 1 {
-            patterns.push(Pattern::Compound(parts));
+            patterns.push(Pattern::Compound(parts.clone()));
         }
+        patterns.push(Pattern::Joined { word: parts.concat(), typed: parts });
         self.add(Need::Wanted, patterns);
     }
 }

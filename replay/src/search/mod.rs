@@ -4,6 +4,7 @@ mod clauses;
 mod files;
 mod page;
 mod rank;
+mod rows;
 mod shard;
 mod snippet;
 mod texts;
@@ -21,6 +22,7 @@ use rank::Source;
 use rayon::prelude::*;
 use serde::Serialize;
 use shard::{FORMAT, Reader, bytes_of, new_draft};
+pub(crate) use texts::contents;
 
 use crate::filter::Selection;
 

@@ -7,7 +7,7 @@ use jar_journal::{CatalogRow, Store};
 use jar_session::{Result, Session};
 use rayon::prelude::*;
 
-use super::rank::{Candidate, name_for};
+use super::rank::{Candidate, Scored, name_for};
 use super::snippet::meet;
 use super::texts::searchable;
 use super::{Found, Hit, Query};
@@ -26,10 +26,12 @@ fn standing(candidate: &Candidate, share: f32) -> Standing {
     ((candidate.score * share).to_bits(), Reverse(candidate.place), candidate.seq.unwrap_or(u64::MAX))
 }
 
-/// The candidates of one session and its workers. Only those of the few lists that reach the page are sorted.
-struct List {
+/// What one session and its workers have. Candidates are made only for the few lists that reach the page.
+struct List<'a> {
+    /// Empty once they are made.
+    scored: Vec<Scored<'a>>,
+    /// The best is last.
     candidates: Vec<Candidate>,
-    is_sorted: bool,
     taken: usize,
 }
 
@@ -39,7 +41,7 @@ pub(super) struct Page<'a> {
     rows: &'a [CatalogRow],
     /// The sessions that read otherwise than they are stored, by place.
     views: &'a BTreeMap<usize, Session>,
-    lists: Vec<List>,
+    lists: Vec<List<'a>>,
     /// For each list, whether it is within its fair share, the standing of its best, and its number.
     next: BinaryHeap<(bool, Standing, usize)>,
     fair_hits: usize,
@@ -58,10 +60,10 @@ impl<'a> Page<'a> {
         Self { store, query, rows, views, lists, next, fair_hits, credits, problems }
     }
 
-    pub(super) fn fill(mut self, lists: Vec<Vec<Candidate>>, limit: usize) -> Found {
+    pub(super) fn fill(mut self, lists: Vec<Vec<Scored<'a>>>, limit: usize) -> Found {
         self.fair_hits = if self.query.is_exact { usize::MAX } else { FAIR_HITS.min(limit.div_ceil(2)) };
-        for candidates in lists.into_iter().filter(|candidates| !candidates.is_empty()) {
-            self.lists.push(List { candidates, is_sorted: false, taken: 0 });
+        for scored in lists.into_iter().filter(|scored| !scored.is_empty()) {
+            self.lists.push(List { scored, candidates: Vec::new(), taken: 0 });
             self.offer(self.lists.len() - 1);
         }
         let mut hits = Vec::new();
@@ -79,8 +81,9 @@ impl<'a> Page<'a> {
     }
 
     fn offer(&mut self, number: usize) {
-        let List { candidates, is_sorted, taken } = &self.lists[number];
-        let best = if *is_sorted { candidates.last() } else { candidates.iter().max_by_key(|it| standing(it, 1.0)) };
+        let List { scored, candidates, taken } = &self.lists[number];
+        let foreseen = scored.iter().filter_map(|scored| scored.best.as_ref());
+        let best = foreseen.chain(candidates.last()).max_by_key(|candidate| standing(candidate, 1.0));
         if let Some(best) = best
             && self.query.per_session.is_none_or(|most| *taken < most)
         {
@@ -92,16 +95,19 @@ impl<'a> Page<'a> {
     fn take(&mut self) -> Option<Candidate> {
         loop {
             let (_, _, number) = self.next.pop()?;
-            let mut candidates = std::mem::take(&mut self.lists[number].candidates);
-            let mut best = None;
-            if self.lists[number].is_sorted {
-                best = candidates.pop();
+            let List { scored, candidates, taken } = &mut self.lists[number];
+            let best = candidates.pop();
+            if best.is_some() {
+                *taken += 1;
             } else {
+                let mut candidates = Vec::new();
+                for scored in std::mem::take(scored) {
+                    scored.add_candidates(self.query, &mut candidates);
+                }
                 candidates.retain(|candidate| self.admits(candidate));
                 candidates.sort_unstable_by_key(|candidate| standing(candidate, 1.0));
+                self.lists[number].candidates = candidates;
             }
-            let taken = self.lists[number].taken + usize::from(best.is_some());
-            self.lists[number] = List { candidates, is_sorted: true, taken };
             self.offer(number);
             if best.is_some() {
                 return best;

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use jar_journal::CatalogRow;
 use jar_reducers::state::alias::alias;
@@ -12,7 +13,7 @@ use rayon::prelude::*;
 
 use super::Query;
 use super::clauses::{Need, Pattern, whole_words};
-use super::shard::{OCCURRENCE, Reader, Unreadable};
+use super::shard::{Counts, OCCURRENCE, Reader, Unreadable};
 use super::snippet::meet;
 use super::texts::Sort;
 
@@ -36,9 +37,12 @@ struct Curve {
 }
 
 impl Curve {
-    fn at(&self, count: f32, length: f32) -> f32 {
-        let dilution = 1.0 - self.by_length + self.by_length * length / self.usual_length;
-        count * (self.saturation + 1.0) / (count + self.saturation * dilution)
+    fn damping(&self, length: f32) -> f32 {
+        self.saturation * (1.0 - self.by_length + self.by_length * length / self.usual_length)
+    }
+
+    fn at(&self, count: f32, damping: f32) -> f32 {
+        count * (self.saturation + 1.0) / (count + damping)
     }
 }
 
@@ -69,9 +73,28 @@ pub(super) struct Matches<'a> {
     /// `None` for a name.
     reader: Option<&'a Reader>,
     documents: Range<u32>,
-    /// For each clause, the documents that meet it, and how strongly.
-    clauses: Vec<Vec<(u32, f32)>>,
+    /// For each clause, the documents that meet it, and how strongly. The sessions of a shard share it.
+    met: Arc<Vec<Vec<(u32, f32)>>>,
+    clauses: Vec<Share>,
     names_file: bool,
+}
+
+/// A session's own among the documents that meet a clause.
+struct Share {
+    within: Range<usize>,
+    /// The sum of their strengths.
+    grains: u64,
+}
+
+fn grains(strength: f32) -> u64 {
+    u64::from((strength / GRAIN) as u32)
+}
+
+/// What a document brings to the strength of any clause.
+struct Scale {
+    /// 0 if the query leaves the document out.
+    weight: f32,
+    damping: f32,
 }
 
 impl Source {
@@ -81,43 +104,60 @@ impl Source {
             return Err(Unreadable);
         }
         let of_tool = query.tool.as_deref().map(|name| reader.of_tool(name)).transpose()?;
-        let has_dates = query.since_ms.is_some() || query.until_ms.is_some();
-        let admits = |document: u32, sort: Sort| {
-            (!query.is_exact || matches!(sort, Sort::Prompt | Sort::Answer | Sort::Call | Sort::Output))
-                && of_tool.as_ref().is_none_or(|of_tool| of_tool[document as usize])
-                && (!has_dates || query.is_in_time(reader.time_ms(document)))
-        };
-        let path = Some(whole_words(query.file.as_deref().unwrap_or_default())).filter(|words| !words.is_empty());
-        let naming = path.map(|words| reader.counts(&[Pattern::Phrase(words)])).transpose()?;
-        let mut all = Vec::new();
-        for (place, documents) in &self.parts {
-            let names_file = naming.as_ref().is_none_or(|counts| {
-                counted(counts, documents).any(|(document, _)| reader.sort(document) == Sort::Call)
-            });
-            let (place, documents) = (*place, documents.clone());
-            all.push(Matches { place, reader: Some(reader), documents, clauses: Vec::new(), names_file });
+        let (path, mut counts) = (whole_words(query.file.as_deref().unwrap_or_default()), Counts::new(reader));
+        let has_path = !path.is_empty();
+        if has_path {
+            reader.count(&[Pattern::Phrase(path)], &mut counts)?;
         }
+        let (mut all, mut scales) = (Vec::with_capacity(self.parts.len()), Vec::new());
+        for (place, documents) in &self.parts {
+            let names_file = !has_path || counts.having(documents).iter().any(|it| reader.sort(*it) == Sort::Call);
+            let (place, documents, clauses) = (*place, documents.clone(), Vec::with_capacity(query.clauses.len()));
+            all.push(Matches { place, reader: Some(reader), documents, met: Arc::default(), clauses, names_file });
+            scales.push(Vec::new());
+        }
+        let mut met = Vec::new();
         for clause in &query.clauses {
-            let counts = reader.counts(&clause.patterns)?;
-            for matches in &mut all {
-                let mut met = Vec::new();
-                for (document, count) in counted(&counts, &matches.documents) {
-                    let sort = reader.sort(document);
-                    if admits(document, sort) {
-                        let strength = EVENT.at(count as f32 / OCCURRENCE as f32, reader.words(document) as f32);
-                        met.push((document, weight(sort) * strength));
+            reader.count(&clause.patterns, &mut counts)?;
+            let mut strengths = Vec::with_capacity(counts.found);
+            for (Matches { documents, clauses, .. }, scales) in all.iter_mut().zip(&mut scales) {
+                let (having, first, mut sum) = (counts.having(documents), strengths.len(), 0);
+                if scales.is_empty() && !having.is_empty() {
+                    *scales = self.scales(query, documents, of_tool.as_deref());
+                }
+                for &document in having {
+                    let Scale { weight, damping } = scales[(document - documents.start) as usize];
+                    if weight > 0.0 {
+                        let count = counts.each[document as usize] as f32 / OCCURRENCE as f32;
+                        let strength = weight * EVENT.at(count, damping);
+                        strengths.push((document, strength));
+                        sum += grains(strength);
                     }
                 }
-                matches.clauses.push(met);
+                clauses.push(Share { within: first..strengths.len(), grains: sum });
             }
+            met.push(strengths);
+        }
+        let met = Arc::new(met);
+        for matches in &mut all {
+            matches.met = met.clone();
         }
         Ok(all)
     }
-}
 
-fn counted<'a>(counts: &'a [u32], documents: &Range<u32>) -> impl Iterator<Item = (u32, u32)> + use<'a> {
-    let own = counts.get(documents.start as usize..documents.end as usize).unwrap_or_default();
-    documents.clone().zip(own.iter().copied()).filter(|(_, count)| *count > 0)
+    fn scales(&self, query: &Query, documents: &Range<u32>, of_tool: Option<&[bool]>) -> Vec<Scale> {
+        let is_typed = |sort| matches!(sort, Sort::Prompt | Sort::Answer | Sort::Call | Sort::Output);
+        let weights = Sort::ALL.map(|sort| if !query.is_exact || is_typed(sort) { weight(sort) } else { 0.0 });
+        let (reader, has_dates) = (&self.reader, query.since_ms.is_some() || query.until_ms.is_some());
+        let mut scales = Vec::with_capacity(documents.len());
+        for (document, sort) in documents.clone().zip(reader.sorts(documents)) {
+            let is_admitted = of_tool.is_none_or(|of_tool| of_tool[document as usize])
+                && (!has_dates || query.is_in_time(reader.time_ms(document)));
+            let weight = if is_admitted { weights[sort as usize] } else { 0.0 };
+            scales.push(Scale { weight, damping: EVENT.damping(reader.words(document) as f32) });
+        }
+        scales
+    }
 }
 
 /// The words of an alias mean nothing, so it counts only where the query has it whole.
@@ -135,9 +175,13 @@ pub(super) fn in_names(query: &Query, rows: &[CatalogRow]) -> Vec<Matches<'stati
     }
     for (place, row) in rows.iter().enumerate().filter(|(_, row)| query.is_in_time(row.updated_ms)) {
         if let Some(met) = name_for(query, row).and_then(|name| meet(&query.clauses, &name)) {
-            let list = |is_met| if is_met { vec![(0, NAME_STRENGTH)] } else { Vec::new() };
-            let clauses = met.clauses.into_iter().map(list).collect();
-            all.push(Matches { place, reader: None, documents: 0..1, clauses, names_file: query.file.is_none() });
+            let share = |is_met: &bool| match is_met {
+                true => Share { within: 0..1, grains: grains(NAME_STRENGTH) },
+                false => Share { within: 0..0, grains: 0 },
+            };
+            let clauses = Vec::from_iter(met.clauses.iter().map(share));
+            let met = Arc::new(vec![vec![(0, NAME_STRENGTH)]; clauses.len()]);
+            all.push(Matches { place, reader: None, documents: 0..1, met, clauses, names_file: query.file.is_none() });
         }
     }
     all
@@ -168,8 +212,8 @@ fn heads_of_families(rows: &[CatalogRow]) -> Vec<usize> {
     (0..rows.len()).map(head).collect()
 }
 
-/// The candidates, in a list for each place. Those of a worker are in its owner's, unless the query is exact.
-pub(super) fn rank(query: &Query, rows: &[CatalogRow], mut all: Vec<Matches<'_>>) -> Vec<Vec<Candidate>> {
+/// A list for each place. What a worker has is in its owner's, unless the query is exact.
+pub(super) fn rank<'a>(query: &Query, rows: &[CatalogRow], mut all: Vec<Matches<'a>>) -> Vec<Vec<Scored<'a>>> {
     let mut names_file = vec![false; rows.len()];
     for matches in &all {
         names_file[matches.place] |= matches.names_file;
@@ -181,32 +225,29 @@ pub(super) fn rank(query: &Query, rows: &[CatalogRow], mut all: Vec<Matches<'_>>
         let family = &mut families[heads[matches.place]];
         family.events += matches.documents.len() as u64;
         family.updated_ms = family.updated_ms.max(rows[matches.place].updated_ms);
-        for (clause, met) in matches.clauses.iter().enumerate().filter(|(_, met)| !met.is_empty()) {
-            events_having[clause] += met.len() as u64;
+        for (clause, share) in matches.clauses.iter().enumerate().filter(|(_, share)| !share.within.is_empty()) {
+            events_having[clause] += share.within.len() as u64;
             family.strengths.resize(query.clauses.len(), 0);
-            family.strengths[clause] +=
-                met.iter().map(|(_, strength)| u64::from((strength / GRAIN) as u32)).sum::<u64>();
+            family.strengths[clause] += share.grains;
         }
     }
-    let weights = weights(&families, &events_having);
+    all.retain(|matches| matches.clauses.iter().any(|share| !share.within.is_empty()));
+    let weights: Arc<[f32]> = weights(&families, &events_having).into();
     let newest_ms = families.iter().map(|family| family.updated_ms).max().unwrap_or_default();
-    let score = |matches: &Matches<'_>| {
+    let score = |matches: Matches<'a>| {
         let family = &families[heads[matches.place]];
-        let of_clause =
-            |(grains, weight): (&u64, &f32)| weight * SESSION.at(*grains as f32 * GRAIN, family.events as f32);
-        let of_session: f32 = family.strengths.iter().zip(&weights).map(of_clause).sum();
+        let damping = SESSION.damping(family.events as f32);
+        let of_clause = |(grains, weight): (&u64, &f32)| weight * SESSION.at(*grains as f32 * GRAIN, damping);
+        let of_session = SESSION_SHARE * family.strengths.iter().zip(&*weights).map(of_clause).sum::<f32>();
         let age_ms = newest_ms.saturating_sub(family.updated_ms) as f32;
-        matches.candidates(
-            query,
-            &weights,
-            SESSION_SHARE * of_session,
-            1.0 + RECENCY_GAIN * (-age_ms / HALF_LIFE_MS).exp2(),
-        )
+        let recency = 1.0 + RECENCY_GAIN * (-age_ms / HALF_LIFE_MS).exp2();
+        let mut scored = Scored { matches, weights: weights.clone(), of_session, recency, best: None };
+        scored.best = scored.find_best(query);
+        scored
     };
-    let mut lists = vec![Vec::new(); rows.len()];
-    for (matches, candidates) in all.iter().zip(all.par_iter().map(score).collect::<Vec<_>>()) {
-        let list = &mut lists[heads[matches.place]];
-        if list.is_empty() { *list = candidates } else { list.extend(candidates) }
+    let mut lists = Vec::from_iter(rows.iter().map(|_| Vec::new()));
+    for scored in all.into_par_iter().map(score).collect::<Vec<_>>() {
+        lists[heads[scored.matches.place]].push(scored);
     }
     lists
 }
@@ -227,34 +268,71 @@ fn weights(families: &[Family], events_having: &[u64]) -> Vec<f32> {
 struct Tally {
     score: f32,
     weight_met: f32,
-    required_met: usize,
+    required_met: u32,
 }
 
-impl Matches<'_> {
-    fn candidates(&self, query: &Query, weights: &[f32], of_session: f32, recency: f32) -> Vec<Candidate> {
-        let most = self.clauses.iter().map(Vec::len).max().unwrap_or_default();
-        if most == 0 {
-            return Vec::new();
-        }
-        let mut tallies = vec![Tally::default(); self.documents.len()];
-        for ((met, clause), weight) in self.clauses.iter().zip(&query.clauses).zip(weights) {
-            for (document, strength) in met {
-                let tally = &mut tallies[(document - self.documents.start) as usize];
+impl Tally {
+    /// To have all the words beats repeating a few. It must not count fully: any long output has most.
+    fn of_event(self, whole_weight: f32) -> f32 {
+        self.score * (self.weight_met / whole_weight).sqrt()
+    }
+}
+
+/// Matches with all that their scores need. Few reach a page, so only those become candidates.
+pub(super) struct Scored<'a> {
+    matches: Matches<'a>,
+    weights: Arc<[f32]>,
+    of_session: f32,
+    recency: f32,
+    /// None of its candidates stands above this.
+    pub best: Option<Candidate>,
+}
+
+impl Scored<'_> {
+    fn tallies(&self, query: &Query) -> Vec<Tally> {
+        let Matches { documents, met, clauses, .. } = &self.matches;
+        let mut tallies = vec![Tally::default(); documents.len()];
+        for (number, clause) in query.clauses.iter().enumerate() {
+            let (weight, required) = (self.weights[number], u32::from(clause.need == Need::Required));
+            for (document, strength) in &met[number][clauses[number].within.clone()] {
+                let tally = &mut tallies[(document - documents.start) as usize];
                 tally.score += weight * strength;
                 tally.weight_met += weight;
-                tally.required_met += usize::from(clause.need == Need::Required);
+                tally.required_met += required;
             }
         }
+        tallies
+    }
+
+    /// The weight of all clauses, and the number of those that are required.
+    fn whole(&self, query: &Query) -> (f32, u32) {
         let required = query.clauses.iter().filter(|clause| clause.need == Need::Required).count();
-        let (whole_weight, mut candidates) = (weights.iter().sum::<f32>(), Vec::with_capacity(most));
-        for (document, tally) in self.documents.clone().zip(tallies) {
-            if tally.weight_met > 0.0 && tally.required_met == required {
-                // To have all the words beats repeating a few. It must not count fully: any long output has most.
-                let share = (tally.weight_met / whole_weight).sqrt();
-                let score = if query.is_exact { 0.0 } else { (tally.score * share + of_session) * recency };
-                candidates.push(Candidate { score, place: self.place, seq: self.reader.map(|it| it.seq(document)) });
+        (self.weights.iter().sum(), required as u32)
+    }
+
+    fn candidate(&self, query: &Query, of_event: f32, seq: Option<u64>) -> Candidate {
+        let score = if query.is_exact { 0.0 } else { (of_event + self.of_session) * self.recency };
+        Candidate { score, place: self.matches.place, seq }
+    }
+
+    fn find_best(&self, query: &Query) -> Option<Candidate> {
+        let ((whole_weight, required), mut best) = (self.whole(query), 0.0);
+        for tally in &self.tallies(query) {
+            let of_event = tally.of_event(whole_weight);
+            if of_event > best && tally.required_met == required {
+                best = of_event;
             }
         }
-        candidates
+        if best > 0.0 { Some(self.candidate(query, best, None)) } else { None }
+    }
+
+    pub(super) fn add_candidates(&self, query: &Query, candidates: &mut Vec<Candidate>) {
+        let (whole_weight, required) = self.whole(query);
+        for (document, tally) in self.matches.documents.clone().zip(self.tallies(query)) {
+            if tally.weight_met > 0.0 && tally.required_met == required {
+                let seq = self.matches.reader.map(|reader| reader.seq(document));
+                candidates.push(self.candidate(query, tally.of_event(whole_weight), seq));
+            }
+        }
     }
 }

@@ -1,15 +1,15 @@
 //! A shard: a tantivy index of one segment, with a document for each event that has text. No text is stored.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::path::Path;
 
 use jar_journal::{Contents, Draft, History};
 use jar_session::Session;
 use jar_session::codec::from_record;
-use tantivy::directory::{Directory, MmapDirectory, OwnedBytes};
+use tantivy::directory::{CompositeFile, Directory, FileSlice, MmapDirectory, OwnedBytes};
 use tantivy::fastfield::Column;
 use tantivy::fieldnorm::FieldNormReader;
-use tantivy::postings::{Postings, SegmentPostings};
+use tantivy::index::SegmentComponent;
 use tantivy::schema::{FAST, Field, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions};
 use tantivy::store::Compressor;
 use tantivy::tokenizer::{RawTokenizer, TokenizerManager};
@@ -20,11 +20,12 @@ use tantivy::{
 
 use super::clauses::{Fit, Pattern};
 use super::files::Files;
+use super::rows::Rows;
 use super::texts::{KINDS, Searchable, Sort, searchable};
 use super::words::{PART, Terms};
 
 /// Changes with the schema, with what a word is, and with the text of an event.
-pub(super) const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 3;
 /// Two drafts are made at a time, and each takes about as much again while it is written out.
 const FULL_BYTES: usize = 40 << 20;
 /// tantivy sizes its first table of terms by this. The table grows.
@@ -115,7 +116,7 @@ impl From<TantivyError> for Unreadable {
     }
 }
 
-type Result<T> = std::result::Result<T, Unreadable>;
+pub(super) type Result<T> = std::result::Result<T, Unreadable>;
 
 pub(super) fn bytes_of(contents: Contents) -> Result<OwnedBytes> {
     let map = |path: &Path| {
@@ -130,6 +131,7 @@ pub(super) fn bytes_of(contents: Contents) -> Result<OwnedBytes> {
 
 pub(super) struct Reader {
     segment: SegmentReader,
+    positions: FileSlice,
     lengths: FieldNormReader,
     seqs: Column<u64>,
     times: Column<u64>,
@@ -139,9 +141,13 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn open(packed: &OwnedBytes) -> Result<Self> {
         let index = Index::open(Files::unpack(packed).ok_or(Unreadable)?)?;
-        let segment = SegmentReader::open(index.searchable_segments()?.first().ok_or(Unreadable)?)?;
+        let stored = index.searchable_segments()?.pop().ok_or(Unreadable)?;
+        let segment = SegmentReader::open(&stored)?;
+        let positions = stored.open_read(SegmentComponent::Positions).map_err(|_| Unreadable)?;
+        let positions = CompositeFile::open(&positions)?.open_read(TEXT).unwrap_or_else(FileSlice::empty);
         let [seqs, times, sorts] = COLUMNS.map(|name| segment.fast_fields().u64(name));
-        Ok(Self { lengths: segment.get_fieldnorms_reader(TEXT)?, seqs: seqs?, times: times?, sorts: sorts?, segment })
+        let lengths = segment.get_fieldnorms_reader(TEXT)?;
+        Ok(Self { positions, lengths, seqs: seqs?, times: times?, sorts: sorts?, segment })
     }
 
     pub(super) fn documents(&self) -> u32 {
@@ -161,6 +167,13 @@ impl Reader {
         Sort::ALL[self.sorts.values.get_val(document) as usize]
     }
 
+    /// The place of each one's sort in [`Sort::ALL`].
+    pub(super) fn sorts(&self, documents: &Range<u32>) -> Vec<u64> {
+        let mut sorts = vec![0; documents.len()];
+        self.sorts.values.get_range(documents.start.into(), &mut sorts);
+        sorts
+    }
+
     /// Roughly.
     pub(super) fn words(&self, document: u32) -> u32 {
         self.lengths.fieldnorm(document)
@@ -169,7 +182,8 @@ impl Reader {
     /// For each document, whether it is a call or a result of this tool.
     pub(super) fn of_tool(&self, name: &str) -> Result<Vec<bool>> {
         let (tools, mut is_of_tool) = (self.segment.inverted_index(TOOL)?, vec![false; self.documents() as usize]);
-        if let Some(mut postings) = postings(&tools, &name.to_ascii_lowercase())? {
+        if let Some(info) = tools.terms().get(name.to_ascii_lowercase().as_bytes())? {
+            let mut postings = tools.read_postings_from_terminfo(&info, IndexRecordOption::Basic)?;
             while postings.doc() != TERMINATED {
                 is_of_tool[postings.doc() as usize] = true;
                 postings.advance();
@@ -178,32 +192,53 @@ impl Reader {
         Ok(is_of_tool)
     }
 
-    /// For each document, how often it has any of the patterns, in units of [`OCCURRENCE`]. Empty if none has.
-    pub(super) fn counts(&self, patterns: &[Pattern]) -> Result<Vec<u32>> {
-        let (terms, mut counts) = (self.segment.inverted_index(TEXT)?, Vec::new());
-        let mut add = |document: u32, count: u32| {
-            if counts.is_empty() {
-                counts = vec![0_u32; self.documents() as usize];
-            }
-            counts[document as usize] = counts[document as usize].saturating_add(count);
-        };
+    /// Replaces `counts` with those of the documents that have any of the patterns.
+    pub(super) fn count(&self, patterns: &[Pattern], counts: &mut Counts) -> Result<()> {
+        let terms = self.segment.inverted_index(TEXT)?;
+        let (rows, each) = (Rows { terms: &terms, positions: &self.positions }, &mut counts.each[..]);
+        each.fill(0);
         for pattern in patterns {
             match pattern {
-                Pattern::Phrase(words) => count_in_a_row(&terms, words, false, &mut add)?,
-                Pattern::Compound(words) => count_in_a_row(&terms, words, true, &mut add)?,
-                single => count_single(&terms, single, &mut add)?,
+                Pattern::Phrase(words) => rows.count(words, false, each)?,
+                Pattern::Compound(words) => rows.count(words, true, each)?,
+                Pattern::Joined { typed, .. } => rows.count_joined(typed, each)?,
+                single => count_single(&terms, single, each)?,
             }
         }
-        Ok(counts)
+        // Without a branch, which a common word would make a toss-up.
+        let (having, mut found) = (&mut counts.having[..], 0);
+        for (document, count) in each.iter().enumerate() {
+            having[found] = document as u32;
+            found += usize::from(*count > 0);
+        }
+        counts.found = found;
+        Ok(())
     }
 }
 
-fn postings(terms: &InvertedIndexReader, term: &str) -> Result<Option<SegmentPostings>> {
-    let Some(info) = terms.terms().get(term.as_bytes())? else { return Ok(None) };
-    Ok(Some(terms.read_postings_from_terminfo(&info, IndexRecordOption::WithFreqsAndPositions)?))
+/// One serves all the clauses of a shard, since fresh memory costs more than counting.
+pub(super) struct Counts {
+    /// For each document, in units of [`OCCURRENCE`].
+    pub each: Vec<u32>,
+    /// The first `found` are the documents that count at all, in order.
+    having: Vec<u32>,
+    pub found: usize,
 }
 
-fn count_single(terms: &InvertedIndexReader, pattern: &Pattern, add: &mut impl FnMut(u32, u32)) -> Result<()> {
+impl Counts {
+    pub(super) fn new(reader: &Reader) -> Self {
+        let documents = reader.documents() as usize;
+        Self { each: vec![0; documents], having: vec![0; documents], found: 0 }
+    }
+
+    pub(super) fn having(&self, within: &Range<u32>) -> &[u32] {
+        let all = &self.having[..self.found];
+        let [start, end] = [within.start, within.end].map(|bound| all.partition_point(|document| *document < bound));
+        &all[start..end]
+    }
+}
+
+fn count_single(terms: &InvertedIndexReader, pattern: &Pattern, counts: &mut [u32]) -> Result<()> {
     for beginning in pattern.beginnings() {
         let mut stream = terms.terms().range().ge(beginning.as_bytes()).into_stream()?;
         while stream.advance() && stream.key().starts_with(beginning.as_bytes()) {
@@ -216,90 +251,12 @@ fn count_single(terms: &InvertedIndexReader, pattern: &Pattern, add: &mut impl F
             let mut blocks = terms.read_block_postings_from_terminfo(stream.value(), IndexRecordOption::WithFreqs)?;
             while !blocks.docs().is_empty() {
                 for (document, times) in blocks.docs().iter().zip(blocks.freqs()) {
-                    add(*document, times.saturating_mul(weight));
+                    let count = &mut counts[*document as usize];
+                    *count = count.saturating_add(times.saturating_mul(weight));
                 }
                 blocks.advance();
             }
         }
     }
     Ok(())
-}
-
-/// The places of one word: as a whole, and perhaps as a part.
-struct Places(Vec<SegmentPostings>);
-
-impl Places {
-    /// The first document from `target` on that has it.
-    fn seek(&mut self, target: u32) -> u32 {
-        let mut first = TERMINATED;
-        for postings in &mut self.0 {
-            first = first.min(if postings.doc() < target { postings.seek(target) } else { postings.doc() });
-        }
-        first
-    }
-
-    fn read(&mut self, document: u32, positions: &mut Vec<u32>) {
-        positions.clear();
-        let mut lists = 0;
-        for postings in self.0.iter_mut().filter(|postings| postings.doc() == document) {
-            postings.append_positions_with_offset(0, positions);
-            lists += 1;
-        }
-        if lists > 1 {
-            positions.sort_unstable();
-        }
-    }
-}
-
-/// tantivy's own phrases know nothing of parts, which share the position of their word.
-fn count_in_a_row(
-    terms: &InvertedIndexReader,
-    words: &[String],
-    takes_parts: bool,
-    add: &mut impl FnMut(u32, u32),
-) -> Result<()> {
-    let mut all = Vec::new();
-    for word in words {
-        let as_part = if takes_parts { postings(terms, &format!("{word}{PART}"))? } else { None };
-        all.push(Places(postings(terms, word)?.into_iter().chain(as_part).collect()));
-    }
-    let (mut document, mut ends, mut positions) = (0, Vec::new(), Vec::new());
-    while document != TERMINATED {
-        if let Some(later) = all.iter_mut().map(|places| places.seek(document)).find(|first| *first > document) {
-            document = later;
-            continue;
-        }
-        if let [Places(only)] = &all[..] {
-            let here = only.iter().filter(|postings| postings.doc() == document);
-            add(document, here.map(Postings::term_freq).sum::<u32>().saturating_mul(OCCURRENCE));
-            document += 1;
-            continue;
-        }
-        all[0].read(document, &mut ends);
-        for at in 1..words.len() {
-            all[at].read(document, &mut positions);
-            let least_step = if takes_parts && words[at] != words[at - 1] { 0 } else { 1 };
-            keep_following(&ends, least_step, &mut positions);
-            std::mem::swap(&mut ends, &mut positions);
-            if ends.is_empty() {
-                break;
-            }
-        }
-        if !ends.is_empty() {
-            add(document, (ends.len() as u32).saturating_mul(OCCURRENCE));
-        }
-        document += 1;
-    }
-    Ok(())
-}
-
-/// Keeps the positions that lie from `least_step` to 1 after one of `ends`. Both are in order.
-fn keep_following(ends: &[u32], least_step: u32, positions: &mut Vec<u32>) {
-    let mut at = 0;
-    positions.retain(|position| {
-        while at < ends.len() && ends[at] + 1 < *position {
-            at += 1;
-        }
-        at < ends.len() && ends[at] + least_step <= *position
-    });
 }

@@ -2,7 +2,7 @@
 
 use jar_reducers::plain::one_line;
 
-use super::clauses::{Clause, Need, Pattern};
+use super::clauses::{Clause, Need, Pattern, may_be_joined};
 use super::words::{Word, Words};
 
 const BEFORE_BYTES: usize = 50;
@@ -23,6 +23,8 @@ struct Follower<'a> {
     beginnings: Vec<String>,
     /// For each number of its first words, the offset at which they last began and the position at which they ended.
     begun: Vec<Option<(usize, u32)>>,
+    /// The latest parts in a row that a joined word holds.
+    parts: Vec<String>,
 }
 
 impl Follower<'_> {
@@ -32,6 +34,7 @@ impl Follower<'_> {
             Pattern::Phrase(_) if word.is_part => return None,
             Pattern::Phrase(terms) => (terms, false),
             Pattern::Compound(terms) => (terms, true),
+            Pattern::Joined { word: joined, .. } => return self.take_part(joined, word, term),
             single => {
                 let may_fit = self.beginnings.iter().any(|beginning| term.starts_with(beginning));
                 return if may_fit { single.fit(term).map(|_| word.bytes.start) } else { None };
@@ -48,6 +51,16 @@ impl Follower<'_> {
         }
         self.begun.last_mut()?.take().map(|(start, _)| start)
     }
+
+    fn take_part(&mut self, joined: &str, word: &Word, term: &str) -> Option<usize> {
+        if !word.is_part || !joined.contains(term) {
+            self.parts.clear();
+            return None;
+        }
+        self.parts.push(term.into());
+        let mut endings = (0..self.parts.len()).map(|first| &self.parts[first..]);
+        endings.find(|parts| may_be_joined(parts) && parts.concat() == joined).map(|_| word.bytes.start)
+    }
 }
 
 /// `None` unless `text` meets one clause, and all that are required.
@@ -55,7 +68,8 @@ pub(super) fn meet(clauses: &[Clause], text: &str) -> Option<Met> {
     let mut followers = Vec::new();
     for (clause, Clause { patterns, .. }) in clauses.iter().enumerate() {
         for pattern in patterns {
-            followers.push(Follower { clause, pattern, beginnings: pattern.beginnings(), begun: Vec::new() });
+            let beginnings = pattern.beginnings();
+            followers.push(Follower { clause, pattern, beginnings, begun: Vec::new(), parts: Vec::new() });
         }
     }
     let (mut last_met, mut most, mut offset) = (vec![None; clauses.len()], 0, 0);

@@ -11,6 +11,7 @@ use jar_hash::Hash;
 use jar_journal::Objects;
 use jar_reducers::limits::{MAX_SEARCHED_DIFF_BYTES, MAX_SEARCHED_FILE_BYTES};
 use jar_reducers::paths::may_hold_secrets;
+use jar_reducers::plain::without_escapes;
 use jar_reducers::state::message;
 use jar_reducers::tools::reading::Kind;
 use jar_session::Session;
@@ -22,6 +23,8 @@ pub(super) const KINDS: [&str; 8] =
     ["prompt", "model_response", "tool_call", "tool_result", "snapshot", "note", "command_started", "command_finished"];
 /// A call that edits files lies this near to the snapshot of its work.
 const CALL_WITHIN_EVENTS: u64 = 8;
+/// The one character that stands for `ESC [`.
+const CSI: &[u8] = "\u{9b}".as_bytes();
 
 /// What sort of text it is. The index keeps these numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +79,16 @@ pub(super) fn searchable(session: &Session, recorded: &Recorded) -> Option<Searc
         }
         _ => return None,
     };
-    Some(Searchable { sort, text, tool: tool.cloned() })
+    Some(Searchable { sort, text: uncoloured(text), tool: tool.cloned() })
+}
+
+/// An escape sequence ends in a letter, which would join the word after it.
+fn uncoloured(text: String) -> String {
+    if memchr::memchr(0x1b, text.as_bytes()).is_none() && memchr::memmem::find(text.as_bytes(), CSI).is_none() {
+        return text;
+    }
+    // These part words, and would go with the escapes.
+    without_escapes(&text.replace(['\r', '\0', '\x0b', '\x0c'], "\n"))
 }
 
 /// The strings of a JSON text, so that a word after `\n` is still that word.
@@ -105,7 +117,7 @@ fn diff(session: &Session, seq: u64, snapshot: &Snapshot) -> Option<String> {
         if change.binary || is_secret || text.len() > MAX_SEARCHED_DIFF_BYTES {
             continue;
         }
-        let contents = |tree| contents(session, tree, &change.path);
+        let contents = |tree| contents(session, tree, &change.path, MAX_SEARCHED_FILE_BYTES);
         let (Some(old), Some(new)) = (contents(before.tree.0), contents(snapshot.tree.0)) else { continue };
         for (sign, side, other) in [("-", &old, &new), ("+", &new, &old)] {
             let kept: HashSet<&str> = other.lines().collect();
@@ -133,9 +145,9 @@ fn is_spelt_out_by_call(session: &Session, seq: u64, snapshot: &Snapshot) -> boo
 }
 
 /// Empty if there is no such file.
-fn contents(session: &Session, tree: Hash, path: &str) -> Option<String> {
+pub(crate) fn contents(session: &Session, tree: Hash, path: &str, max_bytes: u64) -> Option<String> {
     match lookup(session, tree, &path.parse::<RelPath>().ok()?).ok()? {
-        Some(file) if file.size > MAX_SEARCHED_FILE_BYTES => None,
+        Some(file) if file.size > max_bytes => None,
         Some(file) => Some(String::from_utf8_lossy(&session.object(&file.hash).ok()?).into_owned()),
         None => Some(String::new()),
     }

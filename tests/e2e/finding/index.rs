@@ -92,6 +92,44 @@ fn a_text_is_found_as_people_would_ask_for_it() {
 }
 
 #[test]
+fn parts_of_an_identifier_are_found_together_in_any_case() {
+    let jar = Recording::new();
+    let texts = ["ConnectionResetError in getUserName, OpenAIClient", "nameOfUser, userFullName, openDoor"];
+    import(&jar, [(1, &texts)]);
+    for query in ["OpenAI", "openai", "OPENAI", "username", "usErname", "connectionreset", "reseterror", "aiclient"] {
+        assert_eq!(found(&jar, &[query], "snippet"), [texts[0]], "{query}");
+    }
+    for nothing in [&["sername"][..], &["nameuser"], &["errorin"], &["--exact", "openai"]] {
+        assert_eq!(found(&jar, nothing, "snippet"), [""; 0], "{nothing:?}");
+    }
+}
+
+#[test]
+fn a_phrase_is_found_among_many_texts_that_have_its_words() {
+    let jar = Recording::new();
+    let text = |number| match number {
+        0 | 127 | 128 | 299 => format!("{}let mut n{number}", "mut or let or ".repeat(number % 7)),
+        _ if number % 3 == 0 => "let it be".to_owned(),
+        _ => "mut let or ".repeat(1 + number % 5),
+    };
+    let texts = Vec::from_iter((0..300_usize).map(text));
+    import(&jar, [(1, &Vec::from_iter(texts.iter().map(String::as_str))[..])]);
+    let hits = found(&jar, &["--exact", "\"let mut\""], "snippet");
+    assert_eq!(Vec::from_iter(hits.iter().filter_map(|hit| hit.rsplit(' ').next())), ["n299", "n128", "n127", "n0"]);
+}
+
+#[test]
+fn coloured_output_is_found_and_shown_without_its_escapes() {
+    let jar = Recording::new();
+    let text = "\x1b[31merror\x1b[0m: \x1b[1mconnection\x1b[0m refused\rFAILED";
+    import(&jar, [(1, &[text])]);
+    for args in [&["error"][..], &["\"connection refused\""], &["--exact", "FAILED"]] {
+        assert_eq!(found(&jar, args, "snippet"), ["error: connection refused FAILED"], "{args:?}");
+    }
+    assert_eq!(found(&jar, &["31merror"], "snippet"), [""; 0]);
+}
+
+#[test]
 fn the_best_comes_first_then_the_newest_and_no_session_fills_the_page() {
     let jar = Recording::new();
     let [best, old, new, loud] = import(
