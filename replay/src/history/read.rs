@@ -8,9 +8,11 @@ use jar_reducers::plain::{one_line, without_escapes};
 use jar_reducers::state::message::spoken;
 use jar_reducers::tools::reading::End;
 use jar_reducers::wording::notice_tag::untagged;
-use jar_session::{Error, Result, Session};
+use jar_session::redact::MARKER;
+use jar_session::{Error, Result};
 
 use super::question::Stretch;
+use super::seen::Seen;
 use super::{History, LINE_COLUMNS};
 use crate::rfc3339;
 
@@ -27,7 +29,7 @@ impl History<'_> {
         let (session, seqs) = (&seen.session, stretch.within(&seen.session)?);
         let (first, last) = seqs.clone().into_inner();
         if first == last {
-            let whole = session.events(seqs)?.pop().map(|recorded| entry(&recorded, session)).transpose()?.flatten();
+            let whole = session.events(seqs)?.pop().map(|recorded| entry(&recorded, &seen)).transpose()?.flatten();
             return self.page_of(whole.unwrap_or_else(|| format!("Event {first} is only bookkeeping.")), page);
         }
         let (began, events) = (rfc3339(session.history().header().created_ms), count(session.head_seq(), "event"));
@@ -37,7 +39,7 @@ impl History<'_> {
             pages.text = heading;
         }
         let mut outcome = Ok(());
-        session.scan(seqs, |recorded| match self.shortened(&recorded, session) {
+        session.scan(seqs, |recorded| match self.shortened(&recorded, &seen) {
             Ok(Some(entry)) => pages.add(&entry, recorded.seq, self.page_bytes, page),
             Ok(None) => ControlFlow::Continue(()),
             Err(error) => {
@@ -55,14 +57,14 @@ impl History<'_> {
     }
 
     /// The middle of a long text is left out, since output says the most at its ends.
-    fn shortened(&self, recorded: &Recorded, session: &Session) -> Result<Option<String>> {
-        let Some(text) = entry(recorded, session)? else { return Ok(None) };
+    fn shortened(&self, recorded: &Recorded, seen: &Seen) -> Result<Option<String>> {
+        let Some(text) = entry(recorded, seen)? else { return Ok(None) };
         let (text, half) = (self.viewer.mask_names(text), MAX_ENTRY_BYTES.min(self.page_bytes / 3) / 2);
         if text.len() <= 2 * half + LINE_COLUMNS {
             return Ok(Some(text));
         }
         let (end, start) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
-        let (id, seq, cut) = (session.id(), recorded.seq, count((start - end) as u64, "byte"));
+        let (id, seq, cut) = (seen.session.id(), recorded.seq, count((start - end) as u64, "byte"));
         let note = format!("[{cut} left out. session=\"{id}@{seq}-{seq}\" has all of it.]");
         Ok(Some(format!("{}\n{note}\n{}", &text[..end], &text[start..])))
     }
@@ -92,7 +94,8 @@ impl Pages {
 }
 
 /// All that an event says. `None` for bookkeeping.
-fn entry(Recorded { seq, event, .. }: &Recorded, session: &Session) -> Result<Option<String>> {
+fn entry(Recorded { seq, event, .. }: &Recorded, seen: &Seen) -> Result<Option<String>> {
+    let session = &seen.session;
     let (label, text) = match event {
         Event::Prompt(prompt) => {
             let attached = jar_describe::attachments::suffix(&prompt.attached);
@@ -117,7 +120,16 @@ fn entry(Recorded { seq, event, .. }: &Recorded, session: &Session) -> Result<Op
         Event::Note(note) => (format!("note on event {}", note.about_seq), session.text(note.text)?),
         _ => return Ok(jar_describe::event(event, session)?.map(|line| format!("@{seq} {line}"))),
     };
-    Ok(Some(format!("@{seq} {}:\n{}", one_line(&label, LINE_COLUMNS), without_escapes(text.trim_end()))))
+    Ok(Some(format!("@{seq} {}:\n{}", one_line(&label, LINE_COLUMNS), uncoloured(text.trim_end(), seen))))
+}
+
+/// A secret with a colour in its middle is whole again without it.
+fn uncoloured(text: &str, seen: &Seen) -> String {
+    let plain = without_escapes(text);
+    if plain.len() == text.len() || !seen.view.has_secret(&plain) {
+        return plain;
+    }
+    Vec::from_iter(plain.lines().map(|line| if seen.view.has_secret(line) { MARKER } else { line })).join("\n")
 }
 
 fn ending(end: &End) -> String {

@@ -83,7 +83,7 @@ fn each_question_is_answered_from_the_recording() {
     let jar = Recording::with_files(&[("rate", "by hand\nslow\n"), ("test.sh", "echo >> ran; grep -q slow rate\n")]);
     let check = || bash("sh test.sh");
     let answer = Reply::text("The migrations failed on a locked table.");
-    jar.play(&["speed it up"], [check(), edit("rate", "slow", "fast"), check(), answer]).success();
+    jar.play(&["speed it up"], [check(), edit("rate", "slow", "fast"), bash("sh test.sh 2>&1"), answer]).success();
     let (first, edit_seq) = (jar.id(), jar.fields("tool_call", "seq")[1].clone());
     jar.play(&["mend it"], [write("rate", "by hand\nfast\nslow\n"), write("other", "x\n"), check(), done()]).success();
     let (second, edited, mut client) = (jar.id(), format!("{first}@{edit_seq}"), Client::of(&jar));
@@ -219,6 +219,41 @@ fn what_an_export_or_a_rule_hides_is_neither_shown_nor_confirmed() {
     }
     assert_has(&client.refusal("blame", json!({"path": ".env"})), &["env or key file"]);
     assert_has(&client.refusal("blame", json!({"path": "b.vault"})), &["rules close it"]);
+}
+
+#[test]
+fn what_was_erased_is_not_quoted_from_the_working_file() {
+    let jar = Recording::new();
+    jar.play(&["go"], [write("conf.py", "PHRASE = \"correct horse staple\"\nplain = 1\n"), done()]).success();
+    let mut client = Client::of(&jar);
+    assert_has(&client.ask("blame", json!({"path": "conf.py"})), &["1| PHRASE = \"correct horse staple\""]);
+    jar.jar(&["redact", "--all", "--text", "correct horse staple", "--yes"]).success();
+    let blamed = client.ask("blame", json!({"path": "conf.py"}));
+    assert_has(&blamed, &["2| plain = 1"]);
+    let [stretch, patch] = ["read", "diff"].map(|tool| client.ask(tool, json!({"session": "1"})));
+    for text in [blamed, stretch, patch, client.ask("search", json!({"query": "phrase"}))] {
+        assert!(!text.contains("horse"), "{text}");
+    }
+}
+
+#[test]
+fn lines_are_quoted_after_calls_in_one_response_and_after_a_move() {
+    let jar = Recording::new();
+    let second = json!({"command": "echo the second line of it >> old"});
+    let calls = [bash("echo the first line of it > old").call("bash", second), bash("mv old new"), done()];
+    jar.play(&["go"], calls).success();
+    let blamed = Client::of(&jar).ask("blame", json!({"path": "new"}));
+    assert_has(&blamed, &["1| the first line of it", "2| the second line of it"]);
+}
+
+#[test]
+fn a_secret_that_a_colour_parts_is_neither_read_nor_found() {
+    let jar = Recording::with_files(&[(".env", "DB_PASSWORD=zq7Xkumquat91Lp\n")]);
+    jar.play(&["log in with zq7X\x1b[31mkumquat\x1b[0m91Lp\nand go on"], [done()]).success();
+    let mut client = Client::of(&jar);
+    let stretch = client.ask("read", json!({"session": "1"}));
+    assert!(stretch.contains("and go on") && !stretch.contains("zq7Xkumquat91Lp"), "{stretch}");
+    assert_has(&client.ask("search", json!({"query": "zq7X*"})), &["Nothing was found"]);
 }
 
 #[test]
