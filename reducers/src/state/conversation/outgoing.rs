@@ -178,14 +178,15 @@ impl Builder<'_> {
         self.assistant(blocks, results)
     }
 
-    fn assistant(&mut self, mut blocks: Vec<Block<String>>, results: Vec<CallResult>) -> Result<(), MissingBody> {
+    fn assistant(&mut self, blocks: Vec<Block<String>>, results: Vec<CallResult>) -> Result<(), MissingBody> {
         match self.messages.last_mut() {
             _ if blocks.is_empty() => return Ok(()),
             None => self.user(String::new(), &[])?,
             // What is left of responses whose calls have gone. Some servers insist that the roles alternate.
             Some(Message::Assistant { blocks: earlier, results: none }) if none.is_empty() => {
-                blocks.splice(..0, std::mem::take(earlier));
-                self.messages.pop();
+                earlier.extend(blocks);
+                *none = results;
+                return Ok(());
             }
             Some(_) => {}
         }
