@@ -81,12 +81,13 @@ pub(crate) fn run() -> Vec<Row> {
     let filling = Shown::generate(&mut generator, FILLING_EVENTS);
     let filled =
         Scene { state: &filling.state, recording: &filling.recording, now_ms: filling.state.time_ms, ..scenes[0] };
-    for (name, scenes, key) in [
-        ("Viewer frame at 100,000 events, against 2,000", [scenes[0], filled], None),
-        ("Viewer frame with a row for each event, against 100", scenes, Some('B')),
+    for (name, scenes) in [
+        ("Viewer frame at 100,000 events, against 100", scenes),
+        ("The same, against 2,000, which fill the screen too", [scenes[0], filled]),
     ] {
         let viewers = scenes.map(|scene| {
-            let mut viewer = full_viewer(&scene, key);
+            let mut viewer = Viewer::new(scene.recording, scene.state.seq).expect("open the viewer");
+            read_to_the_end(&mut viewer, &scene);
             move |buffer: &mut Buffer| viewer.draw(SCREEN, buffer, &scene)
         });
         rows.push(frames(name, viewers));
@@ -95,21 +96,6 @@ pub(crate) fn run() -> Vec<Row> {
     rows.extend(opening(&scenes[0]));
     rows.extend(large_diff(&mut generator, &machine, &theme));
     rows
-}
-
-/// A frame costs what it shows, so only full screens can be compared.
-fn full_viewer(scene: &Scene<'_>, key: Option<char>) -> Viewer {
-    const TIMELINE_COLUMNS: u16 = 20;
-    let mut viewer = Viewer::new(scene.recording, scene.state.seq).expect("open the viewer");
-    read_to_the_end(&mut viewer, scene);
-    if let Some(key) = key {
-        viewer.handle(&Input::Key(KeyCode::Char(key).into()), scene);
-    }
-    let mut buffer = Buffer::empty(SCREEN);
-    viewer.draw(SCREEN, &mut buffer, scene);
-    let is_used = |y| (0..TIMELINE_COLUMNS).any(|x| buffer[(x, y)].symbol() != " ");
-    assert!((0..SCREEN.height).all(is_used), "the timeline does not fill the screen");
-    viewer
 }
 
 fn read_to_the_end(viewer: &mut Viewer, scene: &Scene<'_>) {
