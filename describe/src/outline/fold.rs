@@ -10,10 +10,11 @@ use jar_events::tools::{ToolCall, ToolResult};
 use jar_events::turn::{Ending, ModelResponse};
 use jar_events::workers::{Report, WorkStatus};
 use jar_events::{Bodies, Event, Recorded, Text};
+use jar_reducers::state::checks::may_write;
 use jar_reducers::state::user_command::stream_id;
 use jar_reducers::tools::reading::{Answer, End, Kind, Ran, Reading};
 
-use super::{Asked, Call, ContextSize, Entry, Outline, Role, Touch, Turn, is_failure, unseen};
+use super::{Asked, Call, ContextSize, Entry, Outline, Role, Touch, Turn, is_failure};
 
 /// A longer text is taken to say something, unread.
 const MAX_BLANK_BYTES: u32 = 16;
@@ -215,7 +216,7 @@ impl Outline {
             let is_at_stake = self.is_check_at_stake(seq);
             let is_compared = self.pending.is_blind && (self.is_of_delegate || self.has_delegated());
             if (is_at_stake || is_compared)
-                && unseen::may_change_files(&result.name, &bodies.text(arguments).unwrap_or_default())
+                && may_change_files(&result.name, &bodies.text(arguments).unwrap_or_default())
             {
                 let call = &self.calls[place as usize];
                 if is_at_stake {
@@ -312,6 +313,14 @@ impl Outline {
                 self.entries[seq as usize - 1].role = Role::Other;
             }
         }
+    }
+}
+
+/// Without snapshots, only edit calls show what changed.
+fn may_change_files(tool: &str, arguments: &str) -> bool {
+    match Reading::of(tool, arguments) {
+        Reading::Delegate { .. } => true,
+        other => other.commands().iter().any(|line| may_write(line)),
     }
 }
 

@@ -3,7 +3,6 @@
 
 mod fold;
 mod runs;
-mod unseen;
 mod verdict;
 
 use std::collections::BTreeMap;

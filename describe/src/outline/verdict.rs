@@ -147,7 +147,7 @@ fn details(deciding: &Run, runs: &[Run]) -> Vec<String> {
         };
         details.push(format!("that run {then}, and files changed afterwards, last at {changed_at}"));
     } else if is_untold(deciding) {
-        details.push("it has not ended, or a later command hid its exit code".into());
+        details.push("it has not ended, or its line does not show how it ended on these files".into());
     }
     let others = |is_wanted: fn(&Run) -> bool| {
         runs.iter().filter(|run| !std::ptr::eq(*run, deciding) && is_wanted(run)).count() as u64

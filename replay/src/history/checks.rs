@@ -11,7 +11,7 @@ use jar_events::{Event, Recorded};
 use jar_journal::SessionId;
 use jar_reducers::limits::MAX_HISTORY_CHECKED_SESSIONS;
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::{Check, Checks};
+use jar_reducers::state::checks::{Check, CheckLine, Checks};
 use jar_session::Result;
 
 use super::blame::maker;
@@ -66,9 +66,10 @@ impl History<'_> {
         runs.retain(|run| command.is_none_or(|part| run.check.command.contains(part)));
         runs.sort_by_key(|run| run.moment);
         changes.sort_by_key(|change| change.moment);
-        let mut by_command = BTreeMap::<(&Path, &str), Vec<&Run>>::new();
+        let mut by_command = BTreeMap::<(&Path, Option<String>), Vec<&Run>>::new();
         for run in &runs {
-            by_command.entry((&run.seen.checkout, &run.check.command)).or_default().push(run);
+            let essence = CheckLine::read(&run.check.command).map(|line| line.essence);
+            by_command.entry((&run.seen.checkout, essence)).or_default().push(run);
         }
         let mut series = Vec::from_iter(by_command.into_values());
         series.sort_by_key(|runs| std::cmp::Reverse((!turns(runs).is_empty(), runs.last().map(|run| run.moment))));
@@ -189,9 +190,11 @@ fn turns<'a>(runs: &[&'a Run]) -> Vec<(&'a Run, &'a Run)> {
 fn turn(before: &Run, after: &Run, changes: &[Change]) -> Result<String> {
     let (between, verb) =
         (before.changes_after(after.moment, changes), if after.has_passed() { "pass" } else { "fail" });
+    let is_unbroken = before.seen.session.id() == after.seen.session.id();
     let verdict = match between.len() {
         0 => "No recorded change lies between, so it may be flaky, or depend on something else.".into(),
-        1 => format!("One recorded change lies between, which most likely made it {verb}:"),
+        1 if is_unbroken => format!("One recorded change lies between, which most likely made it {verb}:"),
+        1 => "One recorded change lies between:".into(),
         many => format!("{many} changes lie between, and no run tells which made it {verb}; `jar bisect` can:"),
     };
     let mut text = format!("- It {}, and then {}. {verdict}\n", before.words(), after.words());
@@ -202,7 +205,7 @@ fn turn(before: &Run, after: &Run, changes: &[Change]) -> Result<String> {
         let more = between.len() - MAX_CHANGES_NAMED;
         text += &format!("  and {more} more, from {}@{} on\n", next.seen.session.id(), next.moment.1);
     }
-    if before.seen.session.id() != after.seen.session.id() {
+    if !is_unbroken {
         text += "  What people changed between the sessions is not recorded.\n";
     }
     Ok(text)

@@ -16,7 +16,7 @@ fn verdict(jar: &Recording, reference: &str) -> Value {
 }
 
 /// A call of Claude Code's, a record that means nothing to jar, and the result.
-fn call(id: &str, tool: &str, input: Value, is_error: bool) -> Vec<Value> {
+pub(crate) fn call(id: &str, tool: &str, input: Value, is_error: bool) -> Vec<Value> {
     let asked = json!([{"type": "tool_use", "id": id, "name": tool, "input": input}]);
     let result = json!([{"type": "tool_result", "tool_use_id": id, "content": "output", "is_error": is_error}]);
     let usage = json!({"input_tokens": 41_000, "output_tokens": 10});
@@ -95,6 +95,27 @@ fn without_snapshots_a_command_after_the_tests_leaves_them_unknown() {
 }
 
 #[test]
+fn a_line_counts_only_for_what_its_exit_code_shows_of_these_files() {
+    for (line, standing) in [
+        ("sh test.sh >log && tail log", "passed"),
+        ("sh test.sh && echo bad >a", "stale"),
+        ("mv a b && sh test.sh && mv b a", "unknown"),
+        ("sh -c 'sh failing_test.sh | tail'", "unknown"),
+        ("true || sh failing_test.sh", "unknown"),
+        ("sh -n failing_test.sh", "untested"),
+        ("cd ../other && sh test.sh", "unknown"),
+        ("sh test.sh && grep absent a", "unknown"),
+        ("cd absent && sh test.sh", "untested"),
+        ("cd . && sh failing_test.sh 2>&1 && echo ok", "failed"),
+    ] {
+        let jar = Recording::with_files(&[("a", "good\n"), ("test.sh", "true\n"), ("failing_test.sh", "false\n")]);
+        jar.write("../other/test.sh", "true\n");
+        jar.play(&["Test"], [bash(line), done()]).success();
+        assert_eq!(verdict(&jar, "1")["standing"], standing, "{line}");
+    }
+}
+
+#[test]
 fn an_import_reads_as_turns_and_calls_with_ways_between_them() {
     let jar = Recording::new();
     let mut viewer = jar.on_terminal(&["replay", &import_a_fix(&jar, "ls")]);
@@ -120,7 +141,7 @@ fn the_overview_tells_of_the_plan_the_goal_and_the_parent() {
 }
 
 /// Claude Code's rows of one conversation, a second apart from `minute` on.
-fn conversation(name: &str, minute: usize, mut rows: Vec<Value>) -> Vec<Value> {
+pub(crate) fn conversation(name: &str, minute: usize, mut rows: Vec<Value>) -> Vec<Value> {
     rows.insert(0, json!({"type": "user", "message": {"content": "Go"}}));
     for (index, row) in rows.iter_mut().enumerate() {
         (row["sessionId"], row["cwd"], row["uuid"]) = (json!("s"), json!("/app"), json!(format!("{name}{index}")));

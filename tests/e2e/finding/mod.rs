@@ -1,6 +1,6 @@
 //! Finding things in the history, and reading them.
 
-mod glance;
+pub(crate) mod glance;
 mod index;
 mod page;
 mod serve;

@@ -8,15 +8,17 @@ use jar_events::shells::{Purpose, ShellEnd, ShellId};
 use jar_events::tools::{Handling, ToolResult};
 use jar_events::{Bodies, Event, MissingBody, Recorded};
 
-use super::{Check, Kind, classify};
+use super::place::Place;
+use super::{Check, CheckLine};
 use crate::state::user_command::stream_id;
-use crate::tools::reading::{self, Answer, End, Ran, Reading, notified, shows_no_status};
+use crate::tools::reading::{self, Answer, End, Ran, Reading, Shell, notified, shows_no_status};
 
 struct Run {
     command: String,
-    kind: Kind,
-    is_masked: bool,
-    /// Its own changes do not make it stale. One inside a script has that call's id too.
+    line: CheckLine,
+    /// It is not known to have seen the session's files.
+    is_astray: bool,
+    /// What the check itself changes does not make it stale. One inside a script has that call's id too.
     calls: Vec<CallId>,
     seq: u64,
     end: End,
@@ -39,6 +41,10 @@ pub(super) struct Runs {
     first_fresh: usize,
     /// `None` in jar's own sessions.
     agent: Option<String>,
+    place: Place,
+    has_snapshots: bool,
+    /// The call behind the latest change.
+    last_writer: Option<CallId>,
     open: BTreeMap<CallId, Reading>,
     /// Reports that no result has claimed. They come before it, and in older imports even before the call.
     reports: Vec<Ran>,
@@ -49,26 +55,25 @@ pub(super) struct Runs {
 impl Runs {
     pub(super) fn take(&mut self, recorded: &Recorded, bodies: &dyn Bodies) -> Result<(), MissingBody> {
         let seq = recorded.seq;
+        self.follow_session(&recorded.event);
         match &recorded.event {
-            Event::Imported(imported) => self.agent = Some(imported.agent.clone()),
             // The script that ran it has it too.
             Event::ToolCall(call) if call.verdict == Handling::Aside && call.subagent.is_none() => {}
             Event::ToolCall(call) if reading::Kind::of(&call.name).runs_commands() => {
                 self.open.insert(call.id.clone(), Reading::of(&call.name, &bodies.text(call.arguments)?));
             }
             Event::CommandStarted(started) if !started.private => {
-                let shell = reading::Shell { command: bodies.text(started.line)?, workdir: None, is_background: false };
-                self.open.insert(stream_id(seq), Reading::Shell(shell));
+                self.open.insert(stream_id(seq), Reading::Shell(plain_shell(bodies.text(started.line)?)));
             }
             Event::CommandFinished(ended) => {
                 let call = stream_id(ended.started_seq);
                 if let Some(Reading::Shell(shell)) = self.open.remove(&call) {
-                    self.add(shell.command, vec![call], seq, End::recorded(ended.status, ended.exit_code));
+                    self.add(shell, vec![call], seq, End::recorded(ended.status, ended.exit_code));
                 }
             }
             Event::ShellStarted(started) if started.purpose == Purpose::Task => {
                 let running = End::Running(Some(shell_job(started.id)));
-                self.add(bodies.text(started.command)?, vec![started.call.clone()], seq, running);
+                self.add(plain_shell(bodies.text(started.command)?), vec![started.call.clone()], seq, running);
             }
             Event::ShellEnded(ended) => self.end_job(&shell_job(ended.id), shell_end(ended.end), seq),
             Event::ToolResult(result) => self.finish(result, seq, bodies)?,
@@ -86,9 +91,26 @@ impl Runs {
         Ok(())
     }
 
-    fn add(&mut self, command: String, calls: Vec<CallId>, seq: u64, end: End) -> Option<usize> {
-        let (kind, is_masked) = classify(&command)?;
-        self.runs.push(Run { command, kind, is_masked, calls, seq, end, is_presumed: false, is_stale: false });
+    fn follow_session(&mut self, event: &Event) {
+        match event {
+            Event::Imported(imported) => {
+                (self.agent, self.has_snapshots) = (Some(imported.agent.clone()), false);
+                self.place = Place { root: imported.cwd.clone(), cwd: imported.cwd.clone() };
+            }
+            Event::Environment(environment) => self.place.cwd.clone_from(&environment.cwd),
+            Event::Snapshot(snapshot) => (self.place.root, self.has_snapshots) = (snapshot.root.clone(), true),
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, shell: Shell, calls: Vec<CallId>, seq: u64, end: End) -> Option<usize> {
+        let (line, command) = (CheckLine::read(&shell.command)?, shell.command);
+        let is_astray = line.is_between_writes()
+            || (line.writes_after && !self.has_snapshots)
+            || self.place.checks_elsewhere(&command, shell.workdir.as_deref());
+        let has_written = self.last_writer.as_ref().is_some_and(|writer| calls.contains(writer));
+        let is_stale = line.writes_after && !is_astray && has_written;
+        self.runs.push(Run { command, line, is_astray, calls, seq, end, is_presumed: false, is_stale });
         Some(self.runs.len() - 1)
     }
 
@@ -101,12 +123,16 @@ impl Runs {
                 let report = self.reports.extract_if(.., |ran| ran.id == **call).next();
                 let is_untold = self.agent.as_ref().is_some_and(|agent| shows_no_status(agent, result));
                 let end = match (answer.end, report) {
+                    _ if has_failed_to_enter(&answer.text) => End::NotRun,
                     (End::Done | End::Running(_) | End::Unknown, Some(ran)) => ran.end,
                     (End::Done, None) if shell.is_background => End::Running(None),
                     (End::Done, None) if is_untold => End::Unknown,
                     (end, _) => end,
                 };
-                self.add(shell.command, vec![call.clone()], seq, end);
+                self.add(shell.clone(), vec![call.clone()], seq, end);
+                if self.agent.as_deref() == Some("claude") {
+                    self.place.follow(&shell.command);
+                }
             }
             Reading::Poll { job, .. } => match self.cells.remove(&job) {
                 Some(slots) => self.read_script(slots, answer, seq),
@@ -131,7 +157,7 @@ impl Runs {
                 if self.reports.extract_if(.., is_its).next().is_some() {
                     return Some(Slot::Command(None));
                 }
-                let place = self.add(shell.command, vec![script.clone()], seq, End::Unknown);
+                let place = self.add(shell, vec![script.clone()], seq, End::Unknown);
                 if let Some(place) = place {
                     self.runs[place].is_presumed = true;
                 }
@@ -175,7 +201,7 @@ impl Runs {
         }
         if ran.is_nested() && !self.open.contains_key(ran.id.as_str()) {
             let calls = self.open.keys().cloned().chain([ran.id.as_str().into()]).collect();
-            self.add(ran.command.clone(), calls, seq, ran.end.clone());
+            self.add(plain_shell(ran.command.clone()), calls, seq, ran.end.clone());
         }
         self.reports.push(ran);
     }
@@ -203,8 +229,9 @@ impl Runs {
             Event::EditsRebuilt(rebuilt) => (Some(&rebuilt.call), Some(self.after_last_edit(&rebuilt.call))),
             _ => (None, None),
         };
+        self.last_writer = by.cloned();
         for run in &mut self.runs[self.first_fresh..] {
-            let is_own = by.is_some_and(|call| run.calls.contains(call));
+            let is_own = !run.line.writes_after && by.is_some_and(|call| run.calls.contains(call));
             run.is_stale |= !is_own || spared.as_ref().is_some_and(|commands| !commands.contains(&run.command));
         }
         self.first_fresh += self.runs[self.first_fresh..].iter().take_while(|run| run.is_stale).count();
@@ -225,6 +252,18 @@ impl Runs {
     pub(super) fn checks(&self) -> impl Iterator<Item = Check> {
         self.runs.iter().filter_map(Run::check)
     }
+}
+
+fn plain_shell(command: String) -> Shell {
+    Shell { command, workdir: None, is_background: false }
+}
+
+/// All that the line printed is the shell's complaint about a directory.
+fn has_failed_to_enter(output: &str) -> bool {
+    let mut lines = output.lines().filter(|line| !line.is_empty() && !line.contains("Exit code"));
+    let is_of_shell =
+        |line: &str| line.split(':').next().is_some_and(|name| name.ends_with("sh") && !name.contains('.'));
+    lines.next().is_some_and(|first| first.contains(": cd: ") && is_of_shell(first)) && lines.next().is_none()
 }
 
 /// jar's own background shells are numbered apart from other agents' jobs.
@@ -250,17 +289,18 @@ impl Run {
     fn check(&self) -> Option<Check> {
         let outcome = match self.end {
             End::NotRun => return None,
-            End::Exited(0) | End::Done if self.is_masked => Outcome::Unknown,
-            End::Exited(0) | End::Done => Outcome::Passed,
-            End::Exited(_) | End::Failed => Outcome::Failed,
+            _ if self.is_astray => Outcome::Unknown,
+            End::Exited(0) | End::Done if self.line.shows_pass => Outcome::Passed,
+            End::Exited(0) | End::Done => Outcome::Unknown,
+            End::Exited(_) | End::Failed if self.line.shows_failure => Outcome::Failed,
             End::TimedOut => Outcome::TimedOut,
-            End::Running(_) | End::Interrupted | End::Unknown => Outcome::Unknown,
+            End::Exited(_) | End::Failed | End::Running(_) | End::Interrupted | End::Unknown => Outcome::Unknown,
         };
-        let Self { kind, seq, is_stale: files_changed_after, .. } = *self;
+        let Self { seq, is_stale: files_changed_after, .. } = *self;
         let passed_seq = if outcome == Outcome::Passed { Some(seq) } else { None };
         Some(Check {
             command: self.command.clone(),
-            kind,
+            kind: self.line.kind,
             runs: 1,
             seq,
             outcome,

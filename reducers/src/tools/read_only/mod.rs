@@ -9,6 +9,7 @@ pub(crate) mod layers;
 pub mod programs;
 mod reason;
 mod sed;
+pub(crate) mod steps;
 mod syntax;
 #[cfg(test)]
 mod tests;
