@@ -87,6 +87,12 @@ impl Subagents {
         Ok((1..).zip(sessions).map(part).collect())
     }
 
+    /// [`Self::parts`], after those of jar's own workers that can be read.
+    pub fn with_workers(library: &Library, located: &Located) -> Result<Vec<WorkerPart>> {
+        let workers = located.session.workers(located.seq)?.into_iter().flatten();
+        Ok(workers.chain(Self::parts(library, located)?).collect())
+    }
+
     /// At any depth.
     pub fn below(&self, root: SessionId) -> Vec<CatalogRow> {
         let (mut rows, mut owners) = (Vec::new(), vec![root]);

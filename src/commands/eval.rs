@@ -138,7 +138,11 @@ fn find_tasks(context: &Context, args: &Args, options: &eval::Options) -> Outcom
         let point = found.seq.map(|seq| format!("@{seq}")).unwrap_or_default();
         let label = suite::label(&context.cwd, found) + &point;
         let located = library.open(found).inspect(|located| warn_of_torn_tail(output, located));
-        let finding = located.and_then(|located| Task::find(&located, options)).map_err(Failure::from);
+        let finding = located
+            .and_then(|located| {
+                Task::find(&located, &jar_replay::Subagents::with_workers(&library, &located)?, options)
+            })
+            .map_err(Failure::from);
         if options.is_interrupted() {
             return Err(Failure::failed("interrupted").hint("run the same command again to go on"));
         }

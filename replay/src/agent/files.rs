@@ -40,6 +40,7 @@ impl<'a> Files<'a> {
         let since_end = self.paths_changed_from(scratch, end.capture)?;
         let mut changes = scratch.changes_from(self.recorded, start.capture())?;
         changes.retain(|change| !since_end.contains(&change.path));
+        scratch.uncommit(start, changes.iter().map(|change| &change.path))?;
         scratch.bring(self.recorded, changes.into_iter().map(reversed).collect())
     }
 

@@ -9,6 +9,7 @@ use jar_events::{Bodies, Event, Recorded};
 use jar_reducers::limits::MAX_EVAL_CHECKS;
 use jar_reducers::state::checks::Checks;
 use jar_reducers::tools::reading::{Kind, Reading, Shell};
+use jar_session::session::WorkerPart;
 use jar_session::{Result, Session};
 use jar_workspace::RelPath;
 
@@ -38,11 +39,21 @@ struct Run {
 }
 
 impl Candidates {
-    pub(super) fn of(session: &Session, events: &[Recorded], root: &Path, start_cwd: &RelPath) -> Result<Self> {
+    pub(super) fn of(
+        session: &Session,
+        events: &[Recorded],
+        delegates: &[WorkerPart],
+        root: &Path,
+        start_cwd: &RelPath,
+    ) -> Result<Self> {
         let mut listed = Checks::default();
         events.iter().try_for_each(|recorded| listed.take(recorded, session))?;
         let listed: Vec<_> = listed.into_list().into_iter().map(|check| check.command).collect();
-        let mut runs = runs(session, events, root)?;
+        let mut runs = Vec::new();
+        for part in delegates {
+            runs.extend(runs_in(&part.session, &part.session.events(1..=part.seq)?, root)?);
+        }
+        runs.extend(runs_in(session, events, root)?);
         // The user's own commands, and those that a script put together.
         for line in &listed {
             if !runs.iter().any(|run| run.line == *line) {
@@ -72,7 +83,7 @@ impl Candidates {
     }
 }
 
-fn runs(session: &Session, events: &[Recorded], root: &Path) -> Result<Vec<Run>> {
+fn runs_in(session: &Session, events: &[Recorded], root: &Path) -> Result<Vec<Run>> {
     let (mut runs, mut open) = (Vec::<Run>::new(), HashMap::<&CallId, usize>::new());
     let (mut cwd, mut keeps_directory) = (PathBuf::from(root), false);
     for recorded in events {

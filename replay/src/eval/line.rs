@@ -1,6 +1,6 @@
 //! Takes the check out of a shell line, in which agents also edit, install and shorten output.
 
-use jar_reducers::state::checks::may_be_a_check;
+use jar_reducers::state::checks::{CheckLine, may_be_a_check};
 use jar_session::text::is_among;
 
 /// They prepare for a check, and are none.
@@ -26,17 +26,19 @@ enum Joint {
     Sequence,
 }
 
-pub(super) struct Tidied {
+pub(crate) struct Tidied {
     /// It fails if any of its parts does.
     pub command: String,
     pub has_a_checks_name: bool,
-    /// The parts that set up or are named like a check, if the line can succeed although such a check fails.
-    hidden: Option<String>,
+    /// Only the parts that set up, build or are named like a check. Any other program may be one that edits.
+    pub bare: Option<String>,
+    /// The line can succeed although such a check fails.
+    pub is_hidden: bool,
 }
 
 /// The checks of a line such as `pytest | tail`, as a command that fails if they do. `None` if the line hides nothing.
 pub(crate) fn hidden_checks(line: &str) -> Option<String> {
-    tidy(line)?.hidden
+    tidy(line).filter(|tidied| tidied.is_hidden)?.bare
 }
 
 /// For pipes that are not taken apart, as in a loop or in brackets.
@@ -45,14 +47,38 @@ fn with_pipefail(command: &str) -> String {
 }
 
 /// `None` if nothing of the line could be a check.
-pub(super) fn tidy(line: &str) -> Option<Tidied> {
+pub(crate) fn tidy(line: &str) -> Option<Tidied> {
     let pipelines = split(line);
-    if pipelines.iter().any(|pipeline| is_among(program(&pipeline.stages[0]), COMPOUND)) {
-        let has_a_checks_name = may_be_a_check(line);
-        let is_hidden = has_a_checks_name && line.contains('|') && !line.contains("<<");
-        let hidden = if is_hidden { Some(with_pipefail(line)) } else { None };
-        return Some(Tidied { command: line.trim().into(), has_a_checks_name, hidden });
+    let is_compound = pipelines.iter().any(|pipeline| is_among(program(&pipeline.stages[0]), COMPOUND));
+    let mut tidied = if is_compound { whole(line) } else { without_extras(pipelines)? };
+    let left = tidied.bare.as_deref().and_then(CheckLine::read);
+    if let Some(check) = left.filter(|check| !check.shows_pass || check.writes_before) {
+        tidied.bare = tidied.bare.and_then(|bare| exposed(&bare, &check));
+        tidied.is_hidden |= !check.shows_pass;
+        tidied.command = tidied.bare.clone().unwrap_or(tidied.command);
     }
+    Some(tidied)
+}
+
+fn whole(line: &str) -> Tidied {
+    let (command, has_a_checks_name) = (line.trim().to_owned(), may_be_a_check(line));
+    let bare = if has_a_checks_name && !line.contains("<<") { Some(with_pipefail(&command)) } else { None };
+    Tidied { command, has_a_checks_name, is_hidden: line.contains('|'), bare }
+}
+
+/// The checks inside an `if`, a loop or `sh -c`, as a command that fails if they do and edits nothing.
+fn exposed(command: &str, check: &CheckLine) -> Option<String> {
+    let fails_by_itself = CheckLine::read(&check.essence).is_some_and(|alone| alone.shows_pass);
+    match check.essence.contains('$') {
+        _ if !fails_by_itself => None,
+        false => Some(check.essence.clone()),
+        // It needs the variables around it.
+        true if command.contains("for ") && !check.writes_before => Some(format!("set -e; {command}")),
+        true => check.shows_pass.then(|| command.into()),
+    }
+}
+
+fn without_extras(pipelines: Vec<Pipeline>) -> Option<Tidied> {
     let (mut parts, mut length, mut has_a_checks_name) = (Vec::new(), 0, false);
     let (mut bare, mut bare_length, mut is_hidden) = (Vec::new(), 0, false);
     for Pipeline { mut stages, joint } in pipelines {
@@ -82,6 +108,8 @@ pub(super) fn tidy(line: &str) -> Option<Tidied> {
                 is_hidden |= is_piped || text.contains(" | ");
                 bare.push(text.clone());
                 bare_length = bare.len();
+            } else if CheckLine::read(&text).is_some() {
+                bare.push(text.clone());
             }
         } else if !text.contains("<<") {
             bare.push(text.clone());
@@ -92,8 +120,8 @@ pub(super) fn tidy(line: &str) -> Option<Tidied> {
     if length == 0 {
         return None;
     }
-    let hidden = if is_hidden { Some(with_pipefail(&bare[..bare_length].join(" && "))) } else { None };
-    Some(Tidied { command: parts[..length].join(" && "), has_a_checks_name, hidden })
+    let bare = if bare_length > 0 { Some(with_pipefail(&bare[..bare_length].join(" && "))) } else { None };
+    Some(Tidied { command: parts[..length].join(" && "), has_a_checks_name, bare, is_hidden })
 }
 
 /// Where each `cd` of the line goes.
@@ -179,6 +207,10 @@ mod tests {
             ("cd a && pytest; echo \"exit=$?\"", Some("cd a && pytest")),
             ("python3 edit.py; npm test || true", Some("npm test")),
             ("(pytest | tail)", Some("set -o pipefail; (pytest | tail)")),
+            ("make && ./run_tests | tail", Some("make && ./run_tests")),
+            ("bash -c \"cd a && pytest -q | tail -3\"", Some("cd a && pytest -q")),
+            ("if pytest -q; then echo OK; else echo BAD; fi", Some("pytest -q")),
+            ("for f in t*; do pytest $f; echo; done", Some("set -e; for f in t*; do pytest $f; echo; done")),
             ("cd a; pytest && echo ok", None),
             ("cat test.sh | head", None),
         ] {

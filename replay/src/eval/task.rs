@@ -10,6 +10,7 @@ use jar_journal::Objects;
 use jar_reducers::limits::MAX_EVAL_PROMPTS;
 use jar_reducers::plain::one_line;
 use jar_session::changes::Comparison;
+use jar_session::session::WorkerPart;
 use jar_session::text::shell_quoted;
 use jar_session::{Located, Result, Session};
 use jar_workspace::{Change, FileState, RelPath};
@@ -47,15 +48,19 @@ pub enum Finding {
 }
 
 impl Task {
-    /// Runs the session's checks in the sandbox, to see whether it is one.
-    pub fn find(Located { session, seq, .. }: &Located, options: &Options) -> Result<Finding> {
+    /// Runs the session's checks in the sandbox, to see whether it is one. Those of its `delegates` count too.
+    pub fn find(
+        Located { session, seq, .. }: &Located,
+        delegates: &[WorkerPart],
+        options: &Options,
+    ) -> Result<Finding> {
         let events = session.events(1..=*seq)?;
         let mut task = match Self::read(session, *seq, &events)? {
             Finding::Task(task) => task,
             none => return Ok(none),
         };
         let lists = if options.expect.is_empty() {
-            let Candidates { named, others } = Candidates::of(session, &events, task.root(), &task.cwd)?;
+            let Candidates { named, others } = Candidates::of(session, &events, delegates, task.root(), &task.cwd)?;
             [named, others]
         } else {
             let given = |command: &String| Check { command: command.clone(), cwd: task.cwd.clone(), passed_tests: 0 };

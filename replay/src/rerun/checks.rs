@@ -1,106 +1,85 @@
-//! The commands that judge the end of a rerun: the session's own last tests, and those given with `--expect`.
-
-use std::ptr;
+//! The commands that judge the end of a rerun: the session's own tests, and those given with `--expect`.
 
 use jar_events::diff::Capture;
 use jar_events::tools::Status;
-use jar_reducers::state::checks::may_be_a_check;
 use jar_session::Result;
 
-use super::doubts::{Hidden, hidden_check, lack};
+use super::doubts::lack;
 use super::exact::ending_difference;
-use super::script::{Call, Place, Script, Told};
+use super::passing::FinalCheck;
+use super::script::Place;
 use super::stage::Stage;
 use super::{Finding, Tally};
-use crate::scratch::{before_publishing, publishes, shorten};
+use crate::eval::runners::passed_tests;
+use crate::scratch::{Ending, complaints, shorten};
 
-const FILE_PROGRAMS: &str = "sed perl patch git mv cp rm mkdir touch chmod ln tee echo printf cat";
-
-/// Whether this is a command that only serves to change files, as `edit` would.
-pub(super) fn is_file_edit(call: &Call) -> bool {
-    let parts = call.command().into_iter().flat_map(|line| line.split("&&"));
-    let program = parts.filter_map(|part| part.split_whitespace().next()).find(|&program| program != "cd");
-    !call.touched().is_empty() && FILE_PROGRAMS.split(' ').any(|known| Some(known) == program)
+enum Judgement {
+    Passes,
+    /// With the details.
+    Broken(String),
+    /// It fails, and may have failed then too. With the reason.
+    Unknown(String),
 }
 
-/// A search that may have found nothing counts only if it was run for its exit code.
-fn has_passed(call: &Call) -> bool {
-    let is_assertion = |line: &str| [" -q", "test ", "[ "].iter().any(|sign| line.contains(sign));
-    match call.told {
-        _ if call.command().is_some_and(is_only_publishing) => false,
-        Told::Nothing => false,
-        Told::ZeroOrOne => call.command().is_some_and(is_assertion),
-        Told::Everything | Told::ExitCode | Told::Status => call.ending.status == Status::Ok,
-    }
-}
-
-/// Such a line is not run again, so it can check nothing.
-fn is_only_publishing(line: &str) -> bool {
-    let is_checked_first = |(start, must_succeed)| must_succeed && may_be_a_check(start);
-    publishes(line) && !before_publishing(line).is_some_and(is_checked_first)
-}
-
-/// The tests whose last run passed: those since the last edit, else the earlier ones, else any command since then.
-pub(super) fn last_passing(script: &Script) -> Vec<&Call> {
-    let commands: Vec<_> = script
-        .calls()
-        .filter(|call| call.command().is_some() && call.named.is_empty() && !is_file_edit(call))
-        .collect();
-    let runs_of = |call: &Call| {
-        let is_same = |run: &&Call| run.command() == call.command() && run.place.cwd == call.place.cwd;
-        commands.iter().copied().filter(is_same).collect::<Vec<_>>()
-    };
-    let is_last_run = |call: &Call| runs_of(call).last().is_some_and(|last| ptr::eq(*last, call));
-    let passing = commands.iter().copied().filter(|call| has_passed(call) && is_last_run(call));
-    let is_test = |call: &&Call| {
-        call.command().is_some_and(may_be_a_check) || runs_of(call).iter().any(|run| run.ending.status == Status::Error)
-    };
-    let is_edit = |call: &&Call| is_file_edit(call) || (call.command().is_none() && !call.touched().is_empty());
-    // The calls of a script share its event, so only their order tells.
-    let all: Vec<_> = script.calls().collect();
-    let recent = &all[all.iter().rposition(is_edit).map_or(0, |place| place + 1)..];
-    let is_recent = |call: &&Call| recent.iter().any(|other| ptr::eq(*other, *call));
-    let choices: [Vec<_>; 3] = [
-        passing.clone().filter(is_test).filter(is_recent).collect(),
-        passing.clone().filter(is_test).collect(),
-        passing.filter(is_recent).collect(),
-    ];
-    choices.into_iter().find(|calls| !calls.is_empty()).unwrap_or_default()
-}
-
+/// `end` are the session's last files.
 pub(super) fn run_recorded(
     stage: &mut Stage<'_>,
-    checks: &[&Call],
+    checks: &[FinalCheck<'_>],
     end: Option<Capture>,
     tally: &mut Tally,
 ) -> Result<Option<Finding>> {
-    for call in checks {
-        let mut doubt = None;
-        let mut details = stage.confirm(call.command().unwrap_or_default(), |stage| {
-            let ending = stage.play(call)?.ending;
-            doubt = lack(stage, call, &ending, end);
-            if call.told == Told::ZeroOrOne && ending.status != Status::Ok {
-                return Ok(format!("recorded success, now {}\n{}", ending.summary(), shorten(&ending.text)));
+    for check in checks {
+        match judge(stage, check, end)? {
+            Judgement::Passes => tally.checks += 1,
+            Judgement::Unknown(why) => tally.doubt(why),
+            Judgement::Broken(details) => {
+                let finding = Finding::at(check.call, "regression in the final check", details);
+                return Ok(Some(if let Some(part) = check.by { finding.within(part) } else { finding }));
             }
-            Ok(ending_difference(stage, call, &ending))
-        })?;
-        if details.is_empty() {
-            (details, doubt) = match hidden_check(stage, call, end)? {
-                Hidden::Passes => (String::new(), None),
-                Hidden::Broken(details) => (details, None),
-                Hidden::Unknown(why) => (String::new(), Some(why)),
-            };
         }
-        if let Some(why) = doubt {
-            tally.doubt(why);
-            continue;
-        }
-        if !details.is_empty() {
-            return Ok(Some(Finding::at(call, "regression in the final check", details)));
-        }
-        tally.checks += 1;
     }
     Ok(None)
+}
+
+fn judge(stage: &mut Stage<'_>, check: &FinalCheck<'_>, end: Option<Capture>) -> Result<Judgement> {
+    let FinalCheck { call, command, place, .. } = check;
+    let mut last = None;
+    let details = stage.confirm(command, |stage| {
+        let now = if check.is_whole_call() { stage.play(call)?.ending } else { stage.shell(command, place)? };
+        Ok(fault(stage, check, last.insert(now)))
+    })?;
+    let Some(now) = last.filter(|_| !details.is_empty()) else { return Ok(Judgement::Passes) };
+    if let Some(why) = lack(stage, call, &now, end) {
+        return Ok(Judgement::Unknown(why));
+    }
+    let is_presumed = check.is_telling && !misses_its_file(command, &now);
+    if check.saw_last_files || stage.passes_on(end, command, place)?.unwrap_or(is_presumed) {
+        return Ok(Judgement::Broken(details));
+    }
+    let seq = call.seq;
+    Ok(Judgement::Unknown(format!(
+        "`{command}` at event {seq} fails, and is not known to have passed on the last files"
+    )))
+}
+
+/// Empty if there is none.
+fn fault(stage: &Stage<'_>, check: &FinalCheck<'_>, now: &Ending) -> String {
+    let (command, passed_then) = (&check.command, passed_tests(&check.call.ending.text));
+    if now.status != Status::Ok {
+        format!("`{command}` now fails with {}\n{}", now.summary(), shorten(&now.text))
+    } else if passed_then > 0 && passed_tests(&now.text) == 0 {
+        format!("`{command}` passed {passed_then} of its tests, and now passes none\n{}", shorten(&now.text))
+    } else if check.is_whole_call() {
+        ending_difference(stage, check.call, now)
+    } else {
+        String::new()
+    }
+}
+
+/// Sessions write tests for the moment, and delete them again.
+fn misses_its_file(command: &str, now: &Ending) -> bool {
+    let mut files = command.split_whitespace().filter(|word| word.len() > 2 && word.contains(['.', '/']));
+    files.any(|file| complaints(&now.text).any(|line| line.contains(file.trim_start_matches("./"))))
 }
 
 pub(super) fn run_expected(stage: &mut Stage<'_>, place: &Place, tally: &mut Tally) -> Result<Option<Finding>> {

@@ -10,20 +10,11 @@ use crate::eval::line::hidden_checks;
 use crate::eval::runners::{passed_tests, shows_failure};
 use crate::scratch::{Ending, Lacking, publishes, shorten};
 
-pub(super) enum Hidden {
-    /// Or the line hides none.
-    Passes,
-    /// With the details.
-    Broken(String),
-    /// It fails, and may have failed then too. With the reason.
-    Unknown(String),
-}
-
-/// Runs the checks of a line such as `pytest | tail` by themselves. `recorded` are the files to hold a failure against.
-pub(super) fn hidden_check(stage: &mut Stage<'_>, call: &Call, recorded: Option<Capture>) -> Result<Hidden> {
-    let Some(bare) = call.command().and_then(hidden_checks).filter(|bare| !publishes(bare)) else {
-        return Ok(Hidden::Passes);
-    };
+/// What is wrong with the checks of a line such as `pytest | tail`, when they run by themselves. In the middle of a
+/// session they may well have failed, so a failure is held against the `recorded` files.
+pub(super) fn hidden_difference(stage: &mut Stage<'_>, call: &Call, recorded: Option<Capture>) -> Result<String> {
+    let bare = call.command().and_then(hidden_checks).filter(|bare| !publishes(bare));
+    let Some(bare) = bare.filter(|_| !shows_failure(&call.ending.text)) else { return Ok(String::new()) };
     let mut last = None;
     let details = stage.confirm(&bare, |stage| {
         let now = last.insert(stage.shell(&bare, &call.place)?);
@@ -32,28 +23,19 @@ pub(super) fn hidden_check(stage: &mut Stage<'_>, call: &Call, recorded: Option<
         }
         Ok(format!("the line hides that `{bare}` now fails with {}\n{}", now.summary(), shorten(&now.text)))
     })?;
-    let Some(now) = last.filter(|_| !details.is_empty()) else { return Ok(Hidden::Passes) };
-    if let Some(why) = lack(stage, call, &now, recorded) {
-        return Ok(Hidden::Unknown(why));
-    }
-    // What one of several checks printed says nothing of the others.
-    let is_single = bare.split(" && ").filter(|part| !part.starts_with("cd ")).count() == 1;
-    if (is_single && shows_a_pass(call)) || stage.passes_on(recorded, &bare, &call.place)? {
-        return Ok(Hidden::Broken(details));
-    }
-    Ok(Hidden::Unknown(format!("`{bare}` at event {} fails, and is not known to have passed when recorded", call.seq)))
-}
-
-/// What is wrong with a hidden check in the middle of a session, where it may well have failed.
-pub(super) fn hidden_difference(stage: &mut Stage<'_>, call: &Call, recorded: Option<Capture>) -> Result<String> {
-    if shows_failure(&call.ending.text) {
-        return Ok(String::new());
-    }
-    Ok(if let Hidden::Broken(details) = hidden_check(stage, call, recorded)? { details } else { String::new() })
+    let is_failure = last.is_some_and(|now| !details.is_empty() && lack(stage, call, &now, recorded).is_none());
+    let is_new =
+        is_failure && (shows_a_pass_of(call, &bare) || stage.passes_on(recorded, &bare, &call.place)? == Some(true));
+    Ok(if is_new { details } else { String::new() })
 }
 
 pub(super) fn shows_a_pass(call: &Call) -> bool {
     passed_tests(&call.ending.text) > 0 && !shows_failure(&call.ending.text)
+}
+
+/// What one of several checks printed says nothing of the others.
+pub(super) fn shows_a_pass_of(call: &Call, bare: &str) -> bool {
+    shows_a_pass(call) && bare.split(" && ").filter(|part| !part.starts_with("cd ")).count() == 1
 }
 
 /// Why a call that went otherwise cannot be judged, if a private or ignored file is the cause.

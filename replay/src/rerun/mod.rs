@@ -5,6 +5,7 @@ mod checks;
 mod doubts;
 mod exact;
 mod onto;
+mod passing;
 mod script;
 mod stage;
 
@@ -28,7 +29,7 @@ pub struct Options {
     pub onto: Option<PathBuf>,
     /// Today's project, which lends its dependencies and its history.
     pub project: Option<PathBuf>,
-    /// Run the last passing test commands, and nothing else.
+    /// Run the tests that the session left passing, and nothing else.
     pub final_checks: bool,
     /// Commands that must succeed at the end.
     pub expect: Vec<String>,
@@ -75,19 +76,21 @@ impl Finding {
         let label = jar_describe::call(&call.name, &call.arguments);
         Self { headline: format!("{what} at event {} ({label})", call.seq), details, seq: Some(call.seq) }
     }
+
+    fn within(self, part: &WorkerPart) -> Self {
+        Self { headline: format!("{part}: {}", self.headline), ..self }
+    }
 }
 
-pub fn rerun(located: &Located, options: &Options) -> Result<RerunResult> {
+/// The tests of `delegates`, its workers and subagents, are final checks too.
+pub fn rerun(located: &Located, delegates: &[WorkerPart], options: &Options) -> Result<RerunResult> {
     let script = Script::read(&located.session, located.seq)?;
     let mut tally = Tally { not_judged: if options.final_checks { 0 } else { script.not_judged }, ..Tally::default() };
     if options.onto.is_none() && !options.final_checks {
         for part in located.session.workers(located.seq)? {
             let part = part?;
             if let Some(finding) = rerun_worker(&part, options, &mut tally)? {
-                return Ok(RerunResult::Failed(Finding {
-                    headline: format!("{part}: {}", finding.headline),
-                    ..finding
-                }));
+                return Ok(RerunResult::Failed(finding.within(&part)));
             }
         }
     }
@@ -99,7 +102,9 @@ pub fn rerun(located: &Located, options: &Options) -> Result<RerunResult> {
         let wants_files = options.final_checks || !options.expect.is_empty();
         return without_snapshots(&script, wants_files, &mut tally).map(|()| tally.into_result());
     }
-    let checks = if options.final_checks { checks::last_passing(&script) } else { Vec::new() };
+    let read = |part: &WorkerPart| Some((part.clone(), Script::read(&part.session, part.seq).ok()?));
+    let others: Vec<_> = delegates.iter().filter_map(read).collect();
+    let checks = if options.final_checks { passing::final_checks(&script, &others) } else { Vec::new() };
     if options.final_checks && checks.is_empty() && options.expect.is_empty() {
         let why =
             "the session ends with no test command that is known to have passed; name one with `--expect COMMAND`";

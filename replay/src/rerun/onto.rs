@@ -10,12 +10,13 @@ use jar_session::Result;
 use jar_workspace::{FileState, RelPath, lookup};
 use serde_json::json;
 
-use super::checks::is_file_edit;
 use super::doubts::{hidden_difference, lack};
 use super::exact::{ending_difference, is_same, recorded_changes};
 use super::script::{Call, Move, Script, Transition};
 use super::stage::{Played, Stage};
 use super::{Finding, Tally};
+
+const FILE_PROGRAMS: &str = "sed perl patch git mv cp rm mkdir touch chmod ln tee echo printf cat";
 
 enum Fit {
     Ran,
@@ -108,6 +109,13 @@ fn fit(stage: &mut Stage<'_>, call: &Call, later: &[&Call], then: Option<Capture
             Ok(if details.is_empty() { Fit::Ran } else { Fit::Differs(details) })
         }
     }
+}
+
+/// Whether this is a command that only serves to change files, as `edit` would.
+fn is_file_edit(call: &Call) -> bool {
+    let parts = call.command().into_iter().flat_map(|line| line.split("&&"));
+    let program = parts.filter_map(|part| part.split_whitespace().next()).find(|&program| program != "cd");
+    !call.touched().is_empty() && FILE_PROGRAMS.split(' ').any(|known| Some(known) == program)
 }
 
 /// `None` if the bundle lacks the snapshot.

@@ -57,6 +57,9 @@ impl<'a> Stage<'a> {
         let facts = git.map(|snapshot| git_facts(objects, snapshot));
         let plan = Plan { root, start, git: facts, project: options.project.as_deref(), grants: &options.grants };
         let scratch = Scratch::lending(&plan, had.as_ref())?;
+        if let Some(first) = script.start.as_ref().filter(|_| options.onto.is_some() && !options.final_checks) {
+            scratch.uncommit(first, script.calls().flat_map(Call::touched))?;
+        }
         Ok(Self { session, options, scratch, withheld: 0, flaky: Vec::new(), git: git.cloned() })
     }
 
@@ -114,12 +117,13 @@ impl<'a> Stage<'a> {
         self.run("bash", &json!({"command": command}).to_string(), place, true, self.options.timeout)
     }
 
-    /// Whether `command` succeeds on these recorded files, in a scratch project of its own. Only `--onto` has others.
-    pub(super) fn passes_on(&self, recorded: Option<Capture>, command: &str, place: &Place) -> Result<bool> {
+    /// Whether `command` succeeds on these recorded files, in a scratch project of its own. `None` unless
+    /// they are at hand and others than those in use, which takes `--onto`.
+    pub(super) fn passes_on(&self, recorded: Option<Capture>, command: &str, place: &Place) -> Result<Option<bool>> {
         let (session, options, objects) = (self.session, self.options, self.session.history());
         let tree = match recorded {
             Some(capture) if options.onto.is_some() && objects.tree(&capture.tree.0).is_ok() => capture.tree.0,
-            _ => return Ok(false),
+            _ => return Ok(None),
         };
         let scratch = Scratch::new(&Plan {
             root: &place.root,
@@ -129,7 +133,7 @@ impl<'a> Stage<'a> {
             grants: &options.grants,
         })?;
         let mut then = Self { session, options, scratch, withheld: 0, flaky: Vec::new(), git: None };
-        Ok(then.shell(command, place)?.status == Status::Ok)
+        Ok(Some(then.shell(command, place)?.status == Status::Ok))
     }
 
     /// Tells a flaky check from a regression. `attempt` gives what is wrong, or nothing, and so does this.

@@ -8,8 +8,8 @@ use super::{Scratch, is_cache};
 
 /// Without these the project is not set up, which must not pass.
 const DEPENDENCIES: [&str; 3] = [".venv", "venv", "node_modules"];
-const COMPLAINTS: [&str; 6] =
-    ["no such file", "enoent", "does not exist", "cannot open", "can't open", "file not found"];
+const COMPLAINTS: [&str; 7] =
+    ["no such file", "enoent", "does not exist", "cannot open", "can't open", "file not found", "directory not found"];
 
 #[derive(Default)]
 pub(crate) struct Lacking(Vec<RelPath>);
@@ -34,7 +34,11 @@ impl Lacking {
 
     /// The one that a call's output now says it cannot find.
     pub(crate) fn missed(&self, recorded: &str, now: &str) -> Option<&RelPath> {
-        let is_complaint = |line: &&str| COMPLAINTS.iter().any(|words| line.to_lowercase().contains(words));
-        now.lines().filter(is_complaint).filter(|line| !recorded.contains(line)).find_map(|line| self.named_in(line))
+        complaints(now).filter(|line| !recorded.contains(line)).find_map(|line| self.named_in(line))
     }
+}
+
+/// The lines that tell of a missing file.
+pub(crate) fn complaints(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().filter(|line| COMPLAINTS.iter().any(|words| line.to_lowercase().contains(words)))
 }

@@ -30,7 +30,7 @@ use jar_journal::{Objects, Packs};
 use jar_runtime::platform::sandbox;
 use jar_session::{Error, Result};
 use jar_workspace::{GitFacts, GitProgram, RelPath, Snapshotter, Unseen, checkout};
-pub(crate) use lacking::Lacking;
+pub(crate) use lacking::{Lacking, complaints};
 use lending::Loans;
 pub use normalise::normalise;
 pub(crate) use normalise::replace_path;
@@ -149,6 +149,13 @@ impl Scratch {
         let history = self.lender.as_ref().map(|lender| lender.top.as_path());
         repository::make(&self.area.project(), &self.seen_root, git, history, &self.loans.paths)
             .map_err(failed_to("make the scratch repository"))
+    }
+
+    /// Makes HEAD hold `paths` as the commit of `first` did, so that a session's work is not yet committed. No program
+    /// may have run here.
+    pub(crate) fn uncommit<'a>(&self, first: &Snapshot, paths: impl Iterator<Item = &'a RelPath>) -> Result<()> {
+        let Some(commit) = &first.git_head else { return Ok(()) };
+        repository::uncommit(&self.area.project(), commit, paths).map_err(failed_to("make the scratch repository"))
     }
 
     fn lend(&mut self, may_overlay: bool) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Removes from output what differs between any two runs: paths, times and durations.
+//! Removes from output what differs between any two runs: paths, times, durations and what `ls -l` tells of a copy.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,14 @@ const MONTH: &str = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)";
 
 static VARYING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let clock = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?";
+    // All but the size of a file, and its name.
+    let long_entry = r"(?m)^([-l])[-rwxsStT]{9}[.@+]? +[0-9]+ +\S+ +\S+ +(\S+) +";
+    let long_directory = r"(?m)^d[-rwxsStT]{9}[.@+]? +[0-9]+ +\S+ +\S+ +\S+ +";
+    let long_date = format!(r"(?:{MONTH} +[0-9]{{1,2}} +(?:[0-9]{{4}}|{clock}) +)?");
     let patterns = [
+        (format!("{long_entry}{long_date}"), "$1 $2 "),
+        (format!("{long_directory}{long_date}"), "d "),
+        (r"(?m)^total [0-9.]+[KMG]?\n([-ld] )".into(), "$1"),
         (r"(?:/tmp|/var/tmp|/var/folders)/[^\s'`\x22:,)]+".into(), "<temporary>"),
         (format!(r"\b[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:[T ]{clock}(?:Z| ?[+-][0-9]{{2}}:?[0-9]{{2}})?)?"), "<time>"),
         (
@@ -50,6 +57,14 @@ pub(crate) fn replace_path(text: &str, path: &str, with: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_listing_keeps_its_names_and_sizes() {
+        let theirs =
+            "total 8\ndrwxr-xr-x@ 3 501  staff   96 Aug 22  2020 .\n-rw-r--r--  1 501  staff  120 Aug 22  2020 a.py";
+        let ours = "total 12\ndrwxrwxr-x 2 ci ci 4096 Jan  1 08:40 .\n-rw-rw-r-- 1 ci ci  120 Jan  1 08:40 a.py";
+        assert_eq!([theirs, ours].map(|listing| normalise(listing, &[])), ["d .\n- 120 a.py\n"; 2]);
+    }
 
     #[test]
     fn paths_times_and_durations_go_and_results_stay() {

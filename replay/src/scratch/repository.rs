@@ -16,6 +16,7 @@ pub(super) const USER_SETTINGS: &str = "[user]\nname = jar\nemail = jar@example.
 const SHALLOW: &str = "--depth=50";
 /// Takes the pushes to `origin`.
 const STAND_IN: &str = ".git/origin";
+const PATH_LIST: &str = ".git/paths";
 
 /// HEAD is the recorded commit, with its history and tags, if `history` has that. Otherwise the files make one commit.
 ///
@@ -52,8 +53,7 @@ pub(super) fn make(
         }
     } else if facts.head.is_some() {
         git(project, &["add", "-A"]);
-        let identity = ["-c", "user.name=jar", "-c", "user.email=jar@example.invalid"];
-        git(project, &[&identity[..], &["commit", "-q", "--allow-empty", "-m", "Start"]].concat());
+        commit(project);
     }
     // No remote is defined, so a recorded `git remote add origin` still works.
     let stand_in = seen_root.join(STAND_IN).to_string_lossy().replace(['\\', '"', '\n'], "?");
@@ -63,6 +63,29 @@ pub(super) fn make(
     );
     let settings = project.join(".git/config");
     fs::write(&settings, fs::read_to_string(&settings)? + &pushes)
+}
+
+/// It changes nothing unless HEAD has `first` among its ancestors. If that is all that differed, HEAD becomes `first`.
+pub(super) fn uncommit<'a>(project: &Path, first: &str, paths: impl Iterator<Item = &'a RelPath>) -> io::Result<()> {
+    let list = Vec::from_iter(paths.map(RelPath::as_bytes)).join(&0);
+    if list.is_empty() || !is_commit_id(first) || !project.join(".git").is_dir() {
+        return Ok(());
+    }
+    fs::write(project.join(PATH_LIST), list)?;
+    let from_list = format!("--pathspec-from-file={PATH_LIST}");
+    if git(project, &["--literal-pathspecs", "reset", "-q", &from_list, "--pathspec-file-nul", first]) {
+        if git(project, &["diff-index", "--cached", "--quiet", first]) {
+            git(project, &["reset", "-q", "--soft", first]);
+        } else {
+            commit(project);
+        }
+    }
+    fs::remove_file(project.join(PATH_LIST))
+}
+
+fn commit(project: &Path) {
+    let identity = ["-c", "user.name=jar", "-c", "user.email=jar@example.invalid"];
+    git(project, &[&identity[..], &["commit", "-q", "--allow-empty", "-m", "Start"]].concat());
 }
 
 fn is_commit_id(text: &str) -> bool {

@@ -34,7 +34,8 @@ pub(super) fn write(
         return Err(Failure::failed(cause).hint("end the session at an earlier event, with REF@SEQ"));
     }
     let (label, options) = (format!("session {}", session.id()), judging.options(context)?);
-    let task = match Task::find(&Located { session, ..located.clone() }, &options)? {
+    // Only this session is redacted, so no other may give the task a command.
+    let task = match Task::find(&Located { session, ..located.clone() }, &[], &options)? {
         Finding::Task(task) => task,
         Finding::NoTask(why) => {
             return Err(Failure::failed(format!("{label} is no task: {why}"))

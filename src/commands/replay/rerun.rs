@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jar_replay::Subagents;
 use jar_replay::rerun::{self, RerunResult};
 
 use super::grants;
@@ -55,8 +56,10 @@ pub(super) fn run(
     suite: &suite::Options,
     options: &rerun::Options,
 ) -> Outcome {
+    let library = context.library()?;
     suite::run(context, references, suite, "rerun", |located, _| {
-        Ok(match rerun::rerun(located, options)? {
+        let delegates = if options.final_checks { Subagents::with_workers(&library, located)? } else { Vec::new() };
+        Ok(match rerun::rerun(located, &delegates, options)? {
             RerunResult::Passed(tally) => {
                 Judged::passed(format!("ok, {tally}")).with("not_judged", tally.not_judged.into())
             }

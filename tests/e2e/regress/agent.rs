@@ -245,6 +245,21 @@ fn a_session_of_jars_own_is_skipped() {
 }
 
 #[test]
+fn work_that_has_since_been_committed_is_uncommitted_for_the_replay() {
+    let mut jar = Recording::with_files(&[("notes", "first\n")]);
+    for args in [&["init"][..], &["add", "."], &["commit", "-m", "First"]] {
+        jar.git(args);
+    }
+    let replies = [EDIT, "git diff --stat", "ls -l notes"].map(|line| Peer::Pi.shell(line));
+    let model = scripted(replies.into_iter().chain([done()]));
+    if !can_confine() || record(Peer::Pi, &mut jar, &model).is_none() {
+        return;
+    }
+    jar.git(&["commit", "-am", "Second"]);
+    replay(&jar, "1", &["--onto", "."]).success().stdout_has("in 3 of 3 calls");
+}
+
+#[test]
 fn a_command_that_fails_silently_in_opencode_is_a_difference() {
     let mut jar = Recording::new();
     let replies = [EDIT, "test ! -f broken", "cat local.ini"].map(|line| Peer::Opencode.shell(line));

@@ -1,5 +1,6 @@
 //! Verdicts that say what was judged, today's project under `--check`, and reruns of other agents' sessions.
 
+mod final_checks;
 mod foreign;
 mod today;
 mod workflow;

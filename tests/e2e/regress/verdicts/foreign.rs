@@ -70,7 +70,7 @@ fn project() -> Recording {
     jar
 }
 
-fn rerun(jar: &Recording, reference: &str, more: &[&str]) -> Output {
+pub(super) fn rerun(jar: &Recording, reference: &str, more: &[&str]) -> Output {
     let confinement: &[&str] = if can_confine() { &[] } else { &["--unconfined"] };
     jar.jar(&[&["replay", reference, "--rerun"], confinement, more].concat())
 }
