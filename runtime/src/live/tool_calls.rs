@@ -137,7 +137,7 @@ impl Effects {
             self.session.find_back(state.seq, taken)?.map_or(0, |taken_ms| state.time_ms.abs_diff(taken_ms));
         let lasted = Duration::from_millis(duration_ms.saturating_add(waited_ms));
         let ended = EndedCall { act, cwd: &self.place.cwd, lasted };
-        ended.judge(&self.place.project.git, &self.session, &state.diff, snapshot);
+        ended.judge(&self.place.project.git, self.session.history(), &state.diff, snapshot);
         Ok(())
     }
 

@@ -113,6 +113,16 @@ fn a_file_that_was_moved_in_from_where_no_snapshot_looks_is_never_deleted() {
 }
 
 #[test]
+fn an_edit_by_way_of_a_temporary_file_is_taken_back() {
+    let jar = project();
+    let end =
+        jar.first_turn([bash("sleep 0.05; echo b > \"$TMPDIR/new\"; sleep 0.05"), bash("mv \"$TMPDIR/new\" a.py")]);
+    assert_eq!(jar.read("a.py"), "b\n");
+    jar.restore(&end.start(), &[]).success();
+    assert_eq!(jar.read("a.py"), "a\n");
+}
+
+#[test]
 fn an_ignored_file_that_someone_else_has_changed_does_not_hold_up_a_restore() {
     let jar = project();
     let end = jar.first_turn([bash("echo b > a.py; echo agent > dev.db")]);

@@ -484,6 +484,25 @@ fn a_session_sees_through_a_new_hard_link_and_changed_global_settings() {
     assert_eq!(changes(&sandbox), ["first", "src/7/file-84.txt", "src/5/x", "src/5/y"]);
 }
 
+#[test]
+fn a_restore_keeps_what_someone_wrote_through_a_new_hard_link() {
+    let mut sandbox = large_project();
+    let (file, link) = (sandbox.path("src/7/file-84.txt"), sandbox.root().join("other"));
+    let calls = ["echo 1 > first", "echo agent >> src/7/file-84.txt"];
+    let mut replies = calls.map(bash).into_iter().chain([Reply::text("Done.")]).enumerate();
+    let server = ModelServer::with(move |_| {
+        let (index, reply) = replies.next().unwrap();
+        if index == 1 {
+            fs::hard_link(&file, &link).and_then(|()| fs::write(&link, "mine\n")).unwrap();
+        }
+        reply
+    });
+    sandbox.connect(&server);
+    sandbox.run(Dialect::Messages, &["Go."]).success();
+    let restored = sandbox.jar(&["restore", "1@1", "--yes"]);
+    assert!(sandbox.read("src/7/file-84.txt").starts_with("mine\n"), "{restored}");
+}
+
 /// The patterns of ignore files are the cheapest thing that a session keeps in memory.
 fn heavy_project() -> Sandbox {
     let sandbox = large_project();

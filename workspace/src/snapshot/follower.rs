@@ -26,7 +26,7 @@ pub(super) struct Follower {
     pub(super) surplus: BTreeSet<RelPath>,
     pub(super) start: Option<RelPath>,
     bound: Bound,
-    polled: Polled,
+    pub(super) polled: Polled,
     /// The directories that a recheck has yet to see, and when it began.
     pub(super) unchecked: Vec<RelPath>,
     pub(super) checked: Instant,
@@ -121,7 +121,7 @@ impl Follower {
                 Bound::AtLeast(replaced.fold(least, Size::minus))
             }
         };
-        if !self.bound.holds(options) || self.polled.has_new_link(&trail.files) {
+        if !self.bound.holds(options) {
             return None;
         }
 

@@ -85,6 +85,7 @@ pub struct Snapshotter {
     is_worth_watching: Option<bool>,
     follower: Option<Follower>,
     look: Look,
+    newly_linked: Vec<RelPath>,
 }
 
 /// What a snapshot says of its gaps. There can be thousands, and most snapshots change none.
@@ -118,6 +119,7 @@ impl Snapshotter {
             is_worth_watching: None,
             follower: None,
             look: Look::Unwatched,
+            newly_linked: Vec::new(),
         }
     }
 
@@ -133,6 +135,11 @@ impl Snapshotter {
 
     pub fn last_look(&self) -> Look {
         self.look
+    }
+
+    /// The files that the last scan found to have gained a name unannounced. Earlier scans missed any write through it.
+    pub fn take_newly_linked(&mut self) -> Vec<RelPath> {
+        std::mem::take(&mut self.newly_linked)
     }
 
     /// Continues from a recorded snapshot, so that the ignored files it holds stay captured. Its own last costs nothing.

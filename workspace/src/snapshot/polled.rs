@@ -38,10 +38,11 @@ impl Polled {
         polled
     }
 
-    /// Whether a file has gained a name. Its first name may be anywhere in the project, and is not polled yet.
-    pub(super) fn has_new_link(&self, met: &[(RelPath, Sighting)]) -> bool {
+    /// The files that have gained a name. The other may be anywhere in the project, and is not polled yet.
+    pub(super) fn newly_linked(&self, met: &[(RelPath, Sighting)]) -> Vec<RelPath> {
         let known_link = |path: &RelPath| self.files.get(path).and_then(|file| file.link);
-        met.iter().any(|(path, sighting)| sighting.link.is_some() && sighting.link != known_link(path))
+        let linked = met.iter().filter(|(path, sighting)| sighting.link.is_some() && sighting.link != known_link(path));
+        linked.map(|(path, _)| path.clone()).collect()
     }
 
     /// They may have been opened before their directory was watched, or under another name.

@@ -79,6 +79,10 @@ impl Snapshotter {
         let capture = Capture::new(self);
         follower.catch_up(&self.root, &self.options);
         let Some((revisited, walked)) = Walk::new(self).list_changes(&follower) else { return Ok(None) };
+        self.newly_linked = follower.polled.newly_linked(&walked.trail.files);
+        if !self.newly_linked.is_empty() {
+            return Ok(None);
+        }
         let follower = follower.advance(&revisited, walked, &self.tree, &self.options, capture.started_ns);
         if follower.is_none() {
             return Ok(None);

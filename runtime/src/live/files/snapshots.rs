@@ -1,5 +1,6 @@
 //! Takes snapshots, and describes each as an input.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -12,7 +13,7 @@ use jar_session::changes::{Comparison, file_changes, unseen};
 use jar_session::kept::{self, latest_kept};
 use jar_session::text::is_among;
 use jar_session::{Error, Result, Secrets, Session};
-use jar_workspace::{Look, Options, RelPath, Snapshotter, Survey, Unseen};
+use jar_workspace::{Change, Look, Options, RelPath, Snapshotter, Survey, Unseen};
 
 use super::Activity;
 use crate::live::Inputs;
@@ -137,6 +138,7 @@ impl Snapshots {
         let whole = Capture { tree: TreeId(taken.whole), unseen: taken.whole_unseen.map(blob).transpose()? };
         let whole_step = Comparison::new(objects, latest_kept(objects, before).unwrap_or(whole), whole);
         let described = file_changes(&changes);
+        let uncertain = self.perhaps_written_earlier(&changes, &by);
         Ok(Snapshot {
             tree: now.tree,
             unseen: now.unseen,
@@ -157,10 +159,18 @@ impl Snapshots {
             starts_afresh,
             changes_checkout: left_here.is_some(),
             at_stake: Vec::new(),
-            uncertain: Vec::new(),
+            uncertain,
             order_ms: None,
             from_git: None,
         })
+    }
+
+    /// Someone may have written through a new hard link before the call began, and only now is that seen.
+    fn perhaps_written_earlier(&self, changes: &[Change], by: &Author) -> Vec<String> {
+        let linked = locked(&self.snapshotter).as_mut().map(|(snapshotter, _)| snapshotter.take_newly_linked());
+        let linked = BTreeSet::from_iter(linked.filter(|_| by.call().is_some()).unwrap_or_default());
+        let rewritten = changes.iter().filter(|change| change.old.is_some() && linked.contains(&change.path));
+        BTreeSet::from_iter(rewritten.map(|change| change.path.to_string())).into_iter().collect()
     }
 
     fn is_omitted(&self, capture: &Capture) -> bool {

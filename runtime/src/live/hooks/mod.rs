@@ -156,7 +156,7 @@ impl Effects {
         let command = hooks.iter().map(|hook| hook.command.as_str()).collect::<Vec<_>>().join("\n");
         let act = Act::Host(HostCall::Bash(BashArgs { command, timeout: None, unsandboxed: true, background: None }));
         let ended = EndedCall { act, cwd: &self.place.cwd, lasted: started.elapsed() };
-        ended.judge(&self.place.project.git, &self.session, before, snapshot);
+        ended.judge(&self.place.project.git, self.session.history(), before, snapshot);
         snapshot.uncertain.retain(|path| input.written != Some(self.place.root().join(path)));
     }
 

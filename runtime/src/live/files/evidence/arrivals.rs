@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use jar_events::diff::Snapshot;
-use jar_journal::Objects;
+use jar_journal::{History, Objects};
 use jar_reducers::state::diff::DiffState;
 use jar_reducers::tools::read_only::{Deed, deeds};
 use jar_session::changes::{Comparison, unseen};
@@ -20,7 +20,7 @@ const COARSE_LAG_MS: i64 = 2020;
 
 /// A rename keeps a file's birth time. A move across file systems keeps only its modification time, as does a copy
 /// that keeps times, so there the `line` decides.
-pub(super) fn moved_in(objects: &dyn Objects, before: &DiffState, now: &Snapshot, line: &str) -> Result<Vec<String>> {
+pub(super) fn moved_in(objects: &History, before: &DiffState, now: &Snapshot, line: &str) -> Result<Vec<String>> {
     let Some(from) = before.kept else { return Ok(Vec::new()) };
     let changes = Comparison { line_counts: false, ..Comparison::new(objects, from, now.kept()) }.raw()?;
     let (root, moves) = (Path::new(&now.root), moves_files(line));
@@ -30,7 +30,11 @@ pub(super) fn moved_in(objects: &dyn Objects, before: &DiffState, now: &Snapshot
         let lag_ms = if file.ctime_nsec() == 0 { COARSE_LAG_MS } else { FINE_LAG_MS };
         let began_ms = began_on_disk_ms(root, change, before.taken_ms, lag_ms) - lag_ms;
         let was_born = born_ms(&file).is_none_or(|born_ms| born_ms < began_ms);
-        if milliseconds(file.mtime(), file.mtime_nsec()) < began_ms {
+        // As after `sed … >/tmp/new` and, in the next call, `mv /tmp/new file`.
+        let is_edit = change.old.is_some() && born_ms(&file).is_some_and(|ms| ms > objects.header().created_ms);
+        if is_edit && now.lost.is_empty() {
+            false
+        } else if milliseconds(file.mtime(), file.mtime_nsec()) < began_ms {
             // A file that is rewritten in place with its times kept, as by `cp -p`, has an old birth time too.
             moves || (was_born && (change.old.is_none() || !now.lost.is_empty()))
         } else {

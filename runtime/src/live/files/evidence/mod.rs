@@ -18,7 +18,7 @@ use brought::Span;
 pub(crate) use claims::is_cache;
 use claims::{Changed, Claims};
 use jar_events::diff::{Author, Capture, FileStatus, Snapshot};
-use jar_journal::{Objects, now_ms};
+use jar_journal::{History, Objects, now_ms};
 use jar_reducers::state::diff::DiffState;
 use jar_reducers::tools::args::{EditArgs, HostCall};
 use jar_workspace::restore::Repository;
@@ -58,7 +58,7 @@ impl EndedCall<'_> {
 
     /// Lists in `snapshot`, which follows `before` and this call, the changes that git brought in, and those that
     /// nothing ties to the call.
-    pub(crate) fn judge(&self, git: &GitProgram, objects: &dyn Objects, before: &DiffState, snapshot: &mut Snapshot) {
+    pub(crate) fn judge(&self, git: &GitProgram, objects: &History, before: &DiffState, snapshot: &mut Snapshot) {
         let line = self.line();
         // A bundle's session has no whole tree to compare with at first.
         snapshot.moved_in = arrivals::moved_in(objects, before, snapshot, line).unwrap_or_default();
@@ -80,7 +80,7 @@ impl EndedCall<'_> {
         }
         let public = snapshot.changes.iter().map(|change| (&change.path, Some(change.status)));
         let private = snapshot.private_changes.iter().map(|path| (path, None::<FileStatus>));
-        let mut uncertain = Vec::new();
+        let mut uncertain = std::mem::take(&mut snapshot.uncertain);
         for (path, status) in public.chain(private) {
             let is_claimed = || Changed::new(root, path, status).is_some_and(|changed| claims.cover(&changed));
             if !snapshot.is_brought(path) && !is_claimed() {
