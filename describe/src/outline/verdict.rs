@@ -1,7 +1,7 @@
 //! One plain sentence on whether the files, as the session left them, were tested.
 
 use jar_events::checks::Outcome;
-use jar_reducers::state::checks::Kind;
+use jar_reducers::state::checks::{CheckLine, Kind};
 use serde::Serialize;
 
 use super::Outline;
@@ -91,7 +91,7 @@ impl Verdict {
     }
 }
 
-/// A failure on the present files outweighs any pass. After that, only a test can say that they were tested.
+/// A failure on the present files outweighs any pass, and so does another test that may have failed. After that, only a test can say that they were tested.
 fn deciding(runs: &[Run]) -> Option<&Run> {
     let (last, earlier) = runs.split_last()?;
     // A command that was not found, and then given up for another, tested nothing.
@@ -102,8 +102,18 @@ fn deciding(runs: &[Run]) -> Option<&Run> {
         let has_passed = is_fresh && run.check.outcome == Outcome::Passed;
         (standing == Standing::Failed, is_test, is_fresh, standing == Standing::Passed, has_passed)
     };
+    let counted = earlier.iter().filter(|run| !is_misfire(run)).chain([last]);
     // Of equals, this gives the last.
-    earlier.iter().filter(|run| !is_misfire(run)).chain([last]).max_by_key(weight)
+    let best = counted.clone().max_by_key(weight)?;
+    let has_failing_line = |run: &Run| run.check.exit_code.is_some_and(|code| code != 0);
+    let is_later = |run: &Run| (run.time_ms, run.check.seq) > (best.time_ms, best.check.seq);
+    let essence = |run: &Run| CheckLine::read(&run.check.command).map(|line| line.essence);
+    let may_have_failed = |run: &&Run| {
+        let is_open = run.check.kind == Kind::Test && is_untold(run);
+        is_open && (has_failing_line(run) || is_later(run)) && essence(run) != essence(best)
+    };
+    let doubt = if best.standing() == Standing::Passed { counted.rev().find(may_have_failed) } else { None };
+    doubt.or(Some(best))
 }
 
 fn judge(run: &Run) -> (Standing, String) {

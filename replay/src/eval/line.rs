@@ -48,11 +48,21 @@ fn with_pipefail(command: &str) -> String {
 
 /// `None` if nothing of the line could be a check.
 pub(crate) fn tidy(line: &str) -> Option<Tidied> {
+    tidy_keeping(line, &[])
+}
+
+/// For a line that changed only what snapshots leave out. Its copies set up the check, and are no edits.
+pub(crate) fn tidy_harmless(line: &str) -> Option<Tidied> {
+    tidy_keeping(line, &["cp ", "rm -rf ", "rm -f ", "touch "])
+}
+
+/// Commands that begin with one of `set_up` stay too.
+fn tidy_keeping(line: &str, set_up: &[&str]) -> Option<Tidied> {
     let pipelines = split(line);
     let is_compound = pipelines.iter().any(|pipeline| is_among(program(&pipeline.stages[0]), COMPOUND));
-    let mut tidied = if is_compound { whole(line) } else { without_extras(pipelines)? };
+    let mut tidied = if is_compound { whole(line) } else { without_extras(pipelines, set_up)? };
     let left = tidied.bare.as_deref().and_then(CheckLine::read);
-    if let Some(check) = left.filter(|check| !check.shows_pass || check.writes_before) {
+    if let Some(check) = left.filter(|check| !check.shows_pass || (check.writes_before && set_up.is_empty())) {
         tidied.bare = tidied.bare.and_then(|bare| exposed(&bare, &check));
         tidied.is_hidden |= !check.shows_pass;
         tidied.command = tidied.bare.clone().unwrap_or(tidied.command);
@@ -78,7 +88,7 @@ fn exposed(command: &str, check: &CheckLine) -> Option<String> {
     }
 }
 
-fn without_extras(pipelines: Vec<Pipeline>) -> Option<Tidied> {
+fn without_extras(pipelines: Vec<Pipeline>, set_up: &[&str]) -> Option<Tidied> {
     let (mut parts, mut length, mut has_a_checks_name) = (Vec::new(), 0, false);
     let (mut bare, mut bare_length, mut is_hidden) = (Vec::new(), 0, false);
     for Pipeline { mut stages, joint } in pipelines {
@@ -92,7 +102,9 @@ fn without_extras(pipelines: Vec<Pipeline>) -> Option<Tidied> {
         }
         let last = &stages[stages.len() - 1];
         let is_search = stages.len() == 1 && program(last) == "grep" && !last.contains(" -q");
-        if joint == Joint::Or || is_search || is_among(program(last), BESIDE_THE_POINT) || installs(last) {
+        let is_set_up = is_among(program(last), SET_UP) || set_up.iter().any(|start| last.starts_with(start));
+        let is_beside = is_search || installs(last) || (is_among(program(last), BESIDE_THE_POINT) && !is_set_up);
+        if joint == Joint::Or || is_beside || stages.iter().any(|stage| asks_what_is_uncommitted(stage)) {
             continue;
         }
         let mut text = stages.join(" | ").trim_end_matches(" 2>&1").to_owned();
@@ -100,7 +112,7 @@ fn without_extras(pipelines: Vec<Pipeline>) -> Option<Tidied> {
         if let Some(names) = text.strip_prefix("mkdir ") {
             text = format!("mkdir -p {}", names.trim_start_matches("-p "));
         }
-        if !program(last).is_empty() && !is_among(program(last), SET_UP) {
+        if !program(last).is_empty() && !is_set_up {
             length = parts.len() + 1;
             has_a_checks_name |= may_be_a_check(&text);
             // A here-document may hold an edit, which must not be made twice.
@@ -134,6 +146,11 @@ pub(super) fn directories(line: &str) -> Vec<String> {
 /// Empty if the stage only sets variables.
 fn program(stage: &str) -> &str {
     stage.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default()
+}
+
+/// The answer is another once the work is committed.
+fn asks_what_is_uncommitted(stage: &str) -> bool {
+    ["git diff", "git status"].iter().any(|words| stage.starts_with(words) || stage.contains(&format!("$({words}")))
 }
 
 /// A try has no network, and is lent the project's dependencies.
@@ -227,6 +244,7 @@ mod tests {
             ("cat > a.py <<'E'\nit's; fine\nE\n# it's run\npip install pytest\npytest; rm out", "pytest"),
             ("python3 - <<E\nassert 1 | 2\nE\nmake check", "{ python3 - <<E\nassert 1 | 2\nE\n} && make check"),
             ("echo 2 | python3 a.py | grep -q 4", "echo 2 | python3 a.py | grep -q 4"),
+            ("git diff --name-only | grep -q a && make test", "make test"),
             ("for t in a b; do sh $t; done", "for t in a b; do sh $t; done"),
         ] {
             assert_eq!(tidy(line).unwrap().command, check);

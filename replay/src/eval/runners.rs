@@ -37,7 +37,7 @@ static FAILED: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"([0-9]+) (?:tests? )?(?:fail|error)",
         r"(?:Failed:|Failures:|Errors:|[#ℹ] fail) +([0-9]+)",
-        r"\bFAIL|^not ok |^(?:error|ERROR)\b",
+        r"\bFAIL|^not ok |^(?:error|ERROR)\b|\*\*\* .*Error [0-9]",
     ])
 });
 

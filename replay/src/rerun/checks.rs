@@ -10,7 +10,7 @@ use super::passing::FinalCheck;
 use super::script::Place;
 use super::stage::Stage;
 use super::{Finding, Tally};
-use crate::eval::runners::passed_tests;
+use crate::eval::runners::{passed_tests, shows_failure};
 use crate::scratch::{Ending, complaints, shorten};
 
 enum Judgement {
@@ -28,8 +28,8 @@ pub(super) fn run_recorded(
     end: Option<Capture>,
     tally: &mut Tally,
 ) -> Result<Option<Finding>> {
-    for check in checks {
-        match judge(stage, check, end)? {
+    for (at, check) in checks.iter().enumerate() {
+        match judge(stage, check, &checks[..at], end)? {
             Judgement::Passes => tally.checks += 1,
             Judgement::Unknown(why) => tally.doubt(why),
             Judgement::Broken(details) => {
@@ -41,7 +41,12 @@ pub(super) fn run_recorded(
     Ok(None)
 }
 
-fn judge(stage: &mut Stage<'_>, check: &FinalCheck<'_>, end: Option<Capture>) -> Result<Judgement> {
+fn judge(
+    stage: &mut Stage<'_>,
+    check: &FinalCheck<'_>,
+    earlier: &[FinalCheck<'_>],
+    end: Option<Capture>,
+) -> Result<Judgement> {
     let FinalCheck { call, command, place, .. } = check;
     let mut last = None;
     let details = stage.confirm(command, |stage| {
@@ -52,8 +57,11 @@ fn judge(stage: &mut Stage<'_>, check: &FinalCheck<'_>, end: Option<Capture>) ->
     if let Some(why) = lack(stage, call, &now, end) {
         return Ok(Judgement::Unknown(why));
     }
-    let is_presumed = check.is_telling && !misses_its_file(command, &now);
-    if check.saw_last_files || stage.passes_on(end, command, place)?.unwrap_or(is_presumed) {
+    let is_telling = check.is_telling || (check.looked_clean && shows_failure(&now.text));
+    let is_presumed = is_telling && !misses_its_file(command, &now);
+    let needed = earlier.iter().filter(|earlier| earlier.is_build).chain([check]);
+    let needed = Vec::from_iter(needed.map(|check| (check.command.as_str(), &check.place)));
+    if check.saw_last_files || stage.passes_on(end, &needed)?.unwrap_or(is_presumed) {
         return Ok(Judgement::Broken(details));
     }
     let seq = call.seq;

@@ -24,8 +24,8 @@ pub(super) fn hidden_difference(stage: &mut Stage<'_>, call: &Call, recorded: Op
         Ok(format!("the line hides that `{bare}` now fails with {}\n{}", now.summary(), shorten(&now.text)))
     })?;
     let is_failure = last.is_some_and(|now| !details.is_empty() && lack(stage, call, &now, recorded).is_none());
-    let is_new =
-        is_failure && (shows_a_pass_of(call, &bare) || stage.passes_on(recorded, &bare, &call.place)? == Some(true));
+    let is_new = is_failure
+        && (shows_a_pass_of(call, &bare) || stage.passes_on(recorded, &[(&bare, &call.place)])? == Some(true));
     Ok(if is_new { details } else { String::new() })
 }
 

@@ -9,7 +9,7 @@ use jar_session::session::WorkerPart;
 
 use super::doubts::shows_a_pass_of;
 use super::script::{Call, Place, Script, Told};
-use crate::eval::line::tidy;
+use crate::eval::line::{Tidied, tidy, tidy_harmless};
 use crate::eval::runners::shows_failure;
 use crate::scratch::{is_cache, publishes};
 
@@ -19,10 +19,13 @@ pub(super) struct FinalCheck<'a> {
     pub by: Option<&'a WorkerPart>,
     pub command: String,
     pub place: Place,
+    pub is_build: bool,
     /// It passed just so, and nothing changed afterwards.
     pub saw_last_files: bool,
     /// Its failure counts even where it cannot be tried on the last files.
     pub is_telling: bool,
+    /// So does a failure that its runner reports, since none was reported then.
+    pub looked_clean: bool,
 }
 
 impl FinalCheck<'_> {
@@ -39,13 +42,21 @@ struct Run<'a> {
     line: Option<CheckLine>,
     has_a_checks_name: bool,
     is_hidden: bool,
-    /// Snapshots show that it changed nothing.
-    is_harmless: bool,
-    /// No later call changed a file.
+    harm: Harm,
+    /// It left the files as the session did.
     is_recent: bool,
 }
 
-/// Each test whose last run passed. With no test, each command that passed after the last change and changed nothing.
+/// Whether a call changed files.
+#[derive(Clone, Copy, PartialEq)]
+enum Harm {
+    None,
+    Done,
+    /// There are no snapshots.
+    Unknown,
+}
+
+/// Each build and then each test whose last run passed. With no test, each command that passed after the last change and changed nothing.
 pub(super) fn final_checks<'a>(own: &'a Script, others: &'a [(WorkerPart, Script)]) -> Vec<FinalCheck<'a>> {
     let mut all: Vec<_> = others.iter().flat_map(|(part, script)| runs(script, Some(part))).collect();
     all.extend(runs(own, None));
@@ -57,48 +68,68 @@ pub(super) fn final_checks<'a>(own: &'a Script, others: &'a [(WorkerPart, Script
     for places in series.into_values() {
         let has_turned = places.iter().any(|at| all[*at].has_failed());
         // One between `git stash` and its `pop` tells nothing of the session's own files.
-        let last = places.iter().rfind(|at| !all[**at].is_between_writes()).or(places.last());
+        let standing = |at: &&usize| (!all[**at].is_between_writes(), all[**at].is_recent);
+        let last = places.iter().max_by_key(standing);
         passing.extend(last.filter(|at| all[**at].has_passed()).map(|at| (*at, has_turned)));
     }
-    passing.sort_unstable();
+    // A test may load what a build has left among the ignored files.
+    let is_build = |at: usize| all[at].kind() == Some(Kind::Build);
+    passing.sort_unstable_by_key(|(at, _)| (!is_build(*at), *at));
     let is_test = |(at, has_turned): &(usize, bool)| all[*at].has_a_checks_name || *has_turned;
     if passing.iter().any(is_test) {
-        passing.retain(is_test);
+        passing.retain(|check| is_test(check) || is_build(check.0));
     } else {
-        passing.retain(|(at, _)| all[*at].is_recent && all[*at].is_harmless);
+        passing.retain(|(at, _)| all[*at].is_recent && all[*at].harm == Harm::None);
     }
-    let runs_tests = |at: &usize| all[*at].line.as_ref().is_some_and(|line| line.kind == Kind::Test);
-    let last_test = passing.iter().map(|(at, _)| *at).rfind(runs_tests);
+    let last_test = passing.iter().map(|(at, _)| *at).rfind(|at| all[*at].kind() == Some(Kind::Test));
     let check = |(at, has_turned): (usize, bool)| all[at].final_check(&own.place, has_turned || Some(at) == last_test);
     passing.into_iter().map(check).collect()
 }
 
 fn runs<'a>(script: &'a Script, by: Option<&'a WorkerPart>) -> Vec<Run<'a>> {
     let has_touched = |call: &Call| call.touched().iter().any(|path| !is_cache(path));
-    let is_blind = script.end.is_none();
+    let (is_blind, last_tree) = (script.end.is_none(), script.end.map(|end| end.tree));
     let is_edit =
         |call: &Call| (is_blind || has_touched(call)) && call.may_write && call.command().is_none_or(may_write);
     // The calls of a script share its event, so only their order tells.
-    let calls: Vec<_> = script.calls().collect();
-    let last_edit = calls.iter().rposition(|call| is_edit(call)).unwrap_or_default();
-    let run = |(at, call): (usize, &'a Call)| {
-        let line = call.command().filter(|_| call.named.is_empty())?;
-        let (tidied, is_harmless) = (tidy(line)?, !is_blind && !has_touched(call));
-        // To run an edit again would mend the bug that is looked for.
-        let command = match tidied.bare {
-            _ if is_harmless && !tidied.is_hidden && !publishes(&tidied.command) => tidied.command,
-            Some(bare) => bare,
-            None if is_blind && !tidied.has_a_checks_name => tidied.command,
-            None => return None,
+    let calls: Vec<_> = script.calls_with_files().collect();
+    let last_edit = calls.iter().rposition(|(call, _)| is_edit(call)).unwrap_or_default();
+    let mut runs = Vec::new();
+    for (at, (call, files)) in calls.into_iter().enumerate() {
+        let has_last_files = at >= last_edit || (!is_blind && files.map(|files| files.tree) == last_tree);
+        let harm = if is_blind {
+            Harm::Unknown
+        } else if has_touched(call) {
+            Harm::Done
+        } else {
+            Harm::None
         };
-        let (has_a_checks_name, is_hidden) = (tidied.has_a_checks_name, tidied.is_hidden);
-        let (line, is_recent) = (CheckLine::read(line), by.is_none() && at >= last_edit);
-        Some(Run { call, by, command, line, has_a_checks_name, is_hidden, is_harmless, is_recent })
-    };
-    calls.into_iter().enumerate().filter_map(run).filter(|run| !publishes(&run.command)).collect()
+        runs.extend(Run::of(call, by, harm, by.is_none() && has_last_files));
+    }
+    runs
 }
 
 impl<'a> Run<'a> {
+    fn of(call: &'a Call, by: Option<&'a WorkerPart>, harm: Harm, is_recent: bool) -> Option<Self> {
+        let text = call.command().filter(|_| call.named.is_empty())?;
+        let tidied = if harm == Harm::None { tidy_harmless(text) } else { tidy(text) };
+        let (Tidied { command, has_a_checks_name, bare, is_hidden }, line) = (tidied?, CheckLine::read(text));
+        // To run an edit again would mend the bug that is looked for.
+        let command = match (bare, &line) {
+            _ if harm == Harm::None && !is_hidden && !publishes(&command) => command,
+            (Some(bare), _) => bare,
+            (None, Some(line)) => line.essence.clone(),
+            (None, None) if harm == Harm::Unknown && !has_a_checks_name => command,
+            (None, None) => return None,
+        };
+        Some(Self { call, by, command, line, has_a_checks_name, is_hidden, harm, is_recent })
+            .filter(|run| !publishes(&run.command))
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        self.line.as_ref().map(|line| line.kind)
+    }
+
     fn has_failed(&self) -> bool {
         self.call.ending.status == Status::Error || (self.is_hidden && shows_failure(&self.call.ending.text))
     }
@@ -129,8 +160,10 @@ impl<'a> Run<'a> {
             by,
             command: self.command.clone(),
             place: Place { root: root.clone(), ..call.place.clone() },
+            is_build: self.kind() == Some(Kind::Build),
             saw_last_files: is_known_to_pass && self.is_recent && lost_nothing,
             is_telling: is_known_to_pass && (self.is_recent || is_prominent),
+            looked_clean: self.is_recent && !self.is_between_writes() && !shows_failure(&call.ending.text),
         }
     }
 }

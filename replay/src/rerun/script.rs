@@ -161,6 +161,11 @@ impl Script {
         })
     }
 
+    pub(super) fn calls_with_files(&self) -> impl Iterator<Item = (&Call, Option<Capture>)> {
+        self.steps_with_files()
+            .filter_map(|(step, files)| if let Move::Run(call) = step { Some((&**call, files)) } else { None })
+    }
+
     pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
         self.steps.iter().filter_map(|step| if let Move::Run(call) = step { Some(&**call) } else { None })
     }

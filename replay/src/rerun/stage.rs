@@ -117,9 +117,10 @@ impl<'a> Stage<'a> {
         self.run("bash", &json!({"command": command}).to_string(), place, true, self.options.timeout)
     }
 
-    /// Whether `command` succeeds on these recorded files, in a scratch project of its own. `None` unless
-    /// they are at hand and others than those in use, which takes `--onto`.
-    pub(super) fn passes_on(&self, recorded: Option<Capture>, command: &str, place: &Place) -> Result<Option<bool>> {
+    /// Whether the last of `commands` succeeds on these recorded files, in a scratch project of its own. `None` unless
+    /// the files are at hand and others than those in use, which takes `--onto`.
+    pub(super) fn passes_on(&self, recorded: Option<Capture>, commands: &[(&str, &Place)]) -> Result<Option<bool>> {
+        let Some(((command, place), before)) = commands.split_last() else { return Ok(None) };
         let (session, options, objects) = (self.session, self.options, self.session.history());
         let tree = match recorded {
             Some(capture) if options.onto.is_some() && objects.tree(&capture.tree.0).is_ok() => capture.tree.0,
@@ -133,6 +134,9 @@ impl<'a> Stage<'a> {
             grants: &options.grants,
         })?;
         let mut then = Self { session, options, scratch, withheld: 0, flaky: Vec::new(), git: None };
+        for (command, place) in before {
+            then.shell(command, place)?;
+        }
         Ok(Some(then.shell(command, place)?.status == Status::Ok))
     }
 

@@ -116,6 +116,19 @@ fn a_line_counts_only_for_what_its_exit_code_shows_of_these_files() {
 }
 
 #[test]
+fn a_pass_does_not_cover_another_test_that_may_have_failed() {
+    for (lines, standing) in [
+        (["sh test.sh", "sh failing_test.sh | tail"], "unknown"),
+        (["sh failing_test.sh && grep a a", "sh test.sh"], "unknown"),
+        (["sh test.sh", "sh test.sh | tail"], "passed"),
+    ] {
+        let jar = Recording::with_files(&[("test.sh", "true\n"), ("failing_test.sh", "false\n")]);
+        jar.play(&["Test"], lines.map(bash).into_iter().chain([done()])).success();
+        assert_eq!(verdict(&jar, "1")["standing"], standing, "{lines:?}");
+    }
+}
+
+#[test]
 fn an_import_reads_as_turns_and_calls_with_ways_between_them() {
     let jar = Recording::new();
     let mut viewer = jar.on_terminal(&["replay", &import_a_fix(&jar, "ls")]);

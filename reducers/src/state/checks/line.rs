@@ -11,7 +11,7 @@ use crate::tools::read_only::{inspecting_entries, is_among};
 const SETTING_UP: &str = "cd pushd popd source . export";
 /// A line that fails has hardly failed in one of these, or in its set-up.
 const SELDOM_FAILING: &str =
-    "set exit true : echo printf cat head tail tee wc sort sleep sed mkdir touch chmod cp mv rm";
+    "set exit true : echo printf cat ls pwd head tail tee wc sort sleep sed mkdir touch chmod cp mv rm";
 const KEEPING_FILES: &str = "set exit true false : test echo printf cat head tail grep sleep mkdir";
 /// These write to the repository, and leave the files alone.
 const GIT_KEEPING_FILES: &str = "add commit push tag status log diff show branch";
@@ -93,7 +93,11 @@ impl Step {
     }
 
     fn seldom_fails(&self) -> bool {
-        self.sets_up() || is_among(self.program(), SELDOM_FAILING)
+        match self.known_words()[..] {
+            ["git", "diff", ref options @ ..] => !options.iter().any(|it| is_among(it, "--check --exit-code --quiet")),
+            ["git", verb, ..] => is_among(verb, "status log show add"),
+            _ => self.sets_up() || is_among(self.program(), SELDOM_FAILING),
+        }
     }
 
     fn program(&self) -> &str {
@@ -135,6 +139,7 @@ mod tests {
             "serve & pytest &>log",
             "sed -i s/a/b/ x && (cd a && pytest) # done",
             "make; make test",
+            "git diff --stat && make test-unit && git status --short",
         ];
         let only_passes = ["pytest && git commit -m x", "pytest && grep a b", "git apply x && pytest"];
         let only_failures =

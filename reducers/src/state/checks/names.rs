@@ -87,7 +87,8 @@ fn stem(word: &str) -> &str {
 }
 
 fn named(name: &str) -> Option<Kind> {
-    let is_test_script = name.starts_with("test_") || name.ends_with("_test") || name.ends_with("_tests");
+    let is_test_script = name.split(['_', '-']).next() == Some("test")
+        || name.rsplit(['_', '-']).next().is_some_and(|last| is_among(last, "test tests"));
     let listed = NAMES.iter().find(|(_, names)| is_among(name, names)).map(|(kind, _)| *kind);
     listed.or(is_test_script.then_some(Kind::Test))
 }

@@ -64,7 +64,7 @@ impl Script {
             let bearing = bearing.min(if is_followed { self.ends_script(node) } else { Bearing::Certain });
             match node.kind() {
                 "command" | "test_command" | "declaration_command" => {
-                    self.command(node, bearing.min(self.most), nesting, steps)
+                    self.command(node, bearing.min(self.most), nesting, steps);
                 }
                 "file_redirect" if self.leads_to_a_file(node) => {
                     if let Some(step) = steps.last_mut() {

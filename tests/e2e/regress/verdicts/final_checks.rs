@@ -15,6 +15,8 @@ const FINAL_CHECKS: [&str; 3] = ["--onto", ".", "--final-checks"];
 fn project() -> Recording {
     let files = [("notes", "BUG\n"), ("test.sh", "! grep -q BUG notes && echo 1 passed\n"), ("lint.sh", "true\n")];
     let jar = Recording::with_files(&files);
+    jar.write("build.sh", "mkdir -p build && cp notes build\n");
+    jar.write(".gitignore", "build/\n");
     for args in [&["init"][..], &["add", "."], &["commit", "-m", "First"]] {
         jar.git(args);
     }
@@ -38,11 +40,14 @@ fn assert_tells_the_bug_from_its_absence(jar: &Recording, reference: &str) {
 
 #[test]
 fn the_test_counts_whatever_stands_around_it() {
-    let sessions: [&[&str]; 8] = [
+    let sessions: [&[&str]; 11] = [
         &[TEST, FIX, TEST, "echo more >readme", "sh lint.sh"],
         &[&format!("{FIX} && {TEST}")],
         &[FIX, &format!("{TEST} && {COMMIT}")],
         &[FIX, TEST, &format!("git stash -q && {TEST} | tail -1; git stash pop -q")],
+        &[FIX, TEST, "git stash -q", TEST, "git stash pop -q"],
+        &[FIX, "git diff --name-only | grep -q notes && sh test.sh"],
+        &[FIX, "rm -rf build; mkdir build; cp notes build; cd build && sh ../test.sh | tail -3"],
         &[FIX, "bash -c 'sh test.sh | tail -3'"],
         &[FIX, "if sh test.sh; then echo OK; else echo BAD; fi"],
         &[FIX, "for shell in sh; do sh test.sh $shell; echo; done"],
@@ -51,6 +56,14 @@ fn the_test_counts_whatever_stands_around_it() {
     for lines in sessions {
         assert_tells_the_bug_from_its_absence(&recorded(lines), "1");
     }
+}
+
+#[test]
+fn a_test_of_what_was_built_gets_a_new_build() {
+    let jar = recorded(&[FIX, "sh build.sh", "cd build && sh ../test.sh"]);
+    assert_tells_the_bug_from_its_absence(&jar, "1");
+    std::fs::remove_dir_all(jar.path("build")).unwrap();
+    assert_tells_the_bug_from_its_absence(&jar, "1");
 }
 
 #[test]
