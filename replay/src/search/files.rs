@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use jar_journal::{checksum, locked};
@@ -50,7 +51,9 @@ impl Files {
         if rest.len().checked_sub(covered_bytes)? != covered_bytes.div_ceil(PAGE_BYTES) * CHECKSUM_BYTES {
             return None;
         }
-        let pages = Pages { bytes: packed.slice(0..covered_bytes), checksums: packed.slice(covered_bytes..rest.len()) };
+        let (bytes, checksums) = (packed.slice(0..covered_bytes), packed.slice(covered_bytes..rest.len()));
+        let checked = (0..covered_bytes.div_ceil(PAGE_BYTES)).map(|_| AtomicBool::new(false)).collect();
+        let pages = Pages { bytes, checksums, checked };
         let table_end = covered_bytes.checked_sub(8)?;
         let table_start = u64::from_le_bytes(*pages.read_bytes(table_end..covered_bytes).ok()?.first_chunk()?);
         let table: Table = rmp_serde::from_slice(&pages.read_bytes(table_start as usize..table_end).ok()?).ok()?;
@@ -74,6 +77,20 @@ impl Files {
 struct Pages {
     bytes: OwnedBytes,
     checksums: OwnedBytes,
+    /// A prefix reads the postings of hundreds of terms from one page.
+    checked: Vec<AtomicBool>,
+}
+
+impl Pages {
+    fn is_intact(&self, page: usize) -> bool {
+        if self.checked[page].load(Ordering::Relaxed) {
+            return true;
+        }
+        let bytes = &self.bytes[page * PAGE_BYTES..self.len().min((page + 1) * PAGE_BYTES)];
+        let is_intact = self.checksums[page * CHECKSUM_BYTES..].starts_with(&checksum(bytes).to_le_bytes());
+        self.checked[page].store(is_intact, Ordering::Relaxed);
+        is_intact
+    }
 }
 
 impl HasLen for Pages {
@@ -84,12 +101,8 @@ impl HasLen for Pages {
 
 impl FileHandle for Pages {
     fn read_bytes(&self, range: Range<usize>) -> io::Result<OwnedBytes> {
-        let is_intact = |page: usize| {
-            let bytes = &self.bytes[page * PAGE_BYTES..self.len().min((page + 1) * PAGE_BYTES)];
-            self.checksums[page * CHECKSUM_BYTES..].starts_with(&checksum(bytes).to_le_bytes())
-        };
         let is_within = range.start <= range.end && range.end <= self.len();
-        if is_within && (range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)).all(is_intact) {
+        if is_within && (range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)).all(|page| self.is_intact(page)) {
             Ok(self.bytes.slice(range))
         } else {
             Err(io::ErrorKind::InvalidData.into())

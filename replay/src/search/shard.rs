@@ -239,6 +239,8 @@ impl Counts {
 }
 
 fn count_single(terms: &InvertedIndexReader, pattern: &Pattern, counts: &mut [u32]) -> Result<()> {
+    // Most terms have few documents, so a new cursor for each would cost more than reading them.
+    let mut cursor = None;
     for beginning in pattern.beginnings() {
         let mut stream = terms.terms().range().ge(beginning.as_bytes()).into_stream()?;
         while stream.advance() && stream.key().starts_with(beginning.as_bytes()) {
@@ -248,7 +250,12 @@ fn count_single(terms: &InvertedIndexReader, pattern: &Pattern, counts: &mut [u3
                 Some(_) => OCCURRENCE - 1,
                 None => continue,
             };
-            let mut blocks = terms.read_block_postings_from_terminfo(stream.value(), IndexRecordOption::WithFreqs)?;
+            let blocks = match &mut cursor {
+                Some(blocks) => terms.reset_block_postings_from_terminfo(stream.value(), blocks).map(|()| blocks)?,
+                none => {
+                    none.insert(terms.read_block_postings_from_terminfo(stream.value(), IndexRecordOption::WithFreqs)?)
+                }
+            };
             while !blocks.docs().is_empty() {
                 for (document, times) in blocks.docs().iter().zip(blocks.freqs()) {
                     let count = &mut counts[*document as usize];
