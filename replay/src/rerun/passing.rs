@@ -56,7 +56,8 @@ enum Harm {
     Unknown,
 }
 
-/// Each build and then each test whose last run passed. With no test, each command that passed after the last change and changed nothing.
+/// Each build and then each test whose last run passed. With no test, each command that passed after the last change
+/// and changed nothing.
 pub(super) fn final_checks<'a>(own: &'a Script, others: &'a [(WorkerPart, Script)]) -> Vec<FinalCheck<'a>> {
     let mut all: Vec<_> = others.iter().flat_map(|(part, script)| runs(script, Some(part))).collect();
     all.extend(runs(own, None));
@@ -118,9 +119,9 @@ impl<'a> Run<'a> {
         let command = match (bare, &line) {
             _ if harm == Harm::None && !is_hidden && !publishes(&command) => command,
             (Some(bare), _) => bare,
-            (None, Some(line)) => line.essence.clone(),
+            (None, Some(line)) if line.shows_pass || line.kind == Kind::Build => line.essence.clone(),
             (None, None) if harm == Harm::Unknown && !has_a_checks_name => command,
-            (None, None) => return None,
+            (None, _) => return None,
         };
         Some(Self { call, by, command, line, has_a_checks_name, is_hidden, harm, is_recent })
             .filter(|run| !publishes(&run.command))

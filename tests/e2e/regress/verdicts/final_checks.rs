@@ -67,8 +67,8 @@ fn a_test_of_what_was_built_gets_a_new_build() {
 }
 
 #[test]
-fn an_edit_or_a_commit_is_no_check() {
-    let jar = recorded(&[FIX, COMMIT]);
+fn an_edit_a_commit_or_a_test_that_cannot_fail_is_no_check() {
+    let jar = recorded(&[FIX, "sh test.sh --exit-zero", COMMIT]);
     rerun(&jar, "1", &FINAL_CHECKS).exits(1).stdout_has("skipped");
 }
 
