@@ -4,7 +4,7 @@ use jar_events::settings::Policy;
 
 use super::Kind;
 use super::names::{ignores_failures, kind_of, mends};
-use crate::tools::read_only::steps::{Bearing, Step, steps};
+use crate::tools::read_only::bearing::{Bearing, SimpleCommand, simple_commands};
 use crate::tools::read_only::{inspecting_entries, is_among};
 
 /// They shape what the commands after them do.
@@ -33,23 +33,25 @@ pub struct CheckLine {
 
 impl CheckLine {
     pub fn read(line: &str) -> Option<Self> {
-        let steps = steps(line);
-        let kinds: Vec<_> = steps.iter().map(|step| kind_of(&step.known_words())).collect();
+        let commands = simple_commands(line);
+        let kinds: Vec<_> = commands.iter().map(|command| kind_of(&command.known_words())).collect();
         let kind = *kinds.iter().flatten().min()?;
         let last = kinds.iter().rposition(|other| *other == Some(kind))?;
-        let with_kinds = || steps.iter().zip(kinds.iter().copied());
-        let is_vouched_for = |step: &Step| step.bearing == Bearing::Certain && !ignores_failures(&step.known_words());
-        let mut bearing = with_kinds().filter(|(step, _)| step.bearing != Bearing::None);
-        let is_essential = |(step, kind): &(&Step, Option<Kind>)| kind.is_some() || step.sets_up();
-        let essence: Vec<_> = with_kinds().take(last + 1).filter(is_essential).map(|(step, _)| &*step.text).collect();
+        let with_kinds = || commands.iter().zip(kinds.iter().copied());
+        let is_vouched_for =
+            |command: &SimpleCommand| command.bearing == Bearing::Certain && !ignores_failures(&command.known_words());
+        let mut bearing = with_kinds().filter(|(command, _)| command.bearing != Bearing::None);
+        let is_essential = |(command, kind): &(&SimpleCommand, Option<Kind>)| kind.is_some() || command.sets_up();
+        let essence: Vec<_> =
+            with_kinds().take(last + 1).filter(is_essential).map(|(command, _)| &*command.text).collect();
         Some(Self {
             kind,
             essence: essence.join(" && "),
-            shows_pass: with_kinds().all(|(step, other)| other != Some(kind) || is_vouched_for(step)),
+            shows_pass: with_kinds().all(|(command, other)| other != Some(kind) || is_vouched_for(command)),
             shows_failure: bearing.clone().any(|(_, other)| other == Some(kind))
-                && bearing.all(|(step, kind)| kind.is_some() || step.seldom_fails()),
-            writes_before: (0..last).any(|at| writes(&steps, at)),
-            writes_after: (last + 1..steps.len()).any(|at| writes(&steps, at)),
+                && bearing.all(|(command, kind)| kind.is_some() || command.seldom_fails()),
+            writes_before: (0..last).any(|at| writes(&commands, at)),
+            writes_after: (last + 1..commands.len()).any(|at| writes(&commands, at)),
         })
     }
 
@@ -61,20 +63,20 @@ impl CheckLine {
 
 /// What a check leaves behind does not count, nor does a commit.
 pub fn may_write(line: &str) -> bool {
-    let steps = steps(line);
-    (steps.is_empty() || (0..steps.len()).any(|at| writes(&steps, at))) && !only_inspects(line)
+    let commands = simple_commands(line);
+    (commands.is_empty() || (0..commands.len()).any(|at| writes(&commands, at))) && !only_inspects(line)
 }
 
-fn writes(steps: &[Step], at: usize) -> bool {
-    let is_check = |step: &Step| kind_of(&step.known_words()).is_some();
-    let (step, words) = (&steps[at], steps[at].known_words());
+fn writes(commands: &[SimpleCommand], at: usize) -> bool {
+    let is_check = |command: &SimpleCommand| kind_of(&command.known_words()).is_some();
+    let (command, words) = (&commands[at], commands[at].known_words());
     match words[..] {
-        _ if is_check(step) => mends(&words),
-        ["tee", ..] => !steps[..at].last().is_some_and(is_check),
-        _ if step.is_redirected => true,
+        _ if is_check(command) => mends(&words),
+        ["tee", ..] => !commands[..at].last().is_some_and(is_check),
+        _ if command.is_redirected => true,
         ["git", verb, ..] if is_among(verb, GIT_KEEPING_FILES) => false,
         ["gh", _, "create", ..] => false,
-        _ => !step.sets_up() && !is_among(step.program(), KEEPING_FILES) && !only_inspects(&step.text),
+        _ => !command.sets_up() && !is_among(command.program(), KEEPING_FILES) && !only_inspects(&command.text),
     }
 }
 
@@ -82,7 +84,7 @@ fn only_inspects(line: &str) -> bool {
     inspecting_entries(line, &Policy::default().read_only.commands).is_ok()
 }
 
-impl Step {
+impl SimpleCommand {
     /// Without those that the shell would expand.
     fn known_words(&self) -> Vec<&str> {
         self.invocation.words.iter().flatten().map(String::as_str).collect()

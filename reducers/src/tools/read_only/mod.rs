@@ -1,5 +1,6 @@
 //! Whether a shell line or a tool only reads. Whatever is not known to is taken to change something.
 
+pub(crate) mod bearing;
 mod expand;
 mod follow;
 mod forms;
@@ -9,7 +10,6 @@ pub(crate) mod layers;
 pub mod programs;
 mod reason;
 mod sed;
-pub(crate) mod steps;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -18,7 +18,7 @@ pub(crate) enum Bearing {
     Certain,
 }
 
-pub(crate) struct Step {
+pub(crate) struct SimpleCommand {
     pub invocation: Invocation,
     /// As it is written, without the redirections after it.
     pub text: String,
@@ -28,10 +28,10 @@ pub(crate) struct Step {
 }
 
 /// The script of `sh -c` gives its own commands. Here-documents are left out.
-pub(crate) fn steps(line: &str) -> Vec<Step> {
-    let mut steps = Vec::new();
-    Script::new(line, "", Bearing::Certain).walk(MAX_SHELL_NESTING, &mut steps);
-    steps
+pub(crate) fn simple_commands(line: &str) -> Vec<SimpleCommand> {
+    let mut commands = Vec::new();
+    Script::new(line, "", Bearing::Certain).walk(MAX_SHELL_NESTING, &mut commands);
+    commands
 }
 
 struct Script {
@@ -57,18 +57,18 @@ impl Script {
     }
 
     /// A tree can be as deep as its line is long, so only inner scripts are walked by recursion.
-    fn walk(mut self, nesting: usize, steps: &mut Vec<Step>) {
+    fn walk(mut self, nesting: usize, commands: &mut Vec<SimpleCommand>) {
         let (Some(nesting), Ok(tree)) = (nesting.checked_sub(1), syntax::parse(&self.text)) else { return };
         let mut pending = vec![Visit { node: tree.root_node(), bearing: Bearing::Certain, is_followed: false }];
         while let Some(Visit { node, bearing, is_followed }) = pending.pop() {
             let bearing = bearing.min(if is_followed { self.ends_script(node) } else { Bearing::Certain });
             match node.kind() {
                 "command" | "test_command" | "declaration_command" => {
-                    self.command(node, bearing.min(self.most), nesting, steps);
+                    self.command(node, bearing.min(self.most), nesting, commands);
                 }
                 "file_redirect" if self.leads_to_a_file(node) => {
-                    if let Some(step) = steps.last_mut() {
-                        step.is_redirected = true;
+                    if let Some(command) = commands.last_mut() {
+                        command.is_redirected = true;
                     }
                 }
                 _ => {}
@@ -127,10 +127,10 @@ impl Script {
             && !["/dev/", "/tmp/"].iter().any(|elsewhere| path.starts_with(elsewhere))
     }
 
-    fn command(&mut self, node: Node, bearing: Bearing, nesting: usize, steps: &mut Vec<Step>) {
+    fn command(&mut self, node: Node, bearing: Bearing, nesting: usize, commands: &mut Vec<SimpleCommand>) {
         let texts: Vec<_> = syntax::words(node).map(|part| read(part, &self.text)).collect();
         if let Some(script) = inner_script(&texts, bearing) {
-            return script.walk(nesting, steps);
+            return script.walk(nesting, commands);
         }
         match &texts[..] {
             [set, options @ ..] if set == "set" => {
@@ -146,7 +146,7 @@ impl Script {
             _ => syntax::words(node).map(|part| word::literal(source(part, &self.text)).ok()).collect(),
         };
         let text = source(node, &self.text).into();
-        steps.push(Step { invocation: Invocation { words }, text, bearing, is_redirected: false });
+        commands.push(SimpleCommand { invocation: Invocation { words }, text, bearing, is_redirected: false });
     }
 }
 
