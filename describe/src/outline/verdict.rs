@@ -1,7 +1,7 @@
 //! One plain sentence on whether the files, as the session left them, were tested.
 
 use jar_events::checks::Outcome;
-use jar_reducers::state::checks::{CheckLine, Kind};
+use jar_reducers::state::checks::Kind;
 use serde::Serialize;
 
 use super::Outline;
@@ -91,7 +91,8 @@ impl Verdict {
     }
 }
 
-/// A failure on the present files outweighs any pass, and so does another test that may have failed. After that, only a test can say that they were tested.
+/// A failure on the present files outweighs any pass, and so does another test that may have failed. After
+/// that, only a test can say that they were tested.
 fn deciding(runs: &[Run]) -> Option<&Run> {
     let (last, earlier) = runs.split_last()?;
     // A command that was not found, and then given up for another, tested nothing.
@@ -107,10 +108,9 @@ fn deciding(runs: &[Run]) -> Option<&Run> {
     let best = counted.clone().max_by_key(weight)?;
     let has_failing_line = |run: &Run| run.check.exit_code.is_some_and(|code| code != 0);
     let is_later = |run: &Run| (run.time_ms, run.check.seq) > (best.time_ms, best.check.seq);
-    let essence = |run: &Run| CheckLine::read(&run.check.command).map(|line| line.essence);
     let may_have_failed = |run: &&Run| {
         let is_open = run.check.kind == Kind::Test && is_untold(run);
-        is_open && (has_failing_line(run) || is_later(run)) && essence(run) != essence(best)
+        is_open && (has_failing_line(run) || is_later(run)) && run.check.essence != best.check.essence
     };
     let doubt = if best.standing() == Standing::Passed { counted.rev().find(may_have_failed) } else { None };
     doubt.or(Some(best))
@@ -202,8 +202,17 @@ mod tests {
                 Some(_) => Outcome::Failed,
             };
             let (command, seq, files_changed_after) = (word.into(), place * 10, word.ends_with('~'));
-            let check =
-                Check { command, kind, runs: 1, seq, outcome, exit_code, passed_seq: None, files_changed_after };
+            let check = Check {
+                command,
+                essence: word.into(),
+                kind,
+                runs: 1,
+                seq,
+                outcome,
+                exit_code,
+                passed_seq: None,
+                files_changed_after,
+            };
             Run { check, by: None, time_ms: 0, doubt: None, outdated_at: None }
         };
         Verdict::of(&Vec::from_iter(runs.split_whitespace().zip(1..).map(check)), gap_seq)

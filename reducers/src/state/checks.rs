@@ -26,6 +26,9 @@ pub enum Kind {
 #[derive(Clone, Debug, Serialize)]
 pub struct Check {
     pub command: String,
+    /// As [`CheckLine::essence`].
+    #[serde(skip)]
+    pub essence: String,
     pub kind: Kind,
     pub runs: u64,
     pub seq: u64,

@@ -11,7 +11,7 @@ use jar_events::{Event, Recorded};
 use jar_journal::SessionId;
 use jar_reducers::limits::MAX_HISTORY_CHECKED_SESSIONS;
 use jar_reducers::plain::one_line;
-use jar_reducers::state::checks::{Check, CheckLine, Checks};
+use jar_reducers::state::checks::{Check, Checks};
 use jar_session::Result;
 
 use super::blame::maker;
@@ -66,10 +66,9 @@ impl History<'_> {
         runs.retain(|run| command.is_none_or(|part| run.check.command.contains(part)));
         runs.sort_by_key(|run| run.moment);
         changes.sort_by_key(|change| change.moment);
-        let mut by_command = BTreeMap::<(&Path, Option<String>), Vec<&Run>>::new();
+        let mut by_command = BTreeMap::<(&Path, &str), Vec<&Run>>::new();
         for run in &runs {
-            let essence = CheckLine::read(&run.check.command).map(|line| line.essence);
-            by_command.entry((&run.seen.checkout, essence)).or_default().push(run);
+            by_command.entry((&run.seen.checkout, &run.check.essence)).or_default().push(run);
         }
         let mut series = Vec::from_iter(by_command.into_values());
         series.sort_by_key(|runs| std::cmp::Reverse((!turns(runs).is_empty(), runs.last().map(|run| run.moment))));

@@ -1,8 +1,9 @@
 //! Whether a check is one of this project's, or of another that the line goes to.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use super::names::kind_of;
+use crate::paths::absolute;
 use crate::tools::read_only::{Deed, Word, deeds, is_among};
 
 /// Their values say where a runner works.
@@ -38,26 +39,17 @@ impl Place {
         if line.contains("cd ")
             && let Some((directory, _)) = deeds(&format!("{line}\n:"), &self.cwd, &self.root).pop()
         {
-            let directory = plain(Path::new(&directory.text()));
-            let is_inside = directory.starts_with(&self.root);
-            self.cwd = if is_inside { directory.to_string_lossy().into() } else { self.root.clone() };
+            let directory = absolute("/", &directory.text());
+            self.cwd = if Path::new(&directory).starts_with(&self.root) { directory } else { self.root.clone() };
         }
     }
 
     /// An import does not tell where its project begins, so a directory above counts too.
     fn excludes(&self, path: &Path) -> bool {
-        let path = plain(path);
-        let is_apart = |own: &String| !path.starts_with(own) && !Path::new(own).starts_with(&path);
+        let plain = absolute("/", &path.to_string_lossy());
+        let is_apart = |own: &String| !Path::new(&plain).starts_with(own) && !Path::new(own).starts_with(&plain);
         path.is_absolute() && is_apart(&self.root) && is_apart(&self.cwd)
     }
-}
-
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
-    }
-    plain
 }
 
 #[cfg(test)]

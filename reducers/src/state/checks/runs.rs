@@ -300,6 +300,7 @@ impl Run {
         let passed_seq = if outcome == Outcome::Passed { Some(seq) } else { None };
         Some(Check {
             command: self.command.clone(),
+            essence: self.line.essence.clone(),
             kind: self.line.kind,
             runs: 1,
             seq,
